@@ -1,0 +1,1 @@
+//! Merging, comparing and folding status conditions.

@@ -1,0 +1,3 @@
+//! A truthful report on cluster DNS.
+
+fn main() {}

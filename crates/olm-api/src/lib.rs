@@ -1,0 +1,1 @@
+//! The custom resources and wire names of Operator Lifecycle Manager.

@@ -1,0 +1,1 @@
+//! The subcommands of olm-operator that people run.

@@ -1,0 +1,1 @@
+//! The watches, queues and writes of olm-operator.

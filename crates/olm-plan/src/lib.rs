@@ -1,0 +1,1 @@
+//! The decisions of olm-operator, as pure functions.

@@ -1,0 +1,1 @@
+//! Projecting indexed caches and keyed work queues on kube-runtime.

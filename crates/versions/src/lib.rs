@@ -1,0 +1,1 @@
+//! Operand versions, lenient semver and replacement chains.

@@ -1,0 +1,1 @@
+//! A real local Kubernetes cluster for tests, the demo and the benchmark.

@@ -1,0 +1,3 @@
+//! Project automation: demo, test, generate-crds, image and bench.
+
+fn main() {}

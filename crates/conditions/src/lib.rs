@@ -1,1 +1,25 @@
-//! Merging, comparing and folding status conditions.
+//! Status conditions: merging them by type, comparing them in any order, and folding many into one.
+//!
+//! Nothing here reads a clock. A freshly computed [`Condition`] carries the time at which it was computed, and
+//! [`merge`] keeps that time only if the status moved, so a pass over unchanged input changes nothing:
+//!
+//! ```
+//! use conditions::{Condition, Status};
+//! use jiff::Timestamp;
+//!
+//! let available = |now| Condition::new("Available", Status::True, "AsExpected", "", now);
+//! let stored = vec![available(Timestamp::from_second(100)?)];
+//!
+//! let mut next = stored.clone();
+//! conditions::merge(&mut next, [available(Timestamp::from_second(200)?)]);
+//! assert!(conditions::equal_in_any_order(&stored, &next), "so there is nothing to write");
+//! # Ok::<(), jiff::Error>(())
+//! ```
+
+mod condition;
+mod list;
+mod union;
+
+pub use condition::{Condition, Status, whole_seconds};
+pub use list::{equal_in_any_order, find, merge, transition_time};
+pub use union::{Folded, Union};

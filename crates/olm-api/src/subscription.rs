@@ -1,0 +1,177 @@
+//! Subscription: a request to a catalog for a package, with overrides for its pods.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::kind::{is_default, kind};
+use crate::schema;
+
+kind! {
+    /// Asks a catalog operator to install a package and keep it current, and adjusts the operator's pods.
+    Subscription(SubscriptionSpec, SubscriptionStatus),
+    "Subscription", "v1alpha1", "subscriptions", NamespaceResourceScope
+}
+
+/// Which package, and from where.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("required" = ["source", "sourceNamespace", "name"]))]
+pub struct SubscriptionSpec {
+    /// The CatalogSource that offers the package.
+    pub source: String,
+    /// That CatalogSource's namespace.
+    pub source_namespace: String,
+    /// The package.
+    pub name: String,
+    /// The channel to follow, if not the package's default.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub channel: String,
+    /// The version to begin with, if not the newest.
+    #[serde(rename = "startingCSV", skip_serializing_if = "String::is_empty")]
+    pub starting_csv: String,
+    /// Automatic or Manual.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub install_plan_approval: String,
+    /// Changes to the operator's Deployments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config: Option<SubscriptionConfig>,
+}
+
+/// Changes to every Deployment of the subscribed operator. Init containers are left alone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SubscriptionConfig {
+    /// Stored, but not acted on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::atomic::<LabelSelector>")]
+    pub selector: Option<LabelSelector>,
+    /// Replaces the pods' node selector.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_selector: Option<BTreeMap<String, String>>,
+    /// Added to the pods' tolerations.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "schema::pod_part::<Vec<core::Toleration>>")]
+    pub tolerations: Vec<Value>,
+    /// Replaces the resources of each container.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::pod_part::<core::ResourceRequirements>")]
+    pub resources: Option<Value>,
+    /// Added to each container's sources of variables.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "schema::pod_part::<Vec<core::EnvFromSource>>")]
+    pub env_from: Vec<Value>,
+    /// Set in each container, replacing variables of the same name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "schema::pod_part::<Vec<core::EnvVar>>")]
+    pub env: Vec<Value>,
+    /// Added to the pods, replacing volumes of the same name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "schema::pod_part::<Vec<core::Volume>>")]
+    pub volumes: Vec<Value>,
+    /// Added to each container, replacing mounts of the same name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "schema::pod_part::<Vec<core::VolumeMount>>")]
+    pub volume_mounts: Vec<Value>,
+    /// Each part that is given replaces that part of the pods' affinity; an empty one removes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::pod_part::<core::Affinity>")]
+    pub affinity: Option<Value>,
+    /// Added to the Deployments, their pods and APIServices, where the key is free.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+}
+
+/// What the catalog operator has done about a Subscription.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("required" = ["lastUpdated"]))]
+pub struct SubscriptionStatus {
+    /// The ClusterServiceVersion that it is working towards.
+    #[serde(rename = "currentCSV", skip_serializing_if = "String::is_empty")]
+    pub current_csv: String,
+    /// The ClusterServiceVersion that is installed.
+    #[serde(rename = "installedCSV", skip_serializing_if = "String::is_empty")]
+    pub installed_csv: String,
+    /// The older form of installPlanRef.
+    #[serde(rename = "installplan", skip_serializing_if = "Option::is_none")]
+    pub install_plan: Option<InstallPlanReference>,
+    /// Whether an upgrade is available or under way.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub state: String,
+    /// Why, for programs.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+    /// Counts the InstallPlans made for it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub install_plan_generation: i64,
+    /// The latest InstallPlan.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::atomic::<core::ObjectReference>")]
+    pub install_plan_ref: Option<core::ObjectReference>,
+    /// The state of each catalog that it can see.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub catalog_health: Vec<SubscriptionCatalogHealth>,
+    /// Problems and progress.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<SubscriptionCondition>,
+    /// When this status was written.
+    pub last_updated: Option<Time>,
+}
+
+/// Names an InstallPlan in the same namespace.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("required" = ["apiVersion", "kind", "name", "uuid"]))]
+pub struct InstallPlanReference {
+    /// Its API group and version.
+    pub api_version: String,
+    /// Its kind.
+    pub kind: String,
+    /// Its name.
+    pub name: String,
+    /// Its UID.
+    pub uuid: String,
+}
+
+/// The state of one catalog.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("required" = ["catalogSourceRef", "lastUpdated", "healthy"]))]
+pub struct SubscriptionCatalogHealth {
+    /// The CatalogSource.
+    #[schemars(schema_with = "schema::atomic::<core::ObjectReference>")]
+    pub catalog_source_ref: Option<core::ObjectReference>,
+    /// When its health last changed.
+    pub last_updated: Option<Time>,
+    /// Whether it answers.
+    pub healthy: bool,
+}
+
+/// A condition of a Subscription.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("required" = ["type", "status"]))]
+pub struct SubscriptionCondition {
+    /// The aspect that it is about.
+    #[serde(rename = "type")]
+    pub type_: String,
+    /// True, False or Unknown.
+    pub status: String,
+    /// Why, for programs.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+    /// Why, for people.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// When it was last confirmed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_heartbeat_time: Option<Time>,
+    /// When the status last changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_transition_time: Option<Time>,
+}

@@ -1,0 +1,121 @@
+//! TLS settings that follow their files and the cluster's profile without a restart.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::Context;
+use rustls::{
+    RootCertStore, ServerConfig,
+    crypto::{CryptoProvider, ring},
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    server::{NoServerSessionStorage, WebPkiClientVerifier},
+};
+use tokio::sync::watch;
+use tokio_rustls::TlsAcceptor;
+use tracing::{info, warn};
+
+use super::TlsSecurityProfile;
+
+/// The PEM files to serve TLS from. A change takes effect with the next connection.
+#[derive(Clone, Debug)]
+pub struct TlsFiles {
+    /// The certificate chain, leaf first.
+    pub cert: PathBuf,
+    /// The leaf's private key.
+    pub key: PathBuf,
+    /// Authorities for client certificates. A client need not present one, but one that it presents must verify.
+    pub client_ca: Option<PathBuf>,
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but the alternative is far larger")]
+pub(crate) fn crypto_provider() -> CryptoProvider {
+    ring::default_provider()
+}
+
+/// Everything that a [`ServerConfig`] is built from.
+#[derive(PartialEq, Eq)]
+struct Inputs {
+    cert: Vec<u8>,
+    key: Vec<u8>,
+    client_ca: Option<Vec<u8>>,
+    profile: TlsSecurityProfile,
+}
+
+impl Inputs {
+    fn read(files: &TlsFiles, profile: TlsSecurityProfile) -> anyhow::Result<Self> {
+        let read = |path: &Path| std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+        let client_ca = files.client_ca.as_deref().map(read).transpose()?;
+        Ok(Self { cert: read(&files.cert)?, key: read(&files.key)?, client_ca, profile })
+    }
+
+    fn acceptor(&self, files: &TlsFiles) -> anyhow::Result<TlsAcceptor> {
+        let provider = Arc::new(CryptoProvider { cipher_suites: self.profile.cipher_suites(), ..crypto_provider() });
+        let clients = match self.client_ca.as_ref().zip(files.client_ca.as_ref()) {
+            None => WebPkiClientVerifier::no_client_auth(),
+            Some((pem, path)) => {
+                let mut roots = RootCertStore::empty();
+                roots.add_parsable_certificates(certificates(pem, path)?);
+                WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
+                    .allow_unauthenticated()
+                    .build()
+                    .with_context(|| format!("{} holds no usable authority", path.display()))?
+            }
+        };
+        // The parser's own error may quote the key.
+        let key = PrivateKeyDer::from_pem_slice(&self.key).ok();
+        let key = key.with_context(|| format!("{} holds no PEM private key", files.key.display()))?;
+        let mut config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
+            .with_client_cert_verifier(clients)
+            .with_single_cert(certificates(&self.cert, &files.cert)?, key)
+            .with_context(|| format!("cannot serve {} with the key {}", files.cert.display(), files.key.display()))?;
+        config.alpn_protocols = vec![b"http/1.1".to_vec()];
+        config.session_storage = Arc::new(NoServerSessionStorage {});
+        Ok(Arc::new(config).into())
+    }
+}
+
+fn certificates(pem: &[u8], path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let chain = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().ok();
+    chain.filter(|chain| !chain.is_empty()).with_context(|| format!("{} holds no PEM certificate", path.display()))
+}
+
+pub(crate) struct Tls {
+    files: TlsFiles,
+    profile: watch::Receiver<TlsSecurityProfile>,
+    inputs: Inputs,
+    acceptor: TlsAcceptor,
+    failing: bool,
+}
+
+impl Tls {
+    pub(crate) fn load(files: TlsFiles, profile: watch::Receiver<TlsSecurityProfile>) -> anyhow::Result<Self> {
+        let inputs = Inputs::read(&files, profile.borrow().clone())?;
+        Ok(Self { acceptor: inputs.acceptor(&files)?, files, profile, inputs, failing: false })
+    }
+
+    /// The acceptor for the next connection. Reading three small files costs less than the handshake, and unlike
+    /// a file watcher it cannot miss the symlink swap by which the kubelet updates a volume.
+    pub(super) fn acceptor(&mut self) -> TlsAcceptor {
+        let result = self.reload();
+        if let Err(error) = &result
+            && !self.failing
+        {
+            warn!(error = format!("{error:#}"), "cannot reload the TLS files; still serving the previous ones");
+        }
+        self.failing = result.is_err();
+        self.acceptor.clone()
+    }
+
+    fn reload(&mut self) -> anyhow::Result<()> {
+        let inputs = Inputs::read(&self.files, self.profile.borrow().clone())?;
+        if inputs != self.inputs {
+            self.acceptor = inputs.acceptor(&self.files)?;
+            self.inputs = inputs;
+            info!("reloaded the TLS settings");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,3 @@
+//! The built binaries against a real control plane, with no need for root.
+
+mod harness;

@@ -1,0 +1,1 @@
+//! The built binaries against a cluster with a real node. These tests need root.

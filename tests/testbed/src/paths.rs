@@ -1,0 +1,61 @@
+//! Where the checkout, the built programs and the optional outside material are.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+
+/// A path inside the checkout.
+pub fn workspace(relative: impl AsRef<Path>) -> PathBuf {
+    let manifest = Path::new(env!("CARGO_MANIFEST_DIR"));
+    manifest.ancestors().nth(2).unwrap_or(manifest).join(relative)
+}
+
+/// A path inside Cargo's target folder.
+pub fn target(relative: impl AsRef<Path>) -> Result<PathBuf> {
+    Ok(profile_dir()?.parent().context("this program is not in a target folder")?.join(relative))
+}
+
+/// A program of this workspace, built with the same profile as the caller.
+pub fn binary(name: &str) -> Result<PathBuf> {
+    let path = profile_dir()?.join(name);
+    ensure!(path.exists(), "{} is missing: run `cargo build` first, or use `cargo xtask test`", path.display());
+    Ok(path)
+}
+
+/// The folder of real bundles in `STEWARD_BUNDLES`. Without it, says that the test is skipped.
+pub fn bundles() -> Option<PathBuf> {
+    outside("STEWARD_BUNDLES")
+}
+
+/// The folder in `STEWARD_REFERENCE_CRDS`, which holds `olm/` and `openshift/`. Without it, says that the test is
+/// skipped.
+pub fn reference_crds() -> Option<PathBuf> {
+    outside("STEWARD_REFERENCE_CRDS")
+}
+
+fn outside(variable: &str) -> Option<PathBuf> {
+    let folder = env::var_os(variable).map(workspace);
+    if folder.is_none() {
+        use std::io::Write;
+        // The test harness hides `eprintln!` in a test that passes.
+        let _ = writeln!(std::io::stderr(), "{}: skipped, as {variable} is not set", caller());
+    }
+    folder
+}
+
+/// The name of the running test, which the harness gives to its thread.
+pub(crate) fn caller() -> String {
+    std::thread::current().name().unwrap_or("main").replace("::", "-")
+}
+
+fn profile_dir() -> Result<PathBuf> {
+    let mut dir = env::current_exe()?;
+    dir.pop();
+    if dir.ends_with("deps") {
+        dir.pop();
+    }
+    Ok(dir)
+}

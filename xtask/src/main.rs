@@ -1,3 +1,35 @@
-//! Project automation: demo, test, generate-crds, image and bench.
+//! Project automation, run as `cargo xtask`.
 
-fn main() {}
+mod cargo;
+mod crds;
+mod image;
+mod manifests;
+mod test;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Project automation.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run the unit, doc and cluster tests.
+    Test(test::Args),
+    /// Write the CRDs in deploy/crds and in the charts from the Rust types.
+    GenerateCrds(crds::Args),
+    /// Render the plain manifests in deploy from the charts.
+    Manifests(manifests::Args),
+    /// Build the operators' images into target/images.
+    Image(image::Args),
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    testbed::install_tls_provider();
+    match Task::parse() {
+        Task::Test(args) => test::run(args).await,
+        Task::GenerateCrds(args) => crds::run(&args),
+        Task::Manifests(args) => manifests::run(&args).await,
+        Task::Image(args) => image::run(&args).await,
+    }
+}

@@ -1,0 +1,29 @@
+# For platforms on which `cargo xtask image` does not run, and for other architectures:
+#
+#   docker build -f Containerfile --target olm-operator -t REGISTRY/olm-operator:0.1.0 .
+#   docker build -f Containerfile --target dns-status-operator -t REGISTRY/dns-status-operator:0.1.0 .
+
+FROM rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+# Naming the target keeps the flag away from procedural macros, which cannot be static.
+RUN target="$(rustc --print host-tuple)" \
+ && RUSTFLAGS=-Ctarget-feature=+crt-static \
+    cargo build --release --locked --target "$target" --package olm-operator --package dns-status-operator \
+ && for name in olm-operator dns-status-operator; do \
+      install -D "target/$target/release/$name" "/out/$name/bin/$name" \
+      && install -D -m 644 LICENSE "/out/$name/licenses/LICENSE" || exit 1; \
+    done \
+ && ln -s olm-operator /out/olm-operator/bin/olm
+
+FROM scratch AS dns-status-operator
+COPY --from=build /out/dns-status-operator /
+ENV PATH=/bin
+USER 65532:65532
+ENTRYPOINT ["/bin/dns-status-operator"]
+
+FROM scratch AS olm-operator
+COPY --from=build /out/olm-operator /
+ENV PATH=/bin
+USER 65532:65532
+ENTRYPOINT ["/bin/olm-operator"]

@@ -1,0 +1,81 @@
+{{- define "dns-status-operator.rules.status" -}}
+{{- $group := "steward.dev" }}
+{{- $resource := "dnsreports" }}
+{{- $name := "cluster" }}
+{{- if eq .Values.profile "openshift" }}
+{{- $group = "config.openshift.io" }}
+{{- $resource = "clusteroperators" }}
+{{- $name = .Values.openshift.clusterOperatorName -}}
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch]
+- apiGroups: [operator.openshift.io]
+  resources: [dnses]
+  verbs: [list, watch]
+{{- else -}}
+- apiGroups: [""]
+  resources: [services]
+  verbs: [list, watch]
+{{- end }}
+- apiGroups: [{{ $group }}]
+  resources: [{{ $resource }}]
+  verbs: [list, watch, create]
+- apiGroups: [{{ $group }}]
+  resources: [{{ $resource }}/status]
+  resourceNames: [{{ quote $name }}]
+  verbs: [update]
+{{- if .Values.annotations }}
+- apiGroups: [{{ $group }}]
+  resources: [{{ $resource }}]
+  resourceNames: [{{ quote $name }}]
+  verbs: [patch]
+{{- end }}
+{{- end }}
+
+{{- define "dns-status-operator.rules.workload" -}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
+{{- if eq .Values.profile "openshift" }}
+- apiGroups: [apps]
+  resources: [daemonsets]
+  verbs: [list, watch]
+{{- else }}
+- apiGroups: [apps]
+  resources: [daemonsets, deployments]
+  verbs: [list, watch]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list, watch]
+{{- end }}
+{{- end }}
+
+{{- define "dns-status-operator.rules.events" -}}
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- end }}
+
+{{- define "dns-status-operator.rules.lease" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "dns-status-operator.fullname" . | quote }}]
+  verbs: [get, patch]
+{{- end }}
+
+{{- if .Values.rbac.create }}
+{{- /* Unless the DNS Service is named, its namespace is known only once the operator has found it. */}}
+{{- $workload := "" }}
+{{- if eq .Values.profile "openshift" }}
+{{- $workload = "openshift-dns" }}
+{{- else if contains "/" .Values.dns.service }}
+{{- $workload = dir .Values.dns.service }}
+{{- end }}
+{{- /* Events about a cluster-scoped object belong in `default`. */}}
+{{- range $purpose, $namespace := dict "status" "" "workload" $workload "events" "default" "lease" .Release.Namespace }}
+{{- include "dns-status-operator.grant" (dict "root" $ "purpose" $purpose "namespace" $namespace) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,130 @@
+image:
+  # Required, since no image is published: `cargo xtask image --push REGISTRY` uploads REGISTRY/dns-status-operator.
+  repository: ""
+  # Defaults to the chart's appVersion.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# A Lease picks one writer, so a second replica is a warm standby.
+replicaCount: 1
+
+# Install the CRDs that are missing, and upgrade those that this release installed. `helm uninstall` keeps them.
+crds:
+  install: true
+
+# `kubernetes` probes DNS on any cluster, OpenShift included, and writes DNSReport `cluster`.
+# `openshift` replaces the status controller of OpenShift's DNS operator, and writes a ClusterOperator.
+profile: kubernetes
+
+# The pause between rounds of probes, and how long a fault must last to set Degraded.
+probeInterval: 10s
+degradedAfter: 2m
+
+# Overrides for what is otherwise discovered.
+dns:
+  # NAMESPACE/NAME of the DNS Service, or `none`. Naming it also confines the right to list pods and workloads
+  # to that namespace.
+  service: ""
+  # KIND/NAME of the Deployment or DaemonSet behind it, or `none`.
+  workload: ""
+  # The port of the DNS Service to query; 0 discovers it.
+  port: 0
+  clusterDomain: ""
+
+# More servers to probe, such as a node cache: [169.254.20.10].
+probeServers: []
+# Names outside the cluster that must resolve: [example.com].
+externalNames: []
+
+# For the `openshift` profile only. Take the version and the images from the stock operator's environment.
+openshift:
+  clusterOperatorName: dns
+  releaseVersion: ""
+  coreDNSImage: ""
+  cliImage: ""
+  kubeRBACProxyImage: ""
+
+# Annotations for the objects that the operator creates, by component; see docs/annotations.md.
+#   all: {example.com/team: platform}
+annotations: {}
+
+log:
+  # `text` or `json`.
+  format: text
+  debug: false
+
+extraArgs: []
+extraEnv: []
+
+resources:
+  requests: {cpu: 10m, memory: 24Mi}
+  limits: {memory: 128Mi}
+
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+# By default, replicas prefer different nodes.
+topologySpreadConstraints: []
+priorityClassName: ""
+
+podLabels: {}
+podAnnotations: {}
+
+# These meet the restricted Pod Security profile. The image's user is 65532, and any other works as well.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+readinessProbe: {periodSeconds: 5, timeoutSeconds: 3}
+livenessProbe: {periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
+
+nameOverride: ""
+fullnameOverride: ""
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+rbac:
+  create: true
+
+metrics:
+  port: 8080
+
+# The next two need the Prometheus Operator's CRDs. `labels` are for your Prometheus's selectors.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+  # Names of alerts to leave out.
+  disabled: []
+  # Where you host docs/runbooks.md. Each alert then links to its section.
+  runbookUrl: ""
+
+# A ConfigMap for Grafana's dashboard sidecar.
+grafanaDashboard:
+  enabled: false
+  # Defaults to the release's.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+
+networkPolicy:
+  enabled: false
+  # Peers that may scrape. Empty means any.
+  metricsFrom: []
+  apiServerPorts: [443, 6443]
+  extraEgress: []
+
+podDisruptionBudget:
+  enabled: false
+  maxUnavailable: 1

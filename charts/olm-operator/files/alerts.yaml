@@ -1,0 +1,56 @@
+# A Prometheus rule file. The chart wraps it in a PrometheusRule; each alert has a section in docs/runbooks.md.
+# Series that other programs serve too are narrowed by steward_build_info, so no job name is assumed.
+groups:
+  - name: steward-olm-operator
+    rules:
+      - alert: CsvFailed
+        expr: max by (namespace, name, reason) (csv_abnormal{phase="Failed"}) unless on (namespace, name) steward_csv_paused == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: An operator has failed.
+          description: "CSV {{ $labels.namespace }}/{{ $labels.name }} is Failed ({{ $labels.reason }}). Run `olm-operator status {{ $labels.name }} -n {{ $labels.namespace }}`."
+      # Whatever the phase, so that a CSV that goes round in circles counts too.
+      - alert: CsvStuck
+        expr: max by (namespace, name) (csv_succeeded) == 0 unless on (namespace, name) steward_csv_paused == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: An operator does not finish installing or upgrading.
+          description: "CSV {{ $labels.namespace }}/{{ $labels.name }} has not been Succeeded for 30 minutes. Run `olm-operator status {{ $labels.name }} -n {{ $labels.namespace }}`."
+      # Renewal is due 24 hours before the end.
+      - alert: CsvCertificateExpiring
+        expr: max by (namespace, secret) (steward_certificate_expiry_timestamp_seconds) - time() < 23 * 3600
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A webhook or API certificate was not renewed.
+          description: "The certificate in Secret {{ $labels.namespace }}/{{ $labels.secret }} has less than a day left, and its renewal is overdue."
+      - alert: OlmOperatorAbsent
+        expr: absent(steward_build_info{operator="olm-operator"})
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No olm-operator is being scraped.
+          description: Installed operators keep running, but nothing installs, upgrades or repairs them.
+      - alert: OlmOperatorCannotSync
+        expr: count by (job, instance) (steward_cache_synced == 0) and on (job, instance) steward_build_info{operator="olm-operator"}
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: olm-operator cannot watch the cluster.
+          description: "Watches of {{ $labels.instance }} keep failing. Its log says why."
+      - alert: OlmOperatorHasNoLeader
+        expr: max(steward_leader and on (job, instance) steward_build_info{operator="olm-operator"}) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No replica of olm-operator may write.
+          description: No replica holds the Lease. Their logs say why.
+      - alert: OlmOperatorHasRival
+        expr: max(steward_rival_controllers) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Another olm-operator runs in the cluster.
+          description: This one has stopped writing so that the two do not fight. Scale one of them to zero.

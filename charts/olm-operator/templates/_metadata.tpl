@@ -1,0 +1,43 @@
+{{/* The name of the release's objects, short enough to take a suffix. */}}
+{{- define "olm-operator.fullname" -}}
+{{- $name := default .Chart.Name .Values.nameOverride }}
+{{- $full := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) }}
+{{- default $full .Values.fullnameOverride | trunc 50 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "olm-operator.serviceAccountName" -}}
+{{- if .Values.serviceAccount.create }}
+{{- default (include "olm-operator.fullname" .) .Values.serviceAccount.name }}
+{{- else }}
+{{- required "set serviceAccount.name when serviceAccount.create is false" .Values.serviceAccount.name }}
+{{- end }}
+{{- end }}
+
+{{- define "olm-operator.selectorLabels" -}}
+app.kubernetes.io/name: olm-operator
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "olm-operator.labels" -}}
+{{ include "olm-operator.selectorLabels" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/part-of: steward
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{- end }}
+
+{{- define "olm-operator.metadata" -}}
+name: {{ include "olm-operator.fullname" . | quote }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "olm-operator.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* Not empty if any of the live objects in `found` belongs to something other than `release`. */}}
+{{- define "olm-operator.madeByOthers" -}}
+{{- range .found }}
+{{- $annotations := .metadata.annotations | default dict }}
+{{- if ne (get $annotations "meta.helm.sh/release-name") $.release.Name }}true{{ end }}
+{{- if ne (get $annotations "meta.helm.sh/release-namespace") $.release.Namespace }}true{{ end }}
+{{- end }}
+{{- end }}

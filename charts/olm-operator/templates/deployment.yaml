@@ -1,0 +1,93 @@
+{{- include "olm-operator.refuseRivals" . -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "olm-operator.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicaCount }}
+  selector:
+    matchLabels:
+      {{- include "olm-operator.selectorLabels" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "olm-operator.selectorLabels" . | nindent 8 }}
+        {{- range $key, $value := omit .Values.podLabels "app.kubernetes.io/name" "app.kubernetes.io/instance" }}
+        {{ quote $key }}: {{ quote $value }}
+        {{- end }}
+      {{- if or .Values.annotations .Values.podAnnotations }}
+      annotations:
+        {{- with .Values.annotations }}
+        checksum/annotations: {{ toYaml . | sha256sum | quote }}
+        {{- end }}
+        {{- range $key, $value := .Values.podAnnotations }}
+        {{ quote $key }}: {{ eq (kindOf $value) "string" | ternary (toString $value) (toJson $value) | quote }}
+        {{- end }}
+      {{- end }}
+    spec:
+      {{- include "olm-operator.pod" . | nindent 6 }}
+      {{- with .Values.affinity }}
+      affinity:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "olm-operator.selectorLabels" . | nindent 14 }}
+        {{- end }}
+      containers:
+        - name: olm-operator
+          {{- include "olm-operator.container" . | nindent 10 }}
+          args:
+            - --namespace=$(POD_NAMESPACE)
+            - --listen-address=:{{ .Values.metrics.port }}
+            {{- with .Values.watchedNamespaces }}
+            - {{ printf "--watchedNamespaces=%s" (join "," .) | quote }}
+            {{- end }}
+            - --leader-elect
+            - --leader-elect-resource-name={{ include "olm-operator.fullname" . }}
+            - --log-format={{ .Values.log.format }}
+            {{- if .Values.log.debug }}
+            - --debug
+            {{- end }}
+            {{- if .Values.annotations }}
+            - --annotations=/etc/steward/annotations.yaml
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - name: metrics
+              containerPort: {{ .Values.metrics.port }}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            {{- with .Values.readinessProbe }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            {{- with .Values.livenessProbe }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      {{- if .Values.annotations }}
+          volumeMounts:
+            - {name: annotations, mountPath: /etc/steward, readOnly: true}
+      volumes:
+        - name: annotations
+          configMap:
+            name: {{ include "olm-operator.fullname" . | quote }}
+      {{- end }}

@@ -1,0 +1,38 @@
+{{- /*
+Both objects outlive the release, since deleting either would take down the operators installed there. Neither is
+rendered where somebody else has made one: a second group in the namespace would fail every CSV in it.
+*/}}
+{{- with .Values.globalOperatorGroup }}
+{{- if .create }}
+{{- $namespaces := lookup "v1" "Namespace" "" .namespace | list | compact }}
+{{- $groups := list }}
+{{- $served := $.Capabilities.APIVersions.Has "operators.coreos.com/v1/OperatorGroup" }}
+{{- if $served }}
+{{- $groups = (lookup "operators.coreos.com/v1" "OperatorGroup" .namespace "").items }}
+{{- end }}
+{{- if not (or (eq .namespace $.Release.Namespace) (include "olm-operator.madeByOthers" (dict "found" $namespaces "release" $.Release))) }}
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {{ quote .namespace }}
+  annotations:
+    helm.sh/resource-policy: keep
+{{- end }}
+{{- if not (include "olm-operator.madeByOthers" (dict "found" $groups "release" $.Release)) }}
+---
+apiVersion: operators.coreos.com/v1
+kind: OperatorGroup
+metadata:
+  name: {{ quote .name }}
+  namespace: {{ quote .namespace }}
+  annotations:
+    helm.sh/resource-policy: keep
+    {{- if not $served }}
+    {{- /* Its CRD comes with this release, so it has to wait. A hook's default policy would delete it on a rerun. */}}
+    helm.sh/hook: post-install,post-upgrade
+    helm.sh/hook-delete-policy: hook-failed
+    {{- end }}
+spec: {}
+{{- end }}
+{{- end }}
+{{- end }}

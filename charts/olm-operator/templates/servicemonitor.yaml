@@ -1,0 +1,18 @@
+{{- if .Values.serviceMonitor.enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- include "olm-operator.metadata" . | nindent 2 }}
+    {{- range $key, $value := .Values.serviceMonitor.labels }}
+    {{ quote $key }}: {{ quote $value }}
+    {{- end }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "olm-operator.selectorLabels" . | nindent 6 }}
+  endpoints:
+    - port: metrics
+      interval: {{ .Values.serviceMonitor.interval }}
+      # The series' own namespace label names the CSV's, not the operator's.
+      honorLabels: true
+{{- end }}

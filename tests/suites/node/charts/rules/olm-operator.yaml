@@ -1,0 +1,121 @@
+# For `promtool test rules`.
+rule_files: [../../../../../charts/olm-operator/files/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a failed CSV alerts once for all replicas, unless it is paused
+    interval: 1m
+    input_series:
+      - {series: 'csv_abnormal{instance="a", namespace="shop", name="cart", phase="Failed", reason="InstallCheckFailed"}', values: '1x5 stale'}
+      - {series: 'csv_abnormal{instance="b", namespace="shop", name="cart", phase="Failed", reason="InstallCheckFailed"}', values: '1x5 stale'}
+      - {series: 'csv_abnormal{instance="a", namespace="shop", name="waiting", phase="Pending", reason="InstallCheckFailed"}', values: '1x9'}
+      - {series: 'csv_abnormal{instance="a", namespace="shop", name="paused", phase="Failed", reason="InstallCheckFailed"}', values: '1x9'}
+      - {series: 'steward_csv_paused{namespace="shop", name="paused"}', values: '1x40'}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: CsvFailed, exp_alerts: []}
+      - eval_time: 2m
+        alertname: CsvFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: cart, reason: InstallCheckFailed}
+            exp_annotations:
+              summary: An operator has failed.
+              description: CSV shop/cart is Failed (InstallCheckFailed). Run `olm-operator status cart -n shop`.
+      - {eval_time: 7m, alertname: CsvFailed, exp_alerts: []}
+
+  - name: a CSV is stuck after half an hour without success, unless it is paused
+    interval: 1m
+    input_series:
+      - {series: 'csv_succeeded{namespace="shop", name="cart"}', values: '0x40'}
+      - {series: 'csv_succeeded{namespace="shop", name="slow"}', values: '0x20 1x20'}
+      - {series: 'csv_succeeded{namespace="shop", name="paused"}', values: '0x40'}
+      - {series: 'steward_csv_paused{namespace="shop", name="paused"}', values: '1x40'}
+    alert_rule_test:
+      - {eval_time: 29m, alertname: CsvStuck, exp_alerts: []}
+      - eval_time: 30m
+        alertname: CsvStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: cart}
+            exp_annotations:
+              summary: An operator does not finish installing or upgrading.
+              description: CSV shop/cart has not been Succeeded for 30 minutes. Run `olm-operator status cart -n shop`.
+
+  - name: a certificate alerts only once its renewal is overdue
+    interval: 1m
+    input_series:
+      - {series: 'steward_certificate_expiry_timestamp_seconds{namespace="shop", secret="overdue"}', values: '86400x90'}
+      - {series: 'steward_certificate_expiry_timestamp_seconds{namespace="shop", secret="renewed"}', values: '86400x1 63072000x90'}
+    alert_rule_test:
+      - {eval_time: 60m, alertname: CsvCertificateExpiring, exp_alerts: []}
+      - eval_time: 70m
+        alertname: CsvCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, secret: overdue}
+            exp_annotations:
+              summary: A webhook or API certificate was not renewed.
+              description: The certificate in Secret shop/overdue has less than a day left, and its renewal is overdue.
+
+  - name: a rival alerts when it stays
+    interval: 1m
+    input_series:
+      - {series: 'steward_rival_controllers{instance="a"}', values: '0x9 1x9'}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: OlmOperatorHasRival, exp_alerts: []}
+      - eval_time: 15m
+        alertname: OlmOperatorHasRival
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Another olm-operator runs in the cluster.
+              description: This one has stopped writing so that the two do not fight. Scale one of them to zero.
+
+  - name: absent once its last replica has gone, whatever else is scraped
+    interval: 1m
+    input_series:
+      - {series: 'steward_build_info{job="j", instance="a", operator="olm-operator"}', values: '1x4 stale'}
+      - {series: 'steward_build_info{job="j", instance="z", operator="another"}', values: '1x30'}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: OlmOperatorAbsent, exp_alerts: []}
+      - eval_time: 15m
+        alertname: OlmOperatorAbsent
+        exp_alerts:
+          - exp_labels: {severity: warning, operator: olm-operator}
+            exp_annotations:
+              summary: No olm-operator is being scraped.
+              description: Installed operators keep running, but nothing installs, upgrades or repairs them.
+
+  - name: failing watches alert once per replica, and only for this operator
+    interval: 1m
+    input_series:
+      - {series: 'steward_build_info{job="j", instance="a", operator="olm-operator"}', values: '1x30'}
+      - {series: 'steward_build_info{job="j", instance="z", operator="another"}', values: '1x30'}
+      - {series: 'steward_cache_synced{job="j", instance="a", cache="x"}', values: '1 0x14 1x14'}
+      - {series: 'steward_cache_synced{job="j", instance="a", cache="y"}', values: '1 0x14 1x14'}
+      - {series: 'steward_cache_synced{job="j", instance="z", cache="x"}', values: '0x30'}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: OlmOperatorCannotSync, exp_alerts: []}
+      - eval_time: 11m
+        alertname: OlmOperatorCannotSync
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j, instance: a}
+            exp_annotations:
+              summary: olm-operator cannot watch the cluster.
+              description: Watches of a keep failing. Its log says why.
+      - {eval_time: 17m, alertname: OlmOperatorCannotSync, exp_alerts: []}
+
+  - name: a standby is no alarm, but two are
+    interval: 1m
+    input_series:
+      - {series: 'steward_build_info{job="j", instance="a", operator="olm-operator"}', values: '1x30'}
+      - {series: 'steward_build_info{job="j", instance="b", operator="olm-operator"}', values: '1x30'}
+      - {series: 'steward_build_info{job="j", instance="z", operator="another"}', values: '1x30'}
+      - {series: 'steward_leader{job="j", instance="a"}', values: '1x9 0x20'}
+      - {series: 'steward_leader{job="j", instance="b"}', values: '0x30'}
+      - {series: 'steward_leader{job="j", instance="z"}', values: '1x30'}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: OlmOperatorHasNoLeader, exp_alerts: []}
+      - eval_time: 15m
+        alertname: OlmOperatorHasNoLeader
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: No replica of olm-operator may write.
+              description: No replica holds the Lease. Their logs say why.

@@ -1,0 +1,115 @@
+//! `cargo xtask image`: one static, non-root, reproducible image per operator.
+
+use std::{env, fs, path::PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use docker_credential::{CredentialRetrievalError, DockerCredential};
+use oci_client::{Reference, secrets::RegistryAuth};
+use testbed::{
+    image::{Image, Recipe},
+    paths,
+};
+
+use crate::cargo;
+
+const OPERATORS: [&str; 2] = ["olm-operator", "dns-status-operator"];
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const MAX_BYTES: usize = 12_000_000;
+
+#[derive(clap::Args, Default)]
+pub struct Args {
+    /// Also upload the images as REGISTRY/<operator>:<version>, with the credentials of `docker login`.
+    #[arg(long, value_name = "REGISTRY")]
+    push: Option<String>,
+}
+
+pub async fn run(args: &Args) -> Result<()> {
+    // A mistake in the destination should not cost a build.
+    let destinations = OPERATORS.map(|name| args.push.as_deref().map(|registry| destination(registry, name)));
+    let destinations = destinations.into_iter().map(Option::transpose).collect::<Result<Vec<_>>>()?;
+    let binaries = build_static()?;
+    let folder = paths::target("images")?;
+    fs::create_dir_all(&folder)?;
+
+    for (name, destination) in OPERATORS.into_iter().zip(destinations) {
+        let image = assemble(name, binaries.join(name))?;
+        let megabytes = image.size() as f64 / 1e6;
+        ensure!(image.size() < MAX_BYTES, "the {name} image has grown to {megabytes:.1} MB");
+        let archive = folder.join(format!("{name}.tar"));
+        image.save(&archive, &format!("localhost/{name}"), VERSION)?;
+        println!("{}  {megabytes:.1} MB  {}", archive.display(), image.digest());
+        if let Some(reference) = destination {
+            image.push_as(&reference, &credentials(&reference)?).await?;
+            println!("pushed {reference}");
+        }
+    }
+    Ok(())
+}
+
+/// The Containerfile describes the same contents.
+fn assemble(name: &str, binary: PathBuf) -> Result<Image> {
+    let program = format!("/bin/{name}");
+    let mut recipe = Recipe::new()
+        .file(&program, binary)?
+        .data("/licenses/LICENSE", fs::read(paths::workspace("LICENSE"))?)
+        .entrypoint(&[&program])
+        .user("65532:65532")
+        .label("org.opencontainers.image.title", name)
+        .label("org.opencontainers.image.version", VERSION)
+        .label("org.opencontainers.image.licenses", env!("CARGO_PKG_LICENSE"))
+        .compressed();
+    if name == "olm-operator" {
+        // The command in upstream's Deployment.
+        recipe = recipe.link("/bin/olm", name);
+    }
+    recipe.build()
+}
+
+/// Builds the operators with no shared library and no path of this machine in them, and returns their folder.
+fn build_static() -> Result<PathBuf> {
+    ensure!(
+        cfg!(all(target_os = "linux", target_env = "gnu")),
+        "this builds for the machine that it runs on, which must be Linux with glibc. Elsewhere use the Containerfile"
+    );
+    // Naming the target keeps the flags away from procedural macros, which cannot be static.
+    let target = format!("{}-unknown-linux-gnu", env::consts::ARCH);
+    let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")));
+    let cargo_home = cargo_home.context("set HOME or CARGO_HOME")?;
+    let flags = format!("-Ctarget-feature=+crt-static\x1f--remap-path-prefix={}=/cargo", cargo_home.display());
+    // A folder of its own, so that other builds neither wait for this one nor undo it.
+    let folder = paths::target("static")?;
+    cargo::run(
+        cargo::command()
+            .args(["build", "--release", "--locked", "--target", &target])
+            .args(OPERATORS.map(|name| format!("--package={name}")))
+            .arg("--target-dir")
+            .arg(&folder)
+            .env("CARGO_ENCODED_RUSTFLAGS", flags),
+    )?;
+    Ok(folder.join(target).join("release"))
+}
+
+fn destination(registry: &str, name: &str) -> Result<Reference> {
+    let reference = format!("{}/{name}:{VERSION}", registry.trim_end_matches('/'));
+    reference.parse().with_context(|| format!("{reference} is no image name; give --push a HOST or HOST/PATH"))
+}
+
+fn credentials(reference: &Reference) -> Result<RegistryAuth> {
+    let registry = reference.resolve_registry();
+    match docker_credential::get_credential(registry) {
+        Ok(DockerCredential::UsernamePassword(user, password)) => Ok(RegistryAuth::Basic(user, password)),
+        Ok(DockerCredential::IdentityToken(_)) => {
+            bail!("the login for {registry} is an identity token; log in with a password or an access token")
+        }
+        Err(
+            CredentialRetrievalError::ConfigNotFound
+            | CredentialRetrievalError::ConfigReadError
+            | CredentialRetrievalError::NoCredentialConfigured
+            | CredentialRetrievalError::HelperFailure { .. },
+        ) => {
+            eprintln!("found no `docker login` for {registry}; pushing without credentials");
+            Ok(RegistryAuth::Anonymous)
+        }
+        Err(error) => bail!("cannot read the Docker credentials for {registry}: {error}"),
+    }
+}

@@ -1,0 +1,72 @@
+//! `cargo xtask manifests`: the plain manifests in `deploy/`, rendered from the charts.
+
+use std::fs;
+
+use anyhow::{Result, ensure};
+use testbed::{Tool, output, paths};
+use tokio::process::Command;
+
+/// No image is published, so the manifests name a host that cannot exist.
+const REGISTRY: &str = "registry.invalid";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Write nothing, and fail if a file is out of date.
+    #[arg(long)]
+    pub check: bool,
+}
+
+pub async fn run(args: &Args) -> Result<()> {
+    // The global group has a file of its own, since deleting its namespace would delete the operators in it.
+    let files = [
+        ("olm-operator", with_namespace("olm-operator", &["--set=globalOperatorGroup.create=false"]).await?),
+        ("global-operators", render("olm-operator", &["--show-only=templates/global-operators.yaml"]).await?),
+        ("dns-status-operator", with_namespace("dns-status-operator", &[]).await?),
+    ];
+    for (name, documents) in files {
+        let file = format!("deploy/{name}.yaml");
+        let wanted =
+            format!("# Rendered from charts/ by `cargo xtask manifests`. See docs/installing.md.\n{documents}");
+        if args.check {
+            let found = fs::read_to_string(paths::workspace(&file)).unwrap_or_default();
+            ensure!(found.lines().eq(wanted.lines()), "{file} is out of date: run `cargo xtask manifests`");
+        } else {
+            fs::write(paths::workspace(&file), wanted)?;
+        }
+    }
+    Ok(())
+}
+
+async fn with_namespace(chart: &str, args: &[&str]) -> Result<String> {
+    let objects = render(chart, args).await?;
+    Ok(format!(
+        "---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {chart}
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+{objects}"
+    ))
+}
+
+/// The chart's objects in a namespace of its name, less the marks of a Helm release.
+async fn render(chart: &str, args: &[&str]) -> Result<String> {
+    let mut helm = Command::new(Tool::Helm.path().await?);
+    helm.args(["template", chart, "--namespace", chart, "--no-hooks"]).arg(paths::workspace("charts").join(chart));
+    // The CRDs are applied first, from `deploy/crds`.
+    helm.args(["--set=crds.install=false", "--api-versions=operators.coreos.com/v1/OperatorGroup"]);
+    let rendered = output(helm.arg(format!("--set=image.repository={REGISTRY}/{chart}")).args(args)).await?;
+    let of_helm = ["# Source:", "helm.sh/chart:", "app.kubernetes.io/managed-by:"];
+    let kept = |line: &&str| !line.trim().is_empty() && !of_helm.iter().any(|mark| line.trim_start().starts_with(mark));
+    Ok(rendered.lines().filter(kept).flat_map(|line| [line, "\n"]).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn the_committed_manifests_match_the_charts() -> anyhow::Result<()> {
+        super::run(&super::Args { check: true }).await
+    }
+}

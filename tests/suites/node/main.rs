@@ -1,1 +1,4 @@
 //! The built binaries against a cluster with a real node. These tests need root.
+
+mod harness;
+mod olm;

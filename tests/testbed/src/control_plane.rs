@@ -31,7 +31,9 @@ pub(crate) enum Network {
 
 pub(crate) struct ControlPlane {
     api_server: Mutex<Option<Process>>,
+    controller_manager: Mutex<Option<Process>>,
     components: Mutex<Vec<Process>>,
+    controllers: String,
     network: Network,
     authority: Authority,
     api: SocketAddr,
@@ -47,7 +49,9 @@ impl ControlPlane {
             sandbox.write("admin.kubeconfig", authority.kubeconfig(&format!("https://{api}"), ADMIN, MASTERS)?)?;
         let plane = Self {
             api_server: Mutex::default(),
+            controller_manager: Mutex::default(),
             components: Mutex::default(),
+            controllers: controllers.to_owned(),
             etcd: format!("http://{}", free_address()?),
             network,
             authority,
@@ -65,20 +69,31 @@ impl ControlPlane {
         );
         plane.run(Tool::Etcd, &flags).await?;
         plane.start_api_server().await?;
+        Ok(plane)
+    }
+
+    /// Starts the controller manager afresh. Left alone, its garbage collector takes up to 30 seconds to learn of a
+    /// new kind, and its watches as long to come back after an outage.
+    pub async fn restart_controllers(&self) -> Result<()> {
         let flags = format!(
             "--kubeconfig=admin.kubeconfig --leader-elect=false --secure-port=0 --root-ca-file=ca.crt
              --service-account-private-key-file=accounts.key --kube-api-qps=500 --kube-api-burst=1000
-             --controllers={controllers}"
+             --controllers={}",
+            self.controllers
         );
-        plane.run(Tool::KubeControllerManager, &flags).await?;
-        Ok(plane)
+        let process = self.spawn(Tool::KubeControllerManager, &flags).await?;
+        *self.controller_manager.lock() = Some(process);
+        Ok(())
     }
 
     /// Runs a component for as long as the cluster lives.
     pub async fn run(&self, tool: Tool, flags: &str) -> Result<()> {
-        let process = self.spawn(tool, flags).await?;
-        self.components.lock().push(process);
+        self.keep(self.spawn(tool, flags).await?);
         Ok(())
+    }
+
+    pub fn keep(&self, component: Process) {
+        self.components.lock().push(component);
     }
 
     async fn spawn(&self, tool: Tool, flags: &str) -> Result<Process> {
@@ -87,7 +102,10 @@ impl ControlPlane {
 
     /// Fails, with its log, if a component has ended.
     pub fn ensure_running(&self) -> Result<()> {
-        self.components.lock().iter_mut().chain(&mut *self.api_server.lock()).try_for_each(Process::ensure_running)
+        for restartable in [&self.api_server, &self.controller_manager] {
+            restartable.lock().iter_mut().try_for_each(Process::ensure_running)?;
+        }
+        self.components.lock().iter_mut().try_for_each(Process::ensure_running)
     }
 
     fn write_configuration(&self) -> Result<()> {
@@ -151,10 +169,12 @@ impl ControlPlane {
             client.request_text(http::Request::get("/readyz").body(Vec::new())?).await?;
             Ok(Ok(()))
         })
-        .await?
+        .await??;
+        self.restart_controllers().await
     }
 
     pub fn stop_api_server(&self) {
+        *self.controller_manager.lock() = None;
         *self.api_server.lock() = None;
     }
 

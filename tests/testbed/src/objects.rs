@@ -140,7 +140,7 @@ impl Cluster {
         for line in self.kubectl(&[&["apply", "-f", &path], &flags[..]].concat()).await?.lines() {
             self.established(line.rsplit('/').next().unwrap_or(line)).await?;
         }
-        Ok(())
+        self.plane()?.restart_controllers().await
     }
 
     async fn established(&self, name: &str) -> Result<()> {

@@ -31,12 +31,8 @@ pub struct Sandbox {
 impl Sandbox {
     /// Makes an empty sandbox. Logs go to `target/testbed/`, under `name`, and stay.
     pub fn new(name: &str) -> Result<Self> {
-        Self::within(&std::env::temp_dir(), name)
-    }
-
-    pub(crate) fn within(parent: &Path, name: &str) -> Result<Self> {
         let private = fs::Permissions::from_mode(0o700);
-        let dir = tempfile::Builder::new().prefix("steward-").permissions(private).tempdir_in(parent)?.keep();
+        let dir = tempfile::Builder::new().prefix("steward-").permissions(private).tempdir()?.keep();
         let logs = paths::target("testbed")?.join(format!("{name}-{:04x}", fastrand::u16(..)));
         fs::create_dir_all(&logs)?;
         let detached = |command: &mut Command| {

@@ -1,0 +1,165 @@
+//! A proxy in front of the API server that misbehaves on request.
+
+use std::{io, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Result, bail};
+use http::{Method, Request, Response, header::HOST};
+use http_body_util::BodyExt;
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+use kube::client::Body;
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::{
+    net::TcpListener,
+    sync::{Notify, watch},
+    task::JoinSet,
+    time::sleep,
+};
+
+use crate::{Cluster, client, pki};
+
+/// Something that goes wrong with one request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mishap {
+    /// It is answered with this status and never forwarded.
+    Refused(u16),
+    /// It is forwarded late.
+    Delayed(Duration),
+    /// It is neither forwarded nor answered, and the connection stays open.
+    Stalled,
+    /// Its connection is cut before it is forwarded.
+    Cut,
+    /// It takes effect, but its connection is cut before the reply.
+    ReplyLost,
+    /// Every connection is cut, watches included.
+    AllCut,
+}
+
+/// Decides what happens to a request, given its method and path.
+type Weather = Box<dyn FnMut(&Method, &str) -> Option<Mishap> + Send>;
+
+/// The proxy. It runs on the current runtime until it is dropped.
+pub struct Proxy {
+    /// A kubeconfig that leads through the proxy.
+    pub kubeconfig: PathBuf,
+    shared: Arc<Shared>,
+    _server: JoinSet<io::Result<()>>,
+}
+
+struct Shared {
+    upstream: kube::Client,
+    weather: Mutex<Weather>,
+    /// How many more writes may pass, if there is a limit.
+    writes_left: Mutex<Option<u32>>,
+    exhausted: Notify,
+    cut: watch::Sender<()>,
+}
+
+impl Cluster {
+    /// Starts a proxy on loopback that forwards requests as `user`.
+    pub async fn proxy(&self, user: &str) -> Result<Proxy> {
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let address = listener.local_addr()?;
+        let config = pki::kubeconfig(json!({"server": format!("http://{address}")}), json!({}));
+        let shared = Arc::new(Shared {
+            upstream: client(&self.kubeconfig_for(user)?).await?,
+            weather: Mutex::new(Box::new(|_, _| None)),
+            writes_left: Mutex::default(),
+            exhausted: Notify::new(),
+            cut: watch::Sender::new(()),
+        });
+        let mut server = JoinSet::new();
+        server.spawn(serve(listener, shared.clone()));
+        let kubeconfig = self.sandbox().write(&format!("proxy-{}.kubeconfig", address.port()), config)?;
+        Ok(Proxy { kubeconfig, shared, _server: server })
+    }
+}
+
+impl Proxy {
+    /// Lets `weather` decide the fate of each request from now on.
+    pub fn set_weather(&self, weather: impl FnMut(&Method, &str) -> Option<Mishap> + Send + 'static) {
+        *self.shared.weather.lock() = Box::new(weather);
+    }
+
+    /// Lets this many writes through and returns once the last has taken effect. Its reply and all later writes are
+    /// withheld until [`clear`](Self::clear), so a client that is killed now has died at exactly that write.
+    pub async fn halt_after(&self, writes: u32) {
+        let exhausted = self.shared.exhausted.notified();
+        *self.shared.writes_left.lock() = Some(writes);
+        exhausted.await;
+    }
+
+    /// Goes back to forwarding everything.
+    pub fn clear(&self) {
+        self.set_weather(|_, _| None);
+        if self.shared.writes_left.lock().take() == Some(0) {
+            self.shared.cut.send_replace(());
+        }
+    }
+}
+
+async fn serve(listener: TcpListener, shared: Arc<Shared>) -> io::Result<()> {
+    let mut connections = JoinSet::new();
+    loop {
+        let (stream, _) = listener.accept().await?;
+        stream.set_nodelay(true)?;
+        while connections.try_join_next().is_some() {}
+        let (shared, mut cut) = (shared.clone(), shared.cut.subscribe());
+        connections.spawn(async move {
+            let service = service_fn(|request| shared.clone().answer(request));
+            tokio::select! {
+                _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service) => {}
+                _ = cut.changed() => {}
+            }
+        });
+    }
+}
+
+impl Shared {
+    /// An error cuts the connection.
+    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Body>> {
+        let (mut head, body) = request.into_parts();
+        let body = body.collect().await?.to_bytes();
+        head.headers.remove(HOST);
+        let mishap = self.weather.lock()(&head.method, head.uri.path());
+        match mishap {
+            Some(Mishap::Refused(code)) => return refusal(code),
+            Some(Mishap::Delayed(delay)) => sleep(delay).await,
+            Some(Mishap::Stalled) => std::future::pending().await,
+            Some(Mishap::AllCut) => {
+                self.cut.send_replace(());
+                bail!("cut");
+            }
+            Some(Mishap::Cut) => bail!("cut"),
+            Some(Mishap::ReplyLost) | None => {}
+        }
+        let writes_left = if head.method == Method::GET { None } else { self.spend_a_write() };
+        if writes_left == Some(0) {
+            std::future::pending::<()>().await;
+        }
+        let reply = self.upstream.send(Request::from_parts(head, body.into())).await;
+        if writes_left == Some(1) {
+            self.exhausted.notify_waiters();
+            std::future::pending::<()>().await;
+        }
+        if mishap == Some(Mishap::ReplyLost) {
+            bail!("cut");
+        }
+        Ok(reply?)
+    }
+
+    /// Returns how many were left before this one.
+    fn spend_a_write(&self) -> Option<u32> {
+        self.writes_left.lock().as_mut().map(|left| std::mem::replace(left, left.saturating_sub(1)))
+    }
+}
+
+fn refusal(code: u16) -> Result<Response<Body>> {
+    let status = json!({
+        "apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": "refused by the test's proxy",
+    });
+    let reply = Response::builder().status(code).header("content-type", "application/json");
+    let reply = if code == 429 { reply.header("retry-after", "1") } else { reply };
+    Ok(reply.body(status.to_string().into_bytes().into())?)
+}

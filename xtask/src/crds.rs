@@ -1,0 +1,50 @@
+//! `cargo xtask generate-crds`.
+
+use std::{collections::BTreeMap, fs, path::PathBuf};
+
+use anyhow::{Result, ensure};
+use kube::ResourceExt;
+use testbed::paths::workspace;
+
+const HEADER: &str = "# Written by `cargo xtask generate-crds` from the Rust types. Do not edit.\n";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Write nothing, and fail if a file is out of date.
+    #[arg(long)]
+    pub check: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let sets = [
+        (olm_api::crds(), &["deploy/crds/olm", "charts/olm-operator/files/crds"][..]),
+        //DNS(dns_api::crds(), &["deploy/crds/dns", "charts/dns-status-operator/files/crds"]),
+        // In no chart: other software takes these for the sign of OpenShift.
+        //DNS(dns_api::openshift_crds(), &["deploy/crds/openshift"]),
+    ];
+    // `None` for a file that should not be there.
+    let mut wanted = BTreeMap::<PathBuf, Option<String>>::new();
+    for (crds, folders) in sets {
+        for folder in folders.iter().map(workspace) {
+            for entry in fs::read_dir(&folder).into_iter().flatten() {
+                wanted.insert(entry?.path(), None);
+            }
+            for crd in &crds {
+                let yaml = format!("{HEADER}{}", serde_saphyr::to_string(crd)?);
+                wanted.insert(folder.join(format!("{}.yaml", crd.name_any())), Some(yaml));
+            }
+        }
+    }
+    wanted.retain(|path, content| fs::read_to_string(path).ok() != *content);
+    let stale: String = wanted.keys().map(|path| format!("\n  {}", path.display())).collect();
+    ensure!(!args.check || stale.is_empty(), "run `cargo xtask generate-crds`, as these are out of date:{stale}");
+    for (path, content) in wanted {
+        println!("{} {}", if content.is_some() { "writing" } else { "removing" }, path.display());
+        path.parent().map(fs::create_dir_all).transpose()?;
+        match content {
+            Some(yaml) => fs::write(path, yaml)?,
+            None => fs::remove_file(path)?,
+        }
+    }
+    Ok(())
+}

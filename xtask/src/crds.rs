@@ -18,9 +18,9 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let sets = [
         (olm_api::crds(), &["deploy/crds/olm", "charts/olm-operator/files/crds"][..]),
-        //DNS(dns_api::crds(), &["deploy/crds/dns", "charts/dns-status-operator/files/crds"]),
+        (dns_api::crds(), &["deploy/crds/dns", "charts/dns-status-operator/files/crds"]),
         // In no chart: other software takes these for the sign of OpenShift.
-        //DNS(dns_api::openshift_crds(), &["deploy/crds/openshift"]),
+        (dns_api::openshift_crds(), &["deploy/crds/openshift"]),
     ];
     // `None` for a file that should not be there.
     let mut wanted = BTreeMap::<PathBuf, Option<String>>::new();

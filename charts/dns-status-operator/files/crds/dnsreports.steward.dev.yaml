@@ -1,0 +1,192 @@
+# Written by `cargo xtask generate-crds` from the Rust types. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: dnsreports.steward.dev
+spec:
+  group: steward.dev
+  names:
+    kind: DNSReport
+    plural: dnsreports
+    singular: dnsreport
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.versions[?(@.name=="operator")].version
+      name: Version
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Available")].status
+      name: Available
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Progressing")].status
+      name: Progressing
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Degraded")].status
+      name: Degraded
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Available")].lastTransitionTime
+      name: Since
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Whether cluster DNS works, judged by real queries and by the state of its
+          workload.
+        properties:
+          spec:
+            description: A report has no settings; the operator takes them as flags.
+            type: object
+          status:
+            description: The verdict, and what it rests on. It is written only when it changes.
+            nullable: true
+            properties:
+              clusterDomain:
+                description: The suffix of the names that are asked for.
+                nullable: true
+                type: string
+              conditions:
+                description: >-
+                  Available, Progressing, Degraded and Upgradeable, with the meanings that they
+                  have on a ClusterOperator.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed. A new reason or message does not move it.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, in sentences for people.
+                      type: string
+                    reason:
+                      description: Why, in one word for programs.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: The aspect that this is about, such as Available.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              failingTargets:
+                description: Queries that have failed for several rounds in a row, the longest failing first.
+                items:
+                  description: One kind of query to one address that keeps failing.
+                  properties:
+                    address:
+                      description: The address and port.
+                      type: string
+                    failure:
+                      description: How it fails.
+                      enum:
+                      - Timeout
+                      - Unreachable
+                      - ConnectionRefused
+                      - ConnectionClosed
+                      - Malformed
+                      - Truncated
+                      - Mismatched
+                      - ServerFailure
+                      - Rejected
+                      - NameNotFound
+                      - NoAddress
+                      - WrongAddress
+                      type: string
+                    kind:
+                      description: What the address belongs to.
+                      enum:
+                      - Service
+                      - Endpoint
+                      - Server
+                      type: string
+                    nameKind:
+                      description: What was asked for.
+                      enum:
+                      - Cluster
+                      - Newest
+                      - External
+                      type: string
+                    node:
+                      description: The node of that pod.
+                      nullable: true
+                      type: string
+                    pod:
+                      description: The pod behind an endpoint.
+                      nullable: true
+                      type: string
+                    since:
+                      description: When it began to fail.
+                      format: date-time
+                      type: string
+                    transport:
+                      description: How the query was sent.
+                      enum:
+                      - UDP
+                      - TCP
+                      type: string
+                  required:
+                  - address
+                  - failure
+                  - kind
+                  - nameKind
+                  - since
+                  - transport
+                  type: object
+                maxItems: 20
+                type: array
+              moreFailingTargets:
+                description: How many more are failing than the list has room for.
+                format: int32
+                nullable: true
+                type: integer
+              service:
+                description: The DNS Service, as namespace/name.
+                nullable: true
+                type: string
+              vantagePoint:
+                description: >-
+                  Where the queries are sent from. A fault that only shows from elsewhere is not
+                  seen.
+                nullable: true
+                type: string
+              versions:
+                description: >-
+                  The image that each container of the DNS pods runs, and as "operator" the
+                  version that wrote this report.
+                items:
+                  description: The version of one part of a component.
+                  properties:
+                    name:
+                      description: The part. The name "operator" stands for the whole.
+                      type: string
+                    version:
+                      description: A release number or an image.
+                      type: string
+                  required:
+                  - name
+                  - version
+                  type: object
+                type: array
+              workloads:
+                description: What runs the pods behind the Service, each as Kind/name.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        title: DnsReport
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

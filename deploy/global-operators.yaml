@@ -1,0 +1,17 @@
+# Rendered from charts/ by `cargo xtask manifests`. See docs/installing.md.
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: "operators"
+  annotations:
+    helm.sh/resource-policy: keep
+---
+apiVersion: operators.coreos.com/v1
+kind: OperatorGroup
+metadata:
+  name: "global-operators"
+  namespace: "operators"
+  annotations:
+    helm.sh/resource-policy: keep
+spec: {}

@@ -1,0 +1,154 @@
+# Rendered from charts/ by `cargo xtask manifests`. See docs/installing.md.
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: olm-operator
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: "olm-operator"
+  namespace: "olm-operator"
+  labels:
+    app.kubernetes.io/name: olm-operator
+    app.kubernetes.io/instance: "olm-operator"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/part-of: steward
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "olm-operator"
+  labels:
+    app.kubernetes.io/name: olm-operator
+    app.kubernetes.io/instance: "olm-operator"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/part-of: steward
+# The operator grants whatever a CSV asks for, so it is as good as cluster-admin. It cannot impersonate.
+rules:
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection, escalate, bind]
+  - nonResourceURLs: ["*"]
+    verbs: ["*"]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: "olm-operator"
+  labels:
+    app.kubernetes.io/name: olm-operator
+    app.kubernetes.io/instance: "olm-operator"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/part-of: steward
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "olm-operator"
+subjects:
+  - kind: ServiceAccount
+    name: "olm-operator"
+    namespace: "olm-operator"
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: "olm-operator"
+  namespace: "olm-operator"
+  labels:
+    app.kubernetes.io/name: olm-operator
+    app.kubernetes.io/instance: "olm-operator"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/part-of: steward
+spec:
+  selector:
+    app.kubernetes.io/name: olm-operator
+    app.kubernetes.io/instance: "olm-operator"
+  # A replica that is not ready has the most to tell.
+  publishNotReadyAddresses: true
+  ports:
+    - name: metrics
+      port: 8080
+      targetPort: metrics
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: "olm-operator"
+  namespace: "olm-operator"
+  labels:
+    app.kubernetes.io/name: olm-operator
+    app.kubernetes.io/instance: "olm-operator"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/part-of: steward
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: olm-operator
+      app.kubernetes.io/instance: "olm-operator"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: olm-operator
+        app.kubernetes.io/instance: "olm-operator"
+    spec:
+      serviceAccountName: "olm-operator"
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      nodeSelector:
+        kubernetes.io/os: linux
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: olm-operator
+              app.kubernetes.io/instance: "olm-operator"
+      containers:
+        - name: olm-operator
+          image: "registry.invalid/olm-operator:0.1.0"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 10m
+              memory: 32Mi
+          args:
+            - --namespace=$(POD_NAMESPACE)
+            - --listen-address=:8080
+            - --leader-elect
+            - --leader-elect-resource-name=olm-operator
+            - --log-format=text
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+          ports:
+            - name: metrics
+              containerPort: 8080
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            failureThreshold: 6
+            periodSeconds: 10
+            timeoutSeconds: 5

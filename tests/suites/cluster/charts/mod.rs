@@ -1,0 +1,187 @@
+//! What real Helm makes of the charts. No image runs here; the tests with a node do that.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use testbed::{Cluster, Kind, Tool, eventually, items, kind, olm, output, paths, text};
+
+const OLM: &str = "olm-operator";
+const DNS: &str = "dns-status-operator";
+const SERVICE_MONITOR: Kind = Kind("monitoring.coreos.com/v1", "ServiceMonitor");
+const PROMETHEUS_RULE: Kind = Kind("monitoring.coreos.com/v1", "PrometheusRule");
+
+/// The scenarios follow one cluster's life, since starting one costs more than all of them.
+#[tokio::test]
+async fn the_charts_install_on_a_bare_cluster_and_beside_what_others_made() -> Result<()> {
+    let cluster = Cluster::start().await?;
+    for chart in [OLM, DNS] {
+        cluster.release(chart).create_namespace().await?;
+    }
+    a_bare_cluster_gets_crds_and_a_global_group_that_outlive_the_release(&cluster).await?;
+    what_others_made_is_left_as_it_is(&cluster).await?;
+    a_live_rival_is_refused(&cluster).await?;
+    every_option_is_accepted_under_the_restricted_profile(&cluster).await?;
+    the_dns_operator_gets_no_more_than_it_uses(&cluster).await?;
+    bad_values_are_named(&cluster).await?;
+    the_plain_manifests_apply(&cluster).await
+}
+
+async fn a_bare_cluster_gets_crds_and_a_global_group_that_outlive_the_release(cluster: &Cluster) -> Result<()> {
+    for chart in [OLM, DNS] {
+        let release = cluster.release(chart);
+        release.deploy("install", &json!({}), &[]).await?;
+        release.deploy("upgrade", &json!({"replicaCount": 2}), &[]).await?;
+        release.helm("rollback", &[]).await?;
+        release.helm("uninstall", &[]).await?;
+    }
+    let crds = cluster.list(kind::CRD, "", "").await?;
+    let groups: Vec<_> = crds.iter().map(|crd| text(crd, "/spec/group")).collect();
+    assert_eq!(groups.iter().filter(|group| **group == "operators.coreos.com").count(), 6, "{groups:?}");
+    assert_eq!(groups.iter().filter(|group| **group != "operators.coreos.com").collect::<Vec<_>>(), [&"steward.dev"]);
+    let group = cluster.get(kind::OPERATOR_GROUP, "operators", "global-operators").await?;
+    assert!(items(&group, "/spec/targetNamespaces").is_empty());
+    let namespace = cluster.get(kind::NAMESPACE, "", "operators").await?;
+    assert!(crds.iter().chain([&namespace]).all(|kept| kept["metadata"]["deletionTimestamp"].is_null()));
+    Ok(())
+}
+
+async fn what_others_made_is_left_as_it_is(cluster: &Cluster) -> Result<()> {
+    // As if another installer had put a CRD of its own there.
+    let name = "clusterserviceversions.operators.coreos.com";
+    let theirs = json!({"metadata": {"annotations": null, "labels": null}, "spec": {"names": {"shortNames": ["x"]}}});
+    let before = cluster.patch(kind::CRD, "", name, theirs).await?;
+    cluster.namespace_with_group("theirs", json!({})).await?;
+
+    let release = cluster.release(OLM);
+    release.deploy("install", &json!({"globalOperatorGroup": {"namespace": "theirs"}}), &[]).await?;
+    assert_eq!(cluster.get(kind::CRD, "", name).await?["metadata"]["generation"], before["metadata"]["generation"]);
+    assert_eq!(cluster.list(kind::OPERATOR_GROUP, "theirs", "").await?.len(), 1);
+    release.helm("uninstall", &[]).await.map(drop)
+}
+
+async fn a_live_rival_is_refused(cluster: &Cluster) -> Result<()> {
+    let metadata = json!({"name": "upstream", "labels": {"app": "olm-operator"}});
+    let spec = olm::deployment_spec("olm-operator", "example.test/olm:1");
+    let rival = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec});
+    cluster.create("default", rival).await?;
+    let release = cluster.release(OLM);
+    let refusal = release.deploy("install", &json!({}), &[]).await.err().context("it was accepted")?.to_string();
+    assert!(refusal.contains("kubectl -n default scale deployment upstream --replicas=0"), "{refusal}");
+
+    cluster.patch(kind::DEPLOYMENT, "default", "upstream", json!({"spec": {"replicas": 0}})).await?;
+    release.deploy("install", &json!({}), &["--dry-run=server"]).await.map(drop)
+}
+
+async fn every_option_is_accepted_under_the_restricted_profile(cluster: &Cluster) -> Result<()> {
+    for Kind(_, kind) in [SERVICE_MONITOR, PROMETHEUS_RULE] {
+        let (mut crd, plural) = (olm::crd("", &["v1"]), format!("{}s", kind.to_lowercase()));
+        crd["metadata"]["name"] = json!(format!("{plural}.monitoring.coreos.com"));
+        crd["spec"]["group"] = json!("monitoring.coreos.com");
+        crd["spec"]["names"] = json!({"plural": plural, "kind": kind});
+        cluster.apply_crd(crd).await?;
+    }
+    let values = json!({
+        "image": {"tag": 20260101},
+        "imagePullSecrets": [{"name": "registry"}],
+        "annotations": {"all": {"example.com/team": "a: b\n"}},
+        "podLabels": {"tier": 1},
+        "podAnnotations": {"prometheus.io/scrape": true, "example.com/ticket": 12345678},
+        "tolerations": [{"operator": "Exists"}],
+        "affinity": {"nodeAffinity": {}},
+        "priorityClassName": "system-cluster-critical",
+        "extraEnv": [{"name": "A", "value": "b"}],
+        "serviceMonitor": {"enabled": true, "labels": {"release": "prometheus"}},
+        "prometheusRule": {"enabled": true, "runbookUrl": "https://example.com/r", "disabled": ["CsvStuck"]},
+        "grafanaDashboard": {"enabled": true},
+        "networkPolicy": {"enabled": true, "metricsFrom": [{"podSelector": {}}], "extraEgress": [{"ports": [{"port": 1}]}]},
+        "podDisruptionBudget": {"enabled": true, "maxUnavailable": "50%"},
+    });
+    let runbooks = std::fs::read_to_string(paths::workspace("docs/runbooks.md"))?;
+    for chart in [OLM, DNS] {
+        let mut lint = cluster.command(Tool::Helm.path().await?);
+        output(lint.args(["lint", "--strict", "--set=image.repository=a"]).arg(paths::workspace("charts").join(chart)))
+            .await?;
+        cluster.release(chart).deploy("install", &values, &[]).await?;
+        let pod = eventually("a pod to be admitted", async || {
+            cluster.list(kind::POD, chart, "tier=1").await?.pop().context("there is none")
+        });
+        let pod = pod.await?;
+        assert_eq!(text(&pod, "/spec/containers/0/image"), format!("example.test/{chart}:20260101"));
+        assert_eq!(pod["metadata"]["annotations"]["example.com/ticket"], "12345678");
+
+        let monitor = cluster.get(SERVICE_MONITOR, chart, chart).await?;
+        let selector = monitor["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
+        let selector: Vec<_> = selector.map(|(key, value)| format!("{key}={}", text(value, ""))).collect();
+        let services = cluster.list(kind::SERVICE, chart, &selector.join(",")).await?;
+        assert_eq!(services[0]["spec"]["ports"][0]["name"], monitor["spec"]["endpoints"][0]["port"]);
+
+        let rules = cluster.get(PROMETHEUS_RULE, chart, chart).await?;
+        let rules = items(&rules, "/spec/groups/0/rules");
+        assert!(rules.len() > 1 && rules.iter().all(|rule| rule["alert"] != "CsvStuck"));
+        for rule in rules {
+            let alert = text(rule, "/alert");
+            assert_eq!(
+                text(rule, "/annotations/runbook_url"),
+                format!("https://example.com/r#{}", alert.to_lowercase())
+            );
+            assert!(runbooks.lines().any(|line| line == format!("## {alert}")), "{alert} has no runbook");
+        }
+
+        let dashboard = cluster.get(kind::CONFIG_MAP, chart, &format!("{chart}-dashboard")).await?;
+        let dashboard: Value = serde_json::from_str(text(&dashboard, &format!("/data/{chart}.json")))?;
+        assert_eq!(text(&dashboard, "/uid"), format!("steward-{chart}"));
+    }
+    cluster.release(OLM).helm("uninstall", &[]).await.map(drop)
+}
+
+async fn the_dns_operator_gets_no_more_than_it_uses(cluster: &Cluster) -> Result<()> {
+    cluster.release(DNS).deploy("upgrade", &json!({"dns": {"service": "kube-system/kube-dns"}}), &[]).await?;
+    let account = format!("--as=system:serviceaccount:{DNS}:{DNS}");
+    for (request, allowed) in [
+        ("list pods --namespace=kube-system", true),
+        ("list pods --namespace=default", false),
+        ("list secrets --namespace=kube-system", false),
+        ("list configmaps --namespace=kube-system", false),
+        ("update dnsreports/cluster --subresource=status", true),
+        ("update dnsreports/other --subresource=status", false),
+        ("patch leases/kube-scheduler --namespace=kube-system", false),
+    ] {
+        let question: Vec<_> = ["auth", "can-i", &account].into_iter().chain(request.split(' ')).collect();
+        eventually(request, async || {
+            let answer = cluster.kubectl(&question).await;
+            ensure!(answer.is_ok() == allowed, "{answer:?}");
+            Ok(())
+        })
+        .await?;
+    }
+    cluster.release(DNS).helm("uninstall", &[]).await.map(drop)
+}
+
+async fn bad_values_are_named(cluster: &Cluster) -> Result<()> {
+    for (chart, values, named) in [
+        (OLM, json!({"replicas": 2}), "replicas"),
+        // As a number, 1.10 has already become 1.1.
+        (OLM, json!({"image": {"tag": 1.10}}), "/image/tag"),
+        (DNS, json!({"probeInterval": "10"}), "/probeInterval"),
+        (DNS, json!({"profile": "openshift"}), "needs openshift.coreDNSImage"),
+    ] {
+        let refusal =
+            cluster.release(chart).deploy("template", &values, &[]).await.err().context("it was accepted")?.to_string();
+        assert!(refusal.split_once('\n').is_some_and(|(_, printed)| printed.contains(named)), "{refusal}");
+    }
+    let mut helm = cluster.command(Tool::Helm.path().await?);
+    let refusal = output(helm.arg("template").arg(paths::workspace("charts/olm-operator")))
+        .await
+        .err()
+        .context("it was accepted")?;
+    assert!(refusal.to_string().contains("cargo xtask image --push"), "{refusal}");
+    Ok(())
+}
+
+async fn the_plain_manifests_apply(cluster: &Cluster) -> Result<()> {
+    let folder = paths::workspace("deploy").display().to_string();
+    cluster.kubectl(&["apply", "--server-side", "--warnings-as-errors", "--filename", &folder]).await?;
+    for name in [OLM, DNS] {
+        cluster.wait_for(kind::DEPLOYMENT, name, name, |deployment| deployment["status"]["readyReplicas"] == 1).await?;
+    }
+    Ok(())
+}

@@ -1,1 +1,61 @@
 //! Reading and checking operator bundles.
+//!
+//! A [`Source`] is a folder, a file, an archive or an image. [`read`] loads one into memory, never onto the disk,
+//! parses it as Kubernetes would, and checks it for what would fail on any cluster.
+//!
+//! ```no_run
+//! # async fn example() {
+//! let source = olm_bundle::Source::Path("deploy/examples/hello-operator/0.1.0".into());
+//! let report = olm_bundle::read(&source).await;
+//! for finding in &report.findings {
+//!     println!("{finding}");
+//! }
+//! # }
+//! ```
+
+mod assemble;
+mod bundle;
+mod check;
+mod conform;
+mod finding;
+mod kinds;
+mod limits;
+mod needs;
+mod range;
+pub mod schema;
+mod source;
+mod yaml;
+
+pub use bundle::{Bundle, Manifest, package_of};
+pub use finding::{Finding, Severity};
+pub use kinds::{KINDS, Kind};
+pub use needs::Need;
+pub use range::{InvalidRange, Range};
+pub use source::Source;
+
+/// What reading a bundle gave.
+#[derive(Debug)]
+pub struct Report {
+    /// The bundle, unless a finding is an error.
+    pub bundle: Option<Bundle>,
+    /// Errors and warnings, by file and line.
+    pub findings: Vec<Finding>,
+}
+
+/// Loads and checks a bundle. Pulling an image needs a tokio runtime and an installed rustls provider.
+pub async fn read(source: &Source) -> Report {
+    let mut findings = Vec::new();
+    let bundle = match source.load().await {
+        Ok(files) => assemble::bundle(source, files, &mut findings),
+        Err(problem) => {
+            findings.push(Finding::new(Severity::Error, source.to_string(), None, problem));
+            None
+        }
+    };
+    if let Some(bundle) = &bundle {
+        check::bundle(bundle, &mut findings);
+    }
+    findings.sort();
+    findings.dedup();
+    Report { bundle: bundle.filter(|_| !findings.iter().any(Finding::is_error)), findings }
+}

@@ -1,0 +1,141 @@
+//! From files to a bundle.
+
+use std::collections::BTreeMap;
+
+use olm_api::csv::ClusterServiceVersion;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::kinds::{CRD, CSV};
+use crate::source::{Files, is_hidden, is_manifest};
+use crate::yaml::{self, Place};
+use crate::{Bundle, Finding, Kind, Manifest, Severity, Source, conform, limits, needs, package_of};
+
+const PACKAGE_ANNOTATION: &str = "/annotations/operators.operatorframework.io.bundle.package.v1";
+
+/// The bundle in these files, unless one of them is broken.
+pub fn bundle(source: &Source, files: Files, findings: &mut Vec<Finding>) -> Option<Bundle> {
+    let mut parts = Parts::default();
+    for (path, (value, place)) in documents(source, files, findings) {
+        if path.starts_with("metadata/") || value.get("packageName").is_some() {
+            parts.metadata.push((value, place));
+        } else {
+            parts.add(value, place, findings);
+        }
+    }
+    let broken = findings.iter().any(Finding::is_error);
+    let (csvs, rest): (Vec<_>, Vec<_>) = parts.manifests.into_values().partition(|it| it.kind.name == CSV);
+    let (crds, objects) = rest.into_iter().partition(|it| it.kind.name == CRD);
+    let mut csvs = csvs.into_iter();
+    let Some(csv_manifest) = csvs.next() else {
+        let message = "no ClusterServiceVersion here: name the folder that holds one version's manifests/, \
+                       or that holds its YAML files";
+        findings.extend((!broken).then(|| Finding::new(Severity::Error, source.to_string(), None, message)));
+        return None;
+    };
+    let second = |other: Manifest| format!("a bundle has one ClusterServiceVersion, but {} is here too", other.name());
+    findings.extend(csvs.map(|other| csv_manifest.error("/metadata/name", second(other))));
+
+    let csv = ClusterServiceVersion::deserialize(&csv_manifest.object);
+    let csv = csv.map_err(|error| findings.push(csv_manifest.error("/spec", error.to_string()))).ok()?;
+    let version = versions::parse_lenient(if csv.spec.version.is_empty() { "0.0.0" } else { &csv.spec.version });
+    let version =
+        version.map_err(|error| findings.push(csv_manifest.error("/spec/version", error.to_string()))).ok()?;
+    let package = package(&parts.metadata).unwrap_or_else(|| package_of(&csv.metadata));
+    let mut bundle =
+        Bundle { package, version, csv, csv_manifest, crds, objects, needs: Vec::new(), properties: Vec::new() };
+    needs::collect(&mut bundle, &parts.metadata, findings);
+    // With a file missing, the checks would mostly report its absence.
+    (!broken).then_some(bundle)
+}
+
+/// Every document, with the path of its file.
+fn documents(source: &Source, files: Files, findings: &mut Vec<Finding>) -> Vec<(String, (Value, Place))> {
+    let (mut all, mut nodes, mut broken) = (Vec::new(), 0, 0);
+    for (path, bytes) in files.into_iter().filter(|(path, _)| !is_hidden(path)) {
+        let name = source.file_name(&path);
+        if !is_manifest(&path) {
+            let message = "ignored, as its name does not end in .yaml, .yml or .json";
+            findings
+                .extend(path.starts_with("manifests/").then(|| Finding::new(Severity::Warning, name, None, message)));
+            continue;
+        }
+        match yaml::parse(name, &bytes) {
+            Ok(documents) => {
+                nodes += documents.iter().map(|(value, _)| count(value)).sum::<usize>();
+                all.extend(documents.into_iter().map(|document| (path.clone(), document)));
+            }
+            Err(finding) => {
+                findings.push(finding);
+                broken += 1;
+            }
+        }
+        if nodes > limits::TOTAL_NODES {
+            let message = format!("the bundle has more than the limit of {} values", limits::TOTAL_NODES);
+            findings.push(Finding::new(Severity::Error, source.to_string(), None, message));
+            return Vec::new();
+        }
+        if broken == limits::BROKEN_FILES {
+            break;
+        }
+    }
+    all
+}
+
+fn count(value: &Value) -> usize {
+    1 + match value {
+        Value::Array(items) => items.iter().map(count).sum(),
+        Value::Object(fields) => fields.values().map(count).sum(),
+        // Aliases can repeat a long text, so it weighs about what it costs in memory.
+        Value::String(text) => text.len() / 128,
+        _ => 0,
+    }
+}
+
+fn package(metadata: &[(Value, Place)]) -> Option<String> {
+    metadata.iter().find_map(|(value, place)| {
+        [PACKAGE_ANNOTATION, "/packageName"].iter().find_map(|at| {
+            let name = value.pointer(at).filter(|name| !name.is_null())?;
+            name.as_str().or_else(|| place.spelling(at)).map(str::to_owned)
+        })
+    })
+}
+
+#[derive(Default)]
+struct Parts {
+    manifests: BTreeMap<(&'static str, String), Manifest>,
+    metadata: Vec<(Value, Place)>,
+}
+
+impl Parts {
+    fn add(&mut self, mut object: Value, place: Place, findings: &mut Vec<Finding>) {
+        let kind = match (object["apiVersion"].as_str(), object["kind"].as_str()) {
+            (_, Some("Kustomization")) => return,
+            (_, Some(kind)) if kind.ends_with("List") && object["items"].is_array() => {
+                for (index, item) in object["items"].as_array_mut().into_iter().flatten().enumerate() {
+                    self.add(item.take(), place.within(&format!("/items/{index}")), findings);
+                }
+                return;
+            }
+            (None, None) if object.get("metadata").is_none() => {
+                return findings.push(place.warning("", "ignored, as it is not a Kubernetes object"));
+            }
+            (None, _) => Err(place.error("/apiVersion", "apiVersion is required")),
+            (_, None) => Err(place.error("/kind", "kind is required")),
+            (Some(api_version), Some(kind)) => {
+                Kind::of(api_version, kind).map_err(|why| place.error("/apiVersion", why))
+            }
+        };
+        let Ok(kind) = kind.map_err(|finding| findings.push(finding)) else { return };
+        if !conform::object(kind, &mut object, &place, findings) {
+            return;
+        }
+        let manifest = Manifest { kind, object, place };
+        let first = self.manifests.entry((kind.name, manifest.name().to_owned())).or_insert_with(|| manifest.clone());
+        if first.object != manifest.object {
+            let other = first.error("", "").file;
+            let message = format!("{} {} is also in {other}, with other content", kind.name, manifest.name());
+            findings.push(manifest.error("/metadata/name", message));
+        }
+    }
+}

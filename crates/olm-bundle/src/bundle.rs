@@ -1,0 +1,97 @@
+//! A bundle that has been read.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use olm_api::csv::{ClusterServiceVersion, InstallModeType};
+use olm_api::names;
+use serde_json::Value;
+use versions::Version;
+
+use crate::{Finding, Kind, Need, yaml::Place};
+
+/// One version of one package.
+#[derive(Clone, Debug)]
+pub struct Bundle {
+    /// The package's name.
+    pub package: String,
+    /// The ClusterServiceVersion's version.
+    pub version: Version,
+    /// The ClusterServiceVersion.
+    pub csv: ClusterServiceVersion,
+    /// The same, as it is sent to a cluster.
+    pub csv_manifest: Manifest,
+    /// The CRDs.
+    pub crds: Vec<Manifest>,
+    /// Every other object.
+    pub objects: Vec<Manifest>,
+    /// What has to be on the cluster first.
+    pub needs: Vec<Need>,
+    /// The properties that a catalog would list for it, each with a `type` and a `value`.
+    pub properties: Vec<Value>,
+}
+
+impl Bundle {
+    /// The ClusterServiceVersion's name.
+    pub fn name(&self) -> &str {
+        self.csv_manifest.name()
+    }
+
+    /// Whether the operator can watch this shape of target.
+    pub fn supports(&self, mode: InstallModeType) -> bool {
+        self.csv.spec.install_modes.iter().any(|listed| listed.type_ == mode && listed.supported)
+    }
+}
+
+/// One object of a bundle.
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    /// Its kind.
+    pub kind: &'static Kind,
+    /// The object, without status. Its namespace, if any, is a placeholder.
+    pub object: Value,
+    pub(crate) place: Place,
+}
+
+impl Manifest {
+    /// The object's name.
+    pub fn name(&self) -> &str {
+        self.text("/metadata/name")
+    }
+
+    /// The string at a JSON pointer, or an empty one.
+    pub fn text(&self, pointer: &str) -> &str {
+        self.object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    /// The list at a JSON pointer, or an empty one.
+    pub fn items(&self, pointer: &str) -> &[Value] {
+        self.object.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    }
+
+    /// An error at the line of the field with this JSON pointer.
+    pub fn error(&self, pointer: &str, message: impl Into<String>) -> Finding {
+        self.place.error(pointer, message)
+    }
+}
+
+/// The package of a ClusterServiceVersion: what its installer recorded, or else its name without the version.
+///
+/// ```
+/// # use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+/// let metadata = ObjectMeta { name: Some("my.operator.v1.2.3".into()), ..Default::default() };
+/// assert_eq!(olm_bundle::package_of(&metadata), "my.operator");
+/// ```
+pub fn package_of(csv: &ObjectMeta) -> String {
+    let recorded = || {
+        let properties: Value = serde_json::from_str(csv.annotations.as_ref()?.get(names::PROPERTIES)?).ok()?;
+        let package = properties["properties"].as_array()?.iter().find(|entry| entry["type"] == "olm.package")?;
+        package["value"]["packageName"].as_str().map(str::to_owned)
+    };
+    recorded().unwrap_or_else(|| {
+        let name = csv.name.as_deref().unwrap_or_default();
+        let starts_version =
+            |rest: &str| rest.strip_prefix('v').unwrap_or(rest).starts_with(|c: char| c.is_ascii_digit());
+        let mut cuts = name.match_indices('.').chain(name.match_indices("-v")).map(|(at, _)| at).collect::<Vec<_>>();
+        cuts.sort_unstable();
+        cuts.into_iter().find(|&at| starts_version(&name[at + 1..])).map_or(name, |at| &name[..at]).to_owned()
+    })
+}

@@ -1,0 +1,23 @@
+//! How much of a bundle is read before it is refused. `docs/cli.md` states the same figures.
+
+const MIB: u64 = 1 << 20;
+
+/// One manifest file. The API server takes 3 MiB of JSON, and indentation makes YAML several times larger.
+pub const FILE_BYTES: u64 = 16 * MIB;
+/// All that an archive or image unpacks to, a base layer included.
+pub const TOTAL_BYTES: u64 = 256 * MIB;
+/// The entries of a folder, archive or image.
+pub const ENTRIES: usize = 50_000;
+/// Nested maps and lists. An object has to come back inside a list, and serde_json stops at 128.
+pub const DEPTH: usize = 100;
+/// The keys and values of one file, with aliases expanded.
+pub const FILE_NODES: usize = 1_000_000;
+/// The values of a whole bundle.
+pub const TOTAL_NODES: usize = 2_000_000;
+/// Files that do not parse. Each may have cost as much as the limits allow.
+pub const BROKEN_FILES: usize = 10;
+
+/// Refuses `bytes` of `what` if that is over `limit`.
+pub fn size(what: &str, bytes: u64, limit: u64) -> Result<(), String> {
+    if bytes > limit { Err(format!("{what} is larger than the limit of {} MiB", limit / MIB)) } else { Ok(()) }
+}

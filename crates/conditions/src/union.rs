@@ -68,7 +68,8 @@ impl<'a> Union<'a> {
     pub fn fold(&self, inputs: &[Condition], now: Timestamp) -> Folded {
         let mut inputs: Vec<_> = inputs.iter().filter(|input| input.type_.ends_with(self.type_)).collect();
         inputs.sort_unstable();
-        let (well, unwell): (Vec<_>, Vec<_>) = inputs.iter().partition(|input| input.status == self.healthy);
+        let (well, unwell): (Vec<&Condition>, Vec<&Condition>) =
+            inputs.iter().copied().partition(|input| input.status == self.healthy);
         let (lasting, young): (Vec<_>, Vec<_>) =
             unwell.into_iter().partition(|input| self.inertia.is_zero() || self.counts_from(input) <= now);
 

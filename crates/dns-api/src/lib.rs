@@ -1,1 +1,31 @@
-//! The custom resources of the DNS status operator.
+//! [`DnsReport`], the kind in which the DNS status operator says whether cluster DNS works.
+
+mod report;
+mod target;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::CustomResourceExt;
+pub use openshift_api::crds as openshift_crds;
+pub use report::{DnsReport, DnsReportSpec, DnsReportStatus, MAX_FAILING_TARGETS, REPORT_NAME};
+pub use target::{FailingTarget, Failure, NameKind, TargetKind, Transport};
+
+/// The definitions that the operator needs in its default profile.
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    vec![DnsReport::crd()]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_report_is_cluster_scoped_with_the_columns_of_a_cluster_operator() {
+        let (report, operator) = (DnsReport::crd(), openshift_api::ClusterOperator::crd());
+        assert_eq!(report.metadata.name.as_deref(), Some("dnsreports.steward.dev"));
+        assert_eq!((report.spec.scope.as_str(), report.spec.versions[0].name.as_str()), ("Cluster", "v1alpha1"));
+        assert_eq!(
+            report.spec.versions[0].additional_printer_columns,
+            operator.spec.versions[0].additional_printer_columns
+        );
+    }
+}

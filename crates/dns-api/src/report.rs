@@ -1,0 +1,64 @@
+//! `dnsreports.steward.dev`.
+
+use conditions::Condition;
+use kube::CustomResource;
+use openshift_api::OperandVersion;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::FailingTarget;
+
+/// The name of the one report that the operator keeps.
+pub const REPORT_NAME: &str = "cluster";
+
+/// How many failing targets a report lists.
+pub const MAX_FAILING_TARGETS: usize = 20;
+
+/// A report has no settings; the operator takes them as flags.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "steward.dev",
+    version = "v1alpha1",
+    kind = "DNSReport",
+    root = "DnsReport",
+    status = "DnsReportStatus",
+    doc = "Whether cluster DNS works, judged by real queries and by the state of its workload.",
+    printcolumn = r#"{"name":"Version","type":"string","jsonPath":".status.versions[?(@.name==\"operator\")].version"}"#,
+    printcolumn = r#"{"name":"Available","type":"string","jsonPath":".status.conditions[?(@.type==\"Available\")].status"}"#,
+    printcolumn = r#"{"name":"Progressing","type":"string","jsonPath":".status.conditions[?(@.type==\"Progressing\")].status"}"#,
+    printcolumn = r#"{"name":"Degraded","type":"string","jsonPath":".status.conditions[?(@.type==\"Degraded\")].status"}"#,
+    printcolumn = r#"{"name":"Since","type":"date","jsonPath":".status.conditions[?(@.type==\"Available\")].lastTransitionTime"}"#
+)]
+pub struct DnsReportSpec {}
+
+/// The verdict, and what it rests on. It is written only when it changes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DnsReportStatus {
+    /// Available, Progressing, Degraded and Upgradeable, with the meanings that they have on a ClusterOperator.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// The image that each container of the DNS pods runs, and as "operator" the version that wrote this report.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub versions: Vec<OperandVersion>,
+    /// The DNS Service, as namespace/name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service: Option<String>,
+    /// What runs the pods behind the Service, each as Kind/name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub workloads: Vec<String>,
+    /// The suffix of the names that are asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_domain: Option<String>,
+    /// Where the queries are sent from. A fault that only shows from elsewhere is not seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vantage_point: Option<String>,
+    /// Queries that have failed for several rounds in a row, the longest failing first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_FAILING_TARGETS))]
+    pub failing_targets: Vec<FailingTarget>,
+    /// How many more are failing than the list has room for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub more_failing_targets: Option<i32>,
+}

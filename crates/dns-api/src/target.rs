@@ -1,0 +1,102 @@
+//! The words for what was asked of whom, and how it went wrong.
+
+use std::net::SocketAddr;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
+
+/// One kind of query to one address that keeps failing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FailingTarget {
+    /// What the address belongs to.
+    pub kind: TargetKind,
+    /// The address and port.
+    pub address: SocketAddr,
+    /// The pod behind an endpoint.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod: Option<String>,
+    /// The node of that pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// How the query was sent.
+    pub transport: Transport,
+    /// What was asked for.
+    pub name_kind: NameKind,
+    /// How it fails.
+    pub failure: Failure,
+    /// When it began to fail.
+    pub since: Time,
+}
+
+/// What an address belongs to.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display, IntoStaticStr,
+)]
+pub enum TargetKind {
+    /// The DNS Service, which is what pods use.
+    Service,
+    /// One ready replica behind the Service.
+    Endpoint,
+    /// A server that was given with --probe-server.
+    Server,
+}
+
+/// How a query travels.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display, IntoStaticStr,
+)]
+#[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Transport {
+    /// What resolvers try first.
+    Udp,
+    /// What they use for large answers, and node caches for everything.
+    Tcp,
+}
+
+/// What a query asks for.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display, IntoStaticStr,
+)]
+pub enum NameKind {
+    /// The Service default/kubernetes, which always exists.
+    Cluster,
+    /// The most recently created Service, which a server with a stale zone does not know.
+    Newest,
+    /// A name that was given with --external-name.
+    External,
+}
+
+/// How a query fails.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display, IntoStaticStr,
+)]
+pub enum Failure {
+    /// No reply came in time.
+    Timeout,
+    /// There is no route to the address, or the query could not be sent.
+    Unreachable,
+    /// Nothing listens on the port.
+    ConnectionRefused,
+    /// The server hung up before its reply was complete.
+    ConnectionClosed,
+    /// The reply is not a DNS message.
+    Malformed,
+    /// The reply says that it is incomplete.
+    Truncated,
+    /// The reply does not belong to the query: it is misdirected or spoofed.
+    Mismatched,
+    /// The server answered SERVFAIL.
+    ServerFailure,
+    /// The server answered REFUSED, or with another error code.
+    Rejected,
+    /// The server answered NXDOMAIN.
+    NameNotFound,
+    /// The server knows the name but gave no address.
+    NoAddress,
+    /// The server gave an address other than the one in the API.
+    WrongAddress,
+}

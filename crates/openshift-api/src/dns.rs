@@ -19,7 +19,10 @@ use serde::{Deserialize, Serialize};
     doc = "The DNS servers of an OpenShift cluster."
 )]
 pub struct DnsSpec {
-    /// Every setting, as written.
+    /// Managed, Unmanaged, Force or Removed.
+    #[serde(default, rename = "managementState", skip_serializing_if = "Option::is_none")]
+    pub management_state: Option<String>,
+    /// Every other setting, as written.
     #[serde(flatten)]
     pub settings: BTreeMap<String, serde_json::Value>,
 }

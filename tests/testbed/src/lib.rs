@@ -20,6 +20,7 @@ mod audit;
 mod cluster;
 mod control_plane;
 mod coredns;
+pub mod dns;
 mod helm;
 pub mod image;
 mod isolation;

@@ -1,0 +1,221 @@
+//! `check`: one round of probes, printed.
+
+use std::{net::SocketAddr, process::ExitCode, time::Duration};
+
+use anyhow::{Context, Result, anyhow};
+use dns_api::{NameKind, TargetKind, Transport};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Service;
+use kube::{Api, Client, api::ListParams};
+use queueinformer::{Informers, Metrics};
+use serde::Serialize;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    cli::{CheckArgs, Output},
+    discovery::{Observer, Snapshot, Undiscovered},
+    probe::{Outcome, Prober, Round},
+    report::wording,
+};
+
+pub const CANNOT_TELL: u8 = 3;
+
+const API_WAIT: Duration = Duration::from_secs(20);
+/// There is no later round to tell a lost packet from a fault.
+const TRIES: usize = 2;
+/// The usual 30 s for which CoreDNS caches, and a little for it to hear of a Service.
+const CACHE_TIME: Duration = Duration::from_secs(35);
+
+pub fn run(args: &CheckArgs) -> Result<ExitCode> {
+    let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let report = executor.block_on(async {
+        let vantage_point = args.probes.vantage_point();
+        match discover(args).await {
+            Ok(snapshot) => {
+                let round = Prober::new(&args.probes, TRIES).round(&snapshot).await;
+                Report::new(&snapshot, &round, vantage_point, Timestamp::now())
+            }
+            Err(error) => Report { findings: vec![format!("{error:#}")], vantage_point, ..Report::default() },
+        }
+    });
+    // A name lookup that hangs must not hold up the exit.
+    executor.shutdown_background();
+    crate::print(&match args.output {
+        Output::Table => report.table(),
+        Output::Json => serde_json::to_string_pretty(&report)? + "\n",
+    })?;
+    Ok(match report.verdict {
+        Verdict::Healthy => ExitCode::SUCCESS,
+        Verdict::Faulty => ExitCode::FAILURE,
+        Verdict::Unknown => CANNOT_TELL.into(),
+    })
+}
+
+async fn discover(args: &CheckArgs) -> Result<Snapshot> {
+    let client = Client::try_default().await.context("Found no cluster: set KUBECONFIG, or run this in a pod")?;
+    // Watches retry for ever, so one plain request goes first and fails at once if it has to.
+    timeout(API_WAIT, Api::<Service>::all(client.clone()).list_metadata(&ListParams::default().limit(1)))
+        .await
+        .context("The API server does not answer")?
+        .map_err(|error| match error {
+            kube::Error::Api(status) => anyhow!("Cannot list Services: {}", status.message),
+            other => anyhow!("Cannot reach the API server: {other}"),
+        })?;
+    let informers = Informers::new(client.clone(), &Metrics::new(&Default::default())?, CancellationToken::new());
+    let mut observer = Observer::new(client, &informers, &args.discovery);
+    let snapshot = timeout(API_WAIT, observer.snapshot()).await;
+    snapshot.map_err(|_| anyhow!("Cannot find the DNS servers: {}", informers.ready().err().unwrap_or_default()))
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, strum::Display)]
+enum Verdict {
+    Healthy,
+    Faulty,
+    #[default]
+    Unknown,
+}
+
+/// What `-o json` prints.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    verdict: Verdict,
+    /// What is wrong, or why nobody can tell.
+    findings: Vec<String>,
+    vantage_point: String,
+    service: Option<String>,
+    workloads: Vec<String>,
+    cluster_domain: Option<String>,
+    probes: Vec<Row>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row {
+    kind: TargetKind,
+    address: SocketAddr,
+    pod: Option<String>,
+    node: Option<String>,
+    transport: Transport,
+    name_kind: NameKind,
+    name: String,
+    result: &'static str,
+    latency_seconds: Option<f64>,
+}
+
+impl Report {
+    fn new(snapshot: &Snapshot, round: &Round, vantage_point: String, now: Timestamp) -> Self {
+        let young = snapshot.newest.as_ref().and_then(|newest| newest.created.checked_add(CACHE_TIME).ok()) > Some(now);
+        let may_be_cached = |outcome: &Outcome| {
+            let outdated = outcome
+                .result
+                .is_err_and(|fault| wording::is_stale(outcome.question.kind, fault.failure) && !fault.ttl.is_zero());
+            young && outdated
+        };
+        let faults = round.outcomes.iter().filter(|outcome| !may_be_cached(outcome));
+        let faults: Vec<_> =
+            faults.filter_map(|o| Some(wording::finding(&o.target, &o.question, o.failure()?))).collect();
+        let (verdict, findings) = match &snapshot.service {
+            Err(why @ Undiscovered::Missing(_)) => (Verdict::Faulty, vec![why.to_string()]),
+            Err(why) if *why != Undiscovered::NotFound || round.outcomes.is_empty() => {
+                (Verdict::Unknown, vec![why.to_string()])
+            }
+            Ok(Some(service))
+                if snapshot.has_no_ready_replica() && (round.outcomes.is_empty() || !faults.is_empty()) =>
+            {
+                (Verdict::Faulty, vec![format!("Service {service} has no ready endpoints.")])
+            }
+            _ if round.outcomes.is_empty() => (Verdict::Unknown, vec![wording::NOTHING_TO_PROBE.into()]),
+            _ if round.cut_off => (Verdict::Unknown, vec![wording::cut_off(&vantage_point)]),
+            _ if faults.is_empty() => (Verdict::Healthy, faults),
+            _ => (Verdict::Faulty, faults),
+        };
+        let row = |outcome: &Outcome| Row {
+            kind: outcome.target.kind,
+            address: outcome.target.address,
+            pod: outcome.target.pod.as_deref().map(str::to_owned),
+            node: outcome.target.node.as_deref().map(str::to_owned),
+            transport: outcome.target.transport,
+            name_kind: outcome.question.kind,
+            name: outcome.question.name.to_ascii(),
+            result: if may_be_cached(outcome) { "MayBeCached" } else { outcome.label() },
+            latency_seconds: outcome.latency.map(|latency| latency.as_secs_f64()),
+        };
+        Self {
+            verdict,
+            findings,
+            vantage_point,
+            service: snapshot.service.clone().ok().flatten().map(|key| key.to_string()),
+            workloads: snapshot.workloads.iter().map(ToString::to_string).collect(),
+            cluster_domain: Some(snapshot.domain_text()),
+            probes: round.outcomes.iter().map(row).collect(),
+        }
+    }
+
+    fn table(&self) -> String {
+        let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".into());
+        let heading = ["TARGET", "ADDRESS", "NODE", "TRANSPORT", "NAME", "RESULT", "TIME"].map(String::from);
+        let cells = self.probes.iter().map(|row| {
+            [
+                row.pod.clone().unwrap_or_else(|| row.kind.to_string()),
+                row.address.to_string(),
+                or_dash(row.node.clone()),
+                row.transport.to_string(),
+                row.name.clone(),
+                row.result.to_owned(),
+                or_dash(row.latency_seconds.map(|seconds| format!("{:.1}ms", seconds * 1000.0))),
+            ]
+        });
+        let rows: Vec<_> = std::iter::once(heading).chain(cells).collect();
+        let widths: [_; 7] = std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
+        let mut lines = Vec::new();
+        if !self.probes.is_empty() {
+            for row in &rows {
+                let padded: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+                lines.push(padded.join("  ").trim_end().to_owned());
+            }
+            lines.push(String::new());
+        }
+        let service = self.service.as_ref().map(|service| format!("Service {service}, ")).unwrap_or_default();
+        lines.push(format!("{}: {service}seen from {}", self.verdict, self.vantage_point));
+        lines.extend(self.findings.iter().map(|finding| format!("- {finding}")));
+        lines.join("\n") + "\n"
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use dns_api::Failure;
+
+    use super::*;
+    use crate::{
+        fixtures::{Layout, at, scripted_round},
+        probe::Fault,
+    };
+
+    #[test]
+    fn a_young_service_may_still_be_denied_by_a_cache() {
+        let mut layout = Layout::kubeadm();
+        layout.add_service("shop", "cart", "10.96.3.3", at(0));
+        let denial = Fault { failure: Failure::NameNotFound, ttl: Duration::from_secs(20) };
+        for (age, verdict) in [(10, Verdict::Healthy), (40, Verdict::Faulty)] {
+            let snapshot = layout.snapshot(at(age));
+            let round = scripted_round(&snapshot, |_, kind| (kind == NameKind::Newest).then_some(denial));
+            assert_eq!(Report::new(&snapshot, &round, "here".into(), at(age)).verdict, verdict);
+        }
+    }
+
+    #[test]
+    fn silence_is_not_blamed_on_dns_unless_the_api_shows_no_replica() {
+        let mut layout = Layout::kubeadm();
+        for (verdict, finding) in [(Verdict::Unknown, "pod network"), (Verdict::Faulty, "no ready endpoints")] {
+            let snapshot = layout.snapshot(at(0));
+            let round = Round { cut_off: true, ..scripted_round(&snapshot, |_, _| Some(Failure::Timeout.into())) };
+            let report = Report::new(&snapshot, &round, "here".into(), at(0));
+            assert_eq!(report.verdict, verdict);
+            assert!(report.table().contains(finding), "{}", report.table());
+            layout.pods.clear();
+        }
+    }
+}

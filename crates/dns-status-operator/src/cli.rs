@@ -1,0 +1,221 @@
+//! The command line.
+
+use std::{path::PathBuf, time::Duration};
+
+use annotations::AnnotationsSpec;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use operator_runtime::{ElectionArgs, ListenAddress, LogFormat, Settings, TlsFiles, parse_duration};
+
+use crate::{discovery::Overrides, probe::ProbeArgs, report::Patience};
+
+/// Reports whether cluster DNS works. Without a command it keeps doing so, as a controller.
+#[derive(Parser)]
+#[command(version, args_conflicts_with_subcommands = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub controller: ControllerArgs,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Probe once and print the results, writing nothing to the cluster
+    #[command(after_help = "Exit status: 0 if DNS works, 1 if it is faulty, 2 for wrong usage, 3 if it cannot tell.")]
+    Check(Box<CheckArgs>),
+    /// Print the CustomResourceDefinition of DNSReport
+    Crds,
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// How to print the results
+    #[arg(short, long, value_enum, default_value_t)]
+    pub output: Output,
+    #[command(flatten)]
+    pub discovery: Overrides,
+    #[command(flatten)]
+    pub probes: ProbeArgs,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum Output {
+    #[default]
+    Table,
+    Json,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum Profile {
+    /// Query the DNS servers of any cluster, and keep the DNSReport "cluster"
+    #[default]
+    Kubernetes,
+    /// Stand in for OpenShift's DNS status controller, and keep its ClusterOperator
+    Openshift,
+}
+
+#[derive(Args)]
+pub struct ControllerArgs {
+    /// What to judge DNS by, and where to report
+    #[arg(long, value_enum, default_value_t)]
+    pub profile: Profile,
+
+    /// Time from the start of one round of probes to the next
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = positive_duration)]
+    pub probe_interval: Duration,
+
+    /// How long a fault must last before it sets Degraded
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = parse_duration)]
+    degraded_after: Duration,
+
+    /// How long a rollout may go without starting a pod [default: five times --degraded-after, at least 1m]
+    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
+    rollout_deadline: Option<Duration>,
+
+    /// How long a watch may fail before the conditions that rest on it become Unknown
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
+    pub stale_after: Duration,
+
+    /// The ClusterOperator that the openshift profile keeps
+    #[arg(long, value_name = "NAME", default_value = "dns", value_parser = object_name)]
+    pub cluster_operator_name: String,
+
+    /// Annotations by component (all, dnsreport, clusteroperator) for the object that is kept
+    #[arg(long, value_name = "FILE")]
+    annotations: Option<PathBuf>,
+
+    /// Where to serve /metrics, /healthz and /readyz
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:60000")]
+    metrics_bind_addr: ListenAddress,
+
+    /// Serve TLS from tls.crt and tls.key in this folder, and authorise scrapes
+    #[arg(long, value_name = "DIR")]
+    metrics_cert_dir: Option<PathBuf>,
+
+    /// How log lines are written
+    #[arg(long, value_enum, default_value_t)]
+    log_format: LogFormat,
+
+    /// Log at debug level
+    #[arg(long)]
+    debug: bool,
+
+    #[command(flatten)]
+    zap: ZapArgs,
+    #[command(flatten)]
+    pub discovery: Overrides,
+    #[command(flatten)]
+    pub probes: ProbeArgs,
+    #[command(flatten)]
+    election: ElectionArgs,
+}
+
+/// The stock operator's logging flags, so that its Deployment works unchanged.
+#[derive(Args)]
+struct ZapArgs {
+    #[arg(long, hide = true)]
+    zap_encoder: Option<String>,
+    #[arg(long, hide = true)]
+    zap_log_level: Option<String>,
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    zap_devel: Option<bool>,
+    #[arg(long, hide = true)]
+    zap_stacktrace_level: Option<String>,
+    #[arg(long, hide = true)]
+    zap_time_encoding: Option<String>,
+}
+
+impl ControllerArgs {
+    pub fn process(&self) -> Settings {
+        let mut settings = Settings::new(crate::NAME, crate::VERSION);
+        let json = self.zap.zap_encoder.as_deref() == Some("json");
+        settings.log_format = if json { LogFormat::Json } else { self.log_format };
+        settings.debug =
+            self.debug || self.zap.zap_devel == Some(true) || self.zap.zap_log_level.as_deref() == Some("debug");
+        settings.listen = Some(self.metrics_bind_addr);
+        settings.tls = self.metrics_cert_dir.as_ref().map(|folder| TlsFiles {
+            cert: folder.join("tls.crt"),
+            key: folder.join("tls.key"),
+            client_ca: None,
+        });
+        settings.election = self.election.clone();
+        settings
+    }
+
+    pub fn annotations(&self) -> Result<AnnotationsSpec, annotations::LoadError> {
+        self.annotations.as_ref().map_or_else(|| Ok(AnnotationsSpec::default()), AnnotationsSpec::load)
+    }
+
+    pub fn patience(&self) -> Patience {
+        let by_default = self.degraded_after.saturating_mul(5).max(Duration::from_secs(60));
+        Patience {
+            degraded_after: self.degraded_after,
+            rollout_deadline: self.rollout_deadline.unwrap_or(by_default),
+            stale_after: self.stale_after,
+        }
+    }
+}
+
+pub fn positive_duration(text: &str) -> Result<Duration, String> {
+    match parse_duration(text).map_err(|error| error.to_string())? {
+        Duration::ZERO => Err("it must be longer than zero".into()),
+        duration => Ok(duration),
+    }
+}
+
+/// Names go into URLs and field selectors, so only what Kubernetes allows in one gets through.
+pub fn object_name(text: &str) -> Result<String, String> {
+    let is_label = |label: &str| {
+        let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+        !label.is_empty() && label.chars().all(allowed) && label.trim_matches('-') == label
+    };
+    if text.len() <= 253 && text.split('.').all(is_label) {
+        Ok(text.to_owned())
+    } else {
+        Err("expected a Kubernetes name: lower-case letters, digits, '-' and '.'".into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<Cli, clap::Error> {
+        Cli::try_parse_from(["dns-status-operator"].into_iter().chain(line.split_whitespace()))
+    }
+
+    #[test]
+    fn takes_the_stock_operators_flags() {
+        let line = "--metrics-bind-addr=:9393 --metrics-cert-dir /tls --zap-devel --zap-encoder=json";
+        let settings = parse(line).unwrap().controller.process();
+        assert_eq!(settings.listen, Some(ListenAddress::Port(9393)));
+        assert_eq!((settings.debug, settings.log_format), (true, LogFormat::Json));
+        assert_eq!(settings.tls.unwrap().key, PathBuf::from("/tls/tls.key"));
+    }
+
+    #[test]
+    fn the_rollout_deadline_follows_the_other_timing_unless_given() {
+        for (line, seconds) in [("", 600), ("--degraded-after 2s", 60), ("--rollout-deadline 5s", 5)] {
+            assert_eq!(parse(line).unwrap().controller.patience().rollout_deadline.as_secs(), seconds);
+        }
+    }
+
+    #[test]
+    fn bad_values_are_refused_with_what_is_expected() {
+        for (line, expected) in [
+            ("--probe-interval 0s", "longer than zero"),
+            ("--degraded-after 5", "such as 30s"),
+            ("--cluster-operator-name a/b", "Kubernetes name"),
+            ("check --dns-service kube-dns", "NAMESPACE/NAME"),
+            ("check --workload StatefulSet/dns", "Deployment/NAME"),
+            ("check --probe-server dns.example", "IP address"),
+            ("check --cluster-domain a..b", "domain name"),
+            ("check --external-name .", "domain name"),
+            ("check --redirect 10.0.0.1", "IP=ADDRESS:PORT"),
+            ("check --probe-rate 0", "1..="),
+        ] {
+            let message = parse(line).err().unwrap().to_string();
+            assert!(message.contains(expected), "{line}: {message}");
+        }
+    }
+}

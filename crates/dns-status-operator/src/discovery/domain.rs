@@ -1,0 +1,90 @@
+//! Where the cluster domain is written down. It is never asked of DNS: a guess could be forwarded out of the cluster.
+
+use std::net::IpAddr;
+
+use hickory_proto::rr::Name;
+
+/// A domain name with or without its final dot, made absolute.
+pub fn parse_name(text: &str) -> Result<Name, String> {
+    let mut name =
+        Name::from_utf8(text.to_lowercase()).ok().filter(|name| name.num_labels() > 0 && !name.is_wildcard());
+    name.iter_mut().for_each(|name| name.set_fqdn(true));
+    name.ok_or_else(|| "expected a domain name, such as example.com".into())
+}
+
+/// What nearly every cluster uses.
+pub fn usual() -> Name {
+    parse_name("cluster.local").unwrap_or_default()
+}
+
+/// What the kubelet has told this pod about the cluster's DNS.
+#[derive(Debug, Default, PartialEq)]
+pub struct PodResolver {
+    pub nameservers: Vec<IpAddr>,
+    pub domain: Option<Name>,
+}
+
+impl PodResolver {
+    /// Empty outside a pod, and in one that has been pointed at some other cluster.
+    pub fn of_this_process() -> Self {
+        let is_set = |variable| std::env::var_os(variable).is_some_and(|value| !value.is_empty());
+        if !is_set("KUBERNETES_SERVICE_HOST") || is_set("KUBECONFIG") {
+            return Self::default();
+        }
+        Self::parse(&std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default())
+    }
+
+    fn parse(resolv_conf: &str) -> Self {
+        let search: Vec<_> = arguments_of("search", resolv_conf).collect();
+        // The kubelet writes `<namespace>.svc.<domain> svc.<domain> <domain>`, then the node's own.
+        let domain = search.windows(3).find_map(|entries| {
+            let [in_namespace, services, domain] = entries else { return None };
+            let nested = in_namespace.split_once('.')?.1 == *services && services.strip_prefix("svc.")? == *domain;
+            nested.then(|| parse_name(domain).ok())?
+        });
+        Self { nameservers: arguments_of("nameserver", resolv_conf).filter_map(|ip| ip.parse().ok()).collect(), domain }
+    }
+}
+
+/// The first forward zone of CoreDNS's `kubernetes` plugin.
+pub fn from_corefile(corefile: &str) -> Option<Name> {
+    let zones = arguments_of("kubernetes", corefile).filter(|zone| !zone.contains(['/', '{', '}']));
+    zones.filter(|zone| !zone.trim_end_matches('.').ends_with(".arpa")).find_map(|zone| parse_name(zone).ok())
+}
+
+/// The words after `keyword` on the lines that begin with it.
+fn arguments_of<'a>(keyword: &'a str, text: &'a str) -> impl Iterator<Item = &'a str> {
+    let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().split_whitespace());
+    lines.filter_map(move |mut words| (words.next() == Some(keyword)).then_some(words)).flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_search_path_of_a_pod_gives_the_domain() {
+        for (search, domain) in [
+            ("ops.svc.corp.example svc.corp.example corp.example ec2.internal", Some("corp.example")),
+            ("svc.svc.cluster.local svc.cluster.local cluster.local", Some("cluster.local")),
+            ("svc.example.com example.com", None),
+        ] {
+            let resolver =
+                PodResolver::parse(&format!("search {search}\r\nnameserver fd00::a # ours\noptions ndots:5"));
+            let nameservers = vec!["fd00::a".parse().unwrap()];
+            assert_eq!(resolver, PodResolver { nameservers, domain: domain.map(|name| parse_name(name).unwrap()) });
+        }
+    }
+
+    #[test]
+    fn a_corefile_gives_the_domain() {
+        for (line, domain) in [
+            ("kubernetes cluster.local in-addr.arpa ip6.arpa {", Some("cluster.local.")),
+            ("\tkubernetes   10.0.0.0/8 in-addr.arpa. Corp.Example. # ours", Some("corp.example.")),
+            ("# kubernetes old.example\nkubernetes {", None),
+        ] {
+            let found = from_corefile(&format!(".:53 {{\n  errors\n{line}\n  }}\n}}\n"));
+            assert_eq!(found.map(|name| name.to_string()).as_deref(), domain);
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Everything that one round needs to know of the cluster, put together from views.
+
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
+
+use dns_api::TargetKind;
+use hickory_proto::rr::Name;
+use jiff::Timestamp;
+use queueinformer::ObjectKey;
+
+use super::{
+    Choice, Overrides, Undiscovered,
+    service::{Service, Slice, api_service},
+};
+use crate::{
+    probe::Target,
+    workload::{Pod, Workload},
+};
+
+/// A Service is not asked for until it is this old. A server that has yet to hear of it would cache the denial, and
+/// give it to real clients too.
+const SETTLING: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    /// `Ok(None)` if the user says that there is no DNS Service.
+    pub service: Result<Option<ObjectKey>, Undiscovered>,
+    pub domain: Name,
+    /// The Service's addresses, then its ready endpoints.
+    pub targets: Vec<Arc<Target>>,
+    /// A Service that every server must know.
+    pub anchor: Option<ServiceRecord>,
+    /// A Service that only a server with a current zone knows.
+    pub newest: Option<ServiceRecord>,
+    /// An address on the cluster network that accepts connections whatever the state of DNS.
+    pub landmark: Option<SocketAddr>,
+    pub workloads: Vec<Arc<Workload>>,
+    pub pods: Vec<Arc<Pod>>,
+    /// False if the Service has no selector to find its pods by.
+    pub follows_pods: bool,
+    /// For how long workloads and pods have not been followed.
+    pub age: Duration,
+}
+
+/// What the API says that a name resolves to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ServiceRecord {
+    pub name: Name,
+    pub address: IpAddr,
+    pub created: Timestamp,
+}
+
+/// What stands behind the DNS Service.
+#[derive(Clone, Debug, Default)]
+pub struct Backing {
+    pub slices: Vec<Arc<Slice>>,
+    pub workloads: Vec<Arc<Workload>>,
+    pub pods: Vec<Arc<Pod>>,
+    pub age: Duration,
+}
+
+/// Whether a workload of the Service's namespace runs its pods. Going by the template, and not by the owners of
+/// pods, also finds one that has no pods at all.
+pub fn serves(workload: &Workload, service: &Service, overrides: &Overrides) -> bool {
+    match &overrides.workload {
+        Some(Choice::None) => false,
+        Some(Choice::Named((kind, name))) => workload.kind == *kind && workload.name == *name,
+        None => service
+            .selector()
+            .is_some_and(|selector| selector.iter().all(|(key, value)| workload.pod_labels.get(key) == Some(value))),
+    }
+}
+
+impl Snapshot {
+    pub fn new(
+        services: &[Arc<Service>],
+        chosen: Result<Option<Arc<Service>>, Undiscovered>,
+        backing: Backing,
+        domain: Name,
+        overrides: &Overrides,
+        now: Timestamp,
+    ) -> Self {
+        let dns = chosen.as_ref().ok().and_then(Option::as_ref);
+        let api_key = api_service();
+        let api = services.iter().find(|service| service.key == api_key);
+        let settled = services.iter().filter(|service| {
+            !service.addresses.is_empty() && service.created.checked_add(SETTLING).is_ok_and(|settled| settled <= now)
+        });
+        let anchor = api.or(dns).and_then(|service| record_of(service, &domain));
+        let newest = settled.max_by_key(|service| service.created).and_then(|service| record_of(service, &domain));
+        Self {
+            targets: dns.map(|service| targets_of(service, &backing.slices, overrides.dns_port)).unwrap_or_default(),
+            follows_pods: dns.is_some_and(|service| service.selector().is_some()),
+            newest: newest.filter(|newest| Some(newest) != anchor.as_ref()),
+            anchor,
+            landmark: api.and_then(|api| Some(SocketAddr::new(*api.addresses.first()?, api.ports().first()?.port))),
+            service: chosen.map(|service| service.map(|service| service.key.clone())),
+            domain,
+            workloads: backing.workloads,
+            pods: backing.pods,
+            age: backing.age,
+        }
+    }
+
+    /// Whether the API itself shows that nothing can answer, wherever one asks from.
+    pub fn has_no_ready_replica(&self) -> bool {
+        !self.workloads.is_empty() && self.targets.iter().all(|target| target.kind != TargetKind::Endpoint)
+    }
+
+    pub fn domain_text(&self) -> String {
+        self.domain.to_ascii().trim_end_matches('.').to_owned()
+    }
+}
+
+fn record_of(service: &Service, domain: &Name) -> Option<ServiceRecord> {
+    let name = Name::from_labels([service.key.name(), service.key.namespace(), "svc"].map(str::as_bytes)).ok()?;
+    let name = name.append_domain(domain).ok()?;
+    Some(ServiceRecord { name, address: *service.addresses.first()?, created: service.created })
+}
+
+fn targets_of(service: &Service, slices: &[Arc<Slice>], dns_port: Option<u16>) -> Vec<Arc<Target>> {
+    let mut targets = Vec::new();
+    for (transport, port) in service.dns_ports(dns_port) {
+        let bare = |ip: &IpAddr| Target::bare(TargetKind::Service, SocketAddr::new(*ip, port.port), transport);
+        targets.extend(service.addresses.iter().map(bare));
+        for slice in slices {
+            let same = slice.ports.iter().find(|behind| behind.name == port.name && behind.carries(transport));
+            let Some(behind) = same else { continue };
+            targets.extend(slice.endpoints.iter().map(|endpoint| Target {
+                pod: endpoint.pod.clone(),
+                node: endpoint.node.clone(),
+                ..Target::bare(TargetKind::Endpoint, SocketAddr::new(endpoint.address, behind.port), transport)
+            }));
+        }
+    }
+    // An endpoint is in two slices while it moves from one to the other.
+    targets.sort_unstable();
+    targets.dedup_by_key(|target| (target.kind, target.address, target.transport));
+    targets.into_iter().map(Arc::new).collect()
+}

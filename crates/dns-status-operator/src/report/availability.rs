@@ -1,0 +1,51 @@
+//! Whether DNS is out.
+
+use conditions::Status;
+use dns_api::{NameKind, TargetKind, Transport};
+
+use super::{history::History, wording};
+use crate::{
+    discovery::Snapshot,
+    probe::{Outcome, Round},
+};
+
+/// The status, reason and message of Available, or `None` while failures are too young to tell.
+///
+/// Only the basic name over UDP counts, since that is what every client starts with. Anything less is for Degraded.
+pub fn judge(
+    snapshot: &Snapshot,
+    round: &Round,
+    history: &History,
+    vantage_point: &str,
+) -> Option<(Status, &'static str, String)> {
+    let at = |kind: TargetKind| -> Vec<&Outcome> {
+        let basic = |o: &&Outcome| (o.target.transport, o.question.kind) == (Transport::Udp, NameKind::Cluster);
+        round.outcomes.iter().filter(basic).filter(|outcome| outcome.target.kind == kind).collect()
+    };
+    let answers = |outcomes: &[&Outcome]| outcomes.iter().any(|outcome| outcome.result.is_ok());
+    let (service, endpoints) = (at(TargetKind::Service), at(TargetKind::Endpoint));
+    // What clients talk to: the Service address, the endpoints of a headless Service, or else the given servers.
+    let front = match snapshot.service {
+        Ok(Some(_)) if service.is_empty() => endpoints.clone(),
+        Ok(Some(_)) => service,
+        _ => at(TargetKind::Server),
+    };
+    // With good and bad endpoints behind it, whether the Service address answered was a matter of luck.
+    let mixed = answers(&endpoints) && endpoints.iter().any(|outcome| outcome.result.is_err());
+    let outages: Option<Vec<_>> = front.iter().map(|outcome| history.outage_of(&outcome.target)).collect();
+    if answers(&front) || (mixed && outages.is_none()) {
+        return Some((Status::True, "AsExpected", "Cluster DNS answers queries.".into()));
+    }
+    let symptom = outages?.first().map(|streak| wording::symptom(streak, vantage_point));
+    let (reason, message) = match (&snapshot.service, symptom) {
+        (Ok(Some(service)), _) if endpoints.is_empty() => {
+            ("NoEndpoints", format!("Service {service} has no ready endpoints, and nothing answers for it."))
+        }
+        (_, Some(symptom)) if answers(&endpoints) => {
+            ("ServicePathBroken", format!("DNS pods answer, but {symptom}. Look at kube-proxy and the network plugin."))
+        }
+        (_, Some(symptom)) => ("NoAnswers", format!("No DNS server gives the right answer: {symptom}.")),
+        (_, None) => return Some((Status::Unknown, "NothingToProbe", wording::NOTHING_TO_PROBE.into())),
+    };
+    Some((Status::False, reason, message))
+}

@@ -1,0 +1,170 @@
+//! Which probes keep failing. One round proves little: packets get lost, and caches lag.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use dns_api::{DnsReportStatus, Failure, NameKind, TargetKind, Transport};
+use jiff::Timestamp;
+
+use crate::probe::{Fault, Outcome, Question, Round, Target};
+
+/// Rounds in a row that make a failure a fact.
+const ROUNDS_TO_FAIL: u32 = 3;
+/// The same for a Service address while some of its endpoints fail too, and it may only have been unlucky.
+const UNLUCKY_ROUNDS_TO_FAIL: u32 = 30;
+/// Rounds in a row that end a failure, so that a target which answers now and then does not make Degraded flap.
+const ROUNDS_TO_RECOVER: u32 = 2;
+/// The most that is allowed for a cache to drop an outdated record, whatever its TTL claims.
+const LONGEST_CACHING: Duration = Duration::from_secs(60);
+
+/// One kind of name failing at one target.
+#[derive(Debug)]
+pub struct Streak {
+    pub target: Arc<Target>,
+    pub question: Arc<Question>,
+    pub since: Timestamp,
+    /// How it fails. This follows `latest` only once that has lasted, or every wobble would be a write.
+    pub failure: Failure,
+    latest: (Failure, u32),
+    failed: u32,
+    /// Like `failed`, but not counting on through rounds that failing endpoints account for.
+    failed_unexplained: u32,
+    passed: u32,
+    cached_until: Timestamp,
+    confirmed: bool,
+}
+
+impl Streak {
+    fn begin(outcome: &Outcome, fault: Fault, now: Timestamp) -> Self {
+        let caching = if outcome.question.kind == NameKind::Newest { fault.ttl } else { Duration::ZERO };
+        Self {
+            target: outcome.target.clone(),
+            question: outcome.question.clone(),
+            since: now,
+            failure: fault.failure,
+            latest: (fault.failure, 0),
+            failed: 0,
+            failed_unexplained: 0,
+            passed: 0,
+            cached_until: now.checked_add(caching.min(LONGEST_CACHING)).unwrap_or(now),
+            confirmed: false,
+        }
+    }
+
+    fn fail(&mut self, outcome: &Outcome, failure: Failure, explained: bool, now: Timestamp) {
+        let repeats = if self.latest.0 == failure { self.latest.1.saturating_add(1) } else { 1 };
+        self.latest = (failure, repeats);
+        if !self.confirmed || repeats >= ROUNDS_TO_FAIL {
+            (self.failure, self.question) = (failure, outcome.question.clone());
+        }
+        self.passed = 0;
+        self.failed = self.failed.saturating_add(1);
+        self.failed_unexplained = if explained { 0 } else { self.failed_unexplained.saturating_add(1) };
+        let lasted = self.failed_unexplained >= ROUNDS_TO_FAIL || self.failed >= UNLUCKY_ROUNDS_TO_FAIL;
+        self.confirmed |= lasted && now >= self.cached_until;
+    }
+
+    /// Counts a right answer, and says whether the streak goes on.
+    fn pass(&mut self) -> bool {
+        (self.failed, self.failed_unexplained, self.passed) = (0, 0, self.passed + 1);
+        self.confirmed && self.passed < ROUNDS_TO_RECOVER
+    }
+}
+
+#[derive(Default)]
+pub struct History {
+    streaks: BTreeMap<(Arc<Target>, NameKind), Streak>,
+    /// What the report held at start. It serves the first round, so that a restart does not clear Degraded.
+    inherited: DnsReportStatus,
+}
+
+impl History {
+    pub fn resume(inherited: DnsReportStatus) -> Self {
+        Self { streaks: BTreeMap::new(), inherited }
+    }
+
+    pub fn record(&mut self, round: &Round, now: Timestamp) {
+        let (mut before, inherited) = (std::mem::take(&mut self.streaks), std::mem::take(&mut self.inherited));
+        let endpoints = EndpointTally::of(round);
+        for outcome in &round.outcomes {
+            let key = (outcome.target.clone(), outcome.question.kind);
+            let streak = match (outcome.result, before.remove(&key)) {
+                (Ok(()), streak) => streak.and_then(|mut streak| streak.pass().then_some(streak)),
+                (Err(fault), streak) => {
+                    let mut streak = streak.unwrap_or_else(|| inherit(Streak::begin(outcome, fault, now), &inherited));
+                    streak.fail(outcome, fault.failure, endpoints.explains(outcome), now);
+                    Some(streak)
+                }
+            };
+            self.streaks.extend(streak.map(|streak| (key, streak)));
+        }
+        // A target that gave no reply was not asked the rest, so nothing is known to have changed there.
+        let unasked = |target: &Arc<Target>| {
+            self.streaks.get(&(target.clone(), NameKind::Cluster)).is_some_and(|streak| streak.failed > 0)
+        };
+        before.retain(|(target, _), _| unasked(target));
+        self.streaks.append(&mut before);
+    }
+
+    /// The failures that have lasted, oldest first. A target that fails the basic name is listed for that alone.
+    pub fn failing(&self) -> Vec<&Streak> {
+        let fails_basics = |target: &Arc<Target>| {
+            self.streaks.get(&(target.clone(), NameKind::Cluster)).is_some_and(|streak| streak.confirmed)
+        };
+        let telling = |streak: &&Streak| streak.question.kind == NameKind::Cluster || !fails_basics(&streak.target);
+        let mut failing: Vec<_> = self.streaks.values().filter(|streak| streak.confirmed).filter(telling).collect();
+        failing.sort_by_key(|streak| streak.since.as_second());
+        failing
+    }
+
+    /// The streak of a target that has failed the basic name for several rounds, up to this one, by its own fault.
+    pub fn outage_of(&self, target: &Arc<Target>) -> Option<&Streak> {
+        let streak = self.streaks.get(&(target.clone(), NameKind::Cluster))?;
+        (streak.failed_unexplained >= ROUNDS_TO_FAIL).then_some(streak)
+    }
+}
+
+fn inherit(streak: Streak, inherited: &DnsReportStatus) -> Streak {
+    let identity = (streak.target.address, streak.target.transport, streak.question.kind);
+    let listed = &inherited.failing_targets;
+    match (listed.iter().find(|known| (known.address, known.transport, known.name_kind) == identity), listed.last()) {
+        (Some(known), _) => Streak { since: known.since.0, failure: known.failure, confirmed: true, ..streak },
+        // Those that the list had no room for began after the last one on it.
+        (None, Some(last)) if inherited.more_failing_targets.is_some() => {
+            let since = last.since.0.checked_add(Duration::from_secs(1)).unwrap_or(streak.since);
+            Streak { since, confirmed: true, ..streak }
+        }
+        (None, _) => streak,
+    }
+}
+
+/// How many endpoints each Service address has, and how many gave the right answer to each kind of name.
+struct EndpointTally {
+    total: BTreeMap<Path, usize>,
+    right: BTreeMap<(Path, NameKind), usize>,
+}
+
+/// A transport, and whether the family is IPv6.
+type Path = (Transport, bool);
+
+fn path_of(outcome: &Outcome) -> Path {
+    (outcome.target.transport, outcome.target.address.is_ipv6())
+}
+
+impl EndpointTally {
+    fn of(round: &Round) -> Self {
+        let mut tally = Self { total: BTreeMap::new(), right: BTreeMap::new() };
+        for outcome in round.outcomes.iter().filter(|outcome| outcome.target.kind == TargetKind::Endpoint) {
+            let (path, kind) = (path_of(outcome), outcome.question.kind);
+            *tally.total.entry(path).or_default() += usize::from(kind == NameKind::Cluster);
+            *tally.right.entry((path, kind)).or_default() += usize::from(outcome.result.is_ok());
+        }
+        tally
+    }
+
+    /// Whether this is a Service address that may just have picked a bad endpoint among good ones.
+    fn explains(&self, outcome: &Outcome) -> bool {
+        let total = self.total.get(&path_of(outcome)).copied().unwrap_or(0);
+        let right = self.right.get(&(path_of(outcome), outcome.question.kind)).copied().unwrap_or(0);
+        outcome.target.kind == TargetKind::Service && (1..total).contains(&right)
+    }
+}

@@ -1,0 +1,208 @@
+//! From rounds of probes and snapshots of the cluster to the status of the report. No I/O, and no clock.
+
+use std::time::Duration;
+
+use conditions::{Condition, Status, Union, whole_seconds};
+use dns_api::{DnsReportStatus, FailingTarget, MAX_FAILING_TARGETS, NameKind};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use openshift_api::{AVAILABLE, DEGRADED, PROGRESSING, UPGRADEABLE};
+
+use super::{
+    availability,
+    history::{History, Streak},
+    replicas::{Replicas, SHORTFALL},
+    wording,
+};
+use crate::{
+    discovery::{Snapshot, Undiscovered},
+    probe::Round,
+};
+
+/// How long things may be wrong before the report says so.
+#[derive(Clone, Copy, Debug)]
+pub struct Patience {
+    pub degraded_after: Duration,
+    pub rollout_deadline: Duration,
+    pub stale_after: Duration,
+}
+
+pub struct Judge {
+    patience: Patience,
+    vantage_point: String,
+    /// The latest verdict.
+    status: DnsReportStatus,
+    history: History,
+    /// Since when some desired pods have not existed. Unlike unready ones, they cannot say so themselves.
+    missing_since: Option<Timestamp>,
+    /// Once the cluster network has answered, silence is DNS's fault and not that of our vantage point.
+    ever_reached: bool,
+}
+
+/// Why the probes say nothing about DNS.
+struct Obstacle {
+    /// What that makes of Available.
+    available: Status,
+    reason: &'static str,
+    message: String,
+}
+
+impl Judge {
+    /// Carries on from a stored status, so that a restart changes nothing.
+    pub fn resume(stored: DnsReportStatus, patience: Patience, vantage_point: String) -> Self {
+        let short = conditions::find(&stored.conditions, DEGRADED).filter(|was| was.message.contains(SHORTFALL));
+        Self {
+            missing_since: short.and_then(|was| was.last_transition_time.checked_sub(patience.degraded_after).ok()),
+            history: History::resume(stored.clone()),
+            status: stored,
+            patience,
+            vantage_point,
+            ever_reached: false,
+        }
+    }
+
+    /// Takes in one round, and gives the verdict so far.
+    pub fn weigh(&mut self, snapshot: &Snapshot, round: &Round, now: Timestamp) -> &DnsReportStatus {
+        self.history.record(round, now);
+        self.ever_reached |= !round.cut_off && !snapshot.targets.is_empty() && !snapshot.has_no_ready_replica();
+        let obstacle = self.obstacle(snapshot, round);
+        let available = self.available(snapshot, round, obstacle.as_ref(), now);
+        conditions::merge(&mut self.status.conditions, [available]);
+
+        let mut inputs = self.weigh_workload(snapshot, now);
+        let failing = if obstacle.is_some() { Vec::new() } else { self.history.failing() };
+        let (listed, unlisted) = failing.split_at(failing.len().min(MAX_FAILING_TARGETS));
+        inputs.extend(listed.iter().map(|streak| self.complaint(streak)));
+        inputs.extend(unlisted.first().map(|streak| Condition {
+            message: "more targets are failing; the metric dns_probe_success has them all".into(),
+            ..self.complaint(streak)
+        }));
+        let degraded = self.degraded(inputs, now);
+        conditions::merge(&mut self.status.conditions, [degraded]);
+        let upgradeable = upgradeable(&self.status.conditions, now);
+        conditions::merge(&mut self.status.conditions, [upgradeable]);
+
+        self.status.failing_targets = listed.iter().map(|streak| entry(streak)).collect();
+        self.status.more_failing_targets = i32::try_from(unlisted.len()).ok().filter(|count| *count > 0);
+        if let Ok(service) = &snapshot.service {
+            self.status.service = service.as_ref().map(ToString::to_string);
+        }
+        self.status.cluster_domain = Some(snapshot.domain_text());
+        self.status.vantage_point = Some(self.vantage_point.clone());
+        &self.status
+    }
+
+    fn obstacle(&self, snapshot: &Snapshot, round: &Round) -> Option<Obstacle> {
+        let unknown = |reason, message| Some(Obstacle { available: Status::Unknown, reason, message });
+        let gone = |name: &String| {
+            let message = Undiscovered::Missing(name.clone()).to_string();
+            Some(Obstacle { available: Status::False, reason: "NoService", message })
+        };
+        match (&snapshot.service, &self.status.service) {
+            (Err(Undiscovered::Missing(name)), _) | (Err(Undiscovered::NotFound), Some(name)) => gone(name),
+            // The given servers are all there is.
+            (Err(Undiscovered::NotFound), None) if !round.outcomes.is_empty() => None,
+            (Err(why @ Undiscovered::Ambiguous(_)), _) => unknown("AmbiguousService", why.to_string()),
+            (Err(why), _) => unknown("ServiceNotFound", why.to_string()),
+            (Ok(_), _) if round.cut_off && !self.ever_reached && !snapshot.has_no_ready_replica() => {
+                unknown("PodNetworkUnreachable", wording::cut_off(&self.vantage_point))
+            }
+            (Ok(_), _) => None,
+        }
+    }
+
+    fn available(&self, snapshot: &Snapshot, round: &Round, obstacle: Option<&Obstacle>, now: Timestamp) -> Condition {
+        let verdict = match obstacle {
+            Some(Obstacle { available, reason, message }) => Some((*available, *reason, message.clone())),
+            None => availability::judge(snapshot, round, &self.history, &self.vantage_point),
+        };
+        match (verdict, conditions::find(&self.status.conditions, AVAILABLE)) {
+            (Some((status, reason, message)), _) => Condition::new(AVAILABLE, status, reason, message, now),
+            (None, Some(before)) if before.status != Status::Unknown => before.clone(),
+            (None, _) => Condition::new(AVAILABLE, Status::Unknown, "Probing", "The first queries have failed.", now),
+        }
+    }
+
+    /// Settles Progressing and the versions, and gives the workload's inputs to Degraded.
+    fn weigh_workload(&mut self, snapshot: &Snapshot, now: Timestamp) -> Vec<Condition> {
+        if snapshot.age >= self.patience.stale_after {
+            let message = "The operator cannot read the DNS pods or their workload.";
+            let unknown = |type_, since| Condition::new(type_, Status::Unknown, "StaleData", message, since);
+            conditions::merge(&mut self.status.conditions, [unknown(PROGRESSING, now)]);
+            return vec![unknown("WorkloadDegraded", Timestamp::UNIX_EPOCH)];
+        }
+        let before = conditions::find(&self.status.conditions, PROGRESSING);
+        let replicas = Replicas::new(snapshot, before, self.patience, now);
+        self.missing_since = (replicas.missing() > 0).then(|| self.missing_since.unwrap_or(now));
+        conditions::merge(&mut self.status.conditions, [replicas.progressing()]);
+        self.status.versions = replicas.versions(&self.status.versions);
+        self.status.workloads = snapshot.workloads.iter().map(ToString::to_string).collect();
+        replicas.shortfall(self.missing_since).into_iter().chain(replicas.stuck()).collect()
+    }
+
+    /// A failing probe as an input to Degraded. The type says which part is to blame.
+    fn complaint(&self, streak: &Streak) -> Condition {
+        let (part, reason) = match streak.question.kind {
+            NameKind::External => ("Forwarding", streak.failure.into()),
+            kind if wording::is_stale(kind, streak.failure) => ("Records", "Stale"),
+            _ => (streak.target.kind.into(), streak.failure.into()),
+        };
+        let message = wording::symptom(streak, &self.vantage_point);
+        let input = Condition::new(format!("{part}{DEGRADED}"), Status::True, reason, message, streak.since);
+        // Never stored, so it keeps the fraction of a second without which Degraded could come early.
+        Condition { last_transition_time: streak.since, ..input }
+    }
+
+    fn degraded(&self, mut inputs: Vec<Condition>, now: Timestamp) -> Condition {
+        // Whatever keeps Available from being True must show here too, if nothing else accounts for it.
+        let available = conditions::find(&self.status.conditions, AVAILABLE).filter(|available| !available.is_true());
+        match available.cloned() {
+            Some(unknown) if unknown.status == Status::Unknown && unknown.reason != "Probing" => {
+                inputs.push(Condition {
+                    type_: DEGRADED.into(),
+                    last_transition_time: Timestamp::UNIX_EPOCH,
+                    ..unknown
+                });
+            }
+            Some(outage) if outage.status == Status::False && inputs.is_empty() => {
+                inputs.push(Condition { type_: DEGRADED.into(), status: Status::True, ..outage });
+            }
+            _ => inputs.push(Condition::new(DEGRADED, Status::False, "", "", now)),
+        }
+        Union::new(DEGRADED, Status::False).with_inertia(self.patience.degraded_after).fold(&inputs, now).condition
+    }
+}
+
+/// An upgrade drains nodes, and so takes replicas away from a DNS that may have none to spare.
+fn upgradeable(conditions: &[Condition], now: Timestamp) -> Condition {
+    let status_of = |type_| conditions::find(conditions, type_).map(|condition| condition.status);
+    let (status, reason, message) = match (status_of(AVAILABLE), status_of(DEGRADED)) {
+        (Some(Status::True), Some(Status::False)) => (Status::True, "AsExpected", ""),
+        (Some(Status::False), _) | (_, Some(Status::True)) => {
+            (Status::False, "DNSUnhealthy", "Fix what Available and Degraded report before draining nodes.")
+        }
+        _ => (Status::Unknown, "NoData", ""),
+    };
+    Condition::new(UPGRADEABLE, status, reason, message, now)
+}
+
+fn entry(Streak { target, question, failure, since, .. }: &Streak) -> FailingTarget {
+    FailingTarget {
+        kind: target.kind,
+        address: target.address,
+        pod: target.pod.as_deref().map(str::to_owned),
+        node: target.node.as_deref().map(str::to_owned),
+        transport: target.transport,
+        name_kind: question.kind,
+        failure: *failure,
+        since: Time(whole_seconds(*since)),
+    }
+}
+
+/// The status to store, unless it is there already. Stored transition times and other writers' conditions stay.
+pub fn to_write(stored: &DnsReportStatus, verdict: DnsReportStatus) -> Option<DnsReportStatus> {
+    let mut conditions = stored.conditions.clone();
+    let ours = |condition: &Condition| [AVAILABLE, PROGRESSING, DEGRADED, UPGRADEABLE].contains(&&*condition.type_);
+    conditions::merge(&mut conditions, verdict.conditions.into_iter().filter(ours));
+    Some(DnsReportStatus { conditions, ..verdict }).filter(|status| status != stored)
+}

@@ -1,0 +1,104 @@
+//! The `kubernetes` profile: rounds of probes, judged together with the workload's state, and kept in a DNSReport.
+
+mod availability;
+mod history;
+mod judge;
+mod replicas;
+#[cfg(test)]
+mod scenarios;
+pub mod wording;
+
+use std::{cell::RefCell, convert::Infallible, sync::Arc, time::Duration};
+
+use annotations::AnnotationsSpec;
+use anyhow::Result;
+use dns_api::{DnsReport, DnsReportStatus, REPORT_NAME};
+use jiff::Timestamp;
+use operator_runtime::Runtime;
+use queueinformer::{Informers, Metrics, ObjectKey, Queue};
+use tokio::time::{MissedTickBehavior, interval, timeout};
+
+use self::judge::Judge;
+pub use self::judge::Patience;
+use crate::{
+    cli::ControllerArgs,
+    condition_metrics::ConditionMetrics,
+    discovery::Observer,
+    probe::{ProbeMetrics, Prober},
+    publish::{Publisher, wake_on, wake_on_leading},
+};
+
+/// How long to wait for the stored report, to carry on from it. Probes and metrics do not need it or its CRD.
+const RESUME_WAIT: Duration = Duration::from_secs(5);
+
+pub async fn run(runtime: Runtime, args: &ControllerArgs, notes: &AnnotationsSpec) -> Result<()> {
+    let metrics = Metrics::new(runtime.registry())?;
+    let informers = Informers::new(runtime.client(), &metrics, runtime.shutdown().clone());
+    let observer = Observer::new(runtime.client(), &informers, &args.discovery);
+    let controller = Controller {
+        publisher: Publisher::new::<DnsReport>(&runtime, &informers, REPORT_NAME, notes),
+        probe_metrics: ProbeMetrics::new(runtime.registry())?,
+        condition_metrics: ConditionMetrics::new(runtime.registry(), REPORT_NAME)?,
+        queue: Queue::new("dnsreport", &metrics),
+        key: ObjectKey::cluster(REPORT_NAME),
+        verdict: RefCell::default(),
+    };
+    runtime.set_readiness(move || informers.ready());
+
+    let Controller { queue, key, publisher, .. } = &controller;
+    wake_on(&publisher.cache, queue, key);
+    tokio::select! {
+        () = queue.run(1, runtime.shutdown(), async |_| controller.publish().await.map(|()| None)) => Ok(()),
+        never = controller.keep_probing(observer, args) => match never {},
+        never = wake_on_leading(&runtime, queue, key) => match never {},
+    }
+}
+
+/// Probing and publishing run side by side, so that a slow or absent API server never holds up a round.
+struct Controller {
+    publisher: Publisher<DnsReportStatus>,
+    probe_metrics: ProbeMetrics,
+    condition_metrics: ConditionMetrics,
+    queue: Queue<ObjectKey>,
+    key: ObjectKey,
+    /// What the latest round came to.
+    verdict: RefCell<Option<DnsReportStatus>>,
+}
+
+impl Controller {
+    async fn keep_probing(&self, mut observer: Observer, args: &ControllerArgs) -> Infallible {
+        observer.snapshot().await;
+        let _ = timeout(RESUME_WAIT, self.publisher.cache.synced()).await;
+        let stored = self.publisher.stored().map(|stored| stored.status.clone()).unwrap_or_default();
+        let mut judge = Judge::resume(stored, args.patience(), args.probes.vantage_point());
+        let prober = Prober::new(&args.probes, 1);
+        let mut ticks = interval(args.probe_interval);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            ticks.tick().await;
+            let snapshot = observer.snapshot().await;
+            let round = Arc::new(prober.round(&snapshot).await);
+            let now = Timestamp::now();
+            self.probe_metrics.record(&round, now);
+            let verdict = judge.weigh(&snapshot, &round, now);
+            self.condition_metrics.set(&verdict.conditions, &verdict.versions);
+            if self.verdict.borrow().as_ref() != Some(verdict) {
+                self.verdict.replace(Some(verdict.clone()));
+                self.queue.add(self.key.clone());
+            }
+        }
+    }
+
+    async fn publish(&self) -> Result<()> {
+        let Some(verdict) = self.verdict.borrow().clone().filter(|_| self.publisher.may_write()) else { return Ok(()) };
+        let Some(stored) = self.publisher.stored() else { return self.publisher.create().await };
+        if let Some(status) = judge::to_write(&stored.status, verdict) {
+            self.publisher.write_status(&stored, &status).await?;
+            let otherwise = wording::other_change(&stored.status, &status);
+            self.publisher.announce(&stored, &stored.status.conditions, &status.conditions, &otherwise);
+        } else if !stored.missing_annotations.is_empty() {
+            self.publisher.annotate(&stored).await?;
+        }
+        Ok(())
+    }
+}

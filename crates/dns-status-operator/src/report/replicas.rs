@@ -1,0 +1,131 @@
+//! What the workload and its pods say: whether a rollout is under way, what is amiss, and which images run.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use conditions::{Condition, Status};
+use jiff::Timestamp;
+use openshift_api::{OPERATOR_VERSION, OperandVersion, PROGRESSING};
+use versions::Operands;
+
+use super::{Patience, wording};
+use crate::{
+    discovery::Snapshot,
+    workload::{Pod, Rollout, Workload},
+};
+
+pub const SHORTFALL: &str = "ReplicasDegraded";
+
+/// A shortfall counts once more than one replica in this many is affected. On a large cluster some node is always down.
+const TOLERATED_ONE_IN: usize = 10;
+
+pub struct Replicas<'a> {
+    snapshot: &'a Snapshot,
+    patience: Patience,
+    now: Timestamp,
+    /// When the rollout in progress was first seen.
+    rolling_since: Option<Timestamp>,
+}
+
+impl<'a> Replicas<'a> {
+    /// `before` is the Progressing condition of the previous round.
+    pub fn new(snapshot: &'a Snapshot, before: Option<&Condition>, patience: Patience, now: Timestamp) -> Self {
+        let began = before.filter(|progressing| progressing.is_true()).map(|was| was.last_transition_time);
+        let mut replicas = Self { snapshot, patience, now, rolling_since: began };
+        let moving = snapshot.workloads.iter().any(|workload| workload.rollout != Rollout::Settled);
+        // A DaemonSet's counts are level as soon as its last pod exists, but the rollout lasts until that is Ready.
+        let finishing = !snapshot.workloads.is_empty()
+            && snapshot.pods.iter().any(|pod| !pod.ready && replicas.belongs_to_rollout(pod.created));
+        replicas.rolling_since = (moving || finishing).then(|| began.unwrap_or(now));
+        replicas
+    }
+
+    /// What already counted as a fault when the rollout began stays one. Anything younger is the rollout's doing.
+    fn belongs_to_rollout(&self, since: Timestamp) -> bool {
+        // Never less than the second that stored times are rounded by.
+        let grace = self.patience.degraded_after.max(Duration::from_secs(1));
+        self.rolling_since.is_some_and(|began| after(since, grace) > began)
+    }
+
+    fn subject(&self) -> String {
+        let (workloads, moving) = (&self.snapshot.workloads, |w: &Workload| w.rollout != Rollout::Settled);
+        let none_stands_out = !workloads.iter().any(|workload| moving(workload));
+        let names = workloads.iter().filter(|workload| none_stands_out || moving(workload)).map(ToString::to_string);
+        names.collect::<Vec<_>>().join(" and ")
+    }
+
+    pub fn progressing(&self) -> Condition {
+        let (reason, message) = match (self.rolling_since, self.snapshot.workloads.is_empty()) {
+            (Some(_), _) => ("RollingOut", format!("A new pod template is going out for {}.", self.subject())),
+            (None, false) => ("AsExpected", "No rollout is under way.".into()),
+            (None, true) => ("NoWorkload", "No Deployment or DaemonSet is known to run cluster DNS.".into()),
+        };
+        Condition::new(PROGRESSING, self.rolling_since.is_some().into(), reason, message, self.now)
+    }
+
+    /// How many of the desired pods do not even exist.
+    pub fn missing(&self) -> usize {
+        let followed = self.snapshot.follows_pods && self.rolling_since.is_none();
+        if followed { self.desired().saturating_sub(self.snapshot.pods.len()) } else { 0 }
+    }
+
+    fn desired(&self) -> usize {
+        self.snapshot.workloads.iter().map(|workload| workload.desired).sum()
+    }
+
+    /// An input to Degraded if too many replicas are unready or missing. Each is timed on its own, so nodes that
+    /// reboot one after another do not add up.
+    pub fn shortfall(&self, missing_since: Option<Timestamp>) -> Option<Condition> {
+        let unready = self.snapshot.pods.iter().filter_map(|pod| Some((pod.unready_since()?, Some(&**pod))));
+        let missing = missing_since.into_iter().flat_map(|since| std::iter::repeat_n((since, None), self.missing()));
+        let mut short: Vec<_> = unready.filter(|(since, _)| !self.belongs_to_rollout(*since)).chain(missing).collect();
+        short.sort_by_key(|(since, _)| *since);
+        let (began, _) = *short.get(self.desired().max(self.snapshot.pods.len()) / TOLERATED_ONE_IN)?;
+
+        short.retain(|(since, _)| after(*since, self.patience.degraded_after) <= self.now);
+        let pods: Vec<_> = short.iter().filter_map(|(_, pod)| *pod).collect();
+        let absent = (pods.len() < short.len()).then(|| format!("{} has fewer pods than it wants", self.subject()));
+        let lines: Vec<_> = wording::unready(&pods).into_iter().chain(absent).collect();
+        Some(Condition::new(SHORTFALL, Status::True, "Unavailable", lines.join("\n"), began))
+    }
+
+    /// An input to Degraded if the rollout has started no pod for too long. A large one may take hours, so its
+    /// length alone says nothing.
+    pub fn stuck(&self) -> Option<Condition> {
+        let last_step = self.snapshot.pods.iter().map(|pod| pod.created).fold(self.rolling_since?, Timestamp::max);
+        let overdue = self.snapshot.workloads.iter().any(|workload| workload.rollout == Rollout::Overdue);
+        (overdue || after(last_step, self.patience.rollout_deadline) <= self.now).then(|| {
+            let pods: Vec<_> = self.snapshot.pods.iter().filter(|pod| !pod.ready).map(Arc::as_ref).collect();
+            let cause = wording::unready(&pods).map(|cause| format!(": {cause}")).unwrap_or_default();
+            let message = format!("the rollout of {} is stuck{cause}", self.subject());
+            // It has had its own deadline, so no inertia applies on top.
+            Condition::new("RolloutDegraded", Status::True, "Stuck", message, Timestamp::UNIX_EPOCH)
+        })
+    }
+
+    /// The image of each container. It moves once every Ready pod runs the new one and the rollout is over. Images
+    /// come from pods and not from the template, which admission may have rewritten.
+    pub fn versions(&self, stored: &[OperandVersion]) -> Vec<OperandVersion> {
+        let mut ready: Vec<&Pod> = self.snapshot.pods.iter().filter(|pod| pod.ready).map(Arc::as_ref).collect();
+        ready.sort_by_key(|pod| pod.created);
+        let stored = stored.iter().map(OperandVersion::as_pair);
+        let running = ready.iter().flat_map(|pod| &pod.containers).map(|c| (c.name.as_str(), c.image.as_str()));
+
+        // Of two entries with one name the later counts: the newest pod's image is wanted, and the oldest pod's stands
+        // in for a stored one.
+        let kept = stored.clone().filter(|_| ready.is_empty());
+        let wanted = kept.chain(running.clone()).chain([(OPERATOR_VERSION, crate::VERSION)]);
+        let mut operands = Operands::new(running.clone().rev().chain(stored), wanted);
+        operands.reach(OPERATOR_VERSION);
+        let images: BTreeSet<_> = running.collect();
+        for (name, _) in &images {
+            if self.rolling_since.is_none() && images.iter().filter(|(other, _)| other == name).count() == 1 {
+                operands.reach(name);
+            }
+        }
+        operands.current().map(|(name, version)| OperandVersion::new(name, version)).collect()
+    }
+}
+
+fn after(time: Timestamp, wait: Duration) -> Timestamp {
+    time.checked_add(wait).unwrap_or(Timestamp::MAX)
+}

@@ -1,0 +1,139 @@
+//! Every pod is Ready, and DNS is broken all the same. These send real queries.
+
+use conditions::Status::{False, True};
+use dns_api::{Failure, Transport};
+use testbed::dns::Fault;
+
+use super::*;
+use crate::{fixtures::series, probe::ProbeMetrics};
+
+#[tokio::test]
+async fn other_peoples_failing_lookups_do_not_count() {
+    let mut live = Live::start("").await;
+    live.replicas.iter().for_each(|replica| replica.set(Fault::NoForwarding));
+    live.outlast_the_delay().await;
+    assert_eq!(live.world.writes, 0);
+}
+
+#[tokio::test]
+async fn a_replica_that_is_cut_off_is_named_and_heals() {
+    let mut live = Live::start("").await;
+    live.replicas[1].set(Fault::Deaf);
+    live.outlast_the_delay().await;
+    live.world.says(DEGRADED, True, "Endpoint_Timeout", &["pod dns-2", "node node-2", "UDP", "TCP", "from node here"]);
+    assert!(!live.world.condition(DEGRADED).message.contains("dns-1"));
+
+    live.replicas[1].set(Fault::None);
+    live.rounds(2).await;
+    assert_eq!(live.world.transitions, ["Degraded=True", "Degraded=False"]);
+    assert_eq!(live.world.stored.failing_targets, []);
+}
+
+#[tokio::test]
+async fn a_dead_endpoint_that_stays_listed_shows_in_the_metrics() {
+    let (mut live, registry) = (Live::start("").await, prometheus::Registry::new());
+    live.replicas[1].set(Fault::Deaf);
+    ProbeMetrics::new(&registry).unwrap().record(&live.rounds(1).await, at(0));
+    let dead = r#"dns_probe_success{name_kind="Cluster",node="node-2",pod="dns-2",target="10.244.0.2:53",target_kind="Endpoint",transport="UDP"} 0"#;
+    assert!(series(&registry).contains(&dead.to_owned()), "{:#?}", series(&registry));
+}
+
+#[tokio::test]
+async fn a_broken_service_path_is_told_from_broken_pods() {
+    let mut live = Live::start("").await;
+    live.service.set(Fault::Deaf);
+    live.outlast_the_delay().await;
+    live.world.says(AVAILABLE, False, "ServicePathBroken", &["DNS pods answer", "10.96.0.10:53"]);
+    live.world.says(DEGRADED, True, "Service_Timeout", &["the Service address"]);
+}
+
+#[tokio::test]
+async fn a_frozen_zone_shows_in_the_newest_service() {
+    let mut live = Live::start("").await;
+    live.replicas[0].set(Fault::Stale);
+    live.outlast_the_delay().await;
+    assert_eq!(live.world.writes, 0, "nothing has changed that it could have missed");
+
+    live.world.layout.add_service("shop", "cart", "10.96.3.3", at(live.world.second - 5));
+    live.zone.insert("shop", "cart", [10, 96, 3, 3].into());
+    live.outlast_the_delay().await;
+    live.world.says(DEGRADED, True, "Records_Stale", &["pod dns-1", "stale"]);
+    assert_eq!(live.world.transitions, ["Degraded=True"]);
+}
+
+#[tokio::test]
+async fn an_address_that_the_api_does_not_hold_is_a_failure() {
+    let mut live = Live::start("").await;
+    live.replicas[0].set(Fault::WrongAddress);
+    live.outlast_the_delay().await;
+    live.world.says(DEGRADED, True, "Endpoint_WrongAddress", &["pod dns-1"]);
+}
+
+#[tokio::test]
+async fn broken_forwarding_degrades_but_is_no_outage() {
+    let mut live = Live::start("--external-name example.com --external-name example.org").await;
+    live.rounds(1).await;
+    assert!(live.replicas[0].asked().contains_key("example.org."));
+    live.replicas.iter().for_each(|replica| replica.set(Fault::NoForwarding));
+    live.outlast_the_delay().await;
+    live.world.says(DEGRADED, True, "Forwarding_ServerFailure", &["forwarding", "example.com"]);
+    assert_eq!(live.world.transitions, ["Degraded=True"]);
+}
+
+#[tokio::test]
+async fn by_default_no_query_leaves_the_cluster_domain() {
+    let mut live = Live::start("").await;
+    live.rounds(2).await;
+    for server in live.replicas.iter().chain([&live.service]) {
+        let names: Vec<_> = server.asked().into_keys().collect();
+        assert_eq!(names, ["kube-dns.kube-system.svc.cluster.local.", "kubernetes.default.svc.cluster.local."]);
+    }
+}
+
+#[tokio::test]
+async fn one_transport_does_not_cover_for_the_other() {
+    for (fault, broken, working) in [(Fault::DropsUdp, "UDP", "TCP"), (Fault::DropsTcp, "TCP", "UDP")] {
+        let mut live = Live::start("").await;
+        live.service.set(fault);
+        live.outlast_the_delay().await;
+        live.world.says(DEGRADED, True, "Service_Timeout", &[broken, "seen from node here"]);
+        assert!(!live.world.condition(DEGRADED).message.contains(working));
+        assert_eq!(live.world.is(AVAILABLE), working == "UDP");
+    }
+}
+
+#[tokio::test]
+async fn losing_all_udp_is_an_outage_but_losing_a_packet_is_not() {
+    let mut live = Live::start("").await;
+    for (fault, rounds) in [(Fault::DropsUdp, 1), (Fault::None, 1), (Fault::DropsUdp, 2)] {
+        live.replicas.iter().for_each(|replica| replica.set(fault));
+        live.rounds(rounds).await;
+    }
+    assert_eq!(live.world.writes, 0);
+    live.rounds(1).await;
+    live.world.says(AVAILABLE, False, "NoAnswers", &["UDP"]);
+    assert!(live.world.stored.failing_targets.iter().all(|target| target.transport == Transport::Udp));
+}
+
+#[tokio::test]
+async fn a_stuck_source_port_does_not_outlive_its_query() {
+    let mut live = Live::start("").await;
+    live.service.set(Fault::IgnoresFirstPort);
+    assert_eq!(live.rounds(1).await.outcomes[0].failure(), Some(Failure::Timeout));
+    assert_eq!(live.rounds(1).await.outcomes[0].failure(), None);
+}
+
+#[tokio::test]
+async fn given_servers_stand_in_for_a_service() {
+    let zone = Zone::default();
+    zone.insert("default", "kubernetes", [10, 96, 0, 1].into());
+    let cache = Server::start(&zone).await.unwrap();
+    let mut live = Live::start(&format!("--probe-server {}", cache.address())).await;
+    live.world = World::new(Layout::kubeadm());
+    live.world.layout.services.pop();
+    live.rounds(2).await;
+    live.world.says(AVAILABLE, True, "AsExpected", &[]);
+    cache.set(Fault::Truncated);
+    live.outlast_the_delay().await;
+    live.world.says(AVAILABLE, False, "NoAnswers", &[&format!("server {}", cache.address())]);
+}

@@ -1,0 +1,144 @@
+//! The report stays steady, bounded and honest about what it cannot know.
+
+use std::time::Duration;
+
+use conditions::Status::{False, True, Unknown};
+use dns_api::{Failure, MAX_FAILING_TARGETS, TargetKind};
+use proptest::{prelude::*, test_runner::RngSeed};
+use serde_json::json;
+
+use super::*;
+use crate::fixtures::dns_service;
+
+fn second_pod(failure: Failure) -> impl Fn(&Target, NameKind) -> Option<Fault> {
+    move |target, _| (target.pod.as_deref() == Some("dns-2")).then_some(failure.into())
+}
+
+#[test]
+fn a_restart_neither_clears_nor_delays_degraded() {
+    let mut world = World::healthy(Layout::kubeadm());
+    for _ in 0..10 {
+        world.suffer(40, second_pod(Failure::Timeout));
+        world.restart();
+    }
+    assert_eq!((world.writes, &world.transitions), (2, &vec!["Degraded=True".to_owned()]));
+    assert_eq!(world.condition(DEGRADED).last_transition_time, at(10 + 120));
+}
+
+#[test]
+fn a_fault_that_wobbles_causes_no_writes() {
+    let mut world = World::healthy(Layout::kubeadm());
+    world.suffer(200, second_pod(Failure::Timeout));
+    let writes = world.writes;
+    for _ in 0..10 {
+        world.pass(10);
+        world.suffer(20, second_pod(Failure::ConnectionRefused));
+        world.suffer(10, second_pod(Failure::Timeout));
+    }
+    assert_eq!(world.writes, writes);
+}
+
+#[test]
+fn a_service_that_only_ever_picks_the_bad_pod_is_degraded_and_not_out() {
+    let mut world = World::healthy(Layout::kubeadm());
+    world.suffer(600, |target, _| (target.pod.as_deref() != Some("dns-1")).then_some(Failure::Timeout.into()));
+    world.says(DEGRADED, True, "Endpoint_Timeout::Service_Timeout", &[]);
+    assert_eq!(world.transitions, ["Degraded=True"]);
+}
+
+#[test]
+fn a_cached_denial_is_given_its_time() {
+    let mut world = World::healthy(Layout::kubeadm());
+    let denial = Fault { failure: Failure::NameNotFound, ttl: Duration::from_secs(50) };
+    world.suffer(50, |_, kind| (kind == NameKind::Newest).then_some(denial));
+    assert_eq!(world.writes, 0);
+    world.suffer(10, |_, kind| (kind == NameKind::Newest).then_some(denial));
+    assert_eq!(world.stored.failing_targets.len(), 6);
+}
+
+#[test]
+fn the_report_is_bounded_however_much_fails() {
+    let mut world = World::healthy(Layout::of("DaemonSet", 50));
+    world.suffer(200, |target, _| (target.kind == TargetKind::Endpoint).then_some(Failure::Timeout.into()));
+    assert_eq!(
+        (world.stored.failing_targets.len(), world.stored.more_failing_targets),
+        (MAX_FAILING_TARGETS, Some(80))
+    );
+    assert_eq!(world.condition(DEGRADED).message.lines().count(), MAX_FAILING_TARGETS + 1);
+    let writes = world.writes;
+    world.restart();
+    world.suffer(200, |target, _| (target.kind == TargetKind::Endpoint).then_some(Failure::Timeout.into()));
+    assert_eq!(world.writes, writes);
+}
+
+#[test]
+fn a_vantage_point_outside_the_pod_network_blames_nobody() {
+    let mut world = World::new(Layout::kubeadm());
+    let silent =
+        Round { cut_off: true, ..scripted_round(&world.layout.snapshot(at(0)), |_, _| Some(Failure::Timeout.into())) };
+    (0..20).for_each(|_| world.take(&silent));
+    world.says(AVAILABLE, Unknown, "PodNetworkUnreachable", &["node here"]);
+    world.says(DEGRADED, Unknown, "PodNetworkUnreachable", &[]);
+    assert_eq!((world.writes, world.stored.failing_targets.len()), (1, 0));
+
+    world.pass(20);
+    (0..3).for_each(|_| world.take(&silent));
+    world.says(AVAILABLE, False, "NoAnswers", &[]);
+}
+
+#[test]
+fn a_service_that_goes_is_an_outage_and_one_never_found_is_not() {
+    let (mut knew, mut never) = (World::healthy(Layout::kubeadm()), World::new(Layout::kubeadm()));
+    for world in [&mut knew, &mut never] {
+        world.layout.services.pop();
+        world.pass(60);
+        world.restart();
+        world.pass(120);
+    }
+    knew.says(AVAILABLE, False, "NoService", &["kube-system/kube-dns"]);
+    knew.says(DEGRADED, True, "NoService", &[]);
+    never.says(AVAILABLE, Unknown, "ServiceNotFound", &["--dns-service"]);
+}
+
+#[test]
+fn an_ambiguous_cluster_is_reported_with_its_candidates() {
+    let mut world = World::new(Layout::kubeadm());
+    world.layout.services.push(dns_service("kube-system", "coredns", "10.96.0.3", &json!({"app": "other"})));
+    world.pass(10);
+    world.says(AVAILABLE, Unknown, "AmbiguousService", &["kube-system/kube-dns", "kube-system/coredns"]);
+}
+
+#[test]
+fn old_data_on_the_workload_is_not_passed_off_as_current() {
+    let mut world = World::healthy(Layout::kubeadm());
+    let mut snapshot = world.layout.snapshot(at(0));
+    snapshot.age = Duration::from_secs(120);
+    world.stored = world.judge.weigh(&snapshot, &scripted_round(&snapshot, |_, _| None), at(20)).clone();
+    world.says(AVAILABLE, True, "AsExpected", &[]);
+    world.says(PROGRESSING, Unknown, "StaleData", &[]);
+    world.says(DEGRADED, Unknown, "Workload_StaleData", &[]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 32, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    /// Each step says which of the Service and the two pods lose their queries, and whether the operator restarts.
+    #[test]
+    fn whatever_happened_the_report_heals_and_falls_silent(steps in prop::collection::vec(any::<([bool; 3], bool, u8)>(), 0..8)) {
+        let mut world = World::healthy(Layout::kubeadm());
+        for (lost, restart, rounds) in steps {
+            let index = |target: &Target| target.pod.as_ref().map_or(0, |pod| if pod.ends_with('1') { 1 } else { 2 });
+            world.suffer(10 * i64::from(1 + rounds % 15), |target, _| lost[index(target)].then_some(Failure::Timeout.into()));
+            prop_assert!(lost[0] || world.is(AVAILABLE), "the Service answered");
+            if restart {
+                world.restart();
+            }
+        }
+        world.pass(20);
+        prop_assert!(world.is(AVAILABLE) && !world.is(DEGRADED) && world.stored.failing_targets.is_empty());
+        let writes = world.writes;
+        world.restart();
+        world.pass(200);
+        prop_assert_eq!(world.writes, writes);
+    }
+}

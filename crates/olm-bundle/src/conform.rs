@@ -14,6 +14,11 @@ use crate::{Finding, yaml::Place};
 /// Repairs what is unambiguous and reports the rest. Returns whether the object is usable.
 pub fn object(kind: &Kind, object: &mut Value, place: &Place, findings: &mut Vec<Finding>) -> bool {
     let before = findings.len();
+    if kind.has_one_shape() && object["apiVersion"] != kind.api_version {
+        findings
+            .push(place.warning("/apiVersion", format!("{} is taken as {}", object["apiVersion"], kind.api_version)));
+        object["apiVersion"] = kind.api_version.into();
+    }
     // What an export from a cluster carries besides belongs to that cluster.
     remove(object, "/status");
     if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {

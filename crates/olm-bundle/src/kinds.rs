@@ -68,6 +68,11 @@ impl Kind {
         self.name == CSV || self.name == CRD
     }
 
+    /// Whether a catalog takes the kind under any `apiVersion`, which published bundles lean on.
+    pub(crate) fn has_one_shape(&self) -> bool {
+        self.name == CSV || self.api_version.starts_with("rbac.")
+    }
+
     /// The kind of an object, or why a bundle cannot carry it.
     pub(crate) fn of(api_version: &str, name: &str) -> Result<&'static Self, String> {
         let Some(kind) = KINDS.iter().find(|kind| kind.name == name) else {
@@ -81,7 +86,7 @@ impl Kind {
             return Err(format!("a bundle cannot carry a {name}{hint}"));
         };
         // Add-ons come in versions and, for monitoring, in renamed groups that only the cluster can judge.
-        if api_version == kind.api_version || (kind.schema.is_none() && name != CRD) {
+        if api_version == kind.api_version || (kind.schema.is_none() && name != CRD) || kind.has_one_shape() {
             return Ok(kind);
         }
         Err(format!("no current Kubernetes serves {name} as {api_version}; it has to be {}", kind.api_version))

@@ -152,6 +152,7 @@ impl<'a> Validator<'a> {
             // The API server has its own schema for these, whatever the CRD says.
             let standard = is_resource && matches!(name.as_str(), "apiVersion" | "kind" | "metadata");
             match properties.get(name).or(schema.get("additionalProperties")) {
+                Some(Value::Bool(_)) => {}
                 Some(field_schema) if standard && field_schema.get("properties").is_none() => {}
                 Some(field_schema) => self.value(field_schema, field, &child(at, name)),
                 None if standard || at == "/metadata" || (kept && properties.is_null()) => {}

@@ -1,10 +1,10 @@
 //! YAML and JSON as Kubernetes reads them, and the way back from a value to its line.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::{Arc, OnceLock};
+use std::{fmt, thread};
 
-use serde::de::{Deserialize, DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, Spanned, UserMessageFormatter};
 
@@ -17,6 +17,8 @@ pub fn parse(name: String, bytes: &[u8]) -> Result<Vec<(Value, Place)>, Finding>
         let line = text.lines().position(|line| line.contains(['\u{fffd}', '\0'])).map(|index| index as u64 + 1);
         return Err(Finding::new(Severity::Error, name, line, "this is not UTF-8 text; save the file as UTF-8"));
     }
+    // Files that were joined into one each bring their BOM along.
+    let text = text.replace("\n\u{feff}", "\n");
     let values: Vec<Value> = documents(&text).map_err(|error| {
         let message = error.render_with_formatter(&UserMessageFormatter);
         let message = match error {
@@ -29,12 +31,23 @@ pub fn parse(name: String, bytes: &[u8]) -> Result<Vec<(Value, Place)>, Finding>
         };
         Finding::new(Severity::Error, name.clone(), error.location().map(|at| at.line()), message)
     })?;
-    let file = Arc::new(File { name, text: text.into_owned(), outline: OnceLock::new() });
+    let file = Arc::new(File { name, text, outline: OnceLock::new() });
     let place = |document| Place { file: file.clone(), document, prefix: String::new() };
     Ok(values.into_iter().enumerate().map(|(document, value)| (value, place(document))).collect())
 }
 
-fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, serde_saphyr::Error> {
+/// The parser recurses with large frames, so it gets a stack on which the depth limit comes first.
+fn documents<T: DeserializeOwned + Send>(text: &str) -> Result<Vec<T>, serde_saphyr::Error> {
+    thread::scope(|scope| {
+        let parser = thread::Builder::new().stack_size(16 << 20).spawn_scoped(scope, || deserialize(text));
+        parser
+            .map_err(<serde_saphyr::Error as de::Error>::custom)?
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn deserialize<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, serde_saphyr::Error> {
     let options = serde_saphyr::options! {
         duplicate_keys: DuplicateKeyPolicy::LastWins,
         legacy_octal_numbers: true,

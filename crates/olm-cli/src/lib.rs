@@ -1,21 +1,75 @@
-//! The subcommands of `olm-operator` that people run.
+//! The subcommands of `olm-operator` that people run. `docs/cli.md` is their manual.
 
+mod check;
+mod cluster;
+mod failure;
+mod install;
+mod installed;
+mod status;
+mod terminal;
+mod uninstall;
+mod waiting;
+
+use std::path::Path;
 use std::process::ExitCode;
+
+use crate::failure::{Exit, Failure};
 
 /// A subcommand.
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
+    /// Install or upgrade operators from their bundles, and wait until they run
+    #[command(after_help = install::EXAMPLES)]
+    Install(install::Args),
+    /// Remove an operator, and wait until it is gone
+    #[command(after_help = uninstall::EXAMPLES)]
+    Uninstall(uninstall::Args),
+    /// List operators, or explain the state of one
+    #[command(after_help = status::EXAMPLES)]
+    Status(status::Args),
+    /// Find what would fail in a bundle, without a cluster
+    #[command(after_help = check::EXAMPLES)]
+    Check(check::Args),
+    /// Print the CustomResourceDefinitions that the controller needs
+    #[command(after_help = "Example:\n  olm-operator crds | kubectl apply --server-side -f -")]
+    Crds,
     /// Print a completion script for a shell
+    #[command(alias = "completion", after_help = "Example:\n  source <(olm-operator completions bash)")]
     Completions {
         /// The shell to complete for
         shell: clap_complete::Shell,
     },
 }
 
-/// Runs a subcommand. `root` is the whole command line's definition, for completions.
-pub async fn run(command: Command, mut root: clap::Command) -> ExitCode {
-    let Command::Completions { shell } = command;
-    let name = root.get_name().to_owned();
-    clap_complete::generate(shell, &mut root, name, &mut std::io::stdout());
-    ExitCode::SUCCESS
+/// Runs a subcommand and reports its outcome. `root` defines the whole command line, for completions.
+pub async fn run(command: Command, root: clap::Command) -> ExitCode {
+    let outcome = tokio::select! {
+        outcome = dispatch(command, root) => outcome,
+        Ok(()) = tokio::signal::ctrl_c() => {
+            Err(Failure::new(Exit::Interrupted, "interrupted; run the same command again to carry on"))
+        }
+    };
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+async fn dispatch(command: Command, mut root: clap::Command) -> Result<(), Failure> {
+    match command {
+        Command::Install(args) => install::run(&args).await,
+        Command::Uninstall(args) => uninstall::run(&args).await,
+        Command::Status(args) => status::run(&args).await,
+        Command::Check(args) => check::run(&args).await,
+        Command::Crds => olm_api::crds().iter().try_for_each(|crd| {
+            terminal::print("---");
+            Ok(terminal::Format::Yaml.print(crd)?)
+        }),
+        Command::Completions { shell } => {
+            // A shell picks the script by the name that was typed, which may be `kubectl-olm`.
+            let typed = std::env::args_os().next().unwrap_or_default();
+            let name = Path::new(&typed).file_stem().and_then(|name| name.to_str()).unwrap_or("olm-operator");
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut root, name, &mut script);
+            terminal::print_trusted(&String::from_utf8_lossy(&script));
+            Ok(())
+        }
+    }
 }

@@ -1,0 +1,226 @@
+//! `uninstall`: removes what `install` made. Each step finds its work by labels, so a second run finishes the first.
+
+mod namespace;
+mod resources;
+
+use anyhow::Result;
+use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
+use kube::api::{DynamicObject, ListParams};
+use kube::{ResourceExt, core::TypeMeta};
+use olm_api::{names, operator::Operator, subscription::Subscription};
+use serde_json::json;
+
+use crate::cluster::{Cluster, Connection, Mode, Title, named, types};
+use crate::failure::{Exit, Failure};
+use crate::installed::{Installed, subscribed};
+use crate::terminal::{self, Tone};
+use crate::waiting::{Deadline, Patience, until_gone};
+
+pub const EXAMPLES: &str = "Examples:
+  olm-operator uninstall shop-operator -n shop
+  olm-operator uninstall shop-operator -n shop --delete-crds --dry-run";
+
+/// The arguments of `uninstall`.
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The package, or the name of one of its ClusterServiceVersions
+    #[arg(value_parser = object_name)]
+    name: String,
+    /// Also delete its CRDs and, before anything else, all their objects in every namespace
+    #[arg(long)]
+    delete_crds: bool,
+    /// Do not ask before deleting CRDs
+    #[arg(short, long)]
+    yes: bool,
+    /// Uninstall although another operator requires its APIs
+    #[arg(long)]
+    ignore_dependents: bool,
+    /// Print what would be deleted, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    patience: Patience,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// The name goes into label selectors, where other characters have meanings.
+fn object_name(text: &str) -> Result<String, &'static str> {
+    let fits = text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_'));
+    fits.then(|| text.to_owned()).ok_or("expected the name of a package; `status` lists them")
+}
+
+/// One package in one namespace, and what there is of it.
+struct Removal<'a> {
+    cluster: &'a Cluster,
+    package: String,
+    own: Vec<Installed>,
+    others: Vec<Installed>,
+}
+
+pub async fn run(args: &Args) -> Result<(), Failure> {
+    let cluster = &args.connection.open().await?;
+    let namespace = &cluster.namespace;
+    let installed = Installed::list(cluster, "").await?;
+    let package = match installed
+        .iter()
+        .find(|it| it.namespace == *namespace && (it.name == args.name || it.package == args.name))
+    {
+        Some(found) => found.package.clone(),
+        None => olm_bundle::package_of(&named(TypeMeta::default(), "", &args.name).metadata),
+    };
+    let (own, others) = installed.into_iter().partition(|it| it.namespace == *namespace && it.package == package);
+    let removal = Removal { cluster, package, own, others };
+    // A mistyped version must not take another version's package with it.
+    if !removal.own.is_empty() && removal.package != args.name && removal.own.iter().all(|it| it.name != args.name) {
+        return Err(not_installed(&args.name, namespace, &removal.own));
+    }
+
+    let operator = cluster.get(&named(types::<Operator>(), "", &names::operator(&removal.package, namespace))).await?;
+    let (parts, (crds, shared_crds)) = (removal.parts().await?, removal.crds().await?);
+    if removal.own.is_empty() && parts.is_empty() && crds.is_empty() && operator.is_none() {
+        let elsewhere: Vec<_> = removal.others.into_iter().filter(|it| it.package == removal.package).collect();
+        return Err(not_installed(&args.name, namespace, &elsewhere));
+    }
+    Failure::refuse(&format!("uninstall {}", removal.package), removal.objections(args, &crds).await?)?;
+
+    terminal::print_parts(&[(Tone::Heading, &format!("Uninstalling {} from namespace {namespace}", removal.package))]);
+    let doomed = if args.delete_crds { &crds[..] } else { &[] };
+    let resources = resources::count(cluster, doomed).await?;
+    let csvs: Vec<_> = removal.own.iter().map(Installed::handle).collect();
+    if args.dry_run {
+        csvs.iter()
+            .chain(&parts)
+            .chain(doomed)
+            .for_each(|it| terminal::print(format_args!("  delete    {}", Title(it))));
+        terminal::print("Dry run: nothing was changed.");
+        return Ok(());
+    }
+    let question = format!("Delete {} CRD(s) and their {resources} object(s), in all namespaces?", doomed.len());
+    if !doomed.is_empty() && !args.yes && !terminal::confirm(&question).await {
+        return Err(Failure::new(Exit::Refused, "not confirmed, so nothing was deleted; --yes answers the question"));
+    }
+
+    let deadline = args.patience.start();
+    resources::delete(cluster, doomed, deadline).await?;
+    let runtime = removal.runtime().await?;
+    // Oldest first: a predecessor that outlived its successor would start again.
+    delete(cluster, &csvs, deadline).await?;
+    removal.release(&parts, deadline).await?;
+    until_gone(cluster, &runtime, deadline).await?;
+    delete(cluster, doomed, deadline).await?;
+    removal.release(&shared_crds, deadline).await?;
+    namespace::tidy(cluster, deadline).await?;
+    if crds.len() == doomed.len() {
+        delete(cluster, operator.as_slice(), deadline).await?;
+    } else {
+        terminal::print(format_args!(
+            "  kept      {} CRD(s) and their objects; --delete-crds removes them",
+            crds.len()
+        ));
+    }
+    terminal::print_parts(&[(Tone::Good, "Uninstalled "), (Tone::Plain, &removal.package)]);
+    Ok(())
+}
+
+fn not_installed(name: &str, namespace: &str, similar: &[Installed]) -> Failure {
+    Failure::new(Exit::Failed, format!("{name} is not installed in namespace {namespace}"))
+        .because(similar.iter().map(|it| format!("there is {it}")))
+}
+
+/// Deletes objects and waits until they are gone.
+async fn delete(cluster: &Cluster, objects: &[DynamicObject], deadline: Deadline) -> Result<(), Failure> {
+    for object in objects {
+        cluster.delete(object).await?;
+    }
+    until_gone(cluster, objects, deadline).await?;
+    objects.iter().for_each(|object| terminal::print(format_args!("  deleted   {}", Title(object))));
+    Ok(())
+}
+
+impl Removal<'_> {
+    fn label(&self) -> String {
+        names::component_label(&self.package, &self.cluster.namespace)
+    }
+
+    /// The objects that came with the bundle, other than the CSV and the CRDs.
+    async fn parts(&self) -> Result<Vec<DynamicObject>> {
+        let (selector, mut parts) = (format!("{},{}=true", self.label(), names::MANAGED), Vec::new());
+        for kind in olm_bundle::KINDS.iter().filter(|kind| !kind.is_csv_or_crd()) {
+            let types = TypeMeta { api_version: kind.api_version.into(), kind: kind.name.into() };
+            parts.extend(self.cluster.names(&types, &self.cluster.namespace, &selector).await?);
+        }
+        // The controller labels the ClusterRoles of an API too, but they belong to the CRD and stay while it does.
+        parts.retain(|part| part.owner_references().iter().all(|owner| owner.api_version.starts_with(olm_api::GROUP)));
+        Ok(parts)
+    }
+
+    /// The package's CRDs: those that are its alone, and those that another operator owns too.
+    async fn crds(&self) -> Result<(Vec<DynamicObject>, Vec<DynamicObject>)> {
+        let (mut crds, labelled) = (Vec::new(), ListParams::default().labels(&self.label()));
+        self.cluster.each(&types::<CustomResourceDefinition>(), "", labelled, |crd| crds.push(crd)).await?;
+        for owned in self.own.iter().flat_map(|it| &it.csv.spec.custom_resource_definitions.owned) {
+            if crds.iter().all(|crd| crd.name_any() != owned.name) {
+                crds.extend(self.cluster.get(&named(types::<CustomResourceDefinition>(), "", &owned.name)).await?);
+            }
+        }
+        Ok(crds.into_iter().partition(|crd| !self.others.iter().any(|other| other.claims(crd))))
+    }
+
+    async fn objections(&self, args: &Args, crds: &[DynamicObject]) -> Result<Vec<String>> {
+        let own: Vec<_> = self.own.iter().collect();
+        let subscriptions = self.cluster.list::<Subscription>(&self.cluster.namespace, "").await?;
+        let mut reasons: Vec<_> = subscriptions.iter().filter_map(|it| subscribed(it, &self.package, &own)).collect();
+        let apis: Vec<_> = own.iter().flat_map(|it| &it.csv.spec.api_service_definitions.owned).collect();
+        for other in self.others.iter().filter(|_| !args.ignore_dependents && (args.delete_crds || !own.is_empty())) {
+            let spec = &other.csv.spec;
+            let required_crds = spec.custom_resource_definitions.required.iter().map(|it| it.name.clone());
+            let required_apis = spec.api_service_definitions.required.iter().map(|it| it.api_service_name());
+            let provided = |name: &String| {
+                crds.iter().any(|crd| crd.name_any() == *name) || apis.iter().any(|api| api.api_service_name() == *name)
+            };
+            if let Some(api) = required_crds.chain(required_apis).find(provided) {
+                reasons.push(format!("{other} requires {api}; uninstall that first, or use --ignore-dependents"));
+            }
+        }
+        Ok(reasons)
+    }
+
+    /// What runs the operator. The garbage collector and the controller remove these, and we wait for that.
+    async fn runtime(&self) -> Result<Vec<DynamicObject>> {
+        let (cluster, namespace) = (self.cluster, &self.cluster.namespace);
+        let owned = format!("{}={namespace}", names::OWNER_NAMESPACE);
+        let mut objects = cluster.names(&types::<Deployment>(), namespace, &owned).await?;
+        objects.extend(cluster.names(&types::<APIService>(), "", &owned).await?);
+        objects.retain(|object| self.own.iter().any(|csv| csv.claims(object)));
+        // A ReplicaSet is named after its Deployment and a hash.
+        let deployment = |pod: &DynamicObject| {
+            let owner = pod.owner_references().iter().find(|owner| owner.kind == "ReplicaSet")?;
+            Some(owner.name.rsplit_once('-')?.0.to_owned())
+        };
+        let mut pods = cluster.names(&types::<Pod>(), namespace, "pod-template-hash").await?;
+        pods.retain(|pod| objects.iter().any(|object| object.metadata.name == deployment(pod)));
+        objects.extend(pods);
+        Ok(objects)
+    }
+
+    /// Deletes these objects, except that one which another operator uses only loses our label.
+    async fn release(&self, objects: &[DynamicObject], deadline: Deadline) -> Result<(), Failure> {
+        let mut unused = Vec::new();
+        for object in objects {
+            match self.others.iter().find(|other| other.claims(object)) {
+                Some(other) => {
+                    self.cluster
+                        .merge(object, json!({"metadata": {"labels": {self.label(): null}}}), Mode::Real)
+                        .await?;
+                    terminal::print(format_args!("  kept      {}, which {other} uses", Title(object)));
+                }
+                None => unused.push(object.clone()),
+            }
+        }
+        delete(self.cluster, &unused, deadline).await
+    }
+}

@@ -1,0 +1,60 @@
+//! The OperatorGroup and the namespace that `install` made, once nothing uses them.
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::{ResourceExt, api::DynamicObject, core::TypeMeta};
+use olm_api::{group::OperatorGroup, names};
+
+use super::delete;
+use crate::cluster::{Cluster, Title, kind, named, types};
+use crate::failure::Failure;
+use crate::installed::{Installed, is_ours};
+use crate::terminal;
+use crate::waiting::Deadline;
+
+pub async fn tidy(cluster: &Cluster, deadline: Deadline) -> Result<(), Failure> {
+    if !Installed::list(cluster, &cluster.namespace).await?.is_empty() {
+        return Ok(());
+    }
+    let mut groups = cluster.names(&types::<OperatorGroup>(), &cluster.namespace, "").await?;
+    groups.retain(is_ours);
+    delete(cluster, &groups, deadline).await?;
+
+    let namespace = cluster.get(&named(types::<Namespace>(), "", &cluster.namespace)).await?;
+    let Some(namespace) = namespace.filter(is_ours) else { return Ok(()) };
+    let why = match occupant(cluster).await {
+        Ok(None) => return delete(cluster, &[namespace], deadline).await,
+        Ok(Some(object)) => format!("it holds {}", Title(&object)),
+        Err(error) => format!("it may not be empty: {error:#}"),
+    };
+    terminal::print(format_args!("  kept      {}, as {why}", Title(&namespace)));
+    Ok(())
+}
+
+/// An object that somebody might miss if the namespace went.
+async fn occupant(cluster: &Cluster) -> Result<Option<DynamicObject>> {
+    cluster.rediscover();
+    for api_version in cluster.api_versions().await? {
+        for served in cluster.kinds(&api_version).await?.into_iter().filter(|it| it.namespaced && it.stored) {
+            // Records of what ran there.
+            if ["Event", "Lease"].contains(&served.resource.kind.as_str()) {
+                continue;
+            }
+            let types = TypeMeta { api_version: api_version.clone(), kind: served.resource.kind };
+            let objects = cluster.names(&types, &cluster.namespace, &format!("!{}", names::COPIED_FROM)).await?;
+            if let Some(object) = objects.into_iter().find(|object| !is_incidental(object)) {
+                return Ok(Some(object));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// What every namespace has, and what follows from another object in it, which is judged in its own right.
+fn is_incidental(object: &DynamicObject) -> bool {
+    const OWNERS: [&str; 5] = ["ClusterServiceVersion", "OperatorCondition", "Deployment", "ReplicaSet", "Service"];
+    let standard = [("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")];
+    standard.contains(&(kind(object), object.name_any().as_str()))
+        || (kind(object) == "Endpoints" && object.labels().contains_key("endpoints.kubernetes.io/managed-by"))
+        || object.owner_references().iter().any(|owner| OWNERS.contains(&owner.kind.as_str()))
+}

@@ -17,11 +17,16 @@ spec:
         description: The DNS servers of an OpenShift cluster.
         properties:
           spec:
-            additionalProperties: true
             description: >-
               How OpenShift's DNS operator should run the servers. Steward reads none of it,
               and any setting is kept.
+            properties:
+              managementState:
+                description: Managed, Unmanaged, Force or Removed.
+                nullable: true
+                type: string
             type: object
+            x-kubernetes-preserve-unknown-fields: true
           status:
             description: What OpenShift's DNS operator says about the servers.
             nullable: true

@@ -1,5 +1,8 @@
 //! The built binaries against a real control plane, with no need for root.
 
 mod charts;
+mod dns;
+mod faults;
 mod harness;
 mod process;
+mod requests;

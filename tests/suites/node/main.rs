@@ -1,4 +1,5 @@
 //! The built binaries against a cluster with a real node. These tests need root.
 
+mod dns;
 mod harness;
 mod olm;

@@ -1,0 +1,73 @@
+//! `dns-status-operator` against real CoreDNS pods behind a real Service.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use testbed::{Node, condition, eventually, items, kind, output, paths, text};
+
+const SYSTEM: &str = "kube-system";
+
+async fn report_when(node: &Node, available: &str, degraded: &str) -> Result<Value> {
+    let holds = |report: &Value| {
+        condition(report, "Available")["status"] == available && condition(report, "Degraded")["status"] == degraded
+    };
+    node.wait_for(kind::DNS_REPORT, "", "cluster", holds).await
+}
+
+/// Drops matching packets until the report says this, waits for it to heal, and gives the message of Degraded.
+async fn while_dropping(node: &Node, rule: &str, available: &str) -> Result<String> {
+    // The raw table sees a Service address before it is translated.
+    let iptables = async |action| {
+        let words = ["-w", "-t", "raw", action, "OUTPUT"].into_iter().chain(rule.split(' ')).chain(["-j", "DROP"]);
+        output(node.command("iptables").args(words)).await
+    };
+    iptables("-I").await?;
+    let report = report_when(node, available, "True").await?;
+    iptables("-D").await?;
+    report_when(node, "True", "False").await?;
+    Ok(text(condition(&report, "Degraded"), "/message").to_owned())
+}
+
+#[tokio::test]
+async fn real_faults_are_named_and_heal_and_a_rolling_restart_is_none() -> Result<()> {
+    let node = Node::turn().await?;
+    node.install_coredns().await?;
+    node.apply_crds("deploy/crds/dns").await?;
+    let operator = node.dns_operator().args(["--probe-interval=500ms", "--degraded-after=3s"]).start().await?;
+    let healthy = report_when(&node, "True", "False").await?;
+    assert_eq!(healthy["status"]["workloads"], json!(["Deployment/coredns"]));
+    output(node.command(paths::binary("dns-status-operator")?).arg("check")).await?;
+
+    let transitions =
+        async |of| operator.metric("cluster_operator_condition_transitions", &[("condition", of)]).await?.context(of);
+    let before = (transitions("Progressing").await?, transitions("Degraded").await?);
+    node.kubectl(&["--namespace", SYSTEM, "rollout", "restart", "deployment/coredns"]).await?;
+    eventually("Progressing to rise and fall", async || {
+        ensure!(transitions("Progressing").await? == before.0 + 2.0, "it has not");
+        Ok(())
+    })
+    .await?;
+
+    let pods = node.list(kind::POD, SYSTEM, "k8s-app=kube-dns").await?;
+    let victim = pods.iter().find(|pod| pod["metadata"]["deletionTimestamp"].is_null()).context("no pod")?;
+    let outages = transitions("Available").await?;
+    let message = while_dropping(&node, &format!("-p udp -d {}", text(victim, "/status/podIP")), "True").await?;
+    for word in [text(victim, "/metadata/name"), text(victim, "/spec/nodeName"), "UDP"] {
+        assert!(message.contains(word), "{word} in {message}");
+    }
+    assert_eq!(transitions("Degraded").await?, before.1 + 2.0, "the restart set nothing; the fault came and went");
+
+    let message = while_dropping(&node, &format!("-p tcp -d {}", Node::CLUSTER_DNS), "True").await?;
+    assert!(message.contains("Service address") && message.contains("TCP") && !message.contains("UDP"), "{message}");
+    assert_eq!(transitions("Available").await?, outages);
+    while_dropping(&node, "-p udp --dport 53", "False").await?;
+
+    let scale =
+        async |count: u8| node.patch(kind::DEPLOYMENT, SYSTEM, "coredns", json!({"spec": {"replicas": count}})).await;
+    scale(0).await?;
+    assert_eq!(condition(&report_when(&node, "False", "True").await?, "Available")["reason"], "NoEndpoints");
+    scale(2).await?;
+    let healed = report_when(&node, "True", "False").await?;
+    assert_eq!(items(&healed, "/status/versions"), items(&healthy, "/status/versions"));
+    assert_eq!(transitions("Progressing").await?, before.0 + 2.0, "one rollout; scaling is none");
+    Ok(())
+}

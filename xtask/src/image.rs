@@ -66,7 +66,7 @@ fn assemble(name: &str, binary: PathBuf) -> Result<Image> {
 }
 
 /// Builds the operators with no shared library and no path of this machine in them, and returns their folder.
-fn build_static() -> Result<PathBuf> {
+pub fn build_static() -> Result<PathBuf> {
     ensure!(
         cfg!(all(target_os = "linux", target_env = "gnu")),
         "this builds for the machine that it runs on, which must be Linux with glibc. Elsewhere use the Containerfile"

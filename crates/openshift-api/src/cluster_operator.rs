@@ -13,6 +13,8 @@ pub const PROGRESSING: &str = "Progressing";
 pub const DEGRADED: &str = "Degraded";
 /// The condition type whose False holds back a minor update of the cluster.
 pub const UPGRADEABLE: &str = "Upgradeable";
+/// The four condition types above, in the order in which they are listed.
+pub const STANDARD_TYPES: [&str; 4] = [AVAILABLE, PROGRESSING, DEGRADED, UPGRADEABLE];
 /// The name of the version entry that stands for the component as a whole.
 pub const OPERATOR_VERSION: &str = "operator";
 

@@ -5,7 +5,7 @@ mod dns;
 
 pub use cluster_operator::{
     AVAILABLE, ClusterOperator, ClusterOperatorSpec, ClusterOperatorStatus, DEGRADED, OPERATOR_VERSION, OperandVersion,
-    PROGRESSING, RelatedObject, UPGRADEABLE,
+    PROGRESSING, RelatedObject, STANDARD_TYPES, UPGRADEABLE,
 };
 pub use dns::{Dns, DnsSpec, DnsStatus};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;

@@ -65,12 +65,8 @@ impl Observer {
         self.follow(chosen.as_ref().ok().and_then(Option::as_ref)).await;
         let backing = self.behind.as_ref().map(Behind::backing).unwrap_or_default();
         let domain = self.domain(&backing.workloads).await;
-        let mut snapshot = Snapshot::new(&services, chosen, backing, domain, &self.overrides, Timestamp::now());
-        if self.services.failing_for().is_some() {
-            // It may have been deleted since, and then a server that denies it is right.
-            snapshot.newest = None;
-        }
-        snapshot
+        let snapshot = Snapshot::new(&services, chosen, backing, domain, &self.overrides, Timestamp::now());
+        if self.services.failing_for().is_some() { snapshot.with_outdated_services() } else { snapshot }
     }
 
     async fn follow(&mut self, service: Option<&Arc<Service>>) {

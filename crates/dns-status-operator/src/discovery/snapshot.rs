@@ -35,6 +35,8 @@ pub struct Snapshot {
     pub anchor: Option<ServiceRecord>,
     /// A Service that only a server with a current zone knows.
     pub newest: Option<ServiceRecord>,
+    /// Whether Services are not being followed. The newest is then not asked for: it may have been deleted since.
+    pub services_outdated: bool,
     /// An address on the cluster network that accepts connections whatever the state of DNS.
     pub landmark: Option<SocketAddr>,
     pub workloads: Vec<Arc<Workload>>,
@@ -95,6 +97,7 @@ impl Snapshot {
             targets: dns.map(|service| targets_of(service, &backing.slices, overrides.dns_port)).unwrap_or_default(),
             follows_pods: dns.is_some_and(|service| service.selector().is_some()),
             newest: newest.filter(|newest| Some(newest) != anchor.as_ref()),
+            services_outdated: false,
             anchor,
             landmark: api.and_then(|api| Some(SocketAddr::new(*api.addresses.first()?, api.ports().first()?.port))),
             service: chosen.map(|service| service.map(|service| service.key.clone())),
@@ -103,6 +106,11 @@ impl Snapshot {
             pods: backing.pods,
             age: backing.age,
         }
+    }
+
+    /// The same, when it is known to come from Services that are no longer followed.
+    pub fn with_outdated_services(self) -> Self {
+        Self { newest: None, services_outdated: true, ..self }
     }
 
     /// Whether the API itself shows that nothing can answer, wherever one asks from.

@@ -6,7 +6,7 @@ use conditions::{Condition, Status};
 use jiff::Timestamp;
 use openshift_api::{
     AVAILABLE, ClusterOperatorStatus, DEGRADED, OPERATOR_VERSION, OperandVersion, PROGRESSING, RelatedObject,
-    UPGRADEABLE,
+    STANDARD_TYPES, UPGRADEABLE,
 };
 use versions::Operands;
 
@@ -16,9 +16,6 @@ use crate::workload::{Pod, Workload};
 pub const DNS_NAME: &str = "default";
 pub const OPERAND_NAMESPACE: &str = "openshift-dns";
 const OPERATOR_NAMESPACE: &str = "openshift-dns-operator";
-
-/// The conditions that this profile writes, in the order in which new ones are appended.
-pub const OWN_TYPES: [&str; 4] = [AVAILABLE, PROGRESSING, DEGRADED, UPGRADEABLE];
 
 const COREDNS: &str = "coredns";
 const KUBE_RBAC_PROXY: &str = "kube-rbac-proxy";
@@ -60,7 +57,7 @@ impl Plan {
     pub fn unknown(stored: &ClusterOperatorStatus, why: &str, now: Timestamp) -> Self {
         let mut status = stored.clone();
         let unknown = |type_| Condition::new(type_, Status::Unknown, "StaleData", why, now);
-        conditions::merge(&mut status.conditions, OWN_TYPES.map(unknown));
+        conditions::merge(&mut status.conditions, STANDARD_TYPES.map(unknown));
         Self { status, changes_at: None }
     }
 }
@@ -110,7 +107,7 @@ pub fn plan(
         [available(dns), progressing(dns, &operands), degraded(dns, excused_until.is_some()), upgradeable(dns)];
     let stamp = |(type_, (status, reason, message))| Condition::new(type_, status, reason, message, now);
     let mut status = stored.clone();
-    conditions::merge(&mut status.conditions, OWN_TYPES.into_iter().zip(verdicts).map(stamp));
+    conditions::merge(&mut status.conditions, STANDARD_TYPES.into_iter().zip(verdicts).map(stamp));
     status.versions = operands.current().map(|(name, version)| OperandVersion::new(name, version)).collect();
     status.related_objects = related_objects(snapshot.namespace_exists);
 

@@ -6,9 +6,8 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use openshift_api::ClusterOperatorStatus;
+use openshift_api::{ClusterOperatorStatus, STANDARD_TYPES};
 
-use super::plan::OWN_TYPES;
 use crate::publish::{FIELD_MANAGER, Stored};
 
 /// Being overwritten this often within [`WINDOW`] is no accident.
@@ -82,7 +81,7 @@ impl Rivalry {
 }
 
 fn own_part(mut status: ClusterOperatorStatus) -> ClusterOperatorStatus {
-    status.conditions.retain(|condition| OWN_TYPES.contains(&condition.type_.as_str()));
+    status.conditions.retain(|condition| STANDARD_TYPES.contains(&condition.type_.as_str()));
     status
 }
 

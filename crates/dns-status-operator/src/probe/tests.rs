@@ -154,6 +154,18 @@ async fn a_round_keeps_to_its_rate_and_dials_only_what_is_redirected() {
 }
 
 #[tokio::test]
+async fn a_round_keeps_to_its_concurrency_and_asks_a_silent_target_no_further() {
+    let server = Server::start(&Zone::default()).await.unwrap();
+    server.set(dns::Fault::Deaf);
+    let args =
+        flags(&format!("--probe-concurrency 1 --probe-timeout 200ms --redirect 10.244.0.1={}", server.address()));
+    let (prober, started) = (Prober::new(&args.probes, 1), Instant::now());
+    let round = prober.round(&Layout::kubeadm().snapshot(at(0))).await;
+    assert!(started.elapsed() >= Duration::from_millis(400), "UDP and TCP must time out one after the other");
+    assert!(round.outcomes.iter().all(|outcome| outcome.question.kind == NameKind::Cluster));
+}
+
+#[tokio::test]
 async fn silence_is_a_missing_network_only_if_the_api_service_is_silent_too() {
     let server = Server::start(&Zone::default()).await.unwrap();
     for (redirected, cut_off) in [("10.96.0.1", false), ("192.0.2.1", true)] {

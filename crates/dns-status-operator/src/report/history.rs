@@ -82,7 +82,8 @@ impl History {
         Self { streaks: BTreeMap::new(), inherited }
     }
 
-    pub fn record(&mut self, round: &Round, now: Timestamp) {
+    /// `newest_withheld` says that the newest Service was not asked for, though there may be one.
+    pub fn record(&mut self, round: &Round, newest_withheld: bool, now: Timestamp) {
         let (mut before, inherited) = (std::mem::take(&mut self.streaks), std::mem::take(&mut self.inherited));
         let endpoints = EndpointTally::of(round);
         for outcome in &round.outcomes {
@@ -97,11 +98,13 @@ impl History {
             };
             self.streaks.extend(streak.map(|streak| (key, streak)));
         }
-        // A target that gave no reply was not asked the rest, so nothing is known to have changed there.
-        let unasked = |target: &Arc<Target>| {
-            self.streaks.get(&(target.clone(), NameKind::Cluster)).is_some_and(|streak| streak.failed > 0)
-        };
-        before.retain(|(target, _), _| unasked(target));
+        // What was not asked has not been seen to heal. A target that gave no reply was not asked the rest.
+        before.retain(|(target, kind), _| {
+            let basics = self.streaks.get(&(target.clone(), NameKind::Cluster));
+            let still_there = round.outcomes.binary_search_by(|outcome| outcome.target.cmp(target)).is_ok();
+            basics.is_some_and(|streak| streak.failed > 0)
+                || (still_there && newest_withheld && *kind == NameKind::Newest)
+        });
         self.streaks.append(&mut before);
     }
 

@@ -6,7 +6,7 @@ use conditions::{Condition, Status, Union, whole_seconds};
 use dns_api::{DnsReportStatus, FailingTarget, MAX_FAILING_TARGETS, NameKind};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use openshift_api::{AVAILABLE, DEGRADED, PROGRESSING, UPGRADEABLE};
+use openshift_api::{AVAILABLE, DEGRADED, PROGRESSING, STANDARD_TYPES, UPGRADEABLE};
 
 use super::{
     availability,
@@ -49,7 +49,8 @@ struct Obstacle {
 
 impl Judge {
     /// Carries on from a stored status, so that a restart changes nothing.
-    pub fn resume(stored: DnsReportStatus, patience: Patience, vantage_point: String) -> Self {
+    pub fn resume(mut stored: DnsReportStatus, patience: Patience, vantage_point: String) -> Self {
+        stored.conditions.retain(|condition| STANDARD_TYPES.contains(&condition.type_.as_str()));
         let short = conditions::find(&stored.conditions, DEGRADED).filter(|was| was.message.contains(SHORTFALL));
         Self {
             missing_since: short.and_then(|was| was.last_transition_time.checked_sub(patience.degraded_after).ok()),
@@ -63,7 +64,7 @@ impl Judge {
 
     /// Takes in one round, and gives the verdict so far.
     pub fn weigh(&mut self, snapshot: &Snapshot, round: &Round, now: Timestamp) -> &DnsReportStatus {
-        self.history.record(round, now);
+        self.history.record(round, snapshot.services_outdated, now);
         self.ever_reached |= !round.cut_off && !snapshot.targets.is_empty() && !snapshot.has_no_ready_replica();
         let obstacle = self.obstacle(snapshot, round);
         let available = self.available(snapshot, round, obstacle.as_ref(), now);
@@ -133,7 +134,7 @@ impl Judge {
         }
         let before = conditions::find(&self.status.conditions, PROGRESSING);
         let replicas = Replicas::new(snapshot, before, self.patience, now);
-        self.missing_since = (replicas.missing() > 0).then(|| self.missing_since.unwrap_or(now));
+        self.missing_since = (replicas.missing() > 0).then(|| self.missing_since.unwrap_or(whole_seconds(now)));
         conditions::merge(&mut self.status.conditions, [replicas.progressing()]);
         self.status.versions = replicas.versions(&self.status.versions);
         self.status.workloads = snapshot.workloads.iter().map(ToString::to_string).collect();
@@ -202,7 +203,6 @@ fn entry(Streak { target, question, failure, since, .. }: &Streak) -> FailingTar
 /// The status to store, unless it is there already. Stored transition times and other writers' conditions stay.
 pub fn to_write(stored: &DnsReportStatus, verdict: DnsReportStatus) -> Option<DnsReportStatus> {
     let mut conditions = stored.conditions.clone();
-    let ours = |condition: &Condition| [AVAILABLE, PROGRESSING, DEGRADED, UPGRADEABLE].contains(&&*condition.type_);
-    conditions::merge(&mut conditions, verdict.conditions.into_iter().filter(ours));
+    conditions::merge(&mut conditions, verdict.conditions);
     Some(DnsReportStatus { conditions, ..verdict }).filter(|status| status != stored)
 }

@@ -57,6 +57,17 @@ fn a_cached_denial_is_given_its_time() {
 }
 
 #[test]
+fn a_stale_replica_is_not_taken_for_healed_while_the_api_is_down() {
+    let mut world = World::healthy(Layout::kubeadm());
+    world.suffer(200, |_, kind| (kind == NameKind::Newest).then_some(Failure::NameNotFound.into()));
+    let snapshot = world.layout.snapshot(at(world.second)).with_outdated_services();
+    let round = scripted_round(&snapshot, |_, _| None);
+    assert!(round.outcomes.iter().all(|outcome| outcome.question.kind == NameKind::Cluster));
+    assert_eq!(world.judge.weigh(&snapshot, &round, at(world.second)), &world.stored);
+    world.says(DEGRADED, True, "Records_Stale", &[]);
+}
+
+#[test]
 fn the_report_is_bounded_however_much_fails() {
     let mut world = World::healthy(Layout::of("DaemonSet", 50));
     world.suffer(200, |target, _| (target.kind == TargetKind::Endpoint).then_some(Failure::Timeout.into()));

@@ -81,12 +81,7 @@ impl Manifest {
 /// assert_eq!(olm_bundle::package_of(&metadata), "my.operator");
 /// ```
 pub fn package_of(csv: &ObjectMeta) -> String {
-    let recorded = || {
-        let properties: Value = serde_json::from_str(csv.annotations.as_ref()?.get(names::PROPERTIES)?).ok()?;
-        let package = properties["properties"].as_array()?.iter().find(|entry| entry["type"] == "olm.package")?;
-        package["value"]["packageName"].as_str().map(str::to_owned)
-    };
-    recorded().unwrap_or_else(|| {
+    recorded_packages(csv, "olm.package").pop().unwrap_or_else(|| {
         let name = csv.name.as_deref().unwrap_or_default();
         let starts_version =
             |rest: &str| rest.strip_prefix('v').unwrap_or(rest).starts_with(|c: char| c.is_ascii_digit());
@@ -94,4 +89,16 @@ pub fn package_of(csv: &ObjectMeta) -> String {
         cuts.sort_unstable();
         cuts.into_iter().find(|&at| starts_version(&name[at + 1..])).map_or(name, |at| &name[..at]).to_owned()
     })
+}
+
+/// The packages that an installed ClusterServiceVersion depends on, as its installer recorded them.
+pub fn required_packages(csv: &ObjectMeta) -> Vec<String> {
+    recorded_packages(csv, crate::needs::REQUIRED_PACKAGE)
+}
+
+fn recorded_packages(csv: &ObjectMeta, property: &str) -> Vec<String> {
+    let annotation = csv.annotations.as_ref().and_then(|annotations| annotations.get(names::PROPERTIES));
+    let recorded: Value = annotation.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let entries = recorded["properties"].as_array().into_iter().flatten().filter(|entry| entry["type"] == property);
+    entries.filter_map(|entry| entry["value"]["packageName"].as_str().map(str::to_owned)).collect()
 }

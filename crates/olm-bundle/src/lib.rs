@@ -26,7 +26,7 @@ pub mod schema;
 mod source;
 mod yaml;
 
-pub use bundle::{Bundle, Manifest, package_of};
+pub use bundle::{Bundle, Manifest, package_of, required_packages};
 pub use finding::{Finding, Severity};
 pub use kinds::{KINDS, Kind};
 pub use needs::Need;

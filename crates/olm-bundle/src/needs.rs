@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 
 use crate::{Bundle, Finding, Range, yaml::Place};
 
+pub(crate) const REQUIRED_PACKAGE: &str = "olm.package.required";
+
 /// Something that has to be on the cluster before a bundle can run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Need {
@@ -102,6 +104,10 @@ pub(crate) fn collect(bundle: &mut Bundle, metadata: &[(Value, Place)], findings
     bundle.properties = properties;
     for need in needs {
         if !need.is_met_by(bundle) && !bundle.needs.contains(&need) {
+            if let Need::Package { name, range } = &need {
+                let value = json!({"packageName": name, "versionRange": range.to_string()});
+                bundle.properties.push(json!({"type": REQUIRED_PACKAGE, "value": value}));
+            }
             bundle.needs.push(need);
         }
     }

@@ -27,7 +27,10 @@ pub fn parse(name: String, bytes: &[u8]) -> Result<Vec<(Value, Place)>, Finding>
                 limits::DEPTH,
                 limits::FILE_NODES
             ),
-            _ => format!("invalid YAML: {message}"),
+            _ => match text.lines().position(|line| line.contains(":\u{a0}") || line.starts_with('\u{a0}')) {
+                Some(index) => format!("invalid YAML: {message}; line {} has a no-break space", index + 1),
+                None => format!("invalid YAML: {message}"),
+            },
         };
         Finding::new(Severity::Error, name.clone(), error.location().map(|at| at.line()), message)
     })?;

@@ -231,6 +231,7 @@ async fn what_cannot_be_read_safely_is_refused() {
     ];
     let folders = [
         (with(CRD, *b"kind: caf\xe9"), "save the file as UTF-8"),
+        (edited(CRD, "apiVersion: ", "apiVersion:\u{a0}"), "line 1 has a no-break space"),
         (with(CSV, ""), "no ClusterServiceVersion"),
         (with("manifests/new.yaml", text(CSV).replace("v0.1.0", "v0.3.0")), "one ClusterServiceVersion"),
         (with("manifests/new.yaml", text(CRD).replace("63", "64")), "with other content"),

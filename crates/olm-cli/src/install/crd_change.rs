@@ -18,7 +18,7 @@ fn versions(crd: &DynamicObject) -> impl Iterator<Item = &Value> {
 /// The refusal for a change that drops a version in which objects may be stored. The API server would refuse it too.
 pub fn dropped_version(live: &DynamicObject, new: &DynamicObject) -> Option<String> {
     let mut stored = live.data["status"]["storedVersions"].as_array().into_iter().flatten();
-    let dropped = stored.find(|name| versions(new).all(|version| version["name"] == **name))?.as_str()?;
+    let dropped = stored.find(|name| versions(new).all(|version| version["name"] != **name))?.as_str()?;
     Some(format!(
         "the new CRD {} drops the stored version {dropped}; first rewrite its objects in a version that stays, and \
          remove {dropped} from the CRD's status.storedVersions",

@@ -48,6 +48,11 @@ impl Claims<'_> {
     /// Carries over the marks of the other operators that use the object. All installs write as one field manager, so
     /// an apply would drop them, and a predecessor still needs its objects if the upgrade is abandoned.
     pub fn keep_marks(&self, object: &mut DynamicObject, live: &DynamicObject) {
+        if self.lineage.same.is_some() {
+            // A run that has nothing else to do should not rewrite a CRD just to forget a predecessor.
+            let mentions = names::installed_alongside(live.annotations());
+            object.annotations_mut().extend(mentions.map(|(namespace, csv)| names::alongside(namespace, csv)));
+        }
         let abandoned = |it: &&Installed| self.lineage.abandoned.iter().any(|gone| gone.csv.uid() == it.csv.uid());
         for other in self.installed.iter().filter(|it| !abandoned(it) && it.claims(live)) {
             if live.owner_references().iter().any(|owner| Some(&owner.uid) == other.csv.metadata.uid.as_ref()) {

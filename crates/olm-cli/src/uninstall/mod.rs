@@ -34,7 +34,7 @@ pub struct Args {
     /// Do not ask before deleting CRDs
     #[arg(short, long)]
     yes: bool,
-    /// Uninstall although another operator requires its APIs
+    /// Uninstall although another operator requires it or its APIs
     #[arg(long)]
     ignore_dependents: bool,
     /// Print what would be deleted, and change nothing
@@ -182,8 +182,11 @@ impl Removal<'_> {
             let provided = |name: &String| {
                 crds.iter().any(|crd| crd.name_any() == *name) || apis.iter().any(|api| api.api_service_name() == *name)
             };
-            if let Some(api) = required_crds.chain(required_apis).find(provided) {
-                reasons.push(format!("{other} requires {api}; uninstall that first, or use --ignore-dependents"));
+            let last = !self.others.iter().any(|it| it.package == self.package);
+            let package =
+                olm_bundle::required_packages(&other.csv.metadata).into_iter().find(|it| last && *it == self.package);
+            if let Some(need) = package.or(required_crds.chain(required_apis).find(provided)) {
+                reasons.push(format!("{other} requires {need}; uninstall that first, or use --ignore-dependents"));
             }
         }
         Ok(reasons)

@@ -62,6 +62,16 @@ pub fn atomic<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
 pub fn pod_part<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
     let mut schema = foreign::<T>(generator);
     each(&mut schema, |node| {
+        // k8s-openapi makes the name in a reference to a ConfigMap or Secret required, which Kubernetes does not.
+        let fields = node.get("properties").and_then(Value::as_object);
+        if fields.is_some_and(|fields| fields.len() == 1 || fields.contains_key("optional"))
+            && let Some(Value::Array(required)) = node.get_mut("required")
+        {
+            required.retain(|name| name != "name");
+            if required.is_empty() {
+                node.remove("required");
+            }
+        }
         if let Some(Value::Object(fields)) = node.get_mut("properties") {
             for (name, field) in fields {
                 match name.as_str() {

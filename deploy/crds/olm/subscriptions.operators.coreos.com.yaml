@@ -497,7 +497,6 @@ spec:
                                   type: boolean
                               required:
                               - key
-                              - name
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             fieldRef:
@@ -550,7 +549,6 @@ spec:
                                   type: boolean
                               required:
                               - key
-                              - name
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                           type: object
@@ -570,8 +568,6 @@ spec:
                               type: string
                             optional:
                               type: boolean
-                          required:
-                          - name
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         prefix:
@@ -582,8 +578,6 @@ spec:
                               type: string
                             optional:
                               type: boolean
-                          required:
-                          - name
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
@@ -757,8 +751,6 @@ spec:
                               properties:
                                 name:
                                   type: string
-                              required:
-                              - name
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             user:
@@ -777,8 +769,6 @@ spec:
                               properties:
                                 name:
                                   type: string
-                              required:
-                              - name
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             volumeID:
@@ -812,8 +802,6 @@ spec:
                               type: string
                             optional:
                               type: boolean
-                          required:
-                          - name
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         csi:
@@ -826,8 +814,6 @@ spec:
                               properties:
                                 name:
                                   type: string
-                              required:
-                              - name
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             readOnly:
@@ -1027,8 +1013,6 @@ spec:
                               properties:
                                 name:
                                   type: string
-                              required:
-                              - name
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                           required:
@@ -1128,8 +1112,6 @@ spec:
                               properties:
                                 name:
                                   type: string
-                              required:
-                              - name
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             targetPortal:
@@ -1256,8 +1238,6 @@ spec:
                                         type: string
                                       optional:
                                         type: boolean
-                                    required:
-                                    - name
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
                                   downwardAPI:
@@ -1343,8 +1323,6 @@ spec:
                                         type: string
                                       optional:
                                         type: boolean
-                                    required:
-                                    - name
                                     type: object
                                     x-kubernetes-preserve-unknown-fields: true
                                   serviceAccountToken:
@@ -1404,8 +1382,6 @@ spec:
                               properties:
                                 name:
                                   type: string
-                              required:
-                              - name
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             user:
@@ -1429,8 +1405,6 @@ spec:
                               properties:
                                 name:
                                   type: string
-                              required:
-                              - name
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             sslEnabled:
@@ -1486,8 +1460,6 @@ spec:
                               properties:
                                 name:
                                   type: string
-                              required:
-                              - name
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             volumeName:
@@ -1611,7 +1583,6 @@ spec:
                 type: string
               installPlanGeneration:
                 description: Counts the InstallPlans made for it.
-                format: int64
                 type: integer
               installPlanRef:
                 description: The latest InstallPlan.

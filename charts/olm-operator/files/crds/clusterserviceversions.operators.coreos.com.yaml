@@ -1201,7 +1201,6 @@ spec:
                                                               type: boolean
                                                           required:
                                                           - key
-                                                          - name
                                                           type: object
                                                           x-kubernetes-preserve-unknown-fields: true
                                                         fieldRef:
@@ -1254,7 +1253,6 @@ spec:
                                                               type: boolean
                                                           required:
                                                           - key
-                                                          - name
                                                           type: object
                                                           x-kubernetes-preserve-unknown-fields: true
                                                       type: object
@@ -1273,8 +1271,6 @@ spec:
                                                           type: string
                                                         optional:
                                                           type: boolean
-                                                      required:
-                                                      - name
                                                       type: object
                                                       x-kubernetes-preserve-unknown-fields: true
                                                     prefix:
@@ -1285,8 +1281,6 @@ spec:
                                                           type: string
                                                         optional:
                                                           type: boolean
-                                                      required:
-                                                      - name
                                                       type: object
                                                       x-kubernetes-preserve-unknown-fields: true
                                                   type: object
@@ -1926,7 +1920,6 @@ spec:
                                                               type: boolean
                                                           required:
                                                           - key
-                                                          - name
                                                           type: object
                                                           x-kubernetes-preserve-unknown-fields: true
                                                         fieldRef:
@@ -1979,7 +1972,6 @@ spec:
                                                               type: boolean
                                                           required:
                                                           - key
-                                                          - name
                                                           type: object
                                                           x-kubernetes-preserve-unknown-fields: true
                                                       type: object
@@ -1998,8 +1990,6 @@ spec:
                                                           type: string
                                                         optional:
                                                           type: boolean
-                                                      required:
-                                                      - name
                                                       type: object
                                                       x-kubernetes-preserve-unknown-fields: true
                                                     prefix:
@@ -2010,8 +2000,6 @@ spec:
                                                           type: string
                                                         optional:
                                                           type: boolean
-                                                      required:
-                                                      - name
                                                       type: object
                                                       x-kubernetes-preserve-unknown-fields: true
                                                   type: object
@@ -2628,8 +2616,6 @@ spec:
                                             properties:
                                               name:
                                                 type: string
-                                            required:
-                                            - name
                                             type: object
                                             x-kubernetes-preserve-unknown-fields: true
                                           type: array
@@ -2663,7 +2649,6 @@ spec:
                                                               type: boolean
                                                           required:
                                                           - key
-                                                          - name
                                                           type: object
                                                           x-kubernetes-preserve-unknown-fields: true
                                                         fieldRef:
@@ -2716,7 +2701,6 @@ spec:
                                                               type: boolean
                                                           required:
                                                           - key
-                                                          - name
                                                           type: object
                                                           x-kubernetes-preserve-unknown-fields: true
                                                       type: object
@@ -2735,8 +2719,6 @@ spec:
                                                           type: string
                                                         optional:
                                                           type: boolean
-                                                      required:
-                                                      - name
                                                       type: object
                                                       x-kubernetes-preserve-unknown-fields: true
                                                     prefix:
@@ -2747,8 +2729,6 @@ spec:
                                                           type: string
                                                         optional:
                                                           type: boolean
-                                                      required:
-                                                      - name
                                                       type: object
                                                       x-kubernetes-preserve-unknown-fields: true
                                                   type: object
@@ -3342,8 +3322,6 @@ spec:
                                           properties:
                                             name:
                                               type: string
-                                          required:
-                                          - name
                                           type: object
                                           x-kubernetes-preserve-unknown-fields: true
                                         overhead:
@@ -3422,8 +3400,6 @@ spec:
                                             properties:
                                               name:
                                                 type: string
-                                            required:
-                                            - name
                                             type: object
                                             x-kubernetes-preserve-unknown-fields: true
                                           type: array
@@ -3659,8 +3635,6 @@ spec:
                                                     properties:
                                                       name:
                                                         type: string
-                                                    required:
-                                                    - name
                                                     type: object
                                                     x-kubernetes-preserve-unknown-fields: true
                                                   user:
@@ -3679,8 +3653,6 @@ spec:
                                                     properties:
                                                       name:
                                                         type: string
-                                                    required:
-                                                    - name
                                                     type: object
                                                     x-kubernetes-preserve-unknown-fields: true
                                                   volumeID:
@@ -3714,8 +3686,6 @@ spec:
                                                     type: string
                                                   optional:
                                                     type: boolean
-                                                required:
-                                                - name
                                                 type: object
                                                 x-kubernetes-preserve-unknown-fields: true
                                               csi:
@@ -3728,8 +3698,6 @@ spec:
                                                     properties:
                                                       name:
                                                         type: string
-                                                    required:
-                                                    - name
                                                     type: object
                                                     x-kubernetes-preserve-unknown-fields: true
                                                   readOnly:
@@ -3929,8 +3897,6 @@ spec:
                                                     properties:
                                                       name:
                                                         type: string
-                                                    required:
-                                                    - name
                                                     type: object
                                                     x-kubernetes-preserve-unknown-fields: true
                                                 required:
@@ -4030,8 +3996,6 @@ spec:
                                                     properties:
                                                       name:
                                                         type: string
-                                                    required:
-                                                    - name
                                                     type: object
                                                     x-kubernetes-preserve-unknown-fields: true
                                                   targetPortal:
@@ -4158,8 +4122,6 @@ spec:
                                                               type: string
                                                             optional:
                                                               type: boolean
-                                                          required:
-                                                          - name
                                                           type: object
                                                           x-kubernetes-preserve-unknown-fields: true
                                                         downwardAPI:
@@ -4245,8 +4207,6 @@ spec:
                                                               type: string
                                                             optional:
                                                               type: boolean
-                                                          required:
-                                                          - name
                                                           type: object
                                                           x-kubernetes-preserve-unknown-fields: true
                                                         serviceAccountToken:
@@ -4306,8 +4266,6 @@ spec:
                                                     properties:
                                                       name:
                                                         type: string
-                                                    required:
-                                                    - name
                                                     type: object
                                                     x-kubernetes-preserve-unknown-fields: true
                                                   user:
@@ -4331,8 +4289,6 @@ spec:
                                                     properties:
                                                       name:
                                                         type: string
-                                                    required:
-                                                    - name
                                                     type: object
                                                     x-kubernetes-preserve-unknown-fields: true
                                                   sslEnabled:
@@ -4388,8 +4344,6 @@ spec:
                                                     properties:
                                                       name:
                                                         type: string
-                                                    required:
-                                                    - name
                                                     type: object
                                                     x-kubernetes-preserve-unknown-fields: true
                                                   volumeName:

@@ -1,0 +1,121 @@
+//! The faults, and an operator that is exposed to them.
+
+use std::{convert::Infallible, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use fastrand::Rng;
+use serde_json::{Value, json};
+use testbed::{Cluster, Launch, Mishap, Operator, Proxy, kind, text};
+use tokio::time::sleep;
+
+/// What the operator suffers throughout one stage of a test.
+#[derive(Clone, Copy, Debug)]
+pub enum Weather {
+    /// SIGKILL, again and again, each time right after one of its next few writes.
+    Kills { at_most_every: u32 },
+    /// One request in six goes wrong.
+    BadNetwork,
+}
+
+/// What happens to the cluster once, while the operator is at work.
+#[derive(Clone, Copy, Debug)]
+pub enum Incident {
+    ApiServerRestarts,
+    WatchHistoryLost,
+    /// This CRD is deleted, with its objects, and put back.
+    CrdRemoved(&'static str),
+}
+
+/// An operator that reaches the API server through a proxy.
+pub struct Exposed {
+    pub operator: Operator,
+    proxy: Proxy,
+    /// How often it has been killed.
+    pub kills: u32,
+}
+
+impl Exposed {
+    pub async fn start(cluster: &Cluster, launch: Launch<'_>) -> Result<Self> {
+        let proxy = cluster.proxy("exposed").await?;
+        Ok(Self { operator: launch.user("exposed").kubeconfig(&proxy.kubeconfig).start().await?, proxy, kills: 0 })
+    }
+
+    /// Lets `weather` rage until `stage` is done, which has to happen in spite of it.
+    pub async fn during(&mut self, weather: Weather, rng: Rng, stage: impl Future<Output = Result<()>>) -> Result<()> {
+        // Biased, so that the weather is set before the stage takes its first step.
+        let outcome = tokio::select! {
+            biased;
+            Err(failure) = self.suffer(weather, rng) => Err(failure),
+            outcome = stage => outcome,
+        };
+        self.proxy.clear();
+        self.operator.ensure_running()?;
+        outcome.with_context(|| format!("under {weather:?}"))
+    }
+
+    async fn suffer(&mut self, weather: Weather, mut rng: Rng) -> Result<Infallible> {
+        match weather {
+            Weather::Kills { at_most_every } => loop {
+                self.proxy.halt_after(rng.u32(1..=at_most_every)).await;
+                self.operator.ensure_running()?;
+                self.operator.kill();
+                self.kills += 1;
+                self.proxy.clear();
+                self.operator.respawn()?;
+            },
+            Weather::BadNetwork => {
+                self.proxy.set_weather(move |method, _| mishap(&mut rng, method));
+                std::future::pending().await
+            }
+        }
+    }
+
+    /// Fails unless the operator is ready and falls silent.
+    pub async fn at_rest(&mut self, cluster: &Cluster) -> Result<()> {
+        self.operator.ready().await?;
+        let mut audit = cluster.audit("exposed")?;
+        let last = audit.until_quiet(Duration::from_secs(2)).await?;
+        ensure!(last.count() < 200, "the operator was slow to fall silent: {last}");
+        Ok(())
+    }
+}
+
+fn mishap(rng: &mut Rng, method: &http::Method) -> Option<Mishap> {
+    match rng.u8(..48) {
+        0 => Some(Mishap::Refused(429)),
+        1 => Some(Mishap::Refused(500)),
+        2 => Some(Mishap::Refused(503)),
+        3 | 4 => Some(Mishap::Delayed(Duration::from_millis(rng.u64(..1000)))),
+        5 => Some(Mishap::Cut),
+        6 => Some(Mishap::ReplyLost),
+        // Each of these brings a new request for every watch, so reads must not set off the next.
+        7 if method != http::Method::GET => Some(Mishap::AllCut),
+        7 => Some(Mishap::Cut),
+        _ => None,
+    }
+}
+
+impl Incident {
+    /// One of the two outages, by turns, as each takes seconds.
+    pub fn outage(seed: u64) -> Self {
+        if seed.is_multiple_of(2) { Self::WatchHistoryLost } else { Self::ApiServerRestarts }
+    }
+
+    /// Strikes after a moment, when the operator has begun to react to the test's last step.
+    pub async fn strike(self, cluster: &Cluster, mut rng: Rng) -> Result<()> {
+        sleep(Duration::from_millis(rng.u64(..200))).await;
+        match self {
+            Self::ApiServerRestarts => cluster.restart_api_server().await,
+            Self::WatchHistoryLost => cluster.lose_watch_history().await,
+            Self::CrdRemoved(name) => {
+                let mut crd = cluster.get(kind::CRD, "", name).await?;
+                cluster.delete(kind::CRD, "", name).await?;
+                cluster.wait_gone(kind::CRD, "", name).await?;
+                sleep(Duration::from_millis(rng.u64(..1500))).await;
+                crd["metadata"] = json!({"name": text(&crd, "/metadata/name")});
+                crd["status"] = Value::Null;
+                cluster.apply_crd(crd).await
+            }
+        }
+    }
+}

@@ -13,18 +13,27 @@ async fn report_when(node: &Node, available: &str, degraded: &str) -> Result<Val
     node.wait_for(kind::DNS_REPORT, "", "cluster", holds).await
 }
 
+/// Inserts (`-I`) or deletes (`-D`) a rule that drops packets from the node.
+async fn drop_rule(node: &Node, action: &str, rule: &str) -> Result<()> {
+    // The raw table sees a Service address before it is translated.
+    let words = ["-w", "-t", "raw", action, "OUTPUT"].into_iter().chain(rule.split(' ')).chain(["-j", "DROP"]);
+    output(node.command("iptables").args(words)).await.map(drop)
+}
+
 /// Drops matching packets until the report says this, waits for it to heal, and gives the message of Degraded.
 async fn while_dropping(node: &Node, rule: &str, available: &str) -> Result<String> {
-    // The raw table sees a Service address before it is translated.
-    let iptables = async |action| {
-        let words = ["-w", "-t", "raw", action, "OUTPUT"].into_iter().chain(rule.split(' ')).chain(["-j", "DROP"]);
-        output(node.command("iptables").args(words)).await
-    };
-    iptables("-I").await?;
+    drop_rule(node, "-I", rule).await?;
     let report = report_when(node, available, "True").await?;
-    iptables("-D").await?;
+    drop_rule(node, "-D", rule).await?;
     report_when(node, "True", "False").await?;
     Ok(text(condition(&report, "Degraded"), "/message").to_owned())
+}
+
+async fn a_replica(node: &Node) -> Result<Value> {
+    let pods = node.list(kind::POD, SYSTEM, "k8s-app=kube-dns").await?;
+    let serving =
+        |pod: &Value| pod["metadata"]["deletionTimestamp"].is_null() && condition(pod, "Ready")["status"] == "True";
+    pods.into_iter().find(serving).context("no replica is ready")
 }
 
 #[tokio::test]
@@ -47,8 +56,7 @@ async fn real_faults_are_named_and_heal_and_a_rolling_restart_is_none() -> Resul
     })
     .await?;
 
-    let pods = node.list(kind::POD, SYSTEM, "k8s-app=kube-dns").await?;
-    let victim = pods.iter().find(|pod| pod["metadata"]["deletionTimestamp"].is_null()).context("no pod")?;
+    let victim = &a_replica(&node).await?;
     let outages = transitions("Available").await?;
     let message = while_dropping(&node, &format!("-p udp -d {}", text(victim, "/status/podIP")), "True").await?;
     for word in [text(victim, "/metadata/name"), text(victim, "/spec/nodeName"), "UDP"] {
@@ -69,5 +77,15 @@ async fn real_faults_are_named_and_heal_and_a_rolling_restart_is_none() -> Resul
     let healed = report_when(&node, "True", "False").await?;
     assert_eq!(items(&healed, "/status/versions"), items(&healthy, "/status/versions"));
     assert_eq!(transitions("Progressing").await?, before.0 + 2.0, "one rollout; scaling is none");
+
+    // The pod's connection to the API is the only one that ends at an ephemeral port.
+    node.wait_for(kind::DEPLOYMENT, SYSTEM, "coredns", |dns| dns["status"]["readyReplicas"] == 2).await?;
+    let victim = &a_replica(&node).await?;
+    drop_rule(&node, "-I", &format!("-p tcp -d {} --dport 32768:65535", text(victim, "/status/podIP"))).await?;
+    node.kubectl(&["--namespace=default", "create", "service", "clusterip", "unheard-of", "--tcp=80"]).await?;
+    let stale = |report: &Value| condition(report, "Degraded")["reason"] == "Records_Stale";
+    let report = node.wait_for(kind::DNS_REPORT, "", "cluster", stale).await?;
+    assert!(text(condition(&report, "Degraded"), "/message").contains(text(victim, "/metadata/name")), "{report}");
+    assert_eq!(condition(&report, "Available")["status"], "True");
     Ok(())
 }

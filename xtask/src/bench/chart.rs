@@ -6,7 +6,7 @@ use super::{
 };
 
 const PANELS: [(&str, &str, Metric); 5] = [
-    ("Peak memory, MiB", FAN_OUT, Metric::Peak),
+    ("Peak MiB, through the fan-out", FAN_OUT, Metric::Peak),
     ("CPU seconds, tenants and fan-out", BUSY_CPU, Metric::Other),
     ("Requests for an install", PER_TENANT, Metric::Other),
     ("Seconds for the fan-out", FAN_OUT, Metric::Seconds),

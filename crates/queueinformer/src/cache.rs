@@ -181,6 +181,11 @@ impl<V: ?Sized + Send + Sync + 'static> Cache<V> {
         let _ = self.health().wait_for(|health| health.synced).await;
     }
 
+    /// What is wrong with the watch and what to do about it, if anything is.
+    pub fn trouble(&self) -> Option<String> {
+        self.0.health.borrow().failure.as_ref().map(|failure| failure.advice.clone())
+    }
+
     /// For how long the watch has been failing, and so the contents ageing.
     pub fn failing_for(&self) -> Option<Duration> {
         self.0.health.borrow().failure.as_ref().map(|failure| Instant::now() - failure.since)

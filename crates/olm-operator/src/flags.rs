@@ -1,0 +1,190 @@
+//! The command line. The controller takes every flag of upstream's, spelt as there.
+
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
+
+use annotations::AnnotationsSpec;
+use anyhow::bail;
+use clap::{Arg, ArgAction, Args, Parser, builder::BoolishValueParser};
+use operator_runtime::{ElectionArgs, ListenAddress, LogFormat, TlsFiles};
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Flags of upstream's and of its logging library that mean nothing here.
+const IGNORED_SWITCHES: [&str; 8] = [
+    "profiling",
+    "add_dir_header",
+    "alsologtostderr",
+    "legacy_stderr_threshold_behavior",
+    "logtostderr",
+    "one_output",
+    "skip_headers",
+    "skip_log_headers",
+];
+const IGNORED_VALUES: [&str; 8] = [
+    "feature-gates",
+    "alsologtostderrthreshold",
+    "log_backtrace_at",
+    "log_dir",
+    "log_file",
+    "log_file_max_size",
+    "stderrthreshold",
+    "vmodule",
+];
+/// The klog level from which Kubernetes components log for debugging.
+const DEBUG_VERBOSITY: i32 = 4;
+
+/// Runs operators from their ClusterServiceVersions. With no subcommand, this is the controller.
+#[derive(Parser)]
+#[command(name = "olm-operator", args_conflicts_with_subcommands = true, args_override_self = true, args = ignored())]
+pub struct CommandLine {
+    #[command(subcommand)]
+    pub command: Option<olm_cli::Command>,
+    #[command(flatten)]
+    pub controller: Controller,
+}
+
+/// As in Go, a switch takes a value only after `=`.
+fn switch(flag: Arg) -> Arg {
+    let flag = flag.action(ArgAction::Set).num_args(0..=1).require_equals(true).value_name("BOOL").required(false);
+    flag.default_value("false")
+        .default_missing_value("true")
+        .value_parser(BoolishValueParser::new())
+        .hide_possible_values(true)
+        .hide_default_value(true)
+}
+
+fn ignored() -> impl Iterator<Item = Arg> {
+    let flag = |name| Arg::new(name).long(name).hide(true);
+    IGNORED_SWITCHES.into_iter().map(move |name| switch(flag(name))).chain(IGNORED_VALUES.map(flag))
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Controller", mut_args = |flag| if matches!(flag.get_action(), ArgAction::SetTrue) { switch(flag) } else { flag })]
+pub struct Controller {
+    /// Manage only these namespaces; an empty entry means all
+    #[arg(long = "watchedNamespaces", value_name = "A,B", default_value = "", hide_default_value = true)]
+    watched_namespaces: String,
+    /// Namespaces that keep their copied CSVs while the OLMConfig disables copying
+    #[arg(long = "protectedCopiedCSVNamespaces", value_name = "A,B", default_value = "", hide_default_value = true)]
+    protected_namespaces: String,
+    /// Annotations, by component, for the objects that it creates
+    #[arg(long, value_name = "FILE")]
+    annotations: Option<PathBuf>,
+    /// How often to ask for the server's version while a CSV needs a newer one
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = operator_runtime::parse_duration)]
+    interval: Duration,
+    /// On OpenShift, the ClusterOperator to report our own status in
+    #[arg(long = "writeStatusName", value_name = "NAME", default_value = "", hide_default_value = true)]
+    status_name: String,
+    /// On OpenShift, the ClusterOperator to report the package server's status in
+    #[arg(long = "writePackageServerStatusName", value_name = "NAME", default_value = "", hide_default_value = true)]
+    package_status_name: String,
+    /// The namespace whose CSVs our ClusterOperator lists
+    #[arg(long, default_value = "", hide_default_value = true)]
+    namespace: String,
+    /// Where to serve probes and metrics [default: :8080, or :8443 with TLS]
+    #[arg(long, value_name = "ADDRESS")]
+    listen_address: Option<ListenAddress>,
+    /// Serve TLS with this certificate, and ask for a token at /metrics
+    #[arg(long, value_name = "FILE", default_value = "", hide_default_value = true)]
+    tls_cert: String,
+    /// The key of --tls-cert
+    #[arg(long, value_name = "FILE", default_value = "", hide_default_value = true)]
+    tls_key: String,
+    /// CAs by which to verify those clients that present a certificate
+    #[arg(long, value_name = "FILE", default_value = "", hide_default_value = true)]
+    client_ca: String,
+    /// How to write log lines
+    #[arg(long, value_enum, default_value_t)]
+    log_format: LogFormat,
+    /// Log each write and each retry
+    #[arg(long)]
+    debug: bool,
+    /// From 4 on, the same as --debug
+    #[arg(short = 'v', long = "v", value_name = "LEVEL", default_value_t = 0, hide_default_value = true)]
+    verbosity: i32,
+    /// Print the version
+    #[arg(long)]
+    pub version: bool,
+    #[command(flatten)]
+    election: ElectionArgs,
+}
+
+fn names(list: &str) -> BTreeSet<String> {
+    list.split(',').map(|name| name.trim().to_owned()).collect()
+}
+
+impl Controller {
+    pub fn into_settings(self) -> anyhow::Result<(operator_runtime::Settings, olm_plan::Settings)> {
+        let path = |text: String| (!text.is_empty()).then(|| PathBuf::from(text));
+        let mut process = operator_runtime::Settings::new("olm-operator", VERSION);
+        process.tls = match (path(self.tls_cert), path(self.tls_key)) {
+            (Some(cert), Some(key)) => Some(TlsFiles { cert, key, client_ca: path(self.client_ca) }),
+            (None, None) => None,
+            _ => bail!("--tls-cert and --tls-key go together: give both or neither"),
+        };
+        process.listen = self.listen_address;
+        process.log_format = self.log_format;
+        process.debug = self.debug || self.verbosity >= DEBUG_VERBOSITY;
+        process.election = self.election;
+        process.event_source = olm_api::names::EVENT_SOURCE;
+
+        let mut settings = olm_plan::Settings::default();
+        settings.watched_namespaces =
+            Some(names(&self.watched_namespaces)).filter(|names| !names.contains("")).unwrap_or_default();
+        settings.protected_namespaces = names(&self.protected_namespaces);
+        settings.annotations = self.annotations.map(AnnotationsSpec::load).transpose()?.unwrap_or_default();
+        settings.started = jiff::Timestamp::now();
+        settings.interval = self.interval.max(Duration::from_secs(1)).try_into()?;
+        settings.namespace = self.namespace;
+        settings.status_name = self.status_name;
+        settings.package_status_name = self.package_status_name;
+        settings.release_version = std::env::var("RELEASE_VERSION").unwrap_or_default();
+        settings.version = VERSION.into();
+        Ok((process, settings))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> anyhow::Result<(operator_runtime::Settings, olm_plan::Settings)> {
+        let words = line.split(' ').map(|word| word.trim_matches('\''));
+        CommandLine::try_parse_from(["olm"].into_iter().chain(words))?.controller.into_settings()
+    }
+
+    #[test]
+    fn upstreams_arguments_are_taken_as_they_are() {
+        let (process, settings) = parse(
+            "--namespace olm --writeStatusName '' --writePackageServerStatusName=ps --interval 1h30m --tls-cert c \
+             --tls-key=k --client-ca '' --protectedCopiedCSVNamespaces openshift --profiling --feature-gates A=true \
+             --logtostderr=false --stderrthreshold INFO --vmodule a=1 -v=2 --debug=false --namespace last",
+        )
+        .unwrap();
+        assert_eq!((&*settings.namespace, &*settings.status_name, &*settings.package_status_name), ("last", "", "ps"));
+        assert_eq!((settings.interval.as_mins(), process.debug), (90, false));
+        assert_eq!(process.tls.map(|tls| (tls.key, tls.client_ca)), Some(("k".into(), None)));
+    }
+
+    #[test]
+    fn debugging_has_three_spellings() {
+        for line in ["--debug", "--debug=true", "-v 4", "--v=9"] {
+            assert!(parse(line).unwrap().0.debug, "{line}");
+        }
+    }
+
+    #[test]
+    fn an_empty_entry_among_the_watched_namespaces_means_all() {
+        for (list, watches_c) in [("a,b", false), ("a,,b", true), ("''", true)] {
+            let settings = parse(&format!("--watchedNamespaces {list}")).unwrap().1;
+            assert_eq!((settings.watches("a"), settings.watches("c")), (true, watches_c), "{list}");
+        }
+    }
+
+    #[test]
+    fn half_a_key_pair_or_a_flag_before_a_subcommand_is_refused() {
+        assert!(parse("--tls-cert c").unwrap_err().to_string().contains("go together"));
+        assert!(parse("--namespace x status").is_err());
+    }
+}

@@ -1,0 +1,58 @@
+//! The label that makes an object a component of an Operator. It spreads from a Subscription to its CSV, and on.
+
+use std::collections::BTreeMap;
+
+use olm_api::names;
+
+use crate::{
+    Index, Kind, Meta, Plan, Scope, World, Write,
+    operator::COMPONENT_KINDS,
+    view::{CRD, INSTALL_PLAN, SUBSCRIPTION},
+};
+
+fn adopt(object: &Meta, labels: &[String]) -> Option<Write> {
+    let is_due = !object.is_deleting() && labels.iter().any(|label| object.label(label).is_none());
+    is_due.then(|| Write::labels(object, labels.iter().map(|label| (label, ""))))
+}
+
+pub(crate) fn plan_subscription(world: &World<'_>, namespace: &str, name: &str) -> Plan {
+    let Some(subscription) = world.get(SUBSCRIPTION, namespace, name) else { return Plan::retired() };
+    if subscription.package.is_empty() || subscription.meta.is_deleting() {
+        return Plan::default();
+    }
+    let label = [names::component_label(&subscription.package, namespace)];
+    let mut plan = Plan::of(adopt(&subscription.meta, &label));
+    plan.writes.extend(world.live_csv(namespace, &subscription.installed_csv).and_then(|csv| adopt(&csv.meta, &label)));
+
+    // Two Subscriptions to one package share the label, so neither takes it from the other's plan.
+    let siblings = world.within(SUBSCRIPTION, namespace);
+    let current: Vec<_> = siblings
+        .iter()
+        .filter(|other| other.package == subscription.package)
+        .filter_map(|other| other.install_plan.as_deref())
+        .collect();
+    for install_plan in world.within(INSTALL_PLAN, namespace).iter().filter(|_| subscription.install_plan.is_some()) {
+        if current.contains(&install_plan.name()) {
+            plan.writes.extend(adopt(&install_plan.meta, &label));
+        } else if install_plan.meta.label(&label[0]).is_some() {
+            plan.writes.push(Write::labels(&install_plan.meta, [(&label[0], None::<&str>)]));
+        }
+    }
+    plan
+}
+
+pub(crate) fn plan_csv(world: &World<'_>, namespace: &str, name: &str) -> Plan {
+    let csv = world.live_csv(namespace, name).filter(|csv| csv.meta.operators().next().is_some());
+    let Some(csv) = csv else { return Plan::retired() };
+    let labels: Vec<_> = csv.meta.operators().map(|name| format!("{}{name}", names::COMPONENT_LABEL_PREFIX)).collect();
+    let indexes = [Index::OwnedByCsv(csv.meta.uid()), Index::LabelledOwner(Kind::Csv.name(), namespace, name)];
+    let owned = COMPONENT_KINDS
+        .into_iter()
+        .flat_map(|kind| indexes.map(|index| world.cluster.list(kind, Scope::Index(index))))
+        .flatten();
+    let crds = csv.spec.crds.owned.iter().filter_map(|crd| world.get(CRD, "", &crd.name));
+    let writes = owned
+        .filter_map(|object| adopt(object.meta(), &labels))
+        .chain(crds.filter_map(|crd| adopt(&crd.meta, &labels)));
+    Plan::of(writes.map(|write| (write.target.clone(), write)).collect::<BTreeMap<_, _>>().into_values())
+}

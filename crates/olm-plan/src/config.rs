@@ -1,0 +1,103 @@
+//! The OLMConfig, whose status says whether the copies of global operators are as it asks.
+
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use olm_api::{
+    config::{NAME, OlmConfigStatus},
+    hash, names,
+};
+
+use crate::{
+    Index, Kind, Plan, Scope, World, Write, condition, copies,
+    csv::is_gate,
+    view::{CONFIG, COPY, CSV, Csv, NOTICE, View},
+    wanted::Wanted,
+};
+
+/// The type of the condition, and the reason of the Event on each CSV concerned.
+const DISABLED_COPIES: &str = "DisabledCopiedCSVs";
+const DISABLED: &str = "CopiedCSVsDisabled";
+
+pub(crate) fn copies_disabled(world: &World<'_>) -> bool {
+    world.get(CONFIG, "", NAME).is_some_and(|config| config.copies_disabled)
+}
+
+impl World<'_> {
+    /// The field selector for [`Kind::Notice`].
+    pub const NOTICES: &'static str = "reason=DisabledCopiedCSVs";
+
+    /// Whether there are notices to make or to remove, and so to watch.
+    pub fn needs_notices(&self) -> bool {
+        let config = self.get(CONFIG, "", NAME);
+        config.is_some_and(|config| config.copies_disabled || config.conditions.iter().any(|c| c.reason == DISABLED))
+    }
+}
+
+pub(crate) fn plan(world: &World<'_>) -> Plan {
+    let Some(config) = world.get(CONFIG, "", NAME) else { return Plan::retired() };
+    let mut globals = world.live_csvs(Scope::Index(Index::Global));
+    globals.retain(|csv| world.settings.watches(csv.namespace()) && !is_gate(csv.reason));
+    let is_as_asked = globals.iter().all(|csv| {
+        let mut due = copies::destinations(world, csv);
+        let mut copies = world.find(COPY, Index::CopiedFrom(csv.namespace(), csv.name()));
+        copies.retain(|copy| !due.remove(copy.namespace()));
+        match config.copies_disabled {
+            true => copies.is_empty(),
+            false => due
+                .iter()
+                .all(|ns| world.get(CSV, ns, csv.name()).is_some() || world.get(COPY, ns, csv.name()).is_some()),
+        }
+    });
+    let (reason, message) = match (config.copies_disabled, is_as_asked) {
+        (false, true) => ("CopiedCSVsEnabled", "Copied CSVs are enabled and present across the cluster"),
+        (false, false) => ("CopiedCSVsEnabled", "Copied CSVs are enabled and at least one copied CSVs is missing"),
+        (true, true) => (
+            DISABLED,
+            "Copied CSVs are disabled and no unexpected copied CSVs were found for operators installed in AllNamespace mode",
+        ),
+        (true, false) => (
+            DISABLED,
+            "Copied CSVs are disabled and at least one unexpected copied CSV was found for an operator installed in AllNamespace mode",
+        ),
+    };
+
+    let notices = world.list(NOTICE, Scope::All);
+    let mut plan = match config.copies_disabled {
+        false => Plan::of(notices.iter().filter_map(|notice| Write::delete(&notice.meta))),
+        true => {
+            globals.retain(|csv| {
+                !notices.iter().any(|notice| notice.subject == csv.meta.uid()) && !world.is_terminating(csv.namespace())
+            });
+            Plan::of(globals.iter().map(|csv| notice(world, csv)))
+        }
+    };
+    let mut conditions = config.conditions.clone();
+    let holds = config.copies_disabled && is_as_asked;
+    condition::set(&mut conditions, condition::new(world, DISABLED_COPIES, holds, reason, message));
+    if conditions != config.conditions {
+        plan.writes.push(Write::status(&config.meta, &OlmConfigStatus { conditions }));
+    }
+    plan
+}
+
+fn notice(world: &World<'_>, csv: &View<Csv>) -> Write {
+    let event = Event {
+        involved_object: ObjectReference {
+            api_version: Some(Kind::Csv.api_version().into()),
+            kind: Some(Kind::Csv.name().into()),
+            namespace: Some(csv.namespace().into()),
+            name: Some(csv.name().into()),
+            uid: Some(csv.meta.uid().into()),
+            ..ObjectReference::default()
+        },
+        type_: Some("Warning".into()),
+        reason: Some(DISABLED_COPIES.into()),
+        message: Some(format!("CSV copying disabled for {}/{}", csv.namespace(), csv.name())),
+        source: Some(EventSource { component: Some(names::EVENT_SOURCE.into()), host: None }),
+        first_timestamp: Some(world.time()),
+        last_timestamp: Some(world.time()),
+        count: Some(1),
+        ..Event::default()
+    };
+    let name = format!("disabled-copies.{}", hash::fnv(csv.meta.uid()));
+    Wanted::unmanaged(Kind::Notice, csv.namespace(), &name).create(world, &event)
+}

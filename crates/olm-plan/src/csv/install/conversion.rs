@@ -1,0 +1,129 @@
+//! The conversion settings of CRDs. A wrong one makes stored objects unreadable, so we touch only those that a
+//! ConversionWebhook describes.
+
+use k8s_openapi::{
+    ByteString,
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+        CustomResourceConversion, ServiceReference, WebhookClientConfig, WebhookConversion,
+    },
+};
+use olm_api::{
+    csv::{WebhookDescription, WebhookType},
+    names,
+};
+use serde_json::json;
+
+use super::{Gap, Survey, serving::Serving};
+use crate::{
+    World, Write,
+    csv::{Lineage, lineage},
+    view::{CRD, Crd, Csv, Group, SECRET, SERVICE, View},
+};
+
+/// Each CRD that a CSV converts, with the description that says so. The last to name a CRD counts.
+fn converted(csv: &Csv) -> std::collections::BTreeMap<&str, &WebhookDescription> {
+    let descriptions = csv.spec.webhooks.iter().filter(|webhook| webhook.type_ == WebhookType::Conversion);
+    let crds = descriptions.flat_map(|webhook| webhook.conversion_crds.iter().map(move |crd| (crd.as_str(), webhook)));
+    crds.filter(|(crd, _)| csv.owns_crd(crd)).collect()
+}
+
+fn client(crd: &Crd) -> Option<WebhookClientConfig> {
+    crd.conversion.unpack().webhook?.client_config
+}
+
+/// The name of the Service in `namespace` that converts it, if one does.
+fn converter(crd: &Crd, namespace: &str) -> Option<String> {
+    client(crd)?.service.filter(|service| service.namespace == namespace).map(|service| service.name)
+}
+
+fn point(crd: &View<Crd>, namespace: &str, description: &WebhookDescription, bundle: &str) -> Option<Write> {
+    let service = ServiceReference {
+        namespace: namespace.into(),
+        name: names::service(&description.deployment_name),
+        path: Some(description.webhook_path.clone().unwrap_or_else(|| "/".into())),
+        port: Some(description.port()),
+    };
+    let client_config =
+        WebhookClientConfig { service: Some(service), ca_bundle: Some(ByteString(bundle.into())), url: None };
+    let webhook = WebhookConversion {
+        client_config: Some(client_config),
+        conversion_review_versions: description.admission_review_versions.clone(),
+    };
+    let wanted = CustomResourceConversion { strategy: "Webhook".into(), webhook: Some(webhook) };
+    let mut patch = json!({"spec": {"conversion": wanted}});
+    patch["spec"]["conversion"]["webhook"]["clientConfig"]["url"] = json!(null);
+    (crd.conversion.unpack() != wanted).then(|| Write::patch(&crd.meta, patch))
+}
+
+impl Survey<'_> {
+    pub(super) fn conversion_bundles(&self, service: &str) -> Vec<String> {
+        let crds = converted(self.csv).into_keys().filter_map(|name| self.world.get(CRD, "", name));
+        let ours = crds.filter(|crd| converter(crd, self.csv.namespace()).as_deref() == Some(service));
+        ours.filter_map(|crd| String::from_utf8(client(&crd)?.ca_bundle?.0).ok()).collect()
+    }
+
+    pub(super) fn conversions(&mut self, serving: &Serving) {
+        let namespace = self.csv.namespace();
+        for (name, description) in converted(self.csv) {
+            let Some(crd) = self.world.get(CRD, "", name).filter(|_| description.deployment_name == serving.deployment)
+            else {
+                continue;
+            };
+            let is_in_place = converter(&crd, namespace).as_ref() == Some(&serving.service);
+            if !is_in_place {
+                self.found
+                    .gaps
+                    .push(Gap::Outdated(format!("Webhook install failed: conversionWebhook not ready for {name}")));
+            }
+            self.route(is_in_place, point(&crd, namespace, description, &serving.bundle));
+        }
+    }
+}
+
+/// An upgrade replaces a CRD whole. Until the successor takes over, its objects are ours to keep readable.
+pub(in crate::csv) fn hold_conversions(
+    world: &World<'_>,
+    csv: &View<Csv>,
+    group: &View<Group>,
+    lineage: &Lineage,
+) -> Vec<Write> {
+    let crds = converted(csv);
+    if crds.is_empty() || lineage.descendants.iter().any(|next| lineage::is_installed(world, next)) {
+        return Vec::new();
+    }
+    let still_needed = |name: &str| lineage.descendants.iter().any(|next| converted(next).contains_key(name));
+    let repoint = |(name, description): (&str, &WebhookDescription)| {
+        let service = names::service(&description.deployment_name);
+        let (crd, secret) =
+            (world.get(CRD, "", name)?, world.get(SECRET, csv.namespace(), &names::cert_secret(&service))?);
+        let bundle = client(&crd).and_then(|client| String::from_utf8(client.ca_bundle?.0).ok()).unwrap_or_default();
+        let works = converter(&crd, csv.namespace()) == Some(service) && bundle.contains(&secret.ca);
+        point(&crd, csv.namespace(), description, &secret.ca).filter(|_| !works)
+    };
+    let mut writes: Vec<_> = crds.into_iter().filter(|(name, _)| still_needed(name)).filter_map(repoint).collect();
+    super::scope(world, group, &mut writes);
+    writes
+}
+
+/// Switches conversion off where it would be left calling a Service that is gone, unless another CSV takes it on.
+pub(in crate::csv) fn release_conversions(world: &World<'_>, csv: &View<Csv>, lineage: &Lineage) -> Vec<Write> {
+    let release = |(name, description): (&str, &WebhookDescription)| {
+        let crd = world.get(CRD, "", name)?;
+        let service = converter(&crd, csv.namespace())?;
+        let is_ours = service == names::service(&description.deployment_name)
+            || (service.ends_with("-service")
+                && world.get(SERVICE, csv.namespace(), &service).is_none()
+                && may_have_inherited(csv));
+        let mut others =
+            lineage.relatives().chain(lineage.strangers.iter().filter(|other| lineage::is_installed(world, other)));
+        let is_taken_on = others.any(|other| converted(other).contains_key(name));
+        let off = json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}});
+        (is_ours && !is_taken_on).then(|| Write::patch_as_seen(&crd.meta, off))
+    };
+    converted(csv).into_iter().filter_map(release).collect()
+}
+
+/// Whether it may have been left a conversion to take on, by a predecessor that was deleted first.
+fn may_have_inherited(csv: &Csv) -> bool {
+    !csv.spec.replaces.is_empty()
+}

@@ -1,0 +1,131 @@
+//! Deciding what one Deployment needs.
+
+use jiff::SignedDuration;
+use olm_api::{hash, names};
+use serde_json::{Value, json};
+
+use super::{
+    Gap, Part, Survey,
+    rollout::{Applied, Mode, Rollout},
+    serving::Serving,
+    template,
+};
+use crate::{
+    Action, Blocker, Kind, Meta, Write,
+    fields::selector_digest,
+    settings::APPLIED,
+    view::{DEPLOYMENT, DeploymentEntry, DeploymentState, Readiness},
+    wanted::Wanted,
+};
+
+/// What is wanted of one Deployment.
+struct Draft {
+    wanted: Wanted,
+    spec: Value,
+    /// For upstream's label, whose value we cannot reproduce and never compare.
+    spec_hash: String,
+    applied: Applied,
+}
+
+impl Survey<'_> {
+    pub(super) fn deployment(&mut self, entry: &DeploymentEntry, serving: Option<&Serving>) {
+        let (name, draft) = (&entry.name, self.draft(entry, serving));
+        let deadline = SignedDuration::from_secs(draft.spec["progressDeadlineSeconds"].as_i64().unwrap_or(0));
+        self.found.longest_deadline = self.found.longest_deadline.max(deadline);
+
+        let live = self.world.get(DEPLOYMENT, self.csv.namespace(), name);
+        let readiness = match live.as_ref().and_then(|live| Some((&live.meta, live.state.as_deref()?))) {
+            None => {
+                self.found
+                    .gaps
+                    .push(Gap::Missing(Part::Deployment, format!("installing: missing deployment with name={name}")));
+                self.roll(name, Write::new(draft.wanted.target.clone(), Action::Create(self.new_object(&draft))));
+                Readiness::Unobserved
+            }
+            Some((meta, _)) if meta.is_deleting() => {
+                Readiness::Waiting(format!("deployment {name:?} is being deleted"), None)
+            }
+            Some((meta, state)) => self.existing(draft, meta, state),
+        };
+        self.found.deployments.push((name.clone(), readiness));
+    }
+
+    fn draft(&self, entry: &DeploymentEntry, serving: Option<&Serving>) -> Draft {
+        let spec = template::render(self.csv, entry, serving, &self.overrides);
+        let mut wanted = Wanted::new(Kind::Deployment, self.csv.namespace(), &entry.name)
+            .labelled_for(&self.csv.meta)
+            .owned_by(&self.csv.meta)
+            .inherit(entry.label.iter().map(|(key, value)| (key.as_str(), value.as_str())));
+        wanted.annotations.clone_from(&self.overrides.0.annotations);
+        let spec_hash = hash::base62_sha224(spec.to_string());
+        let whole = json!([spec_hash, entry.label, wanted.annotations]).to_string();
+        let applied = Applied::new(&hash::base62_sha224(whole), spec["replicas"].as_i64());
+        Draft { wanted, spec, spec_hash, applied }
+    }
+
+    fn new_object(&self, draft: &Draft) -> Value {
+        let wanted = draft.wanted.clone().label(names::DEPLOYMENT_SPEC_HASH, &draft.spec_hash);
+        wanted.label(APPLIED, draft.applied.at(1).to_string()).object(self.world, &json!({"spec": draft.spec}))
+    }
+
+    fn roll(&mut self, name: &str, write: Write) {
+        self.found.rolling.get_or_insert_with(|| name.into());
+        self.found.writes.push(write);
+    }
+
+    fn existing(&mut self, draft: Draft, live: &Meta, state: &DeploymentState) -> Readiness {
+        let stored = live.label(APPLIED).and_then(Applied::parse);
+        if !live.is_labelled_for(&self.csv.meta)
+            || stored.as_ref().is_some_and(|stored| stored.hash != draft.applied.hash)
+        {
+            self.change(draft, live, state);
+            return Readiness::Unobserved;
+        }
+
+        let mut edits = state.fields.lacks(&draft.spec);
+        edits.retain(|path| path != ".replicas");
+        let (kept, edits): (Vec<_>, Vec<_>) = edits.into_iter().partition(|path| state.kept_edits.contains(path));
+        if !kept.is_empty() {
+            let paths = kept.iter().map(|path| format!("spec{path}")).collect::<Vec<_>>().join(", ");
+            let step = "move the edit into the CSV or its Subscription: the next change to either undoes it";
+            self.found.kept_edits.push(Blocker::new(live.target(), format!("keeps an earlier edit to {paths}"), step));
+        }
+        // While its generation is the one that our write made, any difference is what admission returned to us.
+        let written = stored.as_ref().map(|stored| stored.generation);
+        let mode = match written {
+            _ if edits.is_empty() => None,
+            None => Some(Mode::Adopt(edits)),
+            Some(written) => (state.generation > written).then_some(Mode::PutBack),
+        };
+        match mode {
+            Some(mode) => self.found.writes.push(self.rollout(draft, mode)),
+            None => {
+                let generation = written.map_or(state.generation, |written| written.min(state.generation));
+                let wanted = draft.wanted.label(APPLIED, draft.applied.at(generation).to_string());
+                self.found.writes.extend(wanted.correct(live, None));
+            }
+        }
+        state.rollout.clone()
+    }
+
+    fn change(&mut self, draft: Draft, live: &Meta, state: &DeploymentState) {
+        let (old, new) = (live.label(names::DEPLOYMENT_SPEC_HASH).unwrap_or_default(), &draft.spec_hash);
+        self.found.gaps.push(Gap::Outdated(format!("installing: deployment changed old hash={old}, new hash={new}")));
+        if selector_digest(&draft.spec["selector"]) == state.selector_digest {
+            return self.roll(live.name(), self.rollout(draft, Mode::Change));
+        }
+        // A selector cannot change. The running operator goes only once the server would accept the new one.
+        self.roll(live.name(), Write::new(live.target(), Action::Vet(self.new_object(&draft))));
+        self.found.writes.extend(Write::delete(live));
+    }
+
+    fn rollout(&self, draft: Draft, mode: Mode) -> Write {
+        let Draft { wanted, spec, spec_hash, applied } = draft;
+        let (target, extra_annotations) =
+            (wanted.target.clone(), self.world.settings.annotations.component("deployment"));
+        Write::new(
+            target,
+            Action::Rollout(Box::new(Rollout { wanted, spec, spec_hash, applied, extra_annotations, mode })),
+        )
+    }
+}

@@ -1,0 +1,191 @@
+//! What a Deployment needs in order to serve a webhook or an API: a Service, a certificate and three bindings.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::SignedDuration;
+use k8s_openapi::{
+    ByteString,
+    api::core::v1::{Secret, Service, ServicePort, ServiceSpec},
+    apimachinery::pkg::util::intstr::IntOrString,
+};
+use olm_api::{csv::Phase, names};
+use serde_json::json;
+
+use super::{Certificates, Survey, template::pod_selector};
+use crate::{
+    Action, Issued, Kind, ROTATE, Write, certs, delegation,
+    plan::after,
+    rules,
+    view::{self, DEPLOYMENT, DeploymentEntry, ROLE, ROLE_BINDING, Readiness, SECRET, SERVICE, Seen},
+    wanted::Wanted,
+};
+
+/// Upstream's field manager for Services, under which each install replaces the last one's ports.
+const SERVICE_MANAGER: &str = "olm.install";
+/// After a rollout, how long a pod that is shutting down may still be sent a request.
+const DRAIN: SignedDuration = SignedDuration::from_secs(10);
+/// Rotations that overlap leave several CAs in use, but never many.
+const MOST_OLD_CAS: usize = 3;
+
+pub(super) struct Serving {
+    pub deployment: String,
+    pub service: String,
+    pub secret: String,
+    pub account: String,
+    pub ca_hash: String,
+    /// The CAs that clients should trust: the current one, and earlier ones while pods may still use them.
+    pub bundle: String,
+    selector: BTreeMap<String, String>,
+    live_secret: Option<Seen<view::Secret>>,
+    issued: Option<Arc<Issued>>,
+}
+
+impl Serving {
+    pub fn of(survey: &mut Survey<'_>, entry: &DeploymentEntry) -> Self {
+        let (world, namespace) = (survey.world, survey.csv.namespace());
+        let service = names::service(&entry.name);
+        let secret = names::cert_secret(&service);
+        let live_secret = world.get(SECRET, namespace, &secret);
+        let fresh = live_secret.as_ref().filter(|live| !live.rotation_requested).and_then(|live| {
+            let validity =
+                live.validity.as_ref().filter(|validity| validity.is_fresh_for(namespace, &service, world.now))?;
+            Some((live.ca.clone(), validity.until))
+        });
+        let issued = fresh.is_none().then(|| world.cluster.issue(namespace, &service));
+        let (ca, expires) =
+            fresh.or_else(|| issued.as_ref().map(|new| (new.ca.clone(), new.expires))).unwrap_or_default();
+        survey.found.wake_at(certs::rotates_at(expires));
+        if issued.is_some() {
+            let need = if live_secret.is_some() { Certificates::Due } else { Certificates::Missing };
+            survey.found.certificates = survey.found.certificates.max(need);
+            survey.found.issued_rotate_at = Some(certs::rotates_at(expires));
+        }
+        Self {
+            deployment: entry.name.clone(),
+            account: entry.account(),
+            ca_hash: certs::ca_hash(&ca),
+            bundle: survey.bundle(&entry.name, &service, ca),
+            selector: pod_selector(entry).and_then(|selector| selector.match_labels).unwrap_or_default(),
+            service,
+            secret,
+            live_secret,
+            issued,
+        }
+    }
+}
+
+impl Survey<'_> {
+    /// The Secret may already have been overwritten, so the old CAs come from those who trust them now.
+    fn bundle(&mut self, deployment: &str, service: &str, ca: String) -> String {
+        let live = self.world.get(DEPLOYMENT, self.csv.namespace(), deployment);
+        let Some(state) = live.as_ref().and_then(|live| live.state.as_deref()) else { return ca };
+        let trusted =
+            [self.api_bundles(service), self.webhook_bundles(service), self.conversion_bundles(service)].concat();
+        let mut old: Vec<_> =
+            trusted.iter().flat_map(|bundle| certs::split_bundle(bundle)).filter(|pem| !ca.contains(pem)).collect();
+        if old.is_empty() {
+            return ca;
+        }
+        let have_moved = state.ca_hash == Some(certs::ca_hash(&ca)) && state.rollout == Readiness::Ready;
+        if have_moved && self.csv.phase == Phase::Succeeded {
+            let drained = after(self.csv.since.unwrap_or_default(), DRAIN);
+            if self.world.now >= drained {
+                return ca;
+            }
+            self.found.wake_at(drained);
+        }
+        old.sort_by_cached_key(|pem| (state.ca_hash != Some(certs::ca_hash(pem)), *pem));
+        old.dedup();
+        old.truncate(MOST_OLD_CAS);
+        old.sort_unstable();
+        let separator = if ca.ends_with('\n') { "" } else { "\n" };
+        format!("{ca}{separator}{}", old.concat())
+    }
+
+    pub(super) fn serve(&mut self, serving: &Serving) {
+        let (world, namespace, name) = (self.world, self.csv.namespace(), serving.secret.as_str());
+        let owned = |kind| Wanted::new(kind, namespace, name).owned_by(&self.csv.meta);
+        let rules = [rules::rule(&["get"], "", "secrets", Some(name))];
+        let subjects = [rules::account(Some(namespace), &serving.account)];
+        let (role, binding) = (world.get(ROLE, namespace, name), world.get(ROLE_BINDING, namespace, name));
+        let writes = [
+            self.service(serving),
+            self.secret(serving, owned(Kind::Secret)),
+            owned(Kind::Role).role(world, role.as_deref(), &rules),
+            owned(Kind::RoleBinding).binding(world, binding.as_deref(), (Kind::Role, name), &subjects),
+        ];
+        let joins = delegation::join(world, &self.csv.meta, &serving.service, &serving.account);
+        let serves_api = self.csv.spec.api_services.owned.iter().any(|api| api.deployment_name == serving.deployment);
+        for write in writes.into_iter().flatten().chain(joins) {
+            let is_missing = match write.action {
+                Action::Apply(..) => world.get(SERVICE, namespace, &serving.service).is_none(),
+                ref action => matches!(action, Action::Create(_)),
+            };
+            if serves_api && is_missing {
+                self.found.api_faults.push(format!("{} not found", write.target));
+            }
+            self.found.writes.push(write);
+        }
+    }
+
+    fn service(&self, serving: &Serving) -> Option<Write> {
+        let spec = &self.csv.spec;
+        let apis = spec.api_services.owned.iter().filter(|api| api.deployment_name == serving.deployment);
+        let webhooks = spec.webhooks.iter().filter(|webhook| webhook.deployment_name == serving.deployment);
+        let mut ports: Vec<ServicePort> = Vec::new();
+        for (port, target) in
+            apis.map(|api| (api.port(), None)).chain(webhooks.map(|w| (w.port(), w.target_port.clone())))
+        {
+            if ports.iter().all(|other| other.port != port) {
+                let target = target.filter(|target| *target != IntOrString::Int(0)).unwrap_or(IntOrString::Int(port));
+                ports.push(ServicePort {
+                    name: Some(port.to_string()),
+                    port,
+                    target_port: Some(target),
+                    ..Default::default()
+                });
+            }
+        }
+
+        let wanted = Wanted::new(Kind::Service, self.csv.namespace(), &serving.service).owned_by(&self.csv.meta);
+        let live = self.world.get(SERVICE, self.csv.namespace(), &serving.service);
+        let is_right = |live: &Seen<view::Service>| {
+            let has = |port: &ServicePort| {
+                live.ports.iter().any(|p| (p.port, &p.target_port) == (port.port, &port.target_port))
+            };
+            live.selector == serving.selector && ports.iter().all(has) && wanted.is_met_by(&live.meta)
+        };
+        if live.as_ref().is_some_and(is_right) {
+            return None;
+        }
+        let spec =
+            ServiceSpec { ports: Some(ports), selector: Some(serving.selector.clone()), ..ServiceSpec::default() };
+        let mut service = wanted.object(self.world, &Service { spec: Some(spec), ..Service::default() });
+        if let Some(live) = live {
+            let owners: Vec<_> = live.meta.csv_owners().cloned().collect();
+            service["metadata"]["ownerReferences"] = json!(wanted.owners(&owners));
+        }
+        Some(Write::new(wanted.target, Action::Apply(SERVICE_MANAGER, service)))
+    }
+
+    fn secret(&self, serving: &Serving, mut wanted: Wanted) -> Option<Write> {
+        let data = serving.issued.as_ref().map(|issued| {
+            let entries = [("tls.crt", &issued.certificate), ("tls.key", &issued.key), (names::CA_KEY, &issued.ca)];
+            BTreeMap::from(entries.map(|(key, pem)| (key.to_owned(), ByteString(pem.clone().into_bytes()))))
+        });
+        let Some(live) = &serving.live_secret else {
+            wanted.annotations.insert(names::CA_HASH.into(), serving.ca_hash.clone());
+            return Some(
+                wanted
+                    .create(self.world, &Secret { type_: Some("kubernetes.io/tls".into()), data, ..Secret::default() }),
+            );
+        };
+        let annotations = json!({names::CA_HASH: serving.ca_hash, ROTATE: null});
+        let content = match data {
+            Some(data) => Some(json!({"metadata": {"annotations": annotations}, "data": data})),
+            None => (live.ca_hash.as_ref() != Some(&serving.ca_hash))
+                .then(|| json!({"metadata": {"annotations": annotations}})),
+        };
+        wanted.correct(&live.meta, content)
+    }
+}

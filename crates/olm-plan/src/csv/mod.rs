@@ -1,0 +1,66 @@
+//! The life of one ClusterServiceVersion.
+//!
+//! A pass first settles the CSV's metadata and its group's claims, which each end the plan. It then walks the phase
+//! machine in memory until it rests, and writes once: whatever has to be installed, and last the whole status.
+
+mod claims;
+mod finalizer;
+mod gates;
+mod health;
+mod install;
+mod lineage;
+mod machine;
+mod objections;
+mod progress;
+mod requirements;
+
+use std::collections::BTreeMap;
+
+use olm_api::names;
+use serde_json::json;
+
+pub(crate) use self::{
+    gates::{Gates, Standing, is_gate},
+    health::trouble_of,
+    install::{pod_selector, webhook_configurations},
+    lineage::Lineage,
+};
+pub use self::{install::Rollout, progress::Fallback};
+use crate::{
+    Plan, World, Write,
+    view::{CSV, Csv, View},
+};
+
+pub(crate) fn plan(world: &World<'_>, namespace: &str, name: &str) -> Plan {
+    let Some(csv) = world.get(CSV, namespace, name) else { return Plan::retired() };
+    if csv.meta.is_deleting() {
+        return finalizer::plan(world, &csv);
+    }
+    if csv.is_copy() || world.is_terminating(namespace) {
+        return Plan::default();
+    }
+    let gates = Gates::check(world, &csv);
+    if let Some(write) = metadata(&csv, &gates.annotations) {
+        return Plan::of([write]);
+    }
+    if csv.is_paused() {
+        return progress::paused(world, &csv);
+    }
+    match gates.standing {
+        Standing::Claiming(write) => Plan { exclusive: true, ..Plan::of([*write]) },
+        Standing::Unsettled => Plan::default(),
+        standing => machine::run(world, &csv, standing),
+    }
+}
+
+/// Only metadata is ever patched, so the spec stays as its author wrote it.
+fn metadata(csv: &View<Csv>, annotations: &BTreeMap<&str, Option<String>>) -> Option<Write> {
+    let is_annotated = annotations.iter().all(|(key, value)| csv.annotation(key) == value.as_deref());
+    let mut finalizers = csv.finalizers.to_vec();
+    if !finalizers.iter().any(|finalizer| finalizer == names::FINALIZER) {
+        finalizers.push(names::FINALIZER.into());
+    } else if is_annotated {
+        return None;
+    }
+    Some(Write::patch_as_seen(&csv.meta, json!({"metadata": {"finalizers": finalizers, "annotations": annotations}})))
+}

@@ -1,0 +1,167 @@
+//! A CSV's status as it moves, with its history, Events and messages.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use olm_api::csv::{ClusterServiceVersionCondition, ClusterServiceVersionStatus, Phase, Reason};
+use serde_json::json;
+
+use crate::{
+    Action, Blocker, Event, PAUSED, Plan, Target, World, Write,
+    view::{Csv, View},
+};
+
+const HISTORY: usize = 20;
+const MOST_BLOCKERS: usize = 5;
+const MOST_MESSAGE_BYTES: usize = 1000;
+/// A refusal's message is kept while this much of it stays the same: further on come ports and request IDs.
+const STABLE_BYTES: usize = 160;
+
+/// Where a CSV should be, and why.
+#[derive(Clone)]
+pub(crate) struct Verdict {
+    pub phase: Phase,
+    pub reason: Reason,
+    pub message: String,
+    pub blockers: Vec<Blocker>,
+}
+
+impl Verdict {
+    pub fn new(phase: Phase, reason: Reason, message: impl Into<String>) -> Self {
+        Self { phase, reason, message: message.into(), blockers: Vec::new() }
+    }
+
+    /// Names the causes after upstream's message.
+    pub fn because(mut self, blockers: impl IntoIterator<Item = Blocker>) -> Self {
+        let blockers: Vec<_> = blockers.into_iter().collect();
+        for (at, blocker) in blockers.iter().take(MOST_BLOCKERS).enumerate() {
+            self.message += &format!("{}{blocker}", if at == 0 && !self.message.contains(": ") { ": " } else { "; " });
+        }
+        if blockers.len() > MOST_BLOCKERS {
+            self.message += &format!("; and {} more", blockers.len() - MOST_BLOCKERS);
+        }
+        self.blockers.extend(blockers);
+        self
+    }
+
+    /// For a message that says it all, or that must stay exactly as it is.
+    pub fn meaning(mut self, blocker: Blocker) -> Self {
+        self.blockers.push(blocker);
+        self
+    }
+}
+
+/// One line of bounded length, whatever users' text went into it.
+fn bounded(message: &str) -> String {
+    let mut line = message.replace(char::is_control, " ");
+    if line.len() > MOST_MESSAGE_BYTES {
+        line.truncate(line.floor_char_boundary(MOST_MESSAGE_BYTES - 3));
+        line.push_str("...");
+    }
+    line
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Progress {
+    target: Target,
+    revision: u64,
+    now: Time,
+    stored: ClusterServiceVersionStatus,
+    pub status: ClusterServiceVersionStatus,
+    events: Vec<Event>,
+}
+
+impl Progress {
+    pub fn new(world: &World<'_>, csv: &View<Csv>) -> Self {
+        let stored = csv.status.unpack();
+        let (target, revision) = (csv.meta.target(), csv.meta.revision());
+        Self { target, revision, now: world.time(), status: stored.clone(), stored, events: Vec::new() }
+    }
+
+    /// When it entered its phase.
+    pub fn since(&self) -> Timestamp {
+        self.status.last_transition_time.as_ref().unwrap_or(&self.now).0
+    }
+
+    /// Returns whether that is a transition, and not just a new message.
+    pub fn enter(&mut self, verdict: &Verdict) -> bool {
+        let Verdict { phase, reason, .. } = *verdict;
+        let before = self.status.last_transition_time.as_ref().map(|since| (self.status.phase, since.0));
+        let status = &mut self.status;
+        let moves = (status.phase, status.reason) != (phase, reason);
+        status.last_transition_time = Some(Time(conditions::transition_time(before, phase, self.now.0)));
+        (status.phase, status.reason, status.message) = (phase, reason, bounded(&verdict.message));
+        if !moves {
+            return false;
+        }
+        if status.conditions.last().is_none_or(|last| (last.phase, last.reason) != (phase, reason)) {
+            status.conditions.push(ClusterServiceVersionCondition {
+                phase,
+                reason,
+                message: status.message.clone(),
+                last_update_time: Some(self.now.clone()),
+                last_transition_time: status.last_transition_time.clone(),
+            });
+            status.conditions.drain(..status.conditions.len().saturating_sub(HISTORY));
+        }
+        if reason != Reason::DetectedClusterChange {
+            self.events.push(Event { phase, reason, message: status.message.clone() });
+        }
+        true
+    }
+
+    /// If it has come round to where it began, forgets the way: nothing happened.
+    pub fn forget_round_trip(&mut self) {
+        if (self.status.phase, self.status.reason) == (self.stored.phase, self.stored.reason) && !self.events.is_empty()
+        {
+            self.status.conditions.clone_from(&self.stored.conditions);
+            self.status.last_transition_time.clone_from(&self.stored.last_transition_time);
+            self.events.clear();
+        }
+    }
+
+    pub fn into_write(mut self) -> Option<Write> {
+        if self.status == self.stored {
+            return None;
+        }
+        self.status.last_update_time = Some(self.now);
+        Some(Write {
+            events: self.events,
+            ..Write::new(self.target, Action::Status(self.revision, json!(self.status)))
+        })
+    }
+}
+
+/// The status of a CSV just before an install, from which to report that the install was refused.
+#[derive(Debug)]
+pub struct Fallback {
+    pub(super) progress: Progress,
+    /// The number of writes, from the first, that make up the install.
+    pub(super) writes: usize,
+}
+
+impl Fallback {
+    /// The status to write after the server refused the plan's write number `failed`, unless it already says so.
+    pub fn report(&self, failed: usize, forbidden: bool, error: &str) -> Option<Write> {
+        let reason = if forbidden { Reason::InstallComponentFailedNoRetry } else { Reason::InstallComponentFailed };
+        let mut progress = self.progress.clone();
+        progress.enter(&Verdict::new(Phase::Failed, reason, format!("install strategy failed: {error}")));
+        progress.forget_round_trip();
+        let (before, now) = (progress.stored.message.bytes(), progress.status.message.bytes());
+        if progress.events.is_empty() && before.take(STABLE_BYTES).eq(now.take(STABLE_BYTES)) {
+            progress.status.message.clone_from(&progress.stored.message);
+        }
+        progress.into_write().filter(|_| failed < self.writes)
+    }
+}
+
+/// Leaves the phase as it is, and says why it will stay so.
+pub(super) fn paused(world: &World<'_>, csv: &View<Csv>) -> Plan {
+    let note = format!("management is paused by the annotation {PAUSED}");
+    let mut progress = Progress::new(world, csv);
+    let message = &mut progress.status.message;
+    if !message.ends_with(&note) {
+        *message = if message.is_empty() { note } else { format!("{message}; {note}") };
+    }
+    let resume = format!("resume it with `kubectl annotate csv -n {} {} {PAUSED}-`", csv.namespace(), csv.name());
+    Plan { blockers: vec![Blocker::new(csv.meta.target(), "is paused", resume)], ..Plan::of(progress.into_write()) }
+}

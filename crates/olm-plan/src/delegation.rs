@@ -1,0 +1,100 @@
+//! The two bindings that let a serving operator check its callers.
+//!
+//! They are named after the Service alone, so installs in several namespaces share them. Each install adds its own
+//! account, with whatever rights it installs with. Taking accounts out is a task of its own.
+
+use k8s_openapi::api::rbac::v1::Subject;
+use olm_api::names;
+use serde_json::json;
+
+use crate::{
+    Index, Kind, Meta, Plan, Scope, World, Write, rules,
+    view::{Binding, CLUSTER_ROLE_BINDING, ROLE_BINDING, Seen},
+    wanted::Wanted,
+};
+
+pub(crate) const SYSTEM: &str = "kube-system";
+const DELEGATOR: (Kind, &str) = (Kind::ClusterRole, "system:auth-delegator");
+const READER: (Kind, &str) = (Kind::Role, "extension-apiserver-authentication-reader");
+
+/// The Service that a binding is for, if it is one of these.
+pub(crate) fn service_of(binding: &Meta) -> Option<&str> {
+    let service = match (binding.kind(), binding.namespace()) {
+        (Kind::ClusterRoleBinding, _) => binding.name().strip_suffix(&names::auth_delegator("")),
+        (Kind::RoleBinding, SYSTEM) => binding.name().strip_suffix(&names::auth_reader("")),
+        _ => None,
+    };
+    service.filter(|service| service.ends_with(&names::service("")) && binding.is_managed())
+}
+
+/// What is wanted of a binding, its role, and the one that is there.
+type Slot = (Wanted, (Kind, &'static str), Option<Seen<Binding>>);
+
+fn bindings(world: &World<'_>, service: &str) -> [Slot; 2] {
+    let (delegator, reader) = (names::auth_delegator(service), names::auth_reader(service));
+    [
+        (
+            Wanted::new(Kind::ClusterRoleBinding, "", &delegator),
+            DELEGATOR,
+            world.get(CLUSTER_ROLE_BINDING, "", &delegator),
+        ),
+        (Wanted::new(Kind::RoleBinding, SYSTEM, &reader), READER, world.get(ROLE_BINDING, SYSTEM, &reader)),
+    ]
+}
+
+pub(crate) fn join(world: &World<'_>, csv: &Meta, service: &str, account: &str) -> Vec<Write> {
+    let subject = rules::account(Some(csv.namespace()), account);
+    let join = |(wanted, role, live): Slot| match live {
+        Some(live) if (live.role_kind, &*live.role) == role => {
+            let mut subjects = live.subjects.unpack();
+            if subjects.contains(&subject) {
+                return wanted.correct(&live.meta, None);
+            }
+            subjects.push(subject.clone());
+            Some(Write::patch_as_seen(&live.meta, json!({"metadata": {"labels": wanted.labels}, "subjects": subjects})))
+        }
+        live => {
+            let wanted = if wanted.target.namespace.is_empty() { wanted.labelled_for(csv) } else { wanted };
+            wanted.binding(world, live.as_deref(), role, std::slice::from_ref(&subject))
+        }
+    };
+    bindings(world, service).into_iter().filter_map(join).collect()
+}
+
+pub(crate) fn plan(world: &World<'_>, service: &str) -> Plan {
+    let live: Vec<_> = bindings(world, service).into_iter().filter_map(|(_, _, live)| live).collect();
+    if live.is_empty() {
+        return Plan::retired();
+    }
+    let users = world.live_csvs(Scope::Index(Index::ServesThrough(service)));
+    let accounts = users.iter().flat_map(|csv| {
+        let entries = csv.serving_deployments().filter(|entry| names::service(&entry.name) == service);
+        entries.map(|entry| rules::account(Some(csv.namespace()), &entry.account()))
+    });
+    let accounts: Vec<_> = accounts.collect();
+    let is_due = |subject: &Subject| match rules::account_of(subject, "") {
+        Some((namespace, _)) => accounts.contains(subject) || !world.settings.watches(namespace),
+        None => true,
+    };
+
+    let trim = |live: Seen<Binding>| {
+        let (kept, dropped): (Vec<_>, Vec<_>) = live.subjects.unpack().into_iter().partition(is_due);
+        if kept.is_empty() {
+            return Write::delete(&live.meta);
+        }
+        let mut patch = json!({"subjects": kept});
+        // Upstream deletes the binding along with the CSV in its labels, so they must name one that uses it.
+        let is_orphan =
+            live.meta.labelled_csv().is_some() && !users.iter().any(|csv| live.meta.is_labelled_for(&csv.meta));
+        match users.first().filter(|_| is_orphan) {
+            Some(heir) => {
+                patch["metadata"]["labels"] =
+                    json!(names::owner_labels(Kind::Csv.name(), heir.namespace(), heir.name()))
+            }
+            None if dropped.is_empty() => return None,
+            None => {}
+        }
+        Some(Write::patch_as_seen(&live.meta, patch))
+    };
+    Plan::of(live.into_iter().filter(|live| service_of(&live.meta).is_some()).filter_map(trim))
+}

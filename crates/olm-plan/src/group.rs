@@ -1,0 +1,162 @@
+//! OperatorGroups: their status, their three ClusterRoles, and the labels on their target namespaces.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::{
+    api::{core::v1::ObjectReference, rbac::v1::AggregationRule},
+    apimachinery::pkg::apis::meta::v1::LabelSelector,
+};
+use kube::core::{Selector, SelectorExt};
+use olm_api::{
+    group::OperatorGroupStatus,
+    names::{self, Level},
+};
+use serde_json::json;
+
+use crate::{
+    Blocker, Index, Kind, Plan, Scope, Target, World, Write, condition,
+    view::{CLUSTER_ROLE, GROUP, Group, NAMESPACE, SERVICE_ACCOUNT, View},
+    wanted::Wanted,
+};
+
+const SEVERAL_GROUPS: &str = "MultipleOperatorGroup";
+const ACCOUNT_MISSING: &str = "OperatorGroupServiceAccount";
+
+pub(crate) fn plan(world: &World<'_>, namespace: &str, name: &str) -> Plan {
+    let Some(group) = world.get(GROUP, namespace, name) else { return Plan::retired() };
+    if group.meta.is_deleting() || world.is_terminating(namespace) {
+        return Plan::default();
+    }
+    let members = world.live_csvs(Scope::Namespace(namespace));
+    let mut apis: BTreeSet<_> = members.iter().flat_map(|csv| csv.provided_apis()).collect();
+    // What a CSV provides is unknown while its spec cannot be read.
+    let may_prune = !group.spec.static_provided_apis && members.iter().all(|csv| csv.malformed.is_none());
+    if may_prune && !group.claims.iter().all(|api| apis.contains(api)) {
+        let claims = group.claims.iter().filter(|api| apis.contains(*api));
+        return Plan::of([set_claims(&group, claims.map(String::as_str).collect())]);
+    }
+    apis.extend(group.claims.iter().cloned());
+
+    let account = world.get(SERVICE_ACCOUNT, namespace, &group.spec.service_account_name);
+    let mut plan = Plan::of(status(world, &group, account.as_deref()));
+    plan.writes.extend(Level::ALL.into_iter().filter_map(|level| role(world, &group, level, &apis)));
+    let unlabelled = account.filter(|account| !account.meta.is_managed());
+    plan.writes.extend(unlabelled.map(|account| Write::labels(&account.meta, [(names::MANAGED, "true")])));
+    plan
+}
+
+pub(crate) fn set_claims(group: &View<Group>, claims: BTreeSet<&str>) -> Write {
+    let claims = claims.into_iter().collect::<Vec<_>>().join(",");
+    Write::patch_as_seen(&group.meta, json!({"metadata": {"annotations": {names::PROVIDED_APIS: claims}}}))
+}
+
+pub(crate) fn missing_account(world: &World<'_>, group: &View<Group>) -> Option<Blocker> {
+    let (namespace, name) = (group.namespace(), &group.spec.service_account_name);
+    (!name.is_empty() && world.get(SERVICE_ACCOUNT, namespace, name).is_none()).then(|| {
+        let problem = format!("is missing, and the OperatorGroup {} installs with its rights", group.name());
+        Blocker::new(
+            Target::new(Kind::ServiceAccount, namespace, name),
+            problem,
+            "create it, or take it out of the group",
+        )
+    })
+}
+
+/// The namespaces that its spec selects, sorted, or why its status cannot follow the spec.
+pub(crate) fn targets(world: &World<'_>, group: &View<Group>) -> Result<Vec<String>, Blocker> {
+    if let Some(blocker) = missing_account(world, group) {
+        return Err(blocker);
+    }
+    let invalid = |problem: String| Blocker::new(group.meta.target(), problem, "correct its spec");
+    let listed: BTreeSet<_> = group.spec.target_namespaces.iter().cloned().collect();
+    if let Some(name) = listed.iter().find(|name| name.is_empty() || name.contains(',')) {
+        return Err(invalid(format!("lists {name:?} among its target namespaces")));
+    }
+    if !listed.is_empty() {
+        return Ok(listed.into_iter().collect());
+    }
+    let selector = Selector::try_from(group.spec.selector.clone().unwrap_or_default())
+        .map_err(|error| invalid(format!("has an invalid selector: {error}")))?;
+    if selector.selects_all() {
+        return Ok(vec![String::new()]);
+    }
+    let all = world.list(NAMESPACE, Scope::All);
+    let selected: BTreeSet<_> =
+        all.iter().filter(|ns| selector.matches(&ns.meta.label_map())).map(|ns| ns.name().into()).collect();
+    Ok(selected.into_iter().collect())
+}
+
+fn status(world: &World<'_>, group: &View<Group>, account: Option<&View<()>>) -> Option<Write> {
+    let stored = group.status.clone().unwrap_or_default();
+    let mut status = stored.clone();
+    if let Ok(targets) = targets(world, group)
+        && !conditions::equal_in_any_order(&targets, &stored.namespaces)
+    {
+        status.namespaces = targets;
+    }
+    let is_same = |old: &ObjectReference| account.is_some_and(|account| old.uid.as_deref() == Some(account.meta.uid()));
+    status.service_account_ref = stored.service_account_ref.clone().filter(is_same).or_else(|| {
+        account.map(|account| ObjectReference {
+            api_version: Some(Kind::ServiceAccount.api_version().into()),
+            kind: Some(Kind::ServiceAccount.name().into()),
+            namespace: Some(account.namespace().into()),
+            name: Some(account.name().into()),
+            uid: Some(account.meta.uid().into()),
+            ..ObjectReference::default()
+        })
+    });
+
+    let name = &group.spec.service_account_name;
+    let several = (world.within(GROUP, group.namespace()).len() > 1)
+        .then(|| ("MultipleOperatorGroupsFound", "Multiple OperatorGroup found in the same namespace".to_owned()));
+    let missing = (!name.is_empty() && account.is_none())
+        .then(|| ("ServiceAccountNotFound", format!("ServiceAccount {name} not found")));
+    for (kind, trouble) in [(SEVERAL_GROUPS, several), (ACCOUNT_MISSING, missing)] {
+        match trouble {
+            Some((reason, message)) => {
+                condition::set(&mut status.conditions, condition::new(world, kind, true, reason, &message))
+            }
+            None => status.conditions.retain(|condition| condition.type_ != kind),
+        }
+    }
+    (status != stored || stored.last_updated.is_none())
+        .then(|| Write::status(&group.meta, &OperatorGroupStatus { last_updated: Some(world.time()), ..status }))
+}
+
+fn role(world: &World<'_>, group: &View<Group>, level: Level, apis: &BTreeSet<String>) -> Option<Write> {
+    let name = names::group_role(group.namespace(), group.name(), level);
+    let wanted = Wanted::new(Kind::ClusterRole, "", &name).labelled_for(&group.meta);
+    let labels: BTreeSet<_> = apis.iter().map(|api| names::aggregation_label(api, level)).collect();
+    let selector =
+        |label| LabelSelector { match_labels: Some([(label, "true".into())].into()), match_expressions: None };
+    let rule = (!labels.is_empty())
+        .then(|| AggregationRule { cluster_role_selectors: Some(labels.into_iter().map(selector).collect()) });
+    let mut content = json!({"aggregationRule": rule});
+    let Some(live) = world.get(CLUSTER_ROLE, "", &name) else { return Some(wanted.create(world, &content)) };
+    // Kubernetes leaves the rules that it has gathered when the aggregation goes.
+    let has_leftovers = rule.is_none() && !live.rules.unpack().is_empty();
+    if rule.is_none() {
+        content["rules"] = json!(null);
+    }
+    wanted.correct(&live.meta, (has_leftovers || live.aggregation.unpack() != rule).then_some(content))
+}
+
+/// Gives a namespace the label of each group that targets it, by which webhooks are scoped, and no other's.
+pub(crate) fn plan_namespace(world: &World<'_>, name: &str) -> Plan {
+    let mut groups = world.find(GROUP, Index::Covers(name));
+    groups.retain(|group| group.targets().iter().any(|target| target == name));
+    let Some(namespace) = world.get(NAMESPACE, "", name) else {
+        return Plan { retired: groups.is_empty(), ..Plan::default() };
+    };
+    let wanted: BTreeSet<_> = groups.iter().map(|group| names::group_label(group.meta.uid())).collect();
+    let labelled = namespace.meta.labels().map(|(key, _)| key).filter(|key| key.starts_with(names::GROUP_LABEL_PREFIX));
+    let mut changes: BTreeMap<&str, Option<&str>> =
+        labelled.filter(|key| !wanted.contains(*key)).map(|key| (key, None)).collect();
+    let ours = groups.iter().filter(|group| world.settings.watches(group.namespace()));
+    let due: Vec<_> = ours.map(|group| names::group_label(group.meta.uid())).collect();
+    changes.extend(due.iter().filter(|key| namespace.meta.label(key).is_none()).map(|key| (key.as_str(), Some(""))));
+    if changes.is_empty() || namespace.meta.is_deleting() {
+        return Plan { retired: groups.is_empty() && changes.is_empty(), ..Plan::default() };
+    }
+    Plan::of([Write::labels(&namespace.meta, changes)])
+}

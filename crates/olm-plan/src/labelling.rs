@@ -1,0 +1,33 @@
+//! Objects from before OLM labelled what it manages. The catalog operator sees only those that are labelled.
+
+use k8s_openapi::api::rbac::v1::RoleRef;
+use olm_api::{hash, names};
+
+use crate::{
+    Kind, Meta, Plan, Target, World, Write,
+    view::{CLUSTER_ROLE, CLUSTER_ROLE_BINDING, is_olm},
+};
+
+pub(crate) fn is_due(object: &Meta) -> bool {
+    matches!(object.kind(), Kind::Deployment | Kind::ClusterRole | Kind::ClusterRoleBinding)
+        && object.label(names::MANAGED).is_none()
+        && (object.labelled_owner().is_some() || object.owners().iter().any(is_olm))
+}
+
+pub(crate) fn plan(world: &World<'_>, target: &Target) -> Plan {
+    let object = world.cluster.get(target.kind, &target.namespace, &target.name).filter(|object| is_due(object.meta()));
+    let Some(object) = object else { return Plan::retired() };
+    let hash = match target.kind {
+        Kind::ClusterRole => {
+            world.get(CLUSTER_ROLE, "", &target.name).map(|role| hash::role_hash(&role.rules.unpack()))
+        }
+        Kind::ClusterRoleBinding => world.get(CLUSTER_ROLE_BINDING, "", &target.name).map(|binding| {
+            let (kind, name) = (binding.role_kind.name().into(), binding.role.to_string());
+            let role = RoleRef { api_group: "rbac.authorization.k8s.io".into(), kind, name };
+            hash::binding_hash(&role, &binding.subjects.unpack())
+        }),
+        _ => None,
+    };
+    let hash = hash.map(|hash| (names::PERMISSIONS_HASH, hash));
+    Plan::of([Write::labels(object.meta(), [(names::MANAGED, "true".into())].into_iter().chain(hash))])
+}

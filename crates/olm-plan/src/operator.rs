@@ -1,0 +1,108 @@
+//! Operator objects, each of which lists everything that bears its label.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
+use olm_api::{
+    csv::Phase,
+    names,
+    operator::{ComponentCondition, Components, OperatorStatus, RichReference},
+};
+use serde_json::json;
+
+use crate::{
+    Index, Kind, Meta, Object, Plan, Scope, World, Write,
+    cluster::peek,
+    view::{CSV, OPERATOR},
+    wanted::Wanted,
+};
+
+pub(crate) const COMPONENT_KINDS: [Kind; 16] = [
+    Kind::Namespace,
+    Kind::Secret,
+    Kind::Subscription,
+    Kind::InstallPlan,
+    Kind::Csv,
+    Kind::Condition,
+    Kind::Deployment,
+    Kind::Service,
+    Kind::Crd,
+    Kind::ApiService,
+    Kind::ConfigMap,
+    Kind::ServiceAccount,
+    Kind::Role,
+    Kind::RoleBinding,
+    Kind::ClusterRole,
+    Kind::ClusterRoleBinding,
+];
+
+/// Up to this many new components are published one to a write, in the order in which they came. Watchers written
+/// against upstream count on seeing each arrive.
+const TRICKLE: usize = 2;
+
+pub(crate) fn is_component(object: &Meta) -> bool {
+    let is_ours =
+        matches!(object.kind(), Kind::Namespace | Kind::Subscription | Kind::InstallPlan | Kind::Csv | Kind::Condition);
+    COMPONENT_KINDS.contains(&object.kind()) && (is_ours || object.is_managed())
+}
+
+pub(crate) fn plan(world: &World<'_>, name: &str) -> Plan {
+    if !world.cluster.serves(Kind::Operator) {
+        return Plan::default();
+    }
+    let labelled =
+        COMPONENT_KINDS.into_iter().flat_map(|kind| world.cluster.list(kind, Scope::Index(Index::Component(name))));
+    let components = labelled.filter(|object| is_component(object.meta()));
+    let mut refs: Vec<_> =
+        components.filter_map(|object| Some((object.meta().revision(), reference(&*object)?))).collect();
+    let Some(live) = world.get(OPERATOR, "", name) else {
+        let create = || Wanted::unmanaged(Kind::Operator, "", name).create(world, &json!({"spec": {}}));
+        return if refs.is_empty() { Plan::retired() } else { Plan::of([create()]) };
+    };
+
+    let stored = live.status.unpack();
+    if let Some(listed) = &stored.components {
+        let is_new = |new: &RichReference| !listed.refs.iter().any(|old| identity(old) == identity(new));
+        let arrivals: Vec<_> =
+            refs.iter().filter(|(_, reference)| is_new(reference)).map(|(revision, _)| *revision).collect();
+        if let Some(first) = arrivals.iter().min().filter(|_| arrivals.len() <= TRICKLE) {
+            refs.retain(|(revision, reference)| revision == first || !is_new(reference));
+        }
+    }
+    let mut refs: Vec<_> = refs.into_iter().map(|(_, reference)| reference).collect();
+    refs.sort_by(|a, b| identity(a).cmp(&identity(b)));
+    let key = format!("{}{name}", names::COMPONENT_LABEL_PREFIX);
+    let exists = LabelSelectorRequirement { key, operator: "Exists".into(), values: None };
+    let label_selector = Some(LabelSelector { match_expressions: Some(vec![exists]), match_labels: None });
+    let status = OperatorStatus { components: Some(Components { label_selector, refs }) };
+    Plan::of((status != stored).then(|| Write::status(&live.meta, &status)))
+}
+
+fn identity(reference: &RichReference) -> [&str; 4] {
+    [&reference.kind, &reference.api_version, &reference.namespace, &reference.name]
+}
+
+fn reference(object: &dyn Object) -> Option<RichReference> {
+    let mut conditions = object.component_conditions();
+    if let Some(csv) = peek(CSV, object) {
+        if csv.is_copy() {
+            return None;
+        }
+        let status = csv.status.unpack();
+        conditions.extend((status.phase != Phase::None).then(|| ComponentCondition {
+            type_: status.phase.to_string(),
+            status: "True".into(),
+            reason: status.reason.to_string(),
+            message: status.message,
+            last_update_time: status.last_update_time,
+            last_transition_time: status.last_transition_time,
+        }));
+    }
+    let meta = object.meta();
+    Some(RichReference {
+        kind: meta.kind().name().into(),
+        api_version: meta.kind().api_version().into(),
+        namespace: meta.namespace().into(),
+        name: meta.name().into(),
+        conditions,
+        ..RichReference::default()
+    })
+}

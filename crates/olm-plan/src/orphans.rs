@@ -1,0 +1,43 @@
+//! Cluster-scoped objects whose owner is gone. Only labels tie them to it, so no garbage collector takes them.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+
+use crate::{Index, Kind, Meta, Object, Plan, Scope, Target, World, Write, delegation};
+
+/// Requests are cut off first, then rights.
+const KINDS: [Kind; 5] =
+    [Kind::ValidatingWebhook, Kind::MutatingWebhook, Kind::ApiService, Kind::ClusterRoleBinding, Kind::ClusterRole];
+/// Rights that are applied just ahead of their CSV are given this long for it to arrive.
+const GRACE: SignedDuration = SignedDuration::from_secs(10);
+
+/// The CSV or OperatorGroup whose loss would orphan this object.
+pub(crate) fn owner_of(object: &Meta) -> Option<Target> {
+    let (kind, namespace, name) = object.labelled_owner().filter(|_| KINDS.contains(&object.kind()))?;
+    let kind = [Kind::Csv, Kind::Group].into_iter().find(|owner| owner.name() == kind)?;
+    (!namespace.is_empty() && !name.is_empty()).then(|| Target::new(kind, namespace, name))
+}
+
+/// What bears an owner's labels, less what it shares with other installs.
+pub(crate) fn labelled(world: &World<'_>, kind: Kind, namespace: &str, name: &str) -> Vec<Arc<dyn Object>> {
+    let scope = Scope::Index(Index::LabelledOwner(kind.name(), namespace, name));
+    let all = KINDS.into_iter().flat_map(|kind| world.cluster.list(kind, scope));
+    all.filter(|object| delegation::service_of(object.meta()).is_none()).collect()
+}
+
+pub(crate) fn plan(world: &World<'_>, owner: &Target) -> Plan {
+    if world.cluster.get(owner.kind, &owner.namespace, &owner.name).is_some() {
+        return Plan::default();
+    }
+    let orphans = labelled(world, owner.kind, &owner.namespace, &owner.name);
+    let mut plan = Plan { retired: orphans.is_empty(), assumed_absent: vec![owner.clone()], ..Plan::default() };
+    for meta in orphans.iter().map(|orphan| orphan.meta()) {
+        let may_be_early =
+            owner.kind == Kind::Csv && matches!(meta.kind(), Kind::ClusterRole | Kind::ClusterRoleBinding);
+        if !may_be_early || plan.has_elapsed(meta.created(), GRACE, world.now) {
+            plan.writes.extend(Write::delete(meta));
+        }
+    }
+    plan
+}

@@ -1,0 +1,237 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use olm_api::{
+    csv::{
+        ClusterServiceVersionStatus, GroupVersionKind, InstallMode, Phase, Reason, StrategyDeploymentPermissions,
+        WebhookDescription,
+    },
+    names,
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Detail, Index, Meta, Packed, View, Wire, parse};
+use crate::{PAUSED, fields::digest};
+
+/// A CSV less all that is only for show: its icon, descriptions and descriptors.
+#[derive(PartialEq)]
+pub(crate) struct Csv {
+    pub annotations: BTreeMap<String, String>,
+    pub finalizers: Box<[String]>,
+    pub spec: Spec,
+    /// Why the spec or status could not be read, in which case it is empty here.
+    pub malformed: Option<String>,
+    /// Of the whole spec and all labels, to tell when copies are out of date.
+    pub copied_digest: u64,
+    pub status: Packed<ClusterServiceVersionStatus>,
+    pub phase: Phase,
+    pub reason: Reason,
+    pub updated: Option<Timestamp>,
+    pub since: Option<Timestamp>,
+    /// Whether its history holds a success.
+    pub has_run: bool,
+    pub reports_to: Option<String>,
+}
+
+#[derive(Deserialize, Default, PartialEq)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Spec {
+    pub version: String,
+    pub replaces: String,
+    pub min_kube_version: String,
+    pub install_modes: Box<[InstallMode]>,
+    pub install: Install,
+    #[serde(rename = "customresourcedefinitions")]
+    pub crds: Sides<CrdEntry>,
+    #[serde(rename = "apiservicedefinitions")]
+    pub api_services: Sides<ApiEntry>,
+    #[serde(rename = "nativeAPIs")]
+    pub native_apis: Box<[GroupVersionKind]>,
+    #[serde(rename = "webhookdefinitions")]
+    pub webhooks: Box<[WebhookDescription]>,
+}
+
+#[derive(Deserialize, Default, PartialEq)]
+#[serde(default)]
+pub(crate) struct Install {
+    pub strategy: String,
+    pub spec: Strategy,
+}
+
+#[derive(Deserialize, Default, PartialEq)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Strategy {
+    pub deployments: Box<[DeploymentEntry]>,
+    pub permissions: Box<[StrategyDeploymentPermissions]>,
+    pub cluster_permissions: Box<[StrategyDeploymentPermissions]>,
+}
+
+#[derive(Deserialize, Default, PartialEq)]
+#[serde(default)]
+pub(crate) struct DeploymentEntry {
+    pub name: String,
+    pub label: BTreeMap<String, String>,
+    pub spec: Packed<Value>,
+}
+
+#[derive(Deserialize, Default, PartialEq)]
+#[serde(default)]
+pub(crate) struct Sides<T> {
+    pub owned: Box<[T]>,
+    pub required: Box<[T]>,
+}
+
+#[derive(Deserialize, Default, PartialEq)]
+#[serde(default)]
+pub(crate) struct CrdEntry {
+    pub name: String,
+    pub version: String,
+    pub kind: String,
+}
+
+#[derive(Deserialize, Default, PartialEq)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct ApiEntry {
+    pub name: String,
+    pub group: String,
+    pub version: String,
+    pub kind: String,
+    pub deployment_name: String,
+    container_port: i32,
+}
+
+impl CrdEntry {
+    pub fn api(&self) -> Option<String> {
+        self.name.split_once('.').map(|(_, group)| names::provided_api(&self.kind, &self.version, group))
+    }
+}
+
+impl ApiEntry {
+    pub fn api(&self) -> String {
+        names::provided_api(&self.kind, &self.version, &self.group)
+    }
+
+    pub fn api_service(&self) -> String {
+        format!("{}.{}", self.version, self.group)
+    }
+
+    pub fn port(&self) -> i32 {
+        if self.container_port == 0 { 443 } else { self.container_port }
+    }
+}
+
+impl DeploymentEntry {
+    /// The account that its pods run as, where they serve.
+    pub fn account(&self) -> String {
+        let spec = self.spec.unpack();
+        let name = spec.pointer("/template/spec/serviceAccountName").and_then(Value::as_str);
+        name.filter(|name| !name.is_empty()).unwrap_or("default").into()
+    }
+}
+
+impl Detail for Csv {
+    fn project(wire: &Wire<'_>) -> serde_json::Result<Option<Self>> {
+        let (spec, status) = (parse::<Spec>(wire.spec), parse::<ClusterServiceVersionStatus>(wire.status));
+        let malformed = spec.as_ref().err().map(|error| format!("the spec cannot be read: {error}"));
+        let status = status.unwrap_or_default();
+        let labels = crate::copies::copied_labels(&wire.metadata.labels, &wire.metadata.namespace);
+        Ok(Some(Self {
+            annotations: wire.metadata.annotations()?,
+            finalizers: wire.metadata.finalizers.as_slice().into(),
+            spec: spec.unwrap_or_default(),
+            malformed,
+            copied_digest: digest((wire.spec.map(|spec| spec.get()), &labels)),
+            status: Packed::new(wire.status).unwrap_or_default(),
+            phase: status.phase,
+            reason: status.reason,
+            updated: status.last_update_time.map(|time| time.0),
+            since: status.last_transition_time.map(|time| time.0),
+            has_run: status.phase == Phase::Succeeded || status.conditions.iter().any(|c| c.phase == Phase::Succeeded),
+            reports_to: wire.metadata.labels.get(names::CLUSTER_OPERATOR_NAME).cloned(),
+        }))
+    }
+
+    fn indexes(&self, _: &Meta, found: &mut dyn FnMut(Index<'_>)) {
+        self.serving_deployments().for_each(|entry| found(Index::ServesThrough(&names::service(&entry.name))));
+        self.reports_to.iter().for_each(|name| found(Index::ReportsTo(name)));
+        if self.annotation(names::TARGET_NAMESPACES) == Some("") {
+            found(Index::Global);
+        }
+    }
+}
+
+impl Csv {
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.annotation(PAUSED) == Some("true")
+    }
+
+    pub fn strategy(&self) -> &Strategy {
+        &self.spec.install.spec
+    }
+
+    pub fn deployment(&self, name: &str) -> Option<&DeploymentEntry> {
+        self.strategy().deployments.iter().find(|entry| entry.name == name)
+    }
+
+    /// The Deployments behind a webhook or an owned APIService.
+    pub fn serving_deployments(&self) -> impl Iterator<Item = &DeploymentEntry> {
+        self.strategy().deployments.iter().filter(|entry| {
+            self.spec.webhooks.iter().any(|webhook| webhook.deployment_name == entry.name)
+                || self.spec.api_services.owned.iter().any(|api| api.deployment_name == entry.name)
+        })
+    }
+
+    /// As `<Kind>.<version>.<group>`.
+    pub fn provided_apis(&self) -> BTreeSet<String> {
+        let crds = self.spec.crds.owned.iter().filter_map(CrdEntry::api);
+        crds.chain(self.spec.api_services.owned.iter().map(ApiEntry::api)).collect()
+    }
+
+    pub fn owns_crd(&self, name: &str) -> bool {
+        self.spec.crds.owned.iter().any(|crd| crd.name == name)
+    }
+
+    /// The values of its bundle properties of one type.
+    pub fn properties(&self, kind: &str) -> serde_json::Result<Vec<Value>> {
+        #[derive(Deserialize)]
+        struct Properties {
+            properties: Option<Vec<Property>>,
+        }
+        #[derive(Deserialize)]
+        struct Property {
+            #[serde(rename = "type", default)]
+            kind: String,
+            #[serde(default)]
+            value: Value,
+        }
+        let Some(json) = self.annotation(names::PROPERTIES) else { return Ok(Vec::new()) };
+        let all = serde_json::from_str::<Properties>(json)?.properties.unwrap_or_default();
+        Ok(all.into_iter().filter(|property| property.kind == kind).map(|property| property.value).collect())
+    }
+
+    /// The version as upstream prints it.
+    pub fn version(&self) -> String {
+        match self.spec.version.as_str() {
+            "" => "0.0.0".into(),
+            text => versions::parse_lenient(text).map_or_else(|_| text.into(), |version| version.to_string()),
+        }
+    }
+}
+
+impl View<Csv> {
+    /// A copy that has lost its label is still never driven.
+    pub fn is_copy(&self) -> bool {
+        self.reason == Reason::Copied
+            || self.annotation(names::OPERATOR_NAMESPACE).is_some_and(|namespace| namespace != self.namespace())
+    }
+
+    /// Whether it is an original that is here to stay.
+    pub fn is_live(&self) -> bool {
+        !self.is_copy() && !self.meta.is_deleting()
+    }
+}

@@ -26,7 +26,7 @@ mod logging;
 mod process;
 mod server;
 
-pub use client::is_not_leader;
+pub use client::{credentials, is_not_leader};
 pub use duration::{InvalidDuration, parse_duration};
 pub use election::{ElectionArgs, Leadership};
 pub use events::{EventType, Recorder};

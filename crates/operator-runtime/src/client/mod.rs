@@ -23,7 +23,7 @@ use crate::Leadership;
 /// Finds credentials as Go controllers do: `KUBECONFIG`, then the pod's, then the home kubeconfig.
 ///
 /// A source that is present but broken is an error. Falling through to the next could reach another cluster.
-pub(crate) async fn credentials() -> anyhow::Result<Config> {
+pub async fn credentials() -> anyhow::Result<Config> {
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
     let kubeconfig = async || Config::from_kubeconfig(&KubeConfigOptions::default()).await;
     if let Some(path) = variable("KUBECONFIG") {

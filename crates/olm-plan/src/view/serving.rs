@@ -29,12 +29,13 @@ pub(crate) struct StatusCondition {
 #[derive(Deserialize, Default)]
 #[serde(default)]
 pub(crate) struct Conditions {
-    pub conditions: Vec<StatusCondition>,
+    /// A new CRD has `null` here.
+    pub conditions: Option<Vec<StatusCondition>>,
 }
 
 impl Conditions {
     pub fn find(&self, kind: &str) -> Option<&StatusCondition> {
-        self.conditions.iter().find(|condition| condition.kind == kind)
+        self.conditions.iter().flatten().find(|condition| condition.kind == kind)
     }
 
     pub fn holds(&self, kind: &str) -> bool {

@@ -43,7 +43,7 @@ struct DeploymentStatus {
     replicas: i64,
     updated_replicas: i64,
     ready_replicas: i64,
-    conditions: Vec<StatusCondition>,
+    conditions: Option<Vec<StatusCondition>>,
 }
 
 impl Detail for Deployment {
@@ -112,7 +112,7 @@ pub(crate) enum Trouble {
 #[serde(default, rename_all = "camelCase")]
 struct PodStatus {
     phase: String,
-    conditions: Vec<StatusCondition>,
+    conditions: Option<Vec<StatusCondition>>,
     init_container_statuses: Vec<ContainerStatus>,
     container_statuses: Vec<ContainerStatus>,
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use dns_api::{NameKind, TargetKind, Transport};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Service;
-use kube::{Api, Client, Config, api::ListParams};
+use kube::{Api, Client, api::ListParams};
 use queueinformer::{Informers, Metrics};
 use serde::Serialize;
 use tokio::time::timeout;
@@ -52,20 +52,9 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode> {
     })
 }
 
-/// Inference alone would pass over a broken `KUBECONFIG`, and check the cluster of the pod that it runs in instead.
-async fn credentials() -> Result<Config> {
-    if std::env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty()) {
-        Config::from_kubeconfig(&Default::default()).await.map_err(|error| anyhow!("Cannot use KUBECONFIG: {error}"))
-    } else {
-        Config::infer()
-            .await
-            .map_err(|error| anyhow!("Found no cluster; set KUBECONFIG, or run this in a pod: {error}"))
-    }
-}
-
 async fn discover(args: &CheckArgs) -> Result<Snapshot> {
-    let client =
-        Client::try_from(credentials().await?).map_err(|error| anyhow!("Cannot use the credentials: {error}"))?;
+    let client = Client::try_from(operator_runtime::credentials().await?)
+        .map_err(|error| anyhow!("Cannot use the credentials: {error}"))?;
     // Watches retry for ever, so one plain request goes first and fails at once if it has to.
     timeout(API_WAIT, Api::<Service>::all(client.clone()).list_metadata(&ListParams::default().limit(1)))
         .await

@@ -47,7 +47,7 @@ async fn tells_healthy_from_faulty_from_unknown_and_writes_nothing() -> Result<(
     assert!(status == 3 && said.contains("Cannot list Services"), "{said}");
 
     let (status, said) = check(&cluster, &cluster.sandbox().dir().join("absent"), &redirects, &[]).await?;
-    assert!(status == 3 && said.contains("Cannot use KUBECONFIG"), "{said}");
+    assert!(status == 3 && said.contains("cannot use the credentials in KUBECONFIG"), "{said}");
 
     let corefile = ".:53 {\n  kubernetes corp.example in-addr.arpa {\n  }\n}\n";
     let map =

@@ -1,9 +1,16 @@
 //! `status`: what is installed, and why it is in the state that it is in. It only reads.
 
+mod tree;
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
 use kube::ResourceExt;
-use olm_api::{csv::Phase, names};
+use olm_api::csv::{Phase, RequirementStatus};
+use olm_api::names;
+use olm_plan::{Blocker, CertificateReport, DeploymentReport, Explanation, WebhookReport};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, Connection};
 use crate::failure::{Exit, Failure};
@@ -58,14 +65,45 @@ impl Summary {
             message: it.csv.status.as_ref().map(|status| status.message.clone()).unwrap_or_default(),
         }
     }
+}
 
-    fn phase(&self) -> (Tone, &'static str) {
-        match self.phase {
-            Phase::None => (Tone::Waiting, "New"),
-            Phase::Succeeded => (Tone::Good, self.phase.as_str()),
-            Phase::Failed => (Tone::Bad, self.phase.as_str()),
-            _ => (Tone::Waiting, self.phase.as_str()),
+/// One operator in depth.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report<'a> {
+    #[serde(flatten)]
+    summary: &'a Summary,
+    requirements: &'a [RequirementStatus],
+    deployments: &'a [DeploymentReport],
+    api_services: Vec<Value>,
+    webhooks: &'a [WebhookReport],
+    certificates: &'a [CertificateReport],
+    chain: Vec<Value>,
+    blockers: &'a [Blocker],
+}
+
+impl<'a> Report<'a> {
+    fn new(summary: &'a Summary, details: &'a Explanation) -> Self {
+        let api_services = details.api_services.iter().map(|(name, is)| json!({"name": name, "available": is}));
+        Self {
+            summary,
+            requirements: &details.requirements,
+            deployments: &details.deployments,
+            api_services: api_services.collect(),
+            webhooks: &details.webhooks,
+            certificates: &details.summary.certificates,
+            chain: details.chain.iter().map(|(name, phase)| json!({"name": name, "phase": phase})).collect(),
+            blockers: &details.blockers,
         }
+    }
+}
+
+fn phase(phase: Phase) -> (Tone, &'static str) {
+    match phase {
+        Phase::None => (Tone::Waiting, "New"),
+        Phase::Succeeded => (Tone::Good, phase.as_str()),
+        Phase::Failed => (Tone::Bad, phase.as_str()),
+        _ => (Tone::Waiting, phase.as_str()),
     }
 }
 
@@ -88,6 +126,7 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
     }
     let summaries: Vec<_> = operators.iter().map(Summary::of).collect();
     match args.output {
+        _ if args.name.is_some() => explain(&cluster, &summaries, args.output).await?,
         Some(format) => format.print(&json!({"operators": summaries}))?,
         None if summaries.is_empty() => terminal::print(format_args!("No operator is installed in {place}.")),
         None => list(&summaries, args.all_namespaces),
@@ -99,7 +138,7 @@ fn list(summaries: &[Summary], with_namespace: bool) {
     let header = ["NAMESPACE", "PACKAGE", "NAME", "VERSION", "WATCHES", "PHASE", "MESSAGE"];
     let rows = summaries.iter().map(|it| {
         let plain = |text: &str| (Tone::Plain, text.to_owned());
-        let (tone, phase) = it.phase();
+        let (tone, phase) = phase(it.phase);
         let message = if it.phase == Phase::Succeeded { "" } else { &it.message };
         let [namespace, package, name, version] =
             [&it.namespace, &it.package, &it.name, &it.version].map(|it| plain(it));
@@ -110,10 +149,37 @@ fn list(summaries: &[Summary], with_namespace: bool) {
     terminal::print_table("", &rows);
 }
 
+async fn explain(cluster: &Cluster, summaries: &[Summary], output: Option<Format>) -> anyhow::Result<()> {
+    let only = |field: fn(&Summary) -> &str| {
+        summaries.first().map(field).filter(|one| summaries.iter().all(|it| field(it) == *one))
+    };
+    let found = olm_controller::inspect(cluster.client.clone(), only(|it| &it.namespace), only(|it| &it.name)).await;
+    let found = found.context("explaining an operator takes reading all that the controller reads")?;
+    let details =
+        |of: &Summary| found.iter().find(|it| it.summary.namespace == of.namespace && it.summary.name == of.name);
+    let explained: Vec<_> = summaries.iter().filter_map(|summary| Some((summary, details(summary)?))).collect();
+    ensure!(!explained.is_empty(), "its ClusterServiceVersion has just been deleted, or cannot be decoded");
+    if let Some(format) = output {
+        let reports: Vec<_> = explained.iter().map(|(summary, details)| Report::new(summary, details)).collect();
+        return format.print(&json!({"operators": reports}));
+    }
+    for (index, (summary, details)) in explained.into_iter().enumerate() {
+        if index > 0 {
+            terminal::print("");
+        }
+        tree::print(summary, details);
+    }
+    Ok(())
+}
+
 /// Why a CSV of the chosen namespace is not running, for the end of a failed install.
 pub async fn causes(cluster: &Cluster, name: &str) -> Vec<String> {
-    let all = Installed::list(cluster, &cluster.namespace).await.unwrap_or_default();
-    let statuses = all.into_iter().filter(|it| it.name == name).filter_map(|it| it.csv.status);
-    let requirements = statuses.flat_map(|status| status.requirement_status);
-    requirements.map(|it| format!("{} {} is {}: {}", it.kind, it.name, it.status, it.message)).collect()
+    let inspect = olm_controller::inspect(cluster.client.clone(), Some(&cluster.namespace), Some(name));
+    match tokio::time::timeout(Duration::from_secs(20), inspect).await {
+        Ok(Ok(found)) => {
+            found.iter().flat_map(|it| &it.blockers).map(|it| format!("{it}; next, {}", it.next_step)).collect()
+        }
+        Ok(Err(error)) => vec![format!("the cause could not be looked up: {error:#}")],
+        Err(_) => vec![format!("`status {name} -n {}` tells the cause", cluster.namespace)],
+    }
 }

@@ -1,6 +1,7 @@
 //! The built binaries against a real control plane, with no need for root.
 
 mod charts;
+mod cli;
 mod dns;
 mod faults;
 mod harness;

@@ -1,0 +1,59 @@
+//! Taking an operator away again.
+
+use anyhow::Result;
+use serde_json::json;
+use testbed::{Kind, kind, olm};
+
+use super::{FAILED, REFUSED, TIMED_OUT, User, config_map, install::install, widget};
+
+#[tokio::test]
+async fn data_stays_until_it_is_asked_for_and_confirmed() -> Result<()> {
+    let (user, app) = (User::of("keeping").await?, "keeping");
+    let (cluster, crd) = (&user.cluster, "widgets.keeping.example.com");
+    let bundle = user.bundle(olm::csv(app, "1.0.0"), &[olm::crd(app, &["v1"]), config_map("settings")])?;
+    install(&user, &[&bundle]).await?.succeeds();
+    cluster.create(app, widget(app, json!({}))).await?;
+
+    user.run(&["uninstall", "keeping.v9.0.0"]).await?.ends(FAILED, &["there is keeping.v1.0.0"]).without_writing();
+    user.run(&["uninstall", app, "--dry-run"])
+        .await?
+        .ends(0, &["delete    ConfigMap keeping/settings"])
+        .without_writing();
+    user.run(&["uninstall", app])
+        .await?
+        .ends(0, &["kept      1 CRD(s)", "kept      Namespace keeping, as it holds Widget"]);
+    for kind in [kind::DEPLOYMENT, kind::POD, kind::OPERATOR_GROUP] {
+        assert_eq!(cluster.list(kind, app, "").await?.len(), 0, "{kind:?}");
+    }
+    assert_eq!(cluster.find(kind::CONFIG_MAP, app, "settings").await?, None);
+    cluster.get(Kind("keeping.example.com/v1", "Widget"), app, "one").await?;
+
+    let said = ["Delete 1 CRD(s) and their 1 object(s)", "--yes"];
+    user.run(&["uninstall", app, "--delete-crds"]).await?.ends(REFUSED, &said).without_writing();
+    let mut agreeing = user.command(&["uninstall", app, "--delete-crds"])?;
+    agreeing.stdin(std::fs::File::open(cluster.sandbox().write("keeping-answer", "y\n")?)?);
+    user.finish(agreeing).await?.succeeds();
+    assert_eq!((cluster.find(kind::CRD, "", crd).await?, cluster.find(kind::NAMESPACE, "", app).await?), (None, None));
+    user.run(&["uninstall", app]).await?.ends(FAILED, &["keeping is not installed"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_operator_outlives_the_finalizers_of_its_resources() -> Result<()> {
+    let (user, app) = (User::of("finalizing").await?, "finalizing");
+    let (cluster, widgets) = (&user.cluster, Kind("finalizing.example.com/v1", "Widget"));
+    cluster.namespace_with_group(app, json!({"targetNamespaces": [app]})).await?;
+    install(&user, &[&user.version("1.0.0")?]).await?.succeeds();
+    cluster.create(app, widget(app, json!({}))).await?;
+    cluster.patch(widgets, app, "one", json!({"metadata": {"finalizers": ["example.com/backup"]}})).await?;
+
+    let run = user.run(&["uninstall", app, "--delete-crds", "--yes", "--timeout", "1s"]).await?;
+    run.ends(TIMED_OUT, &["Widget finalizing/one is held by the finalizer example.com/backup"]);
+    assert!(cluster.get(kind::CSV, app, "finalizing.v1.0.0").await?["metadata"]["deletionTimestamp"].is_null());
+
+    cluster.patch(widgets, app, "one", json!({"metadata": {"finalizers": null}})).await?;
+    user.run(&["uninstall", "finalizing.v1.0.0", "--delete-crds", "--yes"]).await?.succeeds();
+    assert_eq!(cluster.find(kind::CRD, "", "widgets.finalizing.example.com").await?, None);
+    // The install made neither the group nor the namespace.
+    cluster.get(kind::OPERATOR_GROUP, app, "group").await.map(drop)
+}

@@ -118,7 +118,11 @@ async fn report(cluster: &Cluster, culprit: Option<&str>) -> Result<()> {
     let report = cluster.wait_for(kind::DNS_REPORT, "", REPORT, settled).await?;
     for kind in ["Available", "Degraded"] {
         let condition = condition(&report, kind);
-        println!("    {kind}={} {}", text(condition, "/status"), text(condition, "/message"));
+        println!(
+            "    {kind}={} {}",
+            text(condition, "/status"),
+            text(condition, "/message").replace('\n', "\n        ")
+        );
     }
     Ok(())
 }

@@ -154,7 +154,9 @@ impl Cluster {
 
 /// Leaves out what may be secret, and what is long and rarely the cause of a failure.
 fn abridged(mut object: Value) -> Value {
-    for pointer in ["/data", "/metadata/managedFields", "/spec/description", "/spec/icon", "/spec/versions"] {
+    for pointer in
+        ["/data", "/metadata/managedFields", "/spec/description", "/spec/icon", "/spec/install", "/spec/versions"]
+    {
         if let Some(field) = object.pointer_mut(pointer) {
             *field = json!("...");
         }

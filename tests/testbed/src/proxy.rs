@@ -138,9 +138,16 @@ impl Shared {
         if writes_left == Some(0) {
             std::future::pending::<()>().await;
         }
-        let reply = self.upstream.send(Request::from_parts(head, body.into())).await;
+        // A task, since this future is dropped when the client hangs up, and the write is made all the same.
+        let forward = tokio::spawn(async move {
+            let reply = self.upstream.send(Request::from_parts(head, body.into())).await;
+            if writes_left == Some(1) {
+                self.exhausted.notify_waiters();
+            }
+            reply
+        });
+        let reply = forward.await?;
         if writes_left == Some(1) {
-            self.exhausted.notify_waiters();
             std::future::pending::<()>().await;
         }
         if mishap == Some(Mishap::ReplyLost) {

@@ -1,10 +1,10 @@
 //! What dns-status-operator costs.
 
-use std::{net::Ipv4Addr, path::Path};
+use std::{net::Ipv4Addr, path::Path, time::Duration};
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use testbed::{Cluster, Workloads, condition, dns::FakeClusterDns, kind};
+use testbed::{Cluster, Operator, Workloads, condition, dns::FakeClusterDns, kind};
 
 use super::{Scale, figures::Figures, meter::Meter, neighbours::in_parallel};
 
@@ -19,7 +19,8 @@ pub async fn measure(program: &Path, scale: Scale, figures: &mut Figures) -> Res
 
     let mut meter = Meter::start(&cluster, launch(), figures)?;
     healthy(&cluster).await?;
-    meter.held("DNS: start and 30 s with 2 endpoints", 30).await?;
+    scrape(&meter.operator, 3).await?;
+    meter.held("DNS: start and 30 s with 2 endpoints", 0).await?;
     let noise = async {
         for round in 0..50 {
             let change = json!({"metadata": {"annotations": {"example.com/round": round.to_string()}}});
@@ -36,8 +37,18 @@ pub async fn measure(program: &Path, scale: Scale, figures: &mut Figures) -> Res
     let server = dns.replicas[0].server.address();
     let redirects = added.iter().map(|address| format!("--redirect={address}={server}"));
     let mut meter = Meter::start(&cluster, launch().args(redirects), figures)?;
-    meter.held(&format!("DNS: start and 60 s with {endpoints} endpoints"), 60).await?;
+    scrape(&meter.operator, 6).await?;
+    meter.held(&format!("DNS: start and 60 s with {endpoints} endpoints"), 0).await?;
     healthy(&cluster).await
+}
+
+/// Reads the metrics every ten seconds, as Prometheus would. With many endpoints, that is what sets the peak.
+async fn scrape(operator: &Operator, times: u32) -> Result<()> {
+    for _ in 0..times {
+        tokio::time::sleep(Duration::from_secs(10)).await;
+        operator.metrics().await?;
+    }
+    Ok(())
 }
 
 async fn healthy(cluster: &Cluster) -> Result<()> {

@@ -30,8 +30,9 @@ impl Inventory {
         for kind in KINDS {
             for object in cluster.list(kind, "", "").await? {
                 // The roles for an API are meant to stay as long as its CRD, and the API server registers CRDs itself.
-                let follows_a_crd =
-                    items(&object, "/metadata/ownerReferences").iter().any(|o| o["kind"] == kind::CRD.1);
+                let follows_a_crd = items(&object, "/metadata/ownerReferences")
+                    .iter()
+                    .any(|owner| text(owner, "/kind").eq_ignore_ascii_case(kind::CRD.1));
                 if !follows_a_crd && (kind != kind::API_SERVICE || object["spec"]["service"].is_object()) {
                     let field = |name| text(&object["metadata"], name);
                     all.insert(format!("{} {}/{} ({})", kind.1, field("/namespace"), field("/name"), field("/uid")));

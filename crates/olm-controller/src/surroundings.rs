@@ -35,7 +35,8 @@ fn standing_by(rivals: &[String]) -> String {
 impl Surroundings {
     pub fn new(observer: &Arc<Observer>, runtime: &Runtime, pod: Option<(String, String)>) -> prometheus::Result<Self> {
         let changed = Arc::new(Notify::new());
-        for (kind, index) in [(Kind::Crd, None), (Kind::Config, None), (Kind::Deployment, Some(Index::OlmOperator))] {
+        let whole = [Kind::Crd, Kind::Config, Kind::ClusterRole, Kind::ClusterRoleBinding].map(|kind| (kind, None));
+        for (kind, index) in whole.into_iter().chain([(Kind::Deployment, Some(Index::OlmOperator))]) {
             let (Some(cache), changed) = (observer.caches.of(kind), changed.clone()) else { continue };
             let content = index.map_or_else(|| cache.topic_of_all(), |index| cache.topic_of_term(Term::of(index)));
             let health = cache.topic_of_health();

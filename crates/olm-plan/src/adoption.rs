@@ -31,7 +31,10 @@ pub(crate) fn plan_subscription(world: &World<'_>, namespace: &str, name: &str) 
         .filter(|other| other.package == subscription.package)
         .filter_map(|other| other.install_plan.as_deref())
         .collect();
-    for install_plan in world.within(INSTALL_PLAN, namespace).iter().filter(|_| subscription.install_plan.is_some()) {
+    // A label that lands while a plan runs makes the catalog operator lose its progress and run it again, which brings
+    // back CSVs that have been replaced since.
+    let plans = world.within(INSTALL_PLAN, namespace);
+    for install_plan in plans.iter().filter(|plan| plan.is_at_rest && subscription.install_plan.is_some()) {
         if current.contains(&install_plan.name()) {
             plan.writes.extend(adopt(&install_plan.meta, &label));
         } else if install_plan.meta.label(&label[0]).is_some() {

@@ -88,6 +88,10 @@ pub(crate) fn ca_hash(pem: &str) -> String {
     hex::encode(Sha256::digest(pem))
 }
 
+pub(crate) fn issued_at(expires: Timestamp) -> Timestamp {
+    after(expires, -LIFETIME)
+}
+
 pub(crate) fn rotates_at(expires: Timestamp) -> Timestamp {
     after(expires, ROTATE_BEFORE)
 }

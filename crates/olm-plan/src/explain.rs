@@ -10,6 +10,7 @@ use serde::Serialize;
 use crate::{
     Action, Blocker, Index, Scope, Task, World, certs,
     csv::{Lineage, pod_selector, trouble_of, webhook_configurations},
+    rules::{self, Grants},
     view::{API_SERVICE, CSV, Csv, DEPLOYMENT, DeploymentEntry, Readiness, SECRET, Seen, View},
 };
 
@@ -116,11 +117,17 @@ impl World<'_> {
     }
 
     /// The namespace and name of each Deployment of an `olm-operator` that has a ready pod.
+    ///
+    /// Any tenant can set the label, so only one counts whose account may drive CSVs in the whole cluster.
     pub fn olm_operators(&self) -> Vec<(String, String)> {
-        self.find(DEPLOYMENT, Index::OlmOperator)
-            .iter()
-            .map(|live| (live.namespace().into(), live.name().into()))
-            .collect()
+        let needed = rules::rule(&["update"], olm_api::GROUP, "clusterserviceversions/status", None);
+        let mut labelled = self.find(DEPLOYMENT, Index::OlmOperator);
+        labelled.retain(|live| {
+            live.olm_account
+                .iter()
+                .any(|account| Grants::of(self, (live.namespace(), account), "", |_| true).allow(&needed))
+        });
+        labelled.iter().map(|live| (live.namespace().into(), live.name().into())).collect()
     }
 
     fn summary(&self, csv: &View<Csv>) -> CsvSummary {

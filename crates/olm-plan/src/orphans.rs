@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 
-use crate::{Index, Kind, Meta, Object, Plan, Scope, Target, World, Write, delegation};
+use crate::{
+    Index, Kind, Meta, Object, Plan, Scope, Target, World, Write, delegation, settings::WIDENED, view::NAMESPACE,
+};
 
 /// Requests are cut off first, then rights.
 const KINDS: [Kind; 5] =
     [Kind::ValidatingWebhook, Kind::MutatingWebhook, Kind::ApiService, Kind::ClusterRoleBinding, Kind::ClusterRole];
-/// Rights that are applied just ahead of their CSV are given this long for it to arrive.
-const GRACE: SignedDuration = SignedDuration::from_secs(10);
+/// A restore from backup brings a CSV's rights before the CSV, and nothing would make them again. So those that we
+/// did not make are given this long from their creation, as long as the CSV's namespace is there for it to arrive in.
+const GRACE: SignedDuration = SignedDuration::from_mins(10);
 
 /// The CSV or OperatorGroup whose loss would orphan this object.
 pub(crate) fn owner_of(object: &Meta) -> Option<Target> {
@@ -31,10 +34,12 @@ pub(crate) fn plan(world: &World<'_>, owner: &Target) -> Plan {
         return Plan::default();
     }
     let orphans = labelled(world, owner.kind, &owner.namespace, &owner.name);
+    let may_arrive = owner.kind == Kind::Csv
+        && world.get(NAMESPACE, "", &owner.namespace).is_some_and(|namespace| !namespace.meta.is_deleting());
     let mut plan = Plan { retired: orphans.is_empty(), assumed_absent: vec![owner.clone()], ..Plan::default() };
     for meta in orphans.iter().map(|orphan| orphan.meta()) {
-        let may_be_early =
-            owner.kind == Kind::Csv && matches!(meta.kind(), Kind::ClusterRole | Kind::ClusterRoleBinding);
+        let is_right = matches!(meta.kind(), Kind::ClusterRole | Kind::ClusterRoleBinding);
+        let may_be_early = may_arrive && is_right && meta.label(WIDENED).is_none();
         if !may_be_early || plan.has_elapsed(meta.created(), GRACE, world.now) {
             plan.writes.extend(Write::delete(meta));
         }

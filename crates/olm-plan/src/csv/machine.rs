@@ -19,7 +19,7 @@ use super::{
 use crate::{
     Blocker, Plan, World, Write, group,
     plan::after,
-    view::{Csv, DEPLOYMENT, Group, INSTALL_PLAN, View},
+    view::{API_SERVICE, Csv, DEPLOYMENT, Group, INSTALL_PLAN, View},
 };
 
 /// A CSV is created before its CRDs and roles. It gets this long, in the whole seconds of its creation time, before
@@ -63,12 +63,13 @@ fn evictions(world: &World<'_>, csv: &View<Csv>, reason: Reason) -> Vec<Write> {
     {
         return Vec::new();
     }
-    let owned = world.labelled_for(DEPLOYMENT, &csv.meta);
-    owned
-        .iter()
-        .filter(|live| live.namespace() == csv.namespace())
-        .filter_map(|live| Write::delete(&live.meta))
-        .collect()
+    // With no pods behind them, these would fail the requests that are meant for the operator that stays.
+    let webhooks = install::webhook_configurations(world, &csv.meta);
+    let api_services = world.labelled_for(API_SERVICE, &csv.meta);
+    let mut deployments = world.labelled_for(DEPLOYMENT, &csv.meta);
+    deployments.retain(|live| live.namespace() == csv.namespace());
+    let routes = webhooks.iter().map(|live| &live.meta).chain(api_services.iter().map(|live| &live.meta));
+    routes.chain(deployments.iter().map(|live| &live.meta)).filter_map(Write::delete).collect()
 }
 
 struct Pass<'a> {
@@ -171,6 +172,10 @@ impl<'a> Pass<'a> {
         {
             return self.plan;
         }
+        let in_place = self.installation.get().filter(|all| self.installed || all.certificates == Certificates::Fresh);
+        if let Some(expires) = in_place.and_then(|installation| installation.first_expiry) {
+            self.progress.set_certificate_times(expires);
+        }
         if self.plan.writes.is_empty() {
             self.progress.forget_round_trip();
         }
@@ -192,7 +197,7 @@ impl<'a> Pass<'a> {
             Phase::Replacing => {
                 self.plan.writes.extend(install::hold_conversions(world, csv, self.group, self.lineage))
             }
-            Phase::Deleting if self.plan.writes.is_empty() => self.plan.writes.extend(Write::delete(&csv.meta)),
+            Phase::Deleting if csv.phase == phase => self.plan.writes = Vec::from_iter(Write::delete(&csv.meta)),
             _ => {}
         }
         self.plan
@@ -235,13 +240,11 @@ impl<'a> Pass<'a> {
         match self.progress.status.phase {
             Phase::Succeeded | Phase::Failed => true,
             Phase::Pending => {
-                let is_arriving =
-                    |plan: &Arc<View<crate::view::InstallPlan>>| plan.installing.iter().any(|name| name == csv.name());
                 let is_blocked = csv.phase == Phase::Pending
                     && (lineage.cycle.is_some()
                         || group::missing_account(world, self.group).is_some()
                         || (objections::strategy(csv).is_none() && !self.unmet().is_empty()));
-                is_blocked && !world.within(INSTALL_PLAN, csv.namespace()).iter().any(is_arriving)
+                is_blocked && self.running_install_plan().is_none()
             }
             Phase::Installing if !self.installed => {
                 !self.pod_trouble().is_empty()
@@ -250,6 +253,17 @@ impl<'a> Pass<'a> {
             }
             _ => false,
         }
+    }
+
+    /// The InstallPlan that is still creating this CSV's objects, and would create the CSV again if it went.
+    fn running_install_plan(&self) -> Option<Blocker> {
+        let plans = self.world.within(INSTALL_PLAN, self.csv.namespace());
+        let plan = plans.iter().find(|plan| plan.installing.iter().any(|name| name == self.csv.name()))?;
+        Some(Blocker::new(
+            plan.meta.target(),
+            "is still installing it",
+            "see what the catalog operator reports on that plan",
+        ))
     }
 
     fn is_fail_forward(&self) -> bool {
@@ -325,11 +339,7 @@ impl<'a> Pass<'a> {
         let mut before = self.progress.clone();
         before.status.requirement_status = self.requirements.get().map(|all| all.statuses.clone()).unwrap_or_default();
         self.plan.fallback = Some(Fallback { progress: before, writes: writes.len() });
-        if let Some(rotate_at) = self.installation().issued_rotate_at {
-            self.progress.status.certs_last_updated = Some(self.world.time());
-            self.progress.status.certs_rotate_at =
-                Some(k8s_openapi::apimachinery::pkg::apis::meta::v1::Time(rotate_at));
-        }
+
         self.installed = !writes.is_empty();
         self.plan.writes = writes;
         started()
@@ -448,7 +458,10 @@ impl<'a> Pass<'a> {
         match (descendants.is_empty(), ancestors.first()) {
             (true, _) => unchecked(),
             // The oldest goes first, so that the chain never breaks in the middle.
-            (false, None) if is_superseded => replaced(),
+            (false, None) if is_superseded => match self.running_install_plan() {
+                Some(plan) => Verdict { blockers: Vec::new(), ..self.being_replaced() }.because([plan]),
+                None => replaced(),
+            },
             (false, _) => self.being_replaced(),
         }
     }

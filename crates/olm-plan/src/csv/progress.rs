@@ -6,7 +6,7 @@ use olm_api::csv::{ClusterServiceVersionCondition, ClusterServiceVersionStatus, 
 use serde_json::json;
 
 use crate::{
-    Action, Blocker, Event, PAUSED, Plan, Target, World, Write,
+    Action, Blocker, Event, PAUSED, Plan, Target, World, Write, certs,
     view::{Csv, View},
 };
 
@@ -107,6 +107,15 @@ impl Progress {
             self.events.push(Event { phase, reason, message: status.message.clone() });
         }
         true
+    }
+
+    /// They follow from the certificate, so they come right even if we stop between issuing it and this status.
+    pub fn set_certificate_times(&mut self, expires: Timestamp) {
+        let rotate_at = Some(Time(certs::rotates_at(expires)));
+        if self.status.certs_rotate_at != rotate_at {
+            self.status.certs_last_updated = Some(Time(certs::issued_at(expires)));
+            self.status.certs_rotate_at = rotate_at;
+        }
     }
 
     /// If it has come round to where it began, forgets the way: nothing happened.

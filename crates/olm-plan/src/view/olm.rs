@@ -155,6 +155,8 @@ impl Detail for Subscription {
 pub(crate) struct InstallPlan {
     /// The CSVs whose objects it is still creating.
     pub installing: Box<[String]>,
+    /// Whether the catalog operator is done with it, or waits for a person.
+    pub is_at_rest: bool,
 }
 
 impl Detail for InstallPlan {
@@ -167,7 +169,8 @@ impl Detail for InstallPlan {
         }
         let (spec, status): (Part, Part) = (parse(wire.spec)?, parse(wire.status)?);
         let installing = Some(spec.cluster_service_version_names).filter(|_| status.phase == "Installing");
-        Ok(Some(Self { installing: installing.unwrap_or_default() }))
+        let is_at_rest = matches!(status.phase.as_str(), "Complete" | "Failed" | "RequiresApproval");
+        Ok(Some(Self { installing: installing.unwrap_or_default(), is_at_rest }))
     }
 }
 

@@ -14,7 +14,8 @@ use crate::{
 pub(crate) struct Deployment {
     /// `None` if OLM has had no hand in it.
     pub state: Option<Box<DeploymentState>>,
-    runs_olm: bool,
+    /// The account of its pods, if it is labelled as an `olm-operator` and one of them is ready.
+    pub olm_account: Option<Box<str>>,
 }
 
 #[derive(PartialEq)]
@@ -50,10 +51,12 @@ impl Detail for Deployment {
     fn project(wire: &Wire<'_>) -> serde_json::Result<Option<Self>> {
         let (meta, status) = (&wire.metadata, parse::<DeploymentStatus>(wire.status)?);
         let runs_olm = status.ready_replicas > 0 && meta.labels.get("app").is_some_and(|app| app == "olm-operator");
+        let spec: Value = parse(wire.spec.filter(|_| runs_olm || meta.concerns_olm()))?;
+        let olm_account =
+            runs_olm.then(|| spec["template"]["spec"]["serviceAccountName"].as_str().unwrap_or("default").into());
         if !meta.concerns_olm() {
-            return Ok(Some(Self { state: None, runs_olm }));
+            return Ok(Some(Self { state: None, olm_account }));
         }
-        let spec: Value = parse(wire.spec)?;
         let kept = meta.annotations()?.get(KEPT_EDITS).and_then(|paths| serde_json::from_str(paths).ok());
         let state = DeploymentState {
             generation: meta.generation,
@@ -63,11 +66,11 @@ impl Detail for Deployment {
             kept_edits: kept.unwrap_or_default(),
             rollout: readiness(&meta.name, meta.generation, status),
         };
-        Ok(Some(Self { state: Some(Box::new(state)), runs_olm }))
+        Ok(Some(Self { state: Some(Box::new(state)), olm_account }))
     }
 
     fn indexes(&self, _: &Meta, found: &mut dyn FnMut(Index<'_>)) {
-        if self.runs_olm {
+        if self.olm_account.is_some() {
             found(Index::OlmOperator);
         }
     }

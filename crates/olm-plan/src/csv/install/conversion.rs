@@ -1,5 +1,5 @@
 //! The conversion settings of CRDs. A wrong one makes stored objects unreadable, so we touch only those that a
-//! ConversionWebhook describes.
+//! ConversionWebhook describes, or that would be left calling a Service of ours with nothing behind it.
 
 use k8s_openapi::{
     ByteString,
@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::{Gap, Survey, serving::Serving};
 use crate::{
-    World, Write,
+    Index, Scope, World, Write,
     csv::{Lineage, lineage},
     view::{CRD, Crd, Csv, Group, SECRET, SERVICE, View},
 };
@@ -117,10 +117,32 @@ pub(in crate::csv) fn release_conversions(world: &World<'_>, csv: &View<Csv>, li
         let mut others =
             lineage.relatives().chain(lineage.strangers.iter().filter(|other| lineage::is_installed(world, other)));
         let is_taken_on = others.any(|other| converted(other).contains_key(name));
-        let off = json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}});
-        (is_ours && !is_taken_on).then(|| Write::patch_as_seen(&crd.meta, off))
+        (is_ours && !is_taken_on).then(|| switch_off(&crd))
     };
-    converted(csv).into_iter().filter_map(release).collect()
+    converted(csv).into_iter().filter_map(release).chain(abandoned(world, csv, lineage)).collect()
+}
+
+fn switch_off(crd: &View<Crd>) -> Write {
+    Write::patch_as_seen(&crd.meta, json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}}))
+}
+
+/// Switches off a conversion whose description was edited out, once the Service that we made for it serves nothing.
+pub(super) fn abandoned(world: &World<'_>, csv: &View<Csv>, lineage: &Lineage) -> Vec<Write> {
+    let (described, namespace) = (converted(csv), csv.namespace());
+    let undescribed: std::collections::BTreeSet<_> =
+        csv.spec.crds.owned.iter().map(|crd| crd.name.as_str()).filter(|name| !described.contains_key(name)).collect();
+    let release = |name| {
+        let crd = world.get(CRD, "", name)?;
+        let service = converter(&crd, namespace)?;
+        let secret = world.get(SECRET, namespace, &names::cert_secret(&service))?;
+        let is_served = world
+            .live_csvs(Scope::Index(Index::ServesThrough(&service)))
+            .iter()
+            .any(|user| user.namespace() == namespace);
+        let is_taken_on = lineage.relatives().any(|other| converted(other).contains_key(name));
+        (secret.meta.is_owned_by(csv.meta.uid()) && !is_served && !is_taken_on).then(|| switch_off(&crd))
+    };
+    undescribed.into_iter().filter_map(release).collect()
 }
 
 /// Whether it may have been left a conversion to take on, by a predecessor that was deleted first.

@@ -40,8 +40,8 @@ pub(super) struct Installation {
     pub kept_edits: Vec<Blocker>,
     /// The longest `progressDeadlineSeconds` that the CSV asks for.
     pub longest_deadline: SignedDuration,
-    /// When the certificates that the writes bring are due to be replaced.
-    pub issued_rotate_at: Option<Timestamp>,
+    /// When the first of its certificates expires, once the writes are made.
+    pub first_expiry: Option<Timestamp>,
     pub wake: Option<Timestamp>,
 }
 
@@ -111,6 +111,8 @@ impl Survey<'_> {
         self.found.writes.append(&mut self.routes);
         self.remove_stale_webhooks();
         self.remove_stale_api_services();
+        self.found.writes.extend(conversion::abandoned(self.world, self.csv, self.lineage));
+        self.remove_stale_secret_access();
         let owned = self.world.labelled_for(DEPLOYMENT, &self.csv.meta).into_iter();
         let stale = owned
             .filter(|live| live.meta.is_owned_by(self.csv.meta.uid()) && self.csv.deployment(live.name()).is_none());

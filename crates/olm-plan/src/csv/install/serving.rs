@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::{Certificates, Survey, template::pod_selector};
 use crate::{
-    Action, Issued, Kind, ROTATE, Write, certs, delegation,
+    Action, Index, Issued, Kind, ROTATE, Write, certs, delegation,
     plan::after,
     rules,
     view::{self, DEPLOYMENT, DeploymentEntry, ROLE, ROLE_BINDING, Readiness, SECRET, SERVICE, Seen},
@@ -55,10 +55,10 @@ impl Serving {
         let (ca, expires) =
             fresh.or_else(|| issued.as_ref().map(|new| (new.ca.clone(), new.expires))).unwrap_or_default();
         survey.found.wake_at(certs::rotates_at(expires));
+        survey.found.first_expiry = Some(survey.found.first_expiry.map_or(expires, |other| other.min(expires)));
         if issued.is_some() {
             let need = if live_secret.is_some() { Certificates::Due } else { Certificates::Missing };
             survey.found.certificates = survey.found.certificates.max(need);
-            survey.found.issued_rotate_at = Some(certs::rotates_at(expires));
         }
         Self {
             deployment: entry.name.clone(),
@@ -125,6 +125,22 @@ impl Survey<'_> {
                 self.found.api_faults.push(format!("{} not found", write.target));
             }
             self.found.writes.push(write);
+        }
+    }
+
+    /// The right to read a certificate goes when the CSV is edited to need it no more.
+    pub(super) fn remove_stale_secret_access(&mut self) {
+        let (world, csv) = (self.world, self.csv);
+        let needed: Vec<_> =
+            csv.serving_deployments().map(|entry| names::cert_secret(&names::service(&entry.name))).collect();
+        let secrets = world.find(SECRET, Index::OwnedByCsv(csv.meta.uid()));
+        for secret in
+            secrets.iter().filter(|live| live.ca_hash.is_some() && !needed.iter().any(|name| name == live.name()))
+        {
+            let access =
+                [Kind::RoleBinding, Kind::Role].map(|kind| world.cluster.get(kind, csv.namespace(), secret.name()));
+            let ours = access.iter().flatten().map(|live| live.meta()).filter(|live| live.is_owned_by(csv.meta.uid()));
+            self.found.writes.extend(ours.filter_map(Write::delete));
         }
     }
 

@@ -5,5 +5,6 @@ mod cli;
 mod dns;
 mod faults;
 mod harness;
+mod olm;
 mod process;
 mod requests;

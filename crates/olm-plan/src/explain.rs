@@ -66,8 +66,6 @@ pub struct Explanation {
     pub chain: Vec<(String, Phase)>,
     /// What it waits for; in Succeeded, what an admin should know.
     pub blockers: Vec<Blocker>,
-    /// The writes that a controller has yet to make, in words.
-    pub pending: Vec<String>,
 }
 
 /// A Deployment of a CSV.
@@ -181,7 +179,7 @@ impl World<'_> {
             webhooks: csv.spec.webhooks.iter().map(webhook).collect(),
             api_services: api_services.into_iter().map(|name| (name.clone(), is_available(&name))).collect(),
             chain: chain.map(|csv| (csv.name().into(), csv.phase)).collect(),
-            pending: plan.writes.iter().map(|write| format!("{:?} {}", write.action, write.target)).collect(),
+
             blockers: unplanned(&csv, &stored.message, &plan).map_or(plan.blockers, |blocker| vec![blocker]),
             message: stored.message,
         })

@@ -1,0 +1,201 @@
+//! One pass over a CSV: it follows the phases in memory until they rest, and then says what to write.
+
+mod phases;
+mod succession;
+
+use std::{cell::OnceCell, sync::Arc};
+
+use jiff::SignedDuration;
+use olm_api::csv::{Phase, Reason};
+
+use self::{phases::unchecked, succession::replaced};
+use super::{
+    Gates, Lineage, Standing, health,
+    install::{self, Certificates, Installation},
+    progress::{Progress, Verdict},
+    requirements::Requirements,
+};
+use crate::{
+    Blocker, Plan, World, Write, group,
+    plan::after,
+    view::{API_SERVICE, Csv, DEPLOYMENT, Group, View},
+};
+
+/// A CSV is created before its CRDs and roles. It gets this long, in the whole seconds of its creation time, before
+/// we spend a status and an Event on saying that they are missing.
+const NEWCOMER_GRACE: SignedDuration = SignedDuration::from_secs(2);
+/// More than the longest way through the phases.
+const MOST_STEPS: usize = 16;
+
+pub(super) fn run(world: &World<'_>, csv: &View<Csv>, standing: Standing) -> Plan {
+    let lineage = Lineage::of(world, csv);
+    let mut progress = Progress::new(world, csv);
+    let group = match standing {
+        Standing::Member(group) => group,
+        // A newer version is one way out of a gate, as when it adds an install mode.
+        Standing::Refused(verdict) => match lineage.descendants.iter().find_map(|next| group_admitting(world, next)) {
+            Some(group) => return Pass::new(world, csv, &group, &lineage, progress).give_way(),
+            None => {
+                progress.enter(&verdict);
+                let writes = evictions(world, csv, verdict.reason).into_iter().chain(progress.into_write());
+                return Plan { blockers: verdict.blockers, ..Plan::of(writes) };
+            }
+        },
+        Standing::Claiming(_) | Standing::Unsettled => return Plan::default(),
+    };
+    Pass::new(world, csv, &group, &lineage, progress).run()
+}
+
+fn group_admitting(world: &World<'_>, csv: &View<Csv>) -> Option<Arc<View<Group>>> {
+    match Gates::check(world, csv).standing {
+        Standing::Member(group) => Some(group),
+        _ => None,
+    }
+}
+
+/// An operator that has lost its APIs to another must stop reconciling them.
+fn evictions(world: &World<'_>, csv: &View<Csv>, reason: Reason) -> Vec<Write> {
+    if !matches!(reason, Reason::InterOperatorGroupOwnerConflict | Reason::CannotModifyStaticOperatorGroupProvidedApis)
+    {
+        return Vec::new();
+    }
+    // With no pods behind them, these would fail the requests that are meant for the operator that stays.
+    let webhooks = install::webhook_configurations(world, &csv.meta);
+    let api_services = world.labelled_for(API_SERVICE, &csv.meta);
+    let mut deployments = world.labelled_for(DEPLOYMENT, &csv.meta);
+    deployments.retain(|live| live.namespace() == csv.namespace());
+    let routes = webhooks.iter().map(|live| &live.meta).chain(api_services.iter().map(|live| &live.meta));
+    routes.chain(deployments.iter().map(|live| &live.meta)).filter_map(Write::delete).collect()
+}
+
+struct Pass<'a> {
+    world: &'a World<'a>,
+    csv: &'a View<Csv>,
+    group: &'a View<Group>,
+    lineage: &'a Lineage,
+    progress: Progress,
+    plan: Plan,
+    requirements: OnceCell<Requirements>,
+    installation: OnceCell<Installation>,
+    /// Whether this pass has gone through an install.
+    installed: bool,
+}
+
+impl<'a> Pass<'a> {
+    fn new(
+        world: &'a World<'a>,
+        csv: &'a View<Csv>,
+        group: &'a View<Group>,
+        lineage: &'a Lineage,
+        progress: Progress,
+    ) -> Self {
+        let (requirements, installation) = (OnceCell::new(), OnceCell::new());
+        Self {
+            world,
+            csv,
+            group,
+            lineage,
+            progress,
+            plan: Plan::default(),
+            requirements,
+            installation,
+            installed: false,
+        }
+    }
+
+    fn run(mut self) -> Plan {
+        for _ in 0..MOST_STEPS {
+            let verdict = self.step();
+            let has_moved = self.progress.enter(&verdict);
+            self.plan.blockers = verdict.blockers;
+            if !has_moved {
+                break;
+            }
+        }
+        self.finish()
+    }
+
+    fn give_way(mut self) -> Plan {
+        if !matches!(self.csv.phase, Phase::Replacing | Phase::Deleting) {
+            self.progress.enter(&self.being_replaced());
+        }
+        self.run()
+    }
+
+    fn step(&mut self) -> Verdict {
+        let phase = self.progress.status.phase;
+        if !matches!(phase, Phase::Replacing | Phase::Deleting) && self.yields() {
+            return self.being_replaced();
+        }
+        match phase {
+            Phase::None | Phase::Unknown => unchecked(),
+            Phase::Pending => self.pending(),
+            Phase::InstallReady => self.install(),
+            Phase::Installing => self.installing(),
+            Phase::Succeeded => self.succeeded(),
+            Phase::Failed => self.failed(),
+            Phase::Replacing => self.replacing(),
+            Phase::Deleting => replaced(),
+        }
+    }
+
+    fn finish(mut self) -> Plan {
+        let (world, csv, phase) = (self.world, self.csv, self.progress.status.phase);
+        if let Some(requirements) = self.requirements.take() {
+            self.progress.status.requirement_status = requirements.statuses;
+            requirements.recheck.into_iter().for_each(|period| self.plan.wake_at(after(world.now, period)));
+        }
+        let is_newcomer = csv.phase == Phase::None && world.now.duration_until(csv.meta.created()) < NEWCOMER_GRACE;
+        if is_newcomer
+            && phase == Phase::Pending
+            && !self.plan.has_elapsed(csv.meta.created(), NEWCOMER_GRACE, world.now)
+        {
+            return self.plan;
+        }
+        let in_place = self.installation.get().filter(|all| self.installed || all.certificates == Certificates::Fresh);
+        if let Some(expires) = in_place.and_then(|installation| installation.first_expiry) {
+            self.progress.set_certificate_times(expires);
+        }
+        if self.plan.writes.is_empty() {
+            self.progress.forget_round_trip();
+        }
+        self.plan.writes.extend(self.progress.into_write());
+
+        // Repairs change no phase, so they come after the status, which a refusal must not hold up.
+        if let Some(installation) = self.installation.take() {
+            installation.wake.into_iter().for_each(|time| self.plan.wake_at(time));
+            let is_running = matches!(phase, Phase::Installing | Phase::Succeeded | Phase::Failed);
+            if is_running
+                && !self.installed
+                && !installation.is_due()
+                && group::missing_account(world, self.group).is_none()
+            {
+                self.plan.writes.extend(installation.writes);
+            }
+        }
+        match phase {
+            Phase::Replacing => {
+                self.plan.writes.extend(install::hold_conversions(world, csv, self.group, self.lineage))
+            }
+            Phase::Deleting if csv.phase == phase => self.plan.writes = Vec::from_iter(Write::delete(&csv.meta)),
+            _ => {}
+        }
+        self.plan
+    }
+
+    fn unmet(&self) -> Vec<Blocker> {
+        self.requirements.get_or_init(|| Requirements::check(self.world, self.csv, self.lineage)).unmet.clone()
+    }
+
+    fn installation(&self) -> &Installation {
+        self.installation.get_or_init(|| Installation::survey(self.world, self.csv, self.group, self.lineage))
+    }
+
+    /// Pods are watched only for a wait that lasts, so a quick install costs no request for them.
+    fn pod_trouble(&mut self) -> Vec<Blocker> {
+        const AFTER: SignedDuration = SignedDuration::from_secs(3);
+        let is_brief = self.progress.status.phase == Phase::Installing
+            && !self.plan.has_elapsed(self.progress.since(), AFTER, self.world.now);
+        if is_brief { Vec::new() } else { health::pod_trouble(self.world, self.csv, self.installation()) }
+    }
+}

@@ -1,0 +1,246 @@
+//! Where a CSV goes from each phase. In each function the first case that applies wins.
+
+use jiff::SignedDuration;
+use olm_api::csv::{Phase, Reason};
+
+use super::Pass;
+use crate::{
+    Blocker,
+    csv::{
+        Fallback, gates,
+        health::{self, Health},
+        install::{self, Certificates},
+        lineage, objections,
+        progress::Verdict,
+    },
+    group,
+    plan::after,
+};
+
+const INSTALL_TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
+
+impl Pass<'_> {
+    pub(super) fn pending(&mut self) -> Verdict {
+        let (world, csv, lineage) = (self.world, self.csv, self.lineage);
+        // Once it has taken over, the operator that set the condition is gone and cannot lift it.
+        let is_newcomer = !lineage::is_installed(world, csv);
+        if is_newcomer && let Some((message, blocker)) = lineage.upgrade_hold(world) {
+            let message = format!("operator is not upgradeable: {message}");
+            return pending(Reason::OperatorConditionNotUpgradeable, message).because([blocker]);
+        }
+        if let Some(verdict) = objections::strategy(csv) {
+            return verdict;
+        }
+        let unmet = self.unmet();
+        if !unmet.is_empty() {
+            return pending(Reason::RequirementsNotMet, "one or more requirements couldn't be found").because(unmet);
+        }
+        if is_newcomer && let Some(cycle) = &lineage.cycle {
+            let problem = format!("is in a cycle of spec.replaces with {}", cycle.join(", "));
+            return unchecked().because([Blocker::new(
+                csv.meta.target(),
+                problem,
+                "remove spec.replaces from the oldest",
+            )]);
+        }
+        if let Some(verdict) = self.admission() {
+            return verdict;
+        }
+        let in_the_way = lineage.ancestors.iter().find(|old| !matches!(old.phase, Phase::Replacing | Phase::Deleting));
+        if is_newcomer && let Some(old) = in_the_way {
+            let state = if old.is_paused() { "is paused" } else { "has yet to finish its own install" };
+            let blocker =
+                Blocker::new(old.meta.target(), format!("comes first and {state}"), "see what that CSV waits for");
+            return unchecked().because([blocker]);
+        }
+        if let Some(blocker) = group::missing_account(world, self.group) {
+            return unchecked().because([blocker]);
+        }
+        Verdict::new(Phase::InstallReady, Reason::AllRequirementsMet, "all requirements found, attempting install")
+    }
+
+    pub(super) fn install(&mut self) -> Verdict {
+        if let Some(verdict) = self.objection() {
+            return verdict;
+        }
+        if group::missing_account(self.world, self.group).is_some() {
+            return unchecked();
+        }
+        let mut writes = self.installation().writes.clone();
+        writes.extend(install::old_style_removals(self.world, self.csv));
+        // Two CSVs that want the same CRD or name must not both find it free.
+        self.plan.exclusive = !writes.is_empty() && objections::is_contested(self.csv, self.lineage);
+        self.unmet();
+        let mut before = self.progress.clone();
+        before.status.requirement_status = self.requirements.get().map(|all| all.statuses.clone()).unwrap_or_default();
+        self.plan.fallback = Some(Fallback { progress: before, writes: writes.len() });
+
+        self.installed = !writes.is_empty();
+        self.plan.writes = writes;
+        started()
+    }
+
+    pub(super) fn installing(&mut self) -> Verdict {
+        let waiting = |message: String| Verdict::new(Phase::Installing, Reason::InstallWaiting, message);
+        if self.installed {
+            // What we have just written is not in this snapshot. Our status write brings us back to look at it.
+            return self
+                .installation()
+                .rolling
+                .as_deref()
+                .map_or_else(started, |name| waiting(health::unobserved(name)));
+        }
+        if let Some(verdict) = self.objection() {
+            return verdict;
+        }
+        let unmet = self.unmet();
+        match self.installation().certificates {
+            Certificates::Missing => return bad_install(),
+            Certificates::Due => return needs_rotation("CSV owns resources that require a cert refresh"),
+            Certificates::Fresh => {}
+        }
+        match self.health() {
+            Health::Healthy => self.success(),
+            Health::Outdated(message) | Health::Incomplete(message) => {
+                Verdict::new(Phase::InstallReady, Reason::InstallWaiting, message)
+            }
+            Health::Broken(verdict) => verdict,
+            Health::Waiting(wait) | Health::Undecided(wait) => {
+                let causes: Vec<_> = self.pod_trouble().into_iter().chain(unmet).collect();
+                let start = self.progress.since().max(self.world.settings.started);
+                let timeout = self.installation().longest_deadline.max(INSTALL_TIMEOUT);
+                match self.plan.has_elapsed(start, timeout, self.world.now) {
+                    true => timed_out(wait, causes),
+                    false => wait.explain(waiting(wait.message.clone()), causes),
+                }
+            }
+        }
+    }
+
+    pub(super) fn succeeded(&mut self) -> Verdict {
+        if let Some(verdict) = self.objection() {
+            return verdict;
+        }
+        let (unmet, installation) = (self.unmet(), self.installation());
+        if !installation.api_faults.is_empty() {
+            return failed(Reason::ApiServiceResourceIssue, installation.api_faults.join(", "));
+        }
+        if installation.certificates == Certificates::Due {
+            return needs_rotation("CSV owns resources that require a cert refresh");
+        }
+        if !unmet.is_empty() {
+            return failed(Reason::RequirementsNotMet, "requirements no longer met").because(unmet);
+        }
+        if installation.certificates == Certificates::Missing {
+            return bad_install();
+        }
+        match self.health() {
+            Health::Healthy | Health::Undecided(_) => self.success(),
+            Health::Outdated(message) => Verdict::new(Phase::InstallReady, Reason::ComponentUnhealthy, message),
+            Health::Broken(verdict) => verdict,
+            Health::Incomplete(message) => failed(Reason::ComponentUnhealthy, message),
+            Health::Waiting(wait) if wait.is_api && health::is_disrupted(self.world, self.csv, &mut self.plan) => {
+                self.success()
+            }
+            Health::Waiting(wait) => failed(Reason::ComponentUnhealthy, wait.message),
+        }
+    }
+
+    pub(super) fn failed(&mut self) -> Verdict {
+        let reason = self.progress.status.reason;
+        if let Some(message) = gates::recovery(reason) {
+            return pending(Reason::RequirementsUnknown, message);
+        }
+        if let Some(verdict) = objections::strategy(self.csv) {
+            return verdict;
+        }
+        let unmet = self.unmet();
+        if !unmet.is_empty() {
+            return pending(Reason::RequirementsNotMet, "requirements not met").because(unmet);
+        }
+        if let Some(verdict) = self.admission() {
+            return verdict;
+        }
+        if reason == Reason::InstallComponentFailedNoRetry {
+            return pending(Reason::DetectedClusterChange, "Cluster resources changed state");
+        }
+        let installation = self.installation();
+        if !installation.api_faults.is_empty() {
+            return pending(Reason::ApiServiceResourcesNeedReinstall, installation.api_faults.join(", "));
+        }
+        match installation.certificates {
+            Certificates::Due => return needs_rotation("owned APIServices need cert refresh"),
+            Certificates::Missing => return bad_install(),
+            Certificates::Fresh => {}
+        }
+        match self.health() {
+            Health::Healthy => self.success(),
+            Health::Outdated(message) => Verdict::new(Phase::InstallReady, Reason::NeedsReinstall, message),
+            Health::Broken(verdict) => verdict,
+            // Installing the same again would only start the same wait.
+            Health::Waiting(wait) | Health::Undecided(wait) if reason == Reason::InstallCheckFailed => {
+                timed_out(wait, self.pod_trouble())
+            }
+            Health::Waiting(wait) | Health::Undecided(wait) => pending(Reason::NeedsReinstall, wait.message),
+            Health::Incomplete(message) => pending(Reason::NeedsReinstall, message),
+        }
+    }
+
+    /// What bars an install in any phase.
+    fn objection(&self) -> Option<Verdict> {
+        objections::strategy(self.csv)
+            .or_else(|| objections::webhooks(self.world, self.csv))
+            .or_else(|| objections::taken_names(self.world, self.csv, self.lineage))
+    }
+
+    /// What bars an install once requirements are met, in upstream's order.
+    fn admission(&self) -> Option<Verdict> {
+        objections::webhooks(self.world, self.csv)
+            .or_else(|| objections::crd_conflict(self.world, self.csv, self.lineage))
+            .or_else(|| objections::taken_names(self.world, self.csv, self.lineage))
+    }
+
+    fn health(&mut self) -> Health {
+        let (health, recheck) = health::check(self.world, self.csv, self.installation());
+        recheck.into_iter().for_each(|period| self.plan.wake_at(after(self.world.now, period)));
+        match health {
+            Health::Broken(verdict) => Health::Broken(verdict.because(self.pod_trouble())),
+            other => other,
+        }
+    }
+
+    fn success(&self) -> Verdict {
+        let notes =
+            self.installation().kept_edits.iter().cloned().chain(self.lineage.rollback_note(self.world, self.csv));
+        Verdict::new(Phase::Succeeded, Reason::InstallSucceeded, "install strategy completed with no errors")
+            .because(notes)
+    }
+}
+
+fn pending(reason: Reason, message: impl Into<String>) -> Verdict {
+    Verdict::new(Phase::Pending, reason, message)
+}
+
+fn failed(reason: Reason, message: impl Into<String>) -> Verdict {
+    Verdict::new(Phase::Failed, reason, message)
+}
+
+pub(super) fn unchecked() -> Verdict {
+    pending(Reason::RequirementsUnknown, "requirements not yet checked")
+}
+
+fn bad_install() -> Verdict {
+    pending(Reason::NeedsReinstall, "calculated deployment install is bad")
+}
+
+fn started() -> Verdict {
+    Verdict::new(Phase::Installing, Reason::InstallSucceeded, "waiting for install components to report healthy")
+}
+
+fn needs_rotation(message: &str) -> Verdict {
+    pending(Reason::NeedsCertRotation, message)
+}
+
+fn timed_out(wait: health::Wait, causes: Vec<Blocker>) -> Verdict {
+    failed(Reason::InstallCheckFailed, "install timeout").because([wait.blocker].into_iter().chain(causes))
+}

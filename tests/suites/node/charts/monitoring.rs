@@ -1,0 +1,120 @@
+//! The alerts and dashboards, against promtool and a real Prometheus.
+
+use std::{fs, net::SocketAddr, process::Command};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use testbed::{Node, Process, Tool, eventually, free_address, http_get, items, kind, olm, output, paths, text};
+
+use super::{DNS, OLM, series};
+
+pub const APP: &str = "monitored";
+
+fn chart_file(chart: &str, name: &str) -> Result<String> {
+    Ok(fs::read_to_string(paths::workspace(format!("charts/{chart}/files/{name}")))?)
+}
+
+#[tokio::test]
+async fn every_alert_passes_a_promtool_test_and_has_a_runbook() -> Result<()> {
+    let runbooks = fs::read_to_string(paths::workspace("docs/runbooks.md"))?;
+    let mut alerts = Vec::new();
+    for chart in [OLM, DNS] {
+        let path = paths::workspace(format!("tests/suites/node/charts/rules/{chart}.yaml"));
+        let tested = output(tokio::process::Command::new("promtool").args(["test", "rules"]).arg(&path)).await;
+        tested.context("promtool comes with Debian's prometheus package")?;
+        let tests = fs::read_to_string(path)?;
+        for alert in chart_file(chart, "alerts.yaml")?.lines().filter_map(|line| line.trim().strip_prefix("- alert: "))
+        {
+            assert!(tests.contains(&format!("alertname: {alert}\n")), "{alert} never fires in a test");
+            alerts.push(alert.to_owned());
+        }
+    }
+    assert_eq!(runbooks.lines().filter_map(|line| line.strip_prefix("## ")).collect::<Vec<_>>(), alerts);
+    Ok(())
+}
+
+pub async fn prometheus_feeds_the_alerts_and_dashboards(node: &Node) -> Result<()> {
+    let prometheus = Prometheus::start(node).await?;
+    // Between them these give every series something to say.
+    node.tenant(APP).await?;
+    let paused = node.install(APP, olm::csv(APP, "1.0.0").webhook("ValidatingAdmissionWebhook")).await?;
+    node.patch(kind::CSV, APP, &paused, json!({"metadata": {"annotations": {"steward.dev/paused": "true"}}})).await?;
+    prometheus.sees("count(up == 1) == 3").await?;
+    prometheus.sees("steward_csv_paused == 1").await?;
+    node.submit(APP, olm::csv("broken", "1.0.0").set("/spec/installModes", json!([]))).await?;
+
+    prometheus
+        .sees(r#"ALERTS{alertname="CsvFailed", alertstate="firing", namespace="monitored", name="broken.v1.0.0"}"#)
+        .await?;
+    prometheus.sees(r#"absent(ALERTS{alertname!~"CsvFailed|CsvStuck"})"#).await?;
+
+    for chart in [OLM, DNS] {
+        let dashboard: Value = chart_file(chart, "dashboard.json")?.parse()?;
+        for panel in items(&dashboard, "/panels") {
+            ensure!(!items(panel, "/targets").is_empty(), "{} has no query", panel["title"]);
+            for target in items(panel, "/targets") {
+                prometheus.sees(&text(target, "/expr").replace("$__rate_interval", "1m")).await?;
+            }
+        }
+        let leader = format!(r#"steward_leader == 1 and on (instance) steward_build_info{{operator="{chart}"}}"#);
+        let leader = prometheus.sees(&leader).await?;
+        let (_, served) = http_get(&format!("http://{}/metrics", text(&leader, "/0/metric/instance"))).await?;
+        series::match_the_docs(chart, &served)?;
+        series::satisfy_promtool(node, &served).await?;
+    }
+    Ok(())
+}
+
+struct Prometheus {
+    address: SocketAddr,
+    _process: Process,
+}
+
+impl Prometheus {
+    /// Finds the pods as the charts' ServiceMonitors do, and loads their alerts less the waiting times, which
+    /// promtool's tests cover.
+    async fn start(node: &Node) -> Result<Self> {
+        let mut rule_files = Vec::new();
+        for chart in [OLM, DNS] {
+            let rules = chart_file(chart, "alerts.yaml")?;
+            let prompt: Vec<_> = rules.lines().filter(|line| !line.trim().starts_with("for:")).collect();
+            rule_files.push(node.sandbox().write(&format!("prometheus/{chart}.yaml"), prompt.join("\n"))?);
+        }
+        let discovery =
+            json!({"role": "endpoints", "kubeconfig_file": node.kubeconfig(), "namespaces": {"names": [OLM, DNS]}});
+        let config = json!({
+            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+            "rule_files": rule_files,
+            "scrape_configs": [{
+                "job_name": "steward",
+                "honor_labels": true,
+                "kubernetes_sd_configs": [discovery],
+                "relabel_configs": [
+                    {"source_labels": ["__meta_kubernetes_endpoint_port_name"], "regex": "metrics", "action": "keep"},
+                    {"source_labels": ["__meta_kubernetes_namespace"], "target_label": "namespace"},
+                    {"source_labels": ["__meta_kubernetes_pod_name"], "target_label": "pod"},
+                ],
+            }],
+        });
+        node.sandbox().write("prometheus/config.json", config.to_string())?;
+        let address = free_address()?;
+        let mut command = Command::new(Tool::Prometheus.path().await?);
+        command.args(["--config.file=prometheus/config.json", "--storage.tsdb.path=prometheus/data"]);
+        Ok(Self {
+            address,
+            _process: node.sandbox().spawn("prometheus", command.arg(format!("--web.listen-address={address}")))?,
+        })
+    }
+
+    /// Waits until the query has a result that is a number, and returns all of them.
+    async fn sees(&self, query: &str) -> Result<Value> {
+        let url =
+            reqwest::Url::parse_with_params(&format!("http://{}/api/v1/query", self.address), [("query", query)])?;
+        eventually(query, async || {
+            let reply: Value = http_get(url.as_str()).await?.1.parse()?;
+            ensure!(items(&reply, "/data/result").iter().any(|sample| sample["value"][1] != "NaN"), "{reply}");
+            Ok(reply["data"]["result"].clone())
+        })
+        .await
+    }
+}

@@ -210,8 +210,11 @@ pub async fn churn(subject: &Subject, length: Duration, figures: &mut Figures) -
     let (arena, mut meter) = Arena::open(subject, figures).await?;
     arena.prepare(&[]).await?;
     let (start, mut cycles) = (Instant::now(), 0);
+    let mut pace = tokio::time::interval(Duration::from_secs(4));
+    pace.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     for mark in 1..=MARKS {
         while start.elapsed() < length * mark / MARKS {
+            pace.tick().await;
             // No name is used twice, so whatever is kept by name would show.
             let namespace = format!("churn-{cycles}");
             arena.cluster.namespace_with_group(&namespace, json!({"targetNamespaces": [namespace]})).await?;

@@ -16,8 +16,16 @@ const PACKAGE_ANNOTATION: &str = "/annotations/operators.operatorframework.io.bu
 /// The bundle in these files, unless one of them is broken.
 pub fn bundle(source: &Source, files: Files, findings: &mut Vec<Finding>) -> Option<Bundle> {
     let mut parts = Parts::default();
-    for (path, (value, place)) in documents(source, files, findings) {
-        if path.starts_with("metadata/") || value.get("packageName").is_some() {
+    let documents = documents(source, files, findings);
+    if documents.iter().map(|(_, (value, _))| entries(value)).sum::<usize>() > limits::OBJECTS {
+        let message = format!("the bundle has more than the limit of {} objects", limits::OBJECTS);
+        findings.push(Finding::new(Severity::Error, source.to_string(), None, message));
+        return None;
+    }
+    for (path, (value, place)) in documents {
+        // The flat layout has no folder to tell metadata by.
+        let describes = ["packageName", "annotations", "dependencies"].iter().any(|key| value.get(key).is_some());
+        if path.starts_with("metadata/") || (describes && value.get("kind").is_none()) {
             parts.metadata.push((value, place));
         } else {
             parts.add(value, place, findings);
@@ -82,6 +90,11 @@ fn documents(source: &Source, files: Files, findings: &mut Vec<Finding>) -> Vec<
     all
 }
 
+fn entries(document: &Value) -> usize {
+    let lists = ["items", "dependencies", "properties"].into_iter().filter_map(|key| document[key].as_array());
+    1 + lists.flatten().map(entries).sum::<usize>()
+}
+
 fn count(value: &Value) -> usize {
     1 + match value {
         Value::Array(items) => items.iter().map(count).sum(),
@@ -126,6 +139,8 @@ impl Parts {
                 Kind::of(api_version, kind).map_err(|why| place.error("/apiVersion", why))
             }
         };
+        let fits = limits::size("this object", object.to_string().len() as u64, limits::OBJECT_BYTES);
+        let kind = fits.map_err(|why| place.error("", why)).and(kind);
         let Ok(kind) = kind.map_err(|finding| findings.push(finding)) else { return };
         if !conform::object(kind, &mut object, &place, findings) {
             return;

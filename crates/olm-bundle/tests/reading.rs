@@ -232,6 +232,8 @@ async fn what_cannot_be_read_safely_is_refused() {
     let folders = [
         (with(CRD, *b"kind: caf\xe9"), "save the file as UTF-8"),
         (edited(CRD, "apiVersion: ", "apiVersion:\u{a0}"), "line 1 has a no-break space"),
+        (with(CRD, format!("items: [{}]", "{},".repeat(5000))), "limit of 5000 objects"),
+        (edited(CRD, "The greeting.", &"x".repeat(3 << 20)), "larger than the limit of 3 MiB"),
         (with(CSV, ""), "no ClusterServiceVersion"),
         (with("manifests/new.yaml", text(CSV).replace("v0.1.0", "v0.3.0")), "one ClusterServiceVersion"),
         (with("manifests/new.yaml", text(CRD).replace("63", "64")), "with other content"),
@@ -250,5 +252,18 @@ async fn what_cannot_be_read_safely_is_refused() {
     for (report, expected) in reports {
         let found = report.findings.iter().any(|it| it.message.contains(expected));
         assert!(found && report.bundle.is_none(), "{expected}: {:#?}", report.findings);
+    }
+}
+
+#[tokio::test]
+async fn metadata_names_the_package_and_its_needs_in_either_layout() {
+    let mut files = edited(ANNOTATIONS, "v1: hello-operator", "v1: greeter");
+    let dependencies = "dependencies:\n- {type: olm.package, value: {packageName: other, version: '> 1.0.0'}}";
+    files.push(("metadata/dependencies.yaml".into(), dependencies.into()));
+    for dropped in [&[][..], &["manifests/"], &["manifests/", "metadata/"]] {
+        let rename = |name: &str| dropped.iter().fold(name.to_owned(), |name, folder| name.replace(folder, ""));
+        let bundle = sound(read(moved(files.clone(), rename)).await);
+        let needs: Vec<_> = bundle.needs.iter().map(ToString::to_string).collect();
+        assert_eq!((bundle.package.as_str(), needs), ("greeter", vec!["the package other > 1.0.0".to_owned()]));
     }
 }

@@ -120,10 +120,11 @@ impl std::error::Error for Rejection {}
 
 /// Sends a request, again if the server is too busy for it, as it is while it fills the cache of a new CRD.
 async fn send<T>(mut request: impl AsyncFnMut() -> kube::Result<T>) -> Result<T> {
-    let mut pause = Duration::from_millis(100);
+    let (mut pause, mut timed_out) = (Duration::from_millis(100), false);
     loop {
         match request().await {
             Ok(answer) => return Ok(answer),
+            Err(kube::Error::Api(status)) if status.code == 504 && !timed_out => timed_out = true,
             Err(kube::Error::Api(status)) if status.code == 429 && pause.as_secs() < 10 => {
                 tokio::time::sleep(pause).await
             }

@@ -93,7 +93,7 @@ fn bundle_folder(path: &Path) -> PathBuf {
 
 fn folder(root: &Path) -> Result<Files, String> {
     let (mut files, mut budget) = (Files::new(), Budget::default());
-    let prefixes: &[&str] = if root.join("manifests").is_dir() { &["manifests/", "metadata/"] } else { &[""] };
+    let prefixes = [if root.join("manifests").is_dir() { "manifests/" } else { "" }, "metadata/"];
     for prefix in prefixes.iter().filter(|prefix| root.join(prefix).is_dir()) {
         let unreadable = |error| format!("cannot list {}: {error}", root.join(prefix).display());
         for entry in fs::read_dir(root.join(prefix)).map_err(unreadable)? {
@@ -144,7 +144,7 @@ fn root(mut files: Files) -> Result<Files, String> {
     };
     let prefix = if flat { wanted } else { wanted.strip_suffix("manifests/").unwrap_or(wanted) };
     let inside = files.into_iter().filter_map(|(path, bytes)| Some((path.strip_prefix(prefix)?.to_owned(), bytes)));
-    let folders: &[&str] = if flat { &[""] } else { &["manifests/", "metadata/"] };
+    let folders = [if flat { "" } else { "manifests/" }, "metadata/"];
     Ok(inside.filter(|(path, _)| folders.contains(&folder_of(path).as_str())).collect())
 }
 

@@ -39,7 +39,9 @@ pub struct Step {
 pub async fn send(cluster: &Cluster, step: &Step, mode: Mode) -> Result<DynamicObject> {
     match (&step.patch, kind(&step.object)) {
         (Some(patch), _) => cluster.merge(&step.object, patch.clone(), mode).await,
-        (None, "Namespace" | "OperatorGroup" | "ClusterServiceVersion") => cluster.create(&step.object, mode).await,
+        (None, "Namespace" | "OperatorGroup" | "ClusterServiceVersion" | "CustomResourceDefinition") => {
+            cluster.create(&step.object, mode).await
+        }
         (None, _) => cluster.apply(&step.object, mode).await,
     }
 }

@@ -46,7 +46,7 @@ impl Claims<'_> {
     }
 
     /// Carries over the marks of the other operators that use the object. All installs write as one field manager, so
-    /// an apply would drop them, and a predecessor still needs its objects if the upgrade is abandoned.
+    /// a write would drop them, and a predecessor still needs its objects if the upgrade is abandoned.
     pub fn keep_marks(&self, object: &mut DynamicObject, live: &DynamicObject) {
         if self.lineage.same.is_some() {
             // A run that has nothing else to do should not rewrite a CRD just to forget a predecessor.

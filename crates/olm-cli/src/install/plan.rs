@@ -218,6 +218,8 @@ impl Planner<'_, '_> {
         wanted.sort_by_key(|(object, _)| match kind(object) {
             "RoleBinding" | "ClusterRoleBinding" => 1,
             "ServiceAccount" => 2,
+            // Kubernetes deletes a token whose account does not exist.
+            "Secret" if object.data["type"] == "kubernetes.io/service-account-token" => 3,
             _ => 0,
         });
         for (object, origin) in wanted {
@@ -234,40 +236,21 @@ impl Planner<'_, '_> {
         };
         let plan = &mut self.plan;
         let claims = Claims { package: &plan.bundle.package, lineage: &plan.lineage, installed: &self.installed };
-        let mut owner = claims.owner(&live);
-        let mut patch = None;
-        if live.metadata.deletion_timestamp.is_some() {
-            plan.refusals.push(being_deleted(&live));
+        let is_csv = kind(&live) == "ClusterServiceVersion";
+        // A CSV of this name is from an earlier run, or a copy, whose original has been objected to already.
+        let mut owner = if is_csv { Owner::Us } else { claims.owner(&live) };
+        let deleted = live.metadata.deletion_timestamp.is_some().then(|| being_deleted(&live));
+        if let Some(refusal) = deleted.or_else(|| crd_change::dropped_version(&live, &object)) {
+            plan.refusals.push(refusal);
             return Ok(());
         }
-        match kind(&object) {
-            // A copy from another namespace has been refused as such already.
-            "ClusterServiceVersion" => {
-                // An apply would reject what real CSVs contain, such as a variable that is listed twice.
-                let metadata = json!({"labels": object.labels(), "annotations": object.annotations()});
-                patch = Some(
-                    json!({"metadata": metadata, "spec": render::replacing(&live.data["spec"], &object.data["spec"])}),
-                );
-                owner = Owner::Us;
-            }
-            "CustomResourceDefinition" => {
-                if let Some(refusal) = crd_change::dropped_version(&live, &object) {
-                    plan.refusals.push(refusal);
-                    return Ok(());
-                }
-                let conversion = &live.data["spec"]["conversion"];
-                if conversion["strategy"] == "Webhook" && object.data["spec"].get("conversion").is_some() {
-                    object.data["spec"]["conversion"] = conversion.clone();
-                }
-            }
-            _ => {}
-        }
-        if patch.is_none() {
+        if !is_csv {
             claims.keep_marks(&mut object, &live);
         }
         if let Some(same) = &plan.lineage.same {
             render::add_owner(&mut object, &same.handle());
         }
+        let patch = (is_csv || kind(&live) == "CustomResourceDefinition").then(|| render::patch(&live, &object));
 
         let mut step = Step { object, action: Action::Update, patch };
         match execute::send(self.cluster, &step, Mode::DryRun).await {

@@ -1,5 +1,7 @@
 //! The objects for a bundle, named and labelled as the catalog operator names and labels them.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::core::v1::ServiceAccount;
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding, RoleRef, Subject};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
@@ -7,7 +9,7 @@ use kube::{ResourceExt, api::DynamicObject};
 use olm_api::csv::{ClusterServiceVersion, StrategyDeploymentPermissions, WebhookType};
 use olm_api::{hash, names};
 use olm_bundle::{Bundle, Manifest};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::cluster::{kind, named, types};
 
@@ -39,12 +41,11 @@ impl Renderer<'_> {
     pub fn crd(&self, manifest: &Manifest) -> serde_json::Result<DynamicObject> {
         let mut crd = self.manifest(manifest, false)?;
         crd.annotations_mut().extend([names::alongside(self.namespace, self.bundle.name())]);
-        // What an apply leaves out, it leaves as it is. The controller sets the conversion that the CSV describes; the
-        // bundle's own names a placeholder Service.
+        // The controller sets a conversion that the CSV describes. The bundle's own names a placeholder Service.
         let mut webhooks = self.bundle.csv.spec.webhook_definitions.iter();
         let described =
             webhooks.any(|it| it.type_ == WebhookType::Conversion && it.conversion_crds.contains(&crd.name_any()));
-        if described || manifest.text("/spec/conversion/strategy") != "Webhook" {
+        if described {
             remove(&mut crd.data["spec"], "conversion");
         }
         Ok(crd)
@@ -184,8 +185,24 @@ pub fn add_owner(object: &mut DynamicObject, csv: &DynamicObject) {
     }
 }
 
-/// The JSON merge patch that turns `old` into `new`.
-pub fn replacing(old: &Value, new: &Value) -> Value {
+/// The merge patch that gives a live CSV or CRD a new spec and our marks. Server-side apply would reject what real CSVs
+/// contain, such as a variable that is listed twice, and takes the API server seconds for a large CRD.
+pub fn patch(live: &DynamicObject, object: &DynamicObject) -> Value {
+    let mut spec = replacing(&live.data["spec"], &object.data["spec"]);
+    if live.data["spec"]["conversion"]["strategy"] == "Webhook" {
+        remove(&mut spec, "conversion");
+    }
+    let marks = |live: &BTreeMap<String, String>, new: &BTreeMap<String, String>, prefix: &str| {
+        let stale = live.keys().filter(|key| key.starts_with(prefix)).map(|key| (key.clone(), Value::Null));
+        stale.chain(new.iter().map(|(key, value)| (key.clone(), json!(value)))).collect::<Map<_, _>>()
+    };
+    let labels = marks(live.labels(), object.labels(), names::COMPONENT_LABEL_PREFIX);
+    let annotations = marks(live.annotations(), object.annotations(), names::ALONGSIDE_PREFIX);
+    json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec})
+}
+
+/// The merge patch that turns `old` into `new`.
+fn replacing(old: &Value, new: &Value) -> Value {
     let (Value::Object(old), Value::Object(new)) = (old, new) else { return new.clone() };
     let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
     let set = new.iter().map(|(key, value)| (key.clone(), replacing(old.get(key).unwrap_or(&Value::Null), value)));

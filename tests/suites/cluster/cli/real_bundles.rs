@@ -106,7 +106,7 @@ async fn they_install_in_version_order_and_uninstall_without_a_trace() -> Result
         }
         uninstall(&user.in_namespace(name(package))).await.map(|()| succeeded)
     });
-    let counts: Vec<_> = counts.buffer_unordered(4).try_collect().await?;
+    let counts: Vec<_> = counts.buffer_unordered(3).try_collect().await?;
     assert_eq!(3 + counts.iter().sum::<usize>(), folders(&bundles)?.len() - 2);
 
     let folder = |path: &str| bundles.join(path).display().to_string();

@@ -118,13 +118,13 @@ impl fmt::Display for Rejection {
 
 impl std::error::Error for Rejection {}
 
-/// Sends a request, again if the server is too busy for it, as it is while it fills the cache of a new CRD.
+/// Sends a request, again if the server is too busy for it, as it is while it takes in large CRDs.
 async fn send<T>(mut request: impl AsyncFnMut() -> kube::Result<T>) -> Result<T> {
-    let (mut pause, mut timed_out) = (Duration::from_millis(100), false);
+    let (mut pause, mut timeouts) = (Duration::from_millis(100), 0);
     loop {
         match request().await {
             Ok(answer) => return Ok(answer),
-            Err(kube::Error::Api(status)) if status.code == 504 && !timed_out => timed_out = true,
+            Err(kube::Error::Api(status)) if status.code == 504 && timeouts < 4 => timeouts += 1,
             Err(kube::Error::Api(status)) if status.code == 429 && pause.as_secs() < 10 => {
                 tokio::time::sleep(pause).await
             }

@@ -103,7 +103,7 @@ async fn live_through(seed: u64, cluster: &Cluster, exposed: &mut Exposed) -> Re
         Incident::CrdRemoved("clusteroperators.config.openshift.io"),
     ];
     rng.shuffle(&mut incidents);
-    let mut weathers = [Weather::Kills { at_most_every: 30 }, Weather::BadNetwork].repeat(2);
+    let mut weathers = [Weather::Kills { at_most_every: 20 }, Weather::BadNetwork].repeat(2);
     rng.shuffle(&mut weathers);
 
     // Somebody else's aggregated API, which nothing answers. Kubernetes finishes deleting no namespace while it exists.

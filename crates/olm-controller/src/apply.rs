@@ -29,6 +29,8 @@ const FAN_OUT: usize = 8;
 const SMALL: usize = 16;
 /// The longest that installs hold up one write of a fan-out.
 const GIVE_WAY: Duration = Duration::from_millis(500);
+/// An install has gaps while it waits for others. A shorter one than this is not its end.
+const LULL: Duration = Duration::from_millis(100);
 /// The least that the API server allows.
 const TOKEN_SECONDS: i64 = 600;
 
@@ -94,7 +96,7 @@ impl<'a> Applier<'a> {
         let one = async |write: &Write| {
             let _turn = if plan.writes.len() > SMALL {
                 let turn = self.fan_out.acquire().await;
-                let _ = timeout(GIVE_WAY, self.installs.idle()).await;
+                let _ = timeout(GIVE_WAY, self.installs.idle_for(LULL)).await;
                 Some(turn)
             } else {
                 None

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// More unknown copies than this are read by listing them all.
-const FEW: usize = 16;
+pub(crate) const FEW: usize = 16;
 const PAGE_BYTES: usize = 512 << 10;
 
 pub(crate) struct Ledger {

@@ -11,7 +11,7 @@ use kube::core::Selector;
 use olm_plan::{Cluster, CopyContent, Discovery, Issued, Kind, Meta, Object, Scope, Target};
 use queueinformer::{ObjectKey, Term, Topic, Unreadable};
 
-use crate::{caches::Views, observer::Observer};
+use crate::{caches::Views, copying, observer::Observer};
 
 /// Something that a plan asked for and that no cache holds.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -115,7 +115,10 @@ impl Cluster for Snapshot<'_> {
 
     fn copy_content(&self, copy: &Meta) -> CopyContent {
         self.observer.ledger.content(copy).unwrap_or_else(|| {
-            self.ask(Question::Copy(copy.target()));
+            // More than a few are all read together, so the names of the rest would only take up memory.
+            if self.reads.borrow().asked.len() <= copying::FEW {
+                self.ask(Question::Copy(copy.target()));
+            }
             CopyContent::default()
         })
     }

@@ -10,7 +10,7 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, watch},
-    time::{Instant, timeout},
+    time::{Instant, sleep_until, timeout},
 };
 use tokio_util::{
     sync::CancellationToken,
@@ -40,7 +40,8 @@ struct Shared<K> {
     name: &'static str,
     state: Mutex<State<K>>,
     added: Notify,
-    busy: watch::Sender<bool>,
+    /// `None` while a key is due or running.
+    idle_since: watch::Sender<Option<Instant>>,
     metrics: QueueMetrics,
 }
 
@@ -54,8 +55,8 @@ impl<K: Clone + Eq + Hash + Display> Queue<K> {
     /// An empty queue; `name` appears in logs and metrics.
     pub fn new(name: &'static str, metrics: &Metrics) -> Self {
         let state = Mutex::new(State { line: VecDeque::new(), due: HashSet::new(), running: HashSet::new() });
-        let busy = watch::Sender::new(false);
-        Self(Arc::new(Shared { name, state, added: Notify::new(), busy, metrics: metrics.queue(name) }))
+        let idle_since = watch::Sender::new(Some(Instant::now()));
+        Self(Arc::new(Shared { name, state, added: Notify::new(), idle_since, metrics: metrics.queue(name) }))
     }
 
     /// Makes `key` due now, whatever its backoff or timer: something that it depends on has changed.
@@ -68,10 +69,18 @@ impl<K: Clone + Eq + Hash + Display> Queue<K> {
         self.publish(&state);
     }
 
-    /// Waits until no key is due or running. Lets bulk work give way to this queue.
-    pub async fn idle(&self) {
-        // The sender lives as long as `self`.
-        let _ = self.0.busy.subscribe().wait_for(|busy| !busy).await;
+    /// Waits until no key has been due or running for `period`. Lets bulk work give way to this queue.
+    pub async fn idle_for(&self, period: Duration) {
+        let mut idle_since = self.0.idle_since.subscribe();
+        loop {
+            let since = *idle_since.borrow_and_update();
+            match since {
+                Some(since) if since.elapsed() >= period => return,
+                Some(since) => sleep_until(since + period).await,
+                // The sender lives as long as `self`.
+                None => drop(idle_since.changed().await),
+            }
+        }
     }
 
     /// Reconciles up to `workers` keys at a time until `stop` is cancelled, then lets those in progress finish.
@@ -177,8 +186,10 @@ impl<K: Clone + Eq + Hash + Display> Queue<K> {
 
     fn publish(&self, state: &State<K>) {
         self.0.metrics.depth.set(state.due.len() as i64);
-        let now = !(state.due.is_empty() && state.running.is_empty());
-        self.0.busy.send_if_modified(|busy| std::mem::replace(busy, now) != now);
+        let is_idle = state.due.is_empty() && state.running.is_empty();
+        if is_idle != self.0.idle_since.borrow().is_some() {
+            self.0.idle_since.send_replace(is_idle.then(Instant::now));
+        }
     }
 }
 
@@ -260,6 +271,18 @@ mod tests {
             _ => Ok(None),
         });
         assert_eq!(seen.await.iter().map(|(_, at)| at.as_secs()).collect::<Vec<_>>(), [0, 10, 130]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_pause_shorter_than_the_period_is_not_idleness() {
+        let (queue, start, again) = (queue(), Instant::now(), Cell::new(Some(SECOND)));
+        queue.add(1);
+        let work = runs(&queue, 1, SECOND * 9, async |_| Ok(again.take()));
+        let idle = async {
+            queue.idle_for(SECOND * 2).await;
+            start.elapsed()
+        };
+        assert_eq!(tokio::join!(work, idle).1, SECOND * 3);
     }
 
     #[tokio::test(start_paused = true)]

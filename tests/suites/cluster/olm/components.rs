@@ -35,11 +35,9 @@ async fn an_operator_object_lists_all_that_a_subscription_brought() -> Result<()
 }
 
 #[tokio::test]
-async fn objects_from_before_the_managed_label_get_it_while_installs_go_on() -> Result<()> {
+async fn objects_from_before_the_managed_label_get_it() -> Result<()> {
     let app = App::shared("vintage").await?;
     let cluster = &app.cluster;
-    let alongside = json!({"operatorframework.io/installed-alongside-1": "vintage/vintage.v1.0.0"});
-    cluster.patch(kind::CRD, "", &app.crd_name(), json!({"metadata": {"annotations": alongside}})).await?;
     let name = app.install(app.csv(1).cluster_rules(json!([list_rule("nodes")]))).await?;
     let unlabel = json!({"metadata": {"labels": {"olm.managed": null, "olm.permissions.hash": null}}});
     for kind in [kind::CLUSTER_ROLE, kind::CLUSTER_ROLE_BINDING] {

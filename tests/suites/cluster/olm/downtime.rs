@@ -42,6 +42,9 @@ async fn deletions_and_edits_are_caught_up_with(cluster: &Cluster, operator: &mu
     forced.remove(kind::CSV, &forced_csv).await?;
     edited.kubectl("set image deployment/edited manager=example.test/edited:1").await?;
     cluster.set_status(kind::CSV, slow.name, &slow_csv, json!({"lastTransitionTime": "2020-01-01T00:00:00Z"})).await?;
+    // Only the catalog operator would label such a CRD, and that is no reason to wait or to exit.
+    let unlabelled = json!({"operatorframework.io/installed-alongside-1": format!("edited/{edited_csv}")});
+    cluster.patch(kind::CRD, "", &edited.crd_name(), json!({"metadata": {"annotations": unlabelled}})).await?;
     operator.restart().await?;
 
     cluster.wait_gone(kind::CSV, deleted.name, &deleted_csv).await?;

@@ -43,9 +43,12 @@ async fn csvs_that_cannot_go_on(cluster: &Cluster) -> Result<()> {
     stalled.reaches(&stalled.submit(stalled.csv(2).image("example.test/broken:2")).await?, "Installing").await?;
     stalled.says(&stalled.submit(olm::csv("stalled", "7.0.0")).await?, "OwnerConflict", "stalled.v").await?;
 
-    let rival = App::without_crd(cluster, "rival", json!({"targetNamespaces": ["stalled"]})).await?;
-    let name = rival.submit(olm::csv("stalled", "8.0.0")).await?;
-    rival.says(&name, "InterOperatorGroupOwnerConflict", "").await?;
+    let usurper = App::without_crd(cluster, "usurper", json!({"targetNamespaces": ["default"]})).await?;
+    let name = usurper.install(olm::csv("stalled", "8.0.0")).await?;
+    cluster.wait_phase("default", &name, "Succeeded").await?;
+    usurper.retarget(&["default", "stalled"]).await?;
+    usurper.says(&name, "InterOperatorGroupOwnerConflict", "").await?;
+    cluster.wait_gone(kind::CSV, "default", &name).await?;
 
     let barred = App::new(cluster, "barred").await?;
     let csv = barred.csv(1).webhook(VALIDATING).set("/spec/webhookdefinitions/0/rules/0/apiGroups", json!(["*"]));

@@ -56,10 +56,12 @@ async fn deleting_a_bad_successor_restores_its_predecessor() -> Result<()> {
     let app = App::shared("rollback").await?;
     let old = app.install(app.csv(1)).await?;
     let first = app.deployment().await?;
+    app.subscribe(json!({}), json!({"installedCSV": old})).await?;
+    app.wait_for(kind::CSV, &old, |adopted| adopted["metadata"]["labels"].is_object()).await?;
     let new = app.submit(app.csv(2).image("example.test/broken:2")).await?;
     app.says(&new, "InstallWaiting", "example.test/broken:2 of container manager (ImagePullBackOff)").await?;
     app.says(&old, "BeingReplaced", &new).await?;
-    app.subscribe(json!({}), json!({"installedCSV": new})).await?;
+    app.cluster.set_status(kind::SUBSCRIPTION, app.name, "subscription", json!({"installedCSV": new})).await?;
 
     app.remove(kind::CSV, &new).await?;
     app.says(&old, "InstallSucceeded", &format!("still names the deleted CSV {new}")).await?;

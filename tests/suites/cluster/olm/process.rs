@@ -112,7 +112,7 @@ async fn a_malformed_object_affects_only_itself(cluster: &Cluster) -> Result<()>
     let app = App::new(cluster, "neighbour").await?;
     let garbled = olm::csv("garbled", "1.0.0").set("/spec/installModes", json!("all")).body;
     let subscription =
-        object(kind::SUBSCRIPTION, "garbled", json!({"spec": {"name": "garbled", "config": {"env": 7}}}));
+        object(kind::SUBSCRIPTION, "garbled", json!({"spec": {"name": "garbled", "config": {"env": []}}}));
     for body in [garbled, subscription] {
         eventually("the schema to be dropped", async || cluster.create(app.name, body.clone()).await).await?;
     }

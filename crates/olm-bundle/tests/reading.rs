@@ -145,14 +145,26 @@ async fn every_way_of_saving_gives_the_same_bundle() {
     let mut image: Files =
         layers.into_iter().enumerate().map(|(index, layer)| (format!("{index}/layer.tar"), layer)).collect();
     image.push(("manifest.json".into(), json!([{"Layers": ["0/layer.tar", "1/layer.tar"]}]).to_string().into()));
+    let flat = |name: &str| name.replace("metadata/", "0.1.0/").replace("manifests/", "0.1.0/");
     let archives = [
         ("tar", tar(moved(example(), |name| format!("./{name}")))),
         ("tar.gz", gzip(tar(moved(example(), |name| format!("hello/0.1.0/{name}"))))),
         ("zip", zip(moved(example(), |name| format!("hello/{name}").replace('/', "\\")))),
         ("saved image", tar(image)),
+        ("tar that starts like a zip", tar(moved(example(), |name| format!("PKI/{name}")))),
+        ("flat, below its package file", tar(moved(with("hello.package.yaml", "packageName: hello-operator"), flat))),
     ];
     for (form, bytes) in archives {
         assert_eq!(content(read_archive(bytes).await), clean, "{form}");
+    }
+}
+
+#[tokio::test]
+async fn a_subfolder_of_manifests_is_ignored_with_a_warning_in_a_folder_and_in_an_archive() {
+    let files = with("manifests/extra/role.yaml", "{{");
+    for report in [read(files.clone()).await, read_archive(tar(files)).await] {
+        let warned: Vec<_> = report.findings.iter().map(|it| it.file.ends_with("manifests/extra")).collect();
+        assert_eq!((warned, report.bundle.is_some()), (vec![true], true), "{:#?}", report.findings);
     }
 }
 
@@ -228,6 +240,7 @@ async fn what_cannot_be_read_safely_is_refused() {
         (whole[..whole.len() / 2].to_vec(), "incomplete"),
         (whole[..whole.len() - 4].to_vec(), "not a whole"),
         (tar([moved(example(), |it| format!("1/{it}")), moved(example(), |it| format!("2/{it}"))].concat()), "several"),
+        (tar([example(), moved(example(), |it| format!("old/1/{it}"))].concat()), "such as ./ and ./old/1/"),
     ];
     let folders = [
         (with(CRD, *b"kind: caf\xe9"), "save the file as UTF-8"),

@@ -49,7 +49,7 @@ pub async fn run(command: Command, root: clap::Command) -> ExitCode {
             Err(Failure::new(Exit::Interrupted, "interrupted; run the same command again to carry on"))
         }
     };
-    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    outcome.and_then(|()| Ok(terminal::all_printed()?)).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }
 
 async fn dispatch(command: Command, mut root: clap::Command) -> Result<(), Failure> {

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use console::{Alignment, Style, style};
@@ -22,9 +23,21 @@ fn inert(text: impl Display) -> String {
         .collect()
 }
 
+/// The first failure to print. It is reported at the end, so that a full disk cuts no install short.
+static LOST_OUTPUT: OnceLock<io::Error> = OnceLock::new();
+
 /// Prints text of our own as it is. A closed pipe is the reader's way of saying that it has seen enough.
 pub fn print_trusted(text: &str) {
-    let _ = writeln!(io::stdout(), "{}", text.trim_end());
+    if let Err(error) = writeln!(io::stdout(), "{}", text.trim_end())
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        LOST_OUTPUT.get_or_init(|| error);
+    }
+}
+
+/// Fails if any of the result could not be printed.
+pub fn all_printed() -> anyhow::Result<()> {
+    LOST_OUTPUT.get().map_or(Ok(()), |error| Err(anyhow::anyhow!("cannot write the output: {error}")))
 }
 
 /// Prints one line of the result.

@@ -11,7 +11,7 @@ use crate::limits;
 /// The files of a zip or tar archive or, if it is a saved image, of that image.
 pub fn open(bytes: &[u8]) -> Result<Files, String> {
     let mut budget = Budget::default();
-    if bytes.starts_with(b"PK") {
+    if bytes.starts_with(b"PK\x03\x04") {
         return unzip(bytes, &mut budget);
     }
     let files = untar(bytes, &mut budget, |path| path.starts_with("blobs/") || path.ends_with(".tar"))?;

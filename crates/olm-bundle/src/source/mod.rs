@@ -2,6 +2,7 @@
 
 mod archive;
 mod image;
+mod root;
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -45,12 +46,12 @@ impl Source {
     /// The bundle's files, with paths that start at its root.
     pub(crate) async fn load(&self) -> Result<Files, String> {
         match self {
-            Self::Image { reference, plain_http } => root(image::pull(reference, *plain_http).await?),
+            Self::Image { reference, plain_http } => root::find(image::pull(reference, *plain_http).await?),
             Self::Path(path) if path.is_dir() => folder(&bundle_folder(path)),
             Self::Path(path) if is_manifest(&path.to_string_lossy()) => {
                 Ok([("bundle.yaml".to_owned(), read_file(path, limits::FILE_BYTES)?)].into())
             }
-            Self::Path(path) => root(archive::open(&read_file(path, limits::TOTAL_BYTES)?)?),
+            Self::Path(path) => root::find(archive::open(&read_file(path, limits::TOTAL_BYTES)?)?),
         }
     }
 
@@ -123,29 +124,6 @@ fn read_up_to(reader: impl Read, name: &str, limit: u64) -> Result<Vec<u8>, Stri
     let mut bytes = Vec::new();
     reader.take(limit + 1).read_to_end(&mut bytes).map_err(|error| format!("cannot read {name}: {error}"))?;
     limits::size(name, bytes.len() as u64, limit).map(|()| bytes)
-}
-
-/// Picks the bundle out of an unpacked tree, where it often lies inside a folder or two.
-fn root(mut files: Files) -> Result<Files, String> {
-    files.retain(|path, _| !is_hidden(path));
-    let folder_of = |path: &str| path[..path.rfind('/').map_or(0, |slash| slash + 1)].to_owned();
-    let mut folders: Vec<_> = files.keys().filter(|path| is_manifest(path)).map(|path| folder_of(path)).collect();
-    let is_manifests = |folder: &String| folder == "manifests/" || folder.ends_with("/manifests/");
-    let flat = !folders.iter().any(is_manifests);
-    folders.retain(|folder| flat || is_manifests(folder));
-    folders.sort_by_key(|folder| (folder.matches('/').count(), folder.clone()));
-    folders.dedup();
-    let wanted = match &folders[..] {
-        [] => return Err("it holds no YAML or JSON file".into()),
-        [one, two, ..] if one.matches('/').count() == two.matches('/').count() => {
-            return Err(format!("it holds several bundles, such as {one} and {two}; unpack it and name one"));
-        }
-        [folder, ..] => folder.as_str(),
-    };
-    let prefix = if flat { wanted } else { wanted.strip_suffix("manifests/").unwrap_or(wanted) };
-    let inside = files.into_iter().filter_map(|(path, bytes)| Some((path.strip_prefix(prefix)?.to_owned(), bytes)));
-    let folders = [if flat { "" } else { "manifests/" }, "metadata/"];
-    Ok(inside.filter(|(path, _)| folders.contains(&folder_of(path).as_str())).collect())
 }
 
 /// What has been read of one source.

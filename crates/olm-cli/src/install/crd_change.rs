@@ -61,7 +61,7 @@ pub async fn impact(cluster: &Cluster, live: &DynamicObject, new: &DynamicObject
             let harm = harms.find_map(|it| match it.problem {
                 Problem::Unknown { kept: true } => None,
                 // Whatever the operator reports, it can report again; and a version that is only served stores nothing.
-                Problem::Unknown { .. } if it.pointer.starts_with("/status") => None,
+                Problem::Unknown { .. } if it.pointer.split('/').nth(1) == Some("status") => None,
                 Problem::Unknown { .. } if version["storage"] != true && old["storage"] != true => None,
                 Problem::Unknown { .. } => Some(format!("{it} any more, so its value would be lost")),
                 _ => Some(it.to_string()),

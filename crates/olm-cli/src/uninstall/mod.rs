@@ -92,10 +92,14 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
     let resources = resources::count(cluster, doomed).await?;
     let csvs: Vec<_> = removal.own.iter().map(Installed::handle).collect();
     if args.dry_run {
-        csvs.iter()
-            .chain(&parts)
-            .chain(doomed)
-            .for_each(|it| terminal::print(format_args!("  delete    {}", Title(it))));
+        let unshared = parts.iter().filter(|part| removal.other_user(part).is_none());
+        let listing = operator.iter().filter(|_| crds.len() == doomed.len());
+        for object in csvs.iter().chain(unshared).chain(doomed).chain(listing) {
+            terminal::print(format_args!("  delete    {}", Title(object)));
+        }
+        if removal.others.iter().all(|other| other.namespace != *namespace) {
+            namespace::rehearse(cluster).await?;
+        }
         terminal::print("Dry run: nothing was changed.");
         return Ok(());
     }
@@ -210,11 +214,15 @@ impl Removal<'_> {
         Ok(objects)
     }
 
+    fn other_user(&self, object: &DynamicObject) -> Option<&Installed> {
+        self.others.iter().find(|other| other.claims(object))
+    }
+
     /// Deletes these objects, except that one which another operator uses only loses our label.
     async fn release(&self, objects: &[DynamicObject], deadline: Deadline) -> Result<(), Failure> {
         let mut unused = Vec::new();
         for object in objects {
-            match self.others.iter().find(|other| other.claims(object)) {
+            match self.other_user(object) {
                 Some(other) => {
                     self.cluster
                         .merge(object, json!({"metadata": {"labels": {self.label(): null}}}), Mode::Real)

@@ -16,12 +16,9 @@ pub async fn tidy(cluster: &Cluster, deadline: Deadline) -> Result<(), Failure> 
     if !Installed::list(cluster, &cluster.namespace).await?.is_empty() {
         return Ok(());
     }
-    let mut groups = cluster.names(&types::<OperatorGroup>(), &cluster.namespace, "").await?;
-    groups.retain(is_ours);
+    let (groups, namespace) = made_by_install(cluster).await?;
     delete(cluster, &groups, deadline).await?;
-
-    let namespace = cluster.get(&named(types::<Namespace>(), "", &cluster.namespace)).await?;
-    let Some(namespace) = namespace.filter(is_ours) else { return Ok(()) };
+    let Some(namespace) = namespace else { return Ok(()) };
     let why = match occupant(cluster).await {
         Ok(None) => return delete(cluster, &[namespace], deadline).await,
         Ok(Some(object)) => format!("it holds {}", Title(&object)),
@@ -29,6 +26,23 @@ pub async fn tidy(cluster: &Cluster, deadline: Deadline) -> Result<(), Failure> 
     };
     terminal::print(format_args!("  kept      {}, as {why}", Title(&namespace)));
     Ok(())
+}
+
+/// Prints what [`tidy`] would do once the namespace's last operator is gone.
+pub async fn rehearse(cluster: &Cluster) -> Result<()> {
+    let (groups, namespace) = made_by_install(cluster).await?;
+    groups.iter().for_each(|group| terminal::print(format_args!("  delete    {}", Title(group))));
+    if let Some(namespace) = namespace {
+        terminal::print(format_args!("  delete    {}, if nothing else is in it", Title(&namespace)));
+    }
+    Ok(())
+}
+
+async fn made_by_install(cluster: &Cluster) -> Result<(Vec<DynamicObject>, Option<DynamicObject>)> {
+    let mut groups = cluster.names(&types::<OperatorGroup>(), &cluster.namespace, "").await?;
+    groups.retain(is_ours);
+    let namespace = cluster.get(&named(types::<Namespace>(), "", &cluster.namespace)).await?;
+    Ok((groups, namespace.filter(is_ours)))
 }
 
 /// An object that somebody might miss if the namespace went.

@@ -45,6 +45,14 @@ fn a_cluster_that_cannot_be_used_gets_one_clear_message() -> Result<()> {
 }
 
 #[test]
+fn output_that_cannot_be_written_is_a_failure() -> Result<()> {
+    let full = std::fs::File::options().write(true).open("/dev/full")?;
+    let output = Command::new(paths::binary("olm-operator")?).arg("crds").stdout(full).output()?;
+    Run::from(output).ends(FAILED, &["cannot write the output", "No space left"]);
+    Ok(())
+}
+
+#[test]
 fn it_answers_as_a_kubectl_plugin() -> Result<()> {
     let sandbox = Sandbox::new("plugin")?;
     let plugin = sandbox.dir().join("kubectl-olm");

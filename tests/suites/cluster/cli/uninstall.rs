@@ -17,7 +17,14 @@ async fn data_stays_until_it_is_asked_for_and_confirmed() -> Result<()> {
     user.run(&["uninstall", "keeping.v9.0.0"]).await?.ends(FAILED, &["there is keeping.v1.0.0"]).without_writing();
     user.run(&["uninstall", app, "--dry-run"])
         .await?
-        .ends(0, &["delete    ConfigMap keeping/settings"])
+        .ends(
+            0,
+            &[
+                "delete    ConfigMap keeping/settings",
+                "delete    OperatorGroup keeping/",
+                "delete    Namespace keeping",
+            ],
+        )
         .without_writing();
     user.run(&["uninstall", app])
         .await?

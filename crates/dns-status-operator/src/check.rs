@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use dns_api::{NameKind, TargetKind, Transport};
+use dns_api::{Failure, NameKind, TargetKind, Transport};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Service;
 use kube::{Api, Client, api::ListParams};
@@ -130,7 +130,7 @@ impl Report {
             _ if round.outcomes.is_empty() => (Verdict::Unknown, vec![wording::NOTHING_TO_PROBE.into()]),
             _ if round.cut_off => (Verdict::Unknown, vec![wording::cut_off(&vantage_point)]),
             _ if faults.is_empty() => (Verdict::Healthy, faults),
-            _ => (Verdict::Faulty, faults),
+            _ => (Verdict::Faulty, domain_doubt(snapshot, round).into_iter().chain(faults).collect()),
         };
         let row = |outcome: &Outcome| Row {
             kind: outcome.target.kind,
@@ -185,9 +185,19 @@ impl Report {
     }
 }
 
+/// The domain is a guess where the servers' configuration cannot be read, and a wrong one is denied by all of them.
+fn domain_doubt(snapshot: &Snapshot, round: &Round) -> Option<String> {
+    let mut basic = round.outcomes.iter().filter(|outcome| outcome.question.kind == NameKind::Cluster).peekable();
+    (basic.peek().is_some() && basic.all(|outcome| outcome.failure() == Some(Failure::NameNotFound))).then(|| {
+        format!(
+            "No server knows the domain {}. If the cluster has another, give --cluster-domain.",
+            snapshot.domain_text()
+        )
+    })
+}
+
 #[cfg(test)]
 mod tests {
-    use dns_api::Failure;
 
     use super::*;
     use crate::{
@@ -204,6 +214,18 @@ mod tests {
             let snapshot = layout.snapshot(at(age));
             let round = scripted_round(&snapshot, |_, kind| (kind == NameKind::Newest).then_some(denial));
             assert_eq!(Report::new(&snapshot, &round, "here".into(), at(age)).verdict, verdict);
+        }
+    }
+
+    #[test]
+    fn a_domain_that_every_server_denies_is_called_into_doubt() {
+        let snapshot = Layout::kubeadm().snapshot(at(0));
+        for (spared, doubted) in [("nobody", true), ("dns-1", false)] {
+            let denies = |target: &crate::probe::Target, _| {
+                (target.pod.as_deref() != Some(spared)).then_some(Failure::NameNotFound.into())
+            };
+            let report = Report::new(&snapshot, &scripted_round(&snapshot, denies), "here".into(), at(0));
+            assert_eq!(report.table().contains("--cluster-domain"), doubted, "{}", report.table());
         }
     }
 

@@ -1,6 +1,6 @@
 //! Keeping the one cluster-scoped object that a profile reports in.
 
-use std::{collections::BTreeMap, convert::Infallible, sync::Arc};
+use std::{cell::Cell, collections::BTreeMap, convert::Infallible, sync::Arc, time::Duration};
 
 use annotations::{Annotations, AnnotationsSpec};
 use anyhow::{Context, Result};
@@ -17,12 +17,24 @@ use operator_runtime::{EventType, Runtime};
 use queueinformer::{Cache, Informers, ObjectKey, Projection, Queue, Watch};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
+use tokio::time::Instant;
 
 /// The name under which our writes appear in `managedFields`.
 pub const FIELD_MANAGER: &str = crate::NAME;
 
 /// The keys of an annotations file that mean something here. Each is a kind's name in lower case.
 const COMPONENTS: [&str; 2] = ["dnsreport", "clusteroperator"];
+
+/// Twice the longest pause between two tries of a watch.
+const CATCH_UP: Duration = Duration::from_secs(30);
+
+/// What the watch on our own object tells of the API server.
+#[derive(Clone, Copy)]
+enum Outage {
+    None,
+    Ongoing,
+    Ended(Instant),
+}
 
 /// The object as it is stored, with a status of type `S`.
 #[derive(Debug, Default, PartialEq)]
@@ -80,6 +92,7 @@ pub struct Publisher<S> {
     resource: ApiResource,
     key: ObjectKey,
     annotations: Annotations,
+    outage: Cell<Outage>,
     pub cache: Cache<Stored<S>>,
 }
 
@@ -100,7 +113,14 @@ impl<S: Serialize + DeserializeOwned + Default + PartialEq + Send + Sync + 'stat
             Watch::of::<K>().fields(&format!("metadata.name={name}")),
             Projection::new(move |object| Some(Stored::from_wire(object, &wanted))),
         );
-        Self { runtime: runtime.clone(), resource, key: ObjectKey::cluster(name), annotations, cache }
+        Self {
+            runtime: runtime.clone(),
+            resource,
+            key: ObjectKey::cluster(name),
+            annotations,
+            outage: Cell::new(Outage::None),
+            cache,
+        }
     }
 
     pub fn stored(&self) -> Option<Arc<Stored<S>>> {
@@ -110,6 +130,20 @@ impl<S: Serialize + DeserializeOwned + Default + PartialEq + Send + Sync + 'stat
     /// Whether this replica leads, and knows what is stored.
     pub fn may_write(&self) -> bool {
         self.runtime.leadership().is_leader() && self.cache.is_synced() && self.cache.failing_for().is_none()
+    }
+
+    /// How much longer other watches may take to recover from an outage that is over, allowing `extra` on top. To
+    /// report them as stale in that time would be outdated news, and would cost the conditions their transition times.
+    ///
+    /// Call it in every reconcile, which is how it learns of an outage.
+    pub fn catching_up(&self, extra: Duration) -> Option<Duration> {
+        self.outage.set(match (self.cache.failing_for(), self.outage.get()) {
+            (Some(_), _) => Outage::Ongoing,
+            (None, Outage::Ongoing) => Outage::Ended(Instant::now()),
+            (None, unchanged) => unchanged,
+        });
+        let Outage::Ended(end) = self.outage.get() else { return None };
+        CATCH_UP.saturating_add(extra).checked_sub(end.elapsed())
     }
 
     /// Creates the object, without a status: the API server would discard one.

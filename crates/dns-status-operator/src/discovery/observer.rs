@@ -77,6 +77,8 @@ impl Observer {
         let followed = self.behind.as_ref().map(|behind| (&behind.service.key, behind.service.selector()));
         if followed != Some((&service.key, service.selector())) {
             info!(service = %service.key, "found the DNS Service");
+            // The old caches go first, as they take the series of their names with them.
+            self.behind = None;
             self.behind.insert(Behind::watch(&self.informers, service, &self.overrides)).filled().await;
         }
     }

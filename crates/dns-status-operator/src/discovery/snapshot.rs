@@ -40,6 +40,8 @@ pub struct Snapshot {
     /// An address on the cluster network that accepts connections whatever the state of DNS.
     pub landmark: Option<SocketAddr>,
     pub workloads: Vec<Arc<Workload>>,
+    /// The workload that the user has named, as `Kind/name`, whether or not it exists.
+    pub given_workload: Option<String>,
     pub pods: Vec<Arc<Pod>>,
     /// False if the Service has no selector to find its pods by.
     pub follows_pods: bool,
@@ -103,6 +105,10 @@ impl Snapshot {
             service: chosen.map(|service| service.map(|service| service.key.clone())),
             domain,
             workloads: backing.workloads,
+            given_workload: match &overrides.workload {
+                Some(Choice::Named((kind, name))) => Some(format!("{kind}/{name}")),
+                _ => None,
+            },
             pods: backing.pods,
             age: backing.age,
         }

@@ -161,8 +161,10 @@ impl Controller<'_> {
     async fn reconcile(&self) -> Result<Option<Duration>> {
         let (stored, now) = (self.publisher.stored(), Timestamp::now());
         let before = stored.as_ref().map(|stored| stored.status.clone()).unwrap_or_default();
+        let catching_up = self.publisher.catching_up(Duration::ZERO);
         let plan = match self.inputs.failing_for() {
             Some(age) if age < self.stale_after => return Ok(Some(self.stale_after - age)),
+            Some(_) if catching_up.is_some() => return Ok(catching_up),
             Some(_) => Plan::unknown(&before, "The operator cannot read the objects that it reports on.", now),
             None if !(self.inputs.is_synced() && self.publisher.cache.is_synced()) => return Ok(None),
             None => match self.inputs.snapshot() {

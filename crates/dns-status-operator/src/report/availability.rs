@@ -16,6 +16,7 @@ pub fn judge(
     snapshot: &Snapshot,
     round: &Round,
     history: &History,
+    was_out: bool,
     vantage_point: &str,
 ) -> Option<(Status, &'static str, String)> {
     let at = |kind: TargetKind| -> Vec<&Outcome> {
@@ -30,10 +31,11 @@ pub fn judge(
         Ok(Some(_)) => service,
         _ => at(TargetKind::Server),
     };
-    // With good and bad endpoints behind it, whether the Service address answered was a matter of luck.
+    // With good and bad endpoints behind it, whether the Service address answered was a matter of luck. That keeps an
+    // outage from being declared, but only an answer ends one.
     let mixed = answers(&endpoints) && endpoints.iter().any(|outcome| outcome.result.is_err());
     let outages: Option<Vec<_>> = front.iter().map(|outcome| history.outage_of(&outcome.target)).collect();
-    if answers(&front) || (mixed && outages.is_none()) {
+    if answers(&front) || (mixed && outages.is_none() && !was_out) {
         return Some((Status::True, "AsExpected", "Cluster DNS answers queries.".into()));
     }
     let symptom = outages?.first().map(|streak| wording::symptom(streak, vantage_point));

@@ -19,6 +19,8 @@ use crate::{
     probe::Round,
 };
 
+const STALE_DATA: &str = "StaleData";
+
 /// How long things may be wrong before the report says so.
 #[derive(Clone, Copy, Debug)]
 pub struct Patience {
@@ -113,11 +115,13 @@ impl Judge {
     }
 
     fn available(&self, snapshot: &Snapshot, round: &Round, obstacle: Option<&Obstacle>, now: Timestamp) -> Condition {
+        let before = conditions::find(&self.status.conditions, AVAILABLE);
+        let was_out = before.is_some_and(|before| before.status == Status::False);
         let verdict = match obstacle {
             Some(Obstacle { available, reason, message }) => Some((*available, *reason, message.clone())),
-            None => availability::judge(snapshot, round, &self.history, &self.vantage_point),
+            None => availability::judge(snapshot, round, &self.history, was_out, &self.vantage_point),
         };
-        match (verdict, conditions::find(&self.status.conditions, AVAILABLE)) {
+        match (verdict, before) {
             (Some((status, reason, message)), _) => Condition::new(AVAILABLE, status, reason, message, now),
             (None, Some(before)) if before.status != Status::Unknown => before.clone(),
             (None, _) => Condition::new(AVAILABLE, Status::Unknown, "Probing", "The first queries have failed.", now),
@@ -128,7 +132,7 @@ impl Judge {
     fn weigh_workload(&mut self, snapshot: &Snapshot, now: Timestamp) -> Vec<Condition> {
         if snapshot.age >= self.patience.stale_after {
             let message = "The operator cannot read the DNS pods or their workload.";
-            let unknown = |type_, since| Condition::new(type_, Status::Unknown, "StaleData", message, since);
+            let unknown = |type_, since| Condition::new(type_, Status::Unknown, STALE_DATA, message, since);
             conditions::merge(&mut self.status.conditions, [unknown(PROGRESSING, now)]);
             return vec![unknown("WorkloadDegraded", Timestamp::UNIX_EPOCH)];
         }
@@ -198,6 +202,11 @@ fn entry(Streak { target, question, failure, since, .. }: &Streak) -> FailingTar
         failure: *failure,
         since: Time(whole_seconds(*since)),
     }
+}
+
+/// Whether a verdict says that the workload could not be read.
+pub fn rests_on_stale_data(verdict: &DnsReportStatus) -> bool {
+    conditions::find(&verdict.conditions, PROGRESSING).is_some_and(|progressing| progressing.reason == STALE_DATA)
 }
 
 /// The status to store, unless it is there already. Stored transition times and other writers' conditions stay.

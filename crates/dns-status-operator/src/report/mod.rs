@@ -3,6 +3,7 @@
 mod availability;
 mod history;
 mod judge;
+mod repairs;
 mod replicas;
 #[cfg(test)]
 mod scenarios;
@@ -16,10 +17,10 @@ use dns_api::{DnsReport, DnsReportStatus, REPORT_NAME};
 use jiff::Timestamp;
 use operator_runtime::Runtime;
 use queueinformer::{Informers, Metrics, ObjectKey, Queue};
-use tokio::time::{MissedTickBehavior, interval, timeout};
+use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
-use self::judge::Judge;
 pub use self::judge::Patience;
+use self::{judge::Judge, repairs::Repairs};
 use crate::{
     cli::ControllerArgs,
     condition_metrics::ConditionMetrics,
@@ -42,13 +43,14 @@ pub async fn run(runtime: Runtime, args: &ControllerArgs, notes: &AnnotationsSpe
         queue: Queue::new("dnsreport", &metrics),
         key: ObjectKey::cluster(REPORT_NAME),
         verdict: RefCell::default(),
+        repairs: RefCell::default(),
     };
     runtime.set_readiness(move || informers.ready());
 
     let Controller { queue, key, publisher, .. } = &controller;
     wake_on(&publisher.cache, queue, key);
     tokio::select! {
-        () = queue.run(1, runtime.shutdown(), async |_| controller.publish().await.map(|()| None)) => Ok(()),
+        () = queue.run(1, runtime.shutdown(), async |_| controller.publish(args.probe_interval).await) => Ok(()),
         never = controller.keep_probing(observer, args) => match never {},
         never = wake_on_leading(&runtime, queue, key) => match never {},
     }
@@ -63,6 +65,7 @@ struct Controller {
     key: ObjectKey,
     /// What the latest round came to.
     verdict: RefCell<Option<DnsReportStatus>>,
+    repairs: RefCell<Repairs>,
 }
 
 impl Controller {
@@ -89,16 +92,30 @@ impl Controller {
         }
     }
 
-    async fn publish(&self) -> Result<()> {
-        let Some(verdict) = self.verdict.borrow().clone().filter(|_| self.publisher.may_write()) else { return Ok(()) };
-        let Some(stored) = self.publisher.stored() else { return self.publisher.create().await };
-        if let Some(status) = judge::to_write(&stored.status, verdict) {
+    /// Writes what is due, or says how long it has to wait.
+    async fn publish(&self, probe_interval: Duration) -> Result<Option<Duration>> {
+        // A watch that has caught up shows in the verdict only after the next round.
+        let catching_up = self.publisher.catching_up(probe_interval);
+        let Some(verdict) = self.verdict.borrow().clone().filter(|_| self.publisher.may_write()) else {
+            return Ok(None);
+        };
+        if catching_up.is_some() && judge::rests_on_stale_data(&verdict) {
+            return Ok(catching_up);
+        }
+        let Some(stored) = self.publisher.stored() else { return self.publisher.create().await.map(|()| None) };
+        if let Some(status) = judge::to_write(&stored.status, verdict.clone()) {
+            if let Some(delay) = self.repairs.borrow().delay(&verdict, Instant::now()) {
+                let theirs = stored.status.vantage_point.as_deref();
+                tracing::warn!(?theirs, "another writer keeps changing the DNSReport; run one, or use --leader-elect");
+                return Ok(Some(delay));
+            }
             self.publisher.write_status(&stored, &status).await?;
+            self.repairs.borrow_mut().wrote(verdict, Instant::now());
             let otherwise = wording::other_change(&stored.status, &status);
             self.publisher.announce(&stored, &stored.status.conditions, &status.conditions, &otherwise);
         } else if !stored.missing_annotations.is_empty() {
             self.publisher.annotate(&stored).await?;
         }
-        Ok(())
+        Ok(None)
     }
 }

@@ -142,7 +142,8 @@ async fn is_silent_at_rest_and_keeps_its_report_whole() -> Result<()> {
 #[tokio::test]
 async fn probes_carry_on_while_the_api_is_down_and_a_standby_takes_over() -> Result<()> {
     let (cluster, dns) = cluster_with_dns().await?;
-    let elected = |user| launch(&cluster, &dns).user(user).args(["--leader-elect"]).env("NODE_NAME", user);
+    let flags = ["--leader-elect", "--stale-after=1s"];
+    let elected = |user| launch(&cluster, &dns).user(user).args(flags).env("NODE_NAME", user);
     let mut first = elected("first").start().await?;
     healthy(&cluster).await?;
     let mut audit = cluster.audit("second")?;
@@ -152,13 +153,32 @@ async fn probes_carry_on_while_the_api_is_down_and_a_standby_takes_over() -> Res
     first.terminate().await?;
     report(&cluster).wait(|object| object["status"]["vantagePoint"] == "node second").await?;
 
+    let before = cluster.get(kind::DNS_REPORT, "", "cluster").await?;
     cluster.stop_api_server()?;
     let victim = &dns.replicas[0];
     victim.server.set(Fault::Deaf);
     let of_victim = [("pod", victim.pod.as_str()), ("transport", "UDP"), ("name_kind", "Cluster")];
     metric_becomes(&second, "dns_probe_success", &of_victim, Some(0.0)).await?;
     metric_becomes(&second, "cluster_operator_conditions", &[("condition", "Degraded")], Some(1.0)).await?;
+    metric_becomes(&second, "cluster_operator_conditions", &[("condition", "Progressing")], None).await?;
     cluster.start_api_server().await?;
     assert!(report(&cluster).says("Degraded", "True", "Endpoint_Timeout").await?.contains(&victim.pod));
+    let after = cluster.get(kind::DNS_REPORT, "", "cluster").await?;
+    assert_eq!(condition(&after, "Progressing"), condition(&before, "Progressing"), "a past outage is no news");
+    Ok(())
+}
+
+#[tokio::test]
+async fn two_writers_without_a_lease_do_not_fight() -> Result<()> {
+    let (cluster, dns) = cluster_with_dns().await?;
+    let start = |user| launch(&cluster, &dns).user(user).env("NODE_NAME", user).start();
+    let mut audit = cluster.audit("first")?;
+    let first = start("first").await?;
+    healthy(&cluster).await?;
+    let _second = start("second").await?;
+    first.logged("another writer keeps changing the DNSReport").await?;
+    some_rounds(&first).await?;
+    let writes = audit.take()?.only(|request| request.uri.contains("/status"));
+    assert!(writes.count() < 10, "{writes}");
     Ok(())
 }

@@ -47,6 +47,26 @@ fn a_service_that_only_ever_picks_the_bad_pod_is_degraded_and_not_out() {
 }
 
 #[test]
+fn a_packet_that_a_replica_loses_does_not_end_an_outage() {
+    let mut world = World::healthy(Layout::kubeadm());
+    let service = |target: &Target, _| (target.kind == TargetKind::Service).then_some(Failure::Timeout.into());
+    world.suffer(40, service);
+    world.suffer(10, |target, kind| service(target, kind).or(second_pod(Failure::Timeout)(target, kind)));
+    world.suffer(40, service);
+    assert_eq!(world.transitions, ["Available=False"]);
+    world.pass(10);
+    assert!(world.is(AVAILABLE));
+}
+
+#[test]
+fn a_given_workload_that_does_not_exist_is_named() {
+    let mut world = World::new(Layout::kubeadm());
+    world.layout.overrides = flags("--workload deployment/corends").discovery;
+    world.pass(10);
+    world.says(PROGRESSING, False, "NoWorkload", &["Deployment/corends", "--workload"]);
+}
+
+#[test]
 fn a_cached_denial_is_given_its_time() {
     let mut world = World::healthy(Layout::kubeadm());
     let denial = Fault { failure: Failure::NameNotFound, ttl: Duration::from_secs(50) };

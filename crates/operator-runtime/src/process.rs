@@ -1,6 +1,6 @@
 //! Starts the parts of an operator's process, and stops them in order.
 
-use std::{collections::BTreeMap, process::ExitCode, sync::Arc, time::Duration};
+use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use kube::Client;
@@ -45,8 +45,6 @@ pub struct Settings {
     pub election: ElectionArgs,
     /// The source component of Events. By default the operator's name.
     pub event_source: &'static str,
-    /// Annotations to put on Events.
-    pub event_annotations: BTreeMap<String, String>,
 }
 
 impl Settings {
@@ -61,7 +59,6 @@ impl Settings {
             tls: None,
             election: ElectionArgs::default(),
             event_source: name,
-            event_annotations: BTreeMap::new(),
         }
     }
 }
@@ -165,8 +162,7 @@ async fn host(settings: Settings, operator: impl AsyncFnOnce(Runtime) -> anyhow:
     let registry = process_registry(&settings, leadership.clone())?;
     let clients = Arc::new(Clients::new(config, &format!("{}/{}", settings.name, settings.version), &registry)?);
     let client = clients.own(leadership.clone());
-    let (events, publisher) =
-        events::channel(client.clone(), settings.event_source.into(), settings.event_annotations.clone(), &registry)?;
+    let (events, publisher) = events::channel(client.clone(), settings.event_source.into(), &registry)?;
     let runtime = Runtime {
         client,
         clients: clients.clone(),

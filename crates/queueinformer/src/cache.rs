@@ -84,11 +84,6 @@ impl<V: ?Sized + Send + Sync + 'static> Cache<V> {
         store.entries.get(key).map(|entry| entry.view.clone().ok_or_else(|| Unreadable(key.clone()))).transpose()
     }
 
-    /// The `resourceVersion` last seen of one object, for use as a precondition.
-    pub fn resource_version(&self, key: &ObjectKey) -> Option<String> {
-        self.0.store.lock().entries.get(key).filter(|entry| entry.revision != 0).map(|entry| entry.revision.to_string())
-    }
-
     /// Every readable view, in key order.
     pub fn all(&self) -> Vec<Arc<V>> {
         self.0.store.lock().entries.values().filter_map(|entry| entry.view.clone()).collect()
@@ -228,6 +223,12 @@ impl<V: ?Sized> Shared<V> {
             let reads = [Read::Key(&key), Read::Namespace(key.namespace()), Read::All].into_iter().chain(indexed);
             self.announce(&reads.map(|read| self.topic(read)).collect::<Vec<_>>());
         }
+    }
+}
+
+impl<V: ?Sized> Drop for Shared<V> {
+    fn drop(&mut self) {
+        self.metrics.iter().for_each(CacheMetrics::withdraw);
     }
 }
 

@@ -20,12 +20,26 @@ pub struct Metrics {
 
 #[derive(Clone)]
 pub(crate) struct CacheMetrics {
+    name: String,
+    all: Metrics,
     pub objects: IntGauge,
     pub unreadable: IntGauge,
     pub synced: IntGauge,
     pub last_sync: Gauge,
     pub lists: IntCounter,
     pub errors: IntCounter,
+}
+
+impl CacheMetrics {
+    /// Takes away the gauges, which would otherwise report the last state of a cache that is gone.
+    pub fn withdraw(&self) {
+        let (all, labels) = (&self.all, [self.name.as_str()]);
+        // An error only says that a cache of the same name has already done so.
+        for gauges in [&all.objects, &all.unreadable, &all.synced] {
+            let _ = gauges.remove_label_values(&labels);
+        }
+        let _ = all.last_sync.remove_label_values(&labels);
+    }
 }
 
 pub(crate) struct QueueMetrics {
@@ -66,6 +80,8 @@ impl Metrics {
 
     pub(crate) fn cache(&self, name: &str) -> CacheMetrics {
         CacheMetrics {
+            name: name.to_owned(),
+            all: self.clone(),
             objects: self.objects.with_label_values(&[name]),
             unreadable: self.unreadable.with_label_values(&[name]),
             synced: self.synced.with_label_values(&[name]),

@@ -33,6 +33,7 @@ enum Reply {
 struct Rig {
     informers: Informers,
     metrics: Metrics,
+    registry: prometheus::Registry,
     calls: Arc<Mutex<Vec<Call>>>,
 }
 
@@ -60,9 +61,10 @@ fn rig(script: impl Fn(Call, usize) -> Reply + Send + 'static) -> Rig {
         let body = stream::iter(frames).chain(stream::pending().take(stays_open.into())).map(Ok::<_, Infallible>);
         async move { Response::builder().status(code).body(StreamBody::new(body)) }
     });
-    let metrics = Metrics::new(&prometheus::Registry::new()).unwrap();
+    let registry = prometheus::Registry::new();
+    let metrics = Metrics::new(&registry).unwrap();
     let informers = Informers::new(kube::Client::new(service, "default"), &metrics, CancellationToken::new());
-    Rig { informers, metrics, calls }
+    Rig { informers, metrics, registry, calls }
 }
 
 impl Rig {
@@ -208,4 +210,15 @@ async fn an_optional_kind_costs_no_request_until_it_is_served() {
         sleep(MINUTE).await;
         assert_eq!((cache.is_synced(), get(&cache, "a"), rig.count(Call::List)), (true, Ok(held), lists));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failing_cache_that_is_dropped_no_longer_shows_as_failing() {
+    let rig = rig(|_, _| Reply::Refuse(403));
+    let has_series = || rig.registry.gather().iter().any(|family| family.name() == "steward_cache_synced");
+    let cache = rig.watch(Watch::of::<ConfigMap>());
+    sleep(MINUTE).await;
+    assert!(has_series() && rig.informers.ready().is_err());
+    drop(cache);
+    assert!(!has_series() && rig.informers.ready().is_ok());
 }

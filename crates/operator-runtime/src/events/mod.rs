@@ -4,7 +4,7 @@
 mod tests;
 mod throttle;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::{
     api::core::v1::{Event, EventSource, ObjectReference},
@@ -86,7 +86,6 @@ pub(crate) struct Publisher {
     queue: mpsc::Receiver<Note>,
     client: Client,
     component: String,
-    annotations: BTreeMap<String, String>,
     outcomes: IntCounterVec,
     /// The time in the last Event's name. Each is later than the one before, so names are unique and sort in order.
     stamp: Timestamp,
@@ -95,7 +94,6 @@ pub(crate) struct Publisher {
 pub(crate) fn channel(
     client: Client,
     component: String,
-    annotations: BTreeMap<String, String>,
     registry: &Registry,
 ) -> prometheus::Result<(Recorder, Publisher)> {
     let opts = Opts::new("steward_events_total", "Kubernetes Events recorded, by outcome: sent, throttled or dropped.");
@@ -106,7 +104,7 @@ pub(crate) fn channel(
     }
     let (sender, queue) = mpsc::channel(QUEUE_LENGTH);
     let recorder = Recorder { queue: sender, throttle: Arc::default(), outcomes: outcomes.clone() };
-    Ok((recorder, Publisher { queue, client, component, annotations, outcomes, stamp: Timestamp::UNIX_EPOCH }))
+    Ok((recorder, Publisher { queue, client, component, outcomes, stamp: Timestamp::UNIX_EPOCH }))
 }
 
 impl Publisher {
@@ -142,7 +140,6 @@ impl Publisher {
             metadata: ObjectMeta {
                 name: Some(format!("{prefix}.{:x}", self.stamp.as_nanosecond())),
                 namespace: namespace.or_else(|| Some("default".into())),
-                annotations: (!self.annotations.is_empty()).then(|| self.annotations.clone()),
                 ..ObjectMeta::default()
             },
             involved_object: note.object,

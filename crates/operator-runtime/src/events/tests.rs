@@ -15,9 +15,7 @@ async fn received(statuses: &[u16], record: impl FnOnce(&Recorder)) -> (Vec<Even
             Response::builder().status(status).body(Body::empty())
         }
     });
-    let annotations = BTreeMap::from([("team".into(), "a".into())]);
-    let (recorder, publisher) =
-        channel(Client::new(server, "x"), "tester".into(), annotations, &Registry::new()).unwrap();
+    let (recorder, publisher) = channel(Client::new(server, "x"), "tester".into(), &Registry::new()).unwrap();
     record(&recorder);
     let finish = CancellationToken::new();
     finish.cancel();
@@ -45,7 +43,6 @@ async fn a_burst_is_flushed_in_order_with_one_request_each() {
     let last = &events[10];
     assert_eq!((last.type_.as_deref(), last.metadata.namespace.as_deref()), (Some("Warning"), Some("default")));
     assert_eq!(last.source.as_ref().unwrap().component.as_deref(), Some("tester"));
-    assert_eq!(last.metadata.annotations.as_ref().unwrap()["team"], "a");
 }
 
 #[tokio::test(start_paused = true)]

@@ -18,7 +18,7 @@ crds:
 # `openshift` replaces the status controller of OpenShift's DNS operator, and writes a ClusterOperator.
 profile: kubernetes
 
-# The pause between rounds of probes, and how long a fault must last to set Degraded.
+# How often a round of probes starts, and how long a fault must last to set Degraded.
 probeInterval: 10s
 degradedAfter: 2m
 
@@ -123,6 +123,7 @@ networkPolicy:
   # Peers that may scrape. Empty means any.
   metricsFrom: []
   apiServerPorts: [443, 6443]
+  # Further rules. DNS pods that listen on another port than 53, 5353 or dns.port need one.
   extraEgress: []
 
 podDisruptionBudget:

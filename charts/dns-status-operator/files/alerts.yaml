@@ -18,6 +18,14 @@ groups:
         annotations:
           summary: Part of cluster DNS does not work.
           description: Some queries fail or get wrong answers. The Degraded condition names the cause.
+      # A condition that is Unknown has no series.
+      - alert: ClusterDnsUnknown
+        expr: max by (name) (cluster_operator_up and on (job, instance) steward_build_info{operator="dns-status-operator"}) == 0 unless on (name) (cluster_operator_conditions{condition="Available"} and on (job, instance) steward_build_info{operator="dns-status-operator"})
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Whether cluster DNS works cannot be told.
+          description: A DNS outage would go unreported. The Available condition says what is in the way.
       - alert: DnsStatusOperatorAbsent
         expr: absent(steward_build_info{operator="dns-status-operator"})
         for: 10m

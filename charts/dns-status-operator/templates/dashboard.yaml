@@ -7,7 +7,7 @@ metadata:
   labels:
     {{- include "dns-status-operator.labels" . | nindent 4 }}
     {{- range $key, $value := .Values.grafanaDashboard.labels }}
-    {{ quote $key }}: {{ quote $value }}
+    {{ quote $key }}: {{ include "dns-status-operator.text" $value }}
     {{- end }}
 data:
   dns-status-operator.json: |

@@ -20,9 +20,13 @@ spec:
         {{- range .Values.networkPolicy.apiServerPorts }}
         - {protocol: TCP, port: {{ . }}}
         {{- end }}
+    {{- $ports := list 53 5353 (int .Values.dns.port) }}
+    {{- range .Values.probeServers }}
+    {{- if regexMatch `^(\[.*\]|[^:]*):[0-9]+$` . }}{{ $ports = append $ports (regexFind "[0-9]+$" . | atoi) }}{{ end }}
+    {{- end }}
     # A policy sees the pod's port and not the Service's; OpenShift's is 5353.
     - ports:
-        {{- range list 53 5353 (int .Values.dns.port) | compact | uniq }}
+        {{- range $ports | compact | uniq }}
         - {protocol: UDP, port: {{ . }}}
         - {protocol: TCP, port: {{ . }}}
         {{- end }}

@@ -17,7 +17,7 @@ kind: PrometheusRule
 metadata:
   {{- include "dns-status-operator.metadata" . | nindent 2 }}
     {{- range $key, $value := .Values.prometheusRule.labels }}
-    {{ quote $key }}: {{ quote $value }}
+    {{ quote $key }}: {{ include "dns-status-operator.text" $value }}
     {{- end }}
 spec:
   {{- toYaml $file | nindent 2 }}

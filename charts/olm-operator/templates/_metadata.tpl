@@ -41,3 +41,8 @@ labels:
 {{- if ne (get $annotations "meta.helm.sh/release-namespace") $.release.Namespace }}true{{ end }}
 {{- end }}
 {{- end }}
+
+{{/* A label's or annotation's value. Helm reads every number as a float, which `quote` would print as 1.234567e+06. */}}
+{{- define "olm-operator.text" -}}
+{{ kindIs "string" . | ternary (toString .) (toJson .) | quote }}
+{{- end }}

@@ -7,7 +7,7 @@ metadata:
   labels:
     {{- include "olm-operator.labels" . | nindent 4 }}
     {{- range $key, $value := .Values.grafanaDashboard.labels }}
-    {{ quote $key }}: {{ quote $value }}
+    {{ quote $key }}: {{ include "olm-operator.text" $value }}
     {{- end }}
 data:
   olm-operator.json: |

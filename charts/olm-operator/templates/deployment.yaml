@@ -13,7 +13,7 @@ spec:
       labels:
         {{- include "olm-operator.selectorLabels" . | nindent 8 }}
         {{- range $key, $value := omit .Values.podLabels "app.kubernetes.io/name" "app.kubernetes.io/instance" }}
-        {{ quote $key }}: {{ quote $value }}
+        {{ quote $key }}: {{ include "olm-operator.text" $value }}
         {{- end }}
       {{- if or .Values.annotations .Values.podAnnotations }}
       annotations:
@@ -21,7 +21,7 @@ spec:
         checksum/annotations: {{ toYaml . | sha256sum | quote }}
         {{- end }}
         {{- range $key, $value := .Values.podAnnotations }}
-        {{ quote $key }}: {{ eq (kindOf $value) "string" | ternary (toString $value) (toJson $value) | quote }}
+        {{ quote $key }}: {{ include "olm-operator.text" $value }}
         {{- end }}
       {{- end }}
     spec:

@@ -19,6 +19,11 @@ metadata:
     helm.sh/resource-policy: keep
 {{- end }}
 {{- if not (include "olm-operator.madeByOthers" (dict "found" $groups "release" $.Release)) }}
+{{- range $group := $groups }}
+{{- if ne $group.metadata.name $.Values.globalOperatorGroup.name }}
+{{- fail (printf "globalOperatorGroup.name has changed, and a second group would fail every CSV beside it: set it back to %s" $group.metadata.name) }}
+{{- end }}
+{{- end }}
 ---
 apiVersion: operators.coreos.com/v1
 kind: OperatorGroup

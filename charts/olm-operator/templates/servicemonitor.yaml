@@ -4,7 +4,7 @@ kind: ServiceMonitor
 metadata:
   {{- include "olm-operator.metadata" . | nindent 2 }}
     {{- range $key, $value := .Values.serviceMonitor.labels }}
-    {{ quote $key }}: {{ quote $value }}
+    {{ quote $key }}: {{ include "olm-operator.text" $value }}
     {{- end }}
 spec:
   selector:

@@ -17,6 +17,7 @@ async fn the_charts_install_on_a_bare_cluster_and_beside_what_others_made() -> R
         cluster.release(chart).create_namespace().await?;
     }
     a_bare_cluster_gets_crds_and_a_global_group_that_outlive_the_release(&cluster).await?;
+    the_global_group_cannot_be_doubled_by_renaming_it(&cluster).await?;
     what_others_made_is_left_as_it_is(&cluster).await?;
     a_live_rival_is_refused(&cluster).await?;
     every_option_is_accepted_under_the_restricted_profile(&cluster).await?;
@@ -42,6 +43,15 @@ async fn a_bare_cluster_gets_crds_and_a_global_group_that_outlive_the_release(cl
     let namespace = cluster.get(kind::NAMESPACE, "", "operators").await?;
     assert!(crds.iter().chain([&namespace]).all(|kept| kept["metadata"]["deletionTimestamp"].is_null()));
     Ok(())
+}
+
+async fn the_global_group_cannot_be_doubled_by_renaming_it(cluster: &Cluster) -> Result<()> {
+    let (release, named) =
+        (cluster.release(OLM), |name| json!({"globalOperatorGroup": {"namespace": "one", "name": name}}));
+    release.deploy("install", &named("first"), &[]).await?;
+    let refusal = release.deploy("upgrade", &named("second"), &[]).await.err().context("it was accepted")?.to_string();
+    assert!(refusal.contains("set it back to first"), "{refusal}");
+    release.helm("uninstall", &[]).await.map(drop)
 }
 
 async fn what_others_made_is_left_as_it_is(cluster: &Cluster) -> Result<()> {
@@ -83,7 +93,7 @@ async fn every_option_is_accepted_under_the_restricted_profile(cluster: &Cluster
         "image": {"tag": 20260101},
         "imagePullSecrets": [{"name": "registry"}],
         "annotations": {"all": {"example.com/team": "a: b\n"}},
-        "podLabels": {"tier": 1},
+        "podLabels": {"tier": 1234567},
         "podAnnotations": {"prometheus.io/scrape": true, "example.com/ticket": 12345678},
         "tolerations": [{"operator": "Exists"}],
         "affinity": {"nodeAffinity": {}},
@@ -102,7 +112,7 @@ async fn every_option_is_accepted_under_the_restricted_profile(cluster: &Cluster
             .await?;
         cluster.release(chart).deploy("install", &values, &[]).await?;
         let pod = eventually("a pod to be admitted", async || {
-            cluster.list(kind::POD, chart, "tier=1").await?.pop().context("there is none")
+            cluster.list(kind::POD, chart, "tier=1234567").await?.pop().context("there is none")
         });
         let pod = pod.await?;
         assert_eq!(text(&pod, "/spec/containers/0/image"), format!("example.test/{chart}:20260101"));
@@ -134,7 +144,16 @@ async fn every_option_is_accepted_under_the_restricted_profile(cluster: &Cluster
 }
 
 async fn the_dns_operator_gets_no_more_than_it_uses(cluster: &Cluster) -> Result<()> {
-    cluster.release(DNS).deploy("upgrade", &json!({"dns": {"service": "kube-system/kube-dns"}}), &[]).await?;
+    let values = json!({
+        "dns": {"service": "kube-system/kube-dns"},
+        "probeServers": ["192.0.2.1:5300", "[2001:db8::1]:5301", "2001:db8::99"],
+        "networkPolicy": {"enabled": true},
+    });
+    cluster.release(DNS).deploy("upgrade", &values, &[]).await?;
+    let policy = cluster.get(Kind("networking.k8s.io/v1", "NetworkPolicy"), DNS, DNS).await?;
+    let udp = items(&policy, "/spec/egress/1/ports").iter().filter(|port| port["protocol"] == "UDP");
+    assert_eq!(udp.map(|port| &port["port"]).collect::<Vec<_>>(), [53, 5353, 5300, 5301]);
+
     let account = format!("--as=system:serviceaccount:{DNS}:{DNS}");
     for (request, allowed) in [
         ("list pods --namespace=kube-system", true),

@@ -39,6 +39,22 @@ tests:
               summary: Part of cluster DNS does not work.
               description: Some queries fail or get wrong answers. The Degraded condition names the cause.
 
+  - name: unknown is neither up nor down
+    interval: 1m
+    input_series:
+      - {series: 'steward_build_info{job="j", instance="a", operator="dns-status-operator"}', values: '1x30'}
+      - {series: 'cluster_operator_up{job="j", instance="a", name="cluster"}', values: '0x30'}
+      - {series: 'cluster_operator_conditions{job="j", instance="a", name="cluster", condition="Available"}', values: '0x14 stale'}
+    alert_rule_test:
+      - {eval_time: 24m, alertname: ClusterDnsUnknown, exp_alerts: []}
+      - eval_time: 25m
+        alertname: ClusterDnsUnknown
+        exp_alerts:
+          - exp_labels: {severity: warning, name: cluster}
+            exp_annotations:
+              summary: Whether cluster DNS works cannot be told.
+              description: A DNS outage would go unreported. The Available condition says what is in the way.
+
   - name: a leader that has yielded to another writer is not writing
     interval: 1m
     input_series:

@@ -91,8 +91,10 @@ async fn step<T>(title: &str, work: impl Future<Output = Result<T>>) -> Result<T
 
 async fn connect(kubeconfig: &std::path::Path) -> Result<Cluster> {
     let cluster = Cluster::connect(kubeconfig).await?;
-    let others = cluster.list(kind::DEPLOYMENT, "", "app=olm-operator").await?;
-    ensure!(others.is_empty(), "this cluster already runs an olm-operator; the demo needs a throwaway one");
+    for (label, what) in [("app=olm-operator", "an olm-operator"), ("app.kubernetes.io/part-of=steward", "Steward")] {
+        let others = cluster.list(kind::DEPLOYMENT, "", label).await?;
+        ensure!(others.is_empty(), "this cluster already runs {what}; the demo needs a throwaway one");
+    }
     Ok(cluster)
 }
 

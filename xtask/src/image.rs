@@ -95,7 +95,9 @@ fn destination(registry: &str, name: &str) -> Result<Reference> {
 }
 
 fn credentials(reference: &Reference) -> Result<RegistryAuth> {
-    let registry = reference.resolve_registry();
+    // The name under which `docker login` stores Docker Hub.
+    let registry =
+        if reference.registry() == "docker.io" { "https://index.docker.io/v1/" } else { reference.registry() };
     match docker_credential::get_credential(registry) {
         Ok(DockerCredential::UsernamePassword(user, password)) => Ok(RegistryAuth::Basic(user, password)),
         Ok(DockerCredential::IdentityToken(_)) => {
@@ -104,10 +106,14 @@ fn credentials(reference: &Reference) -> Result<RegistryAuth> {
         Err(
             CredentialRetrievalError::ConfigNotFound
             | CredentialRetrievalError::ConfigReadError
-            | CredentialRetrievalError::NoCredentialConfigured
-            | CredentialRetrievalError::HelperFailure { .. },
+            | CredentialRetrievalError::NoCredentialConfigured,
         ) => {
             eprintln!("found no `docker login` for {registry}; pushing without credentials");
+            Ok(RegistryAuth::Anonymous)
+        }
+        // It also fails when it merely has nothing for this registry.
+        Err(CredentialRetrievalError::HelperFailure { helper, stdout, stderr }) => {
+            eprintln!("{helper} says {:?}; pushing without credentials", (stdout + &stderr).trim());
             Ok(RegistryAuth::Anonymous)
         }
         Err(error) => bail!("cannot read the Docker credentials for {registry}: {error}"),

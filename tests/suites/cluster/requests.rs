@@ -39,7 +39,15 @@ async fn olm_operator_keeps_to_its_request_budgets() -> Result<()> {
     let broken = olm::csv("app", "1.1.0").replaces("1.0.0").image("example.test/broken:1");
     let stuck = cluster.submit("tenant-0", broken).await?;
     cluster.wait_phase("tenant-0", &stuck, "Installing").await?;
-    let attempt = audit.until_quiet(GAP).await?;
+    // Its last step, once the wait has lasted, is to start watching the pods.
+    let mut attempt = Requests::default();
+    eventually("the pods to be watched", async || {
+        attempt.0.extend(audit.take_all()?.0);
+        ensure!(attempt.only(|r| r.verb == "watch" && r.resource == "pods" && r.code == 200).count() > 0, "{attempt}");
+        Ok(())
+    })
+    .await?;
+    attempt.0.extend(audit.until_quiet(GAP).await?.0);
     assert!(attempt.count() < 70, "an upgrade that is stuck took {attempt}");
     silent(audit, "while an upgrade is stuck").await
 }

@@ -76,13 +76,13 @@ async fn only_a_valid_members_own_permissions_are_widened() -> Result<()> {
 
 #[tokio::test]
 async fn installs_in_two_namespaces_share_the_delegation_bindings_until_the_last_goes() -> Result<()> {
-    let one = App::shared("twice").await?;
-    let two = App::without_crd(&one.cluster, "twice-more", json!({"targetNamespaces": ["twice-more"]})).await?;
+    let one = App::shared("delegate").await?;
+    let two = App::without_crd(&one.cluster, "delegate-more", json!({"targetNamespaces": ["delegate-more"]})).await?;
     let name = one.install(one.csv(1).webhook(VALIDATING)).await?;
     two.install(one.csv(1).webhook(VALIDATING)).await?;
     let bindings = [
-        (kind::ROLE_BINDING, "kube-system", "twice-service-auth-reader"),
-        (kind::CLUSTER_ROLE_BINDING, "", "twice-service-system:auth-delegator"),
+        (kind::ROLE_BINDING, "kube-system", "delegate-service-auth-reader"),
+        (kind::CLUSTER_ROLE_BINDING, "", "delegate-service-system:auth-delegator"),
     ];
     let bind = async |wanted: &[&str]| {
         for (kind, namespace, name) in bindings {
@@ -91,9 +91,9 @@ async fn installs_in_two_namespaces_share_the_delegation_bindings_until_the_last
         }
         anyhow::Ok(())
     };
-    bind(&["twice", "twice-more"]).await?;
+    bind(&["delegate", "delegate-more"]).await?;
     one.remove(kind::CSV, &name).await?;
-    bind(&["twice-more"]).await?;
+    bind(&["delegate-more"]).await?;
 
     two.remove(kind::CSV, &name).await?;
     for (kind, namespace, name) in bindings {

@@ -121,12 +121,12 @@ fn upgradeable(status: &str) -> Value {
 
 #[tokio::test]
 async fn an_operator_holds_an_upgrade_until_it_takes_its_condition_away() -> Result<()> {
-    let app = App::shared("holding").await?;
+    let app = App::shared("withholding").await?;
     let old = app.install(app.csv(1)).await?;
     assert_eq!(variable(&app.deployment().await?, "OPERATOR_CONDITION_NAME"), Some(&*old));
     app.wait_for(kind::ROLE_BINDING, &old, |_| true).await?;
     let hold = json!({"spec": {"conditions": upgradeable("False")}}).to_string().replace(' ', "_");
-    let as_operator = "--as=system:serviceaccount:holding:holding";
+    let as_operator = "--as=system:serviceaccount:withholding:withholding";
     app.kubectl(&format!("patch operatorcondition {old} {as_operator} --type=merge --patch={hold}")).await?;
 
     let new = app.submit(app.csv(2)).await?;

@@ -24,7 +24,8 @@ pub(super) fn is_write<B>(request: &Request<B>) -> bool {
 }
 
 /// Drives `call` only while `leadership`, if given, holds. So a write is neither retried nor left in flight past
-/// the end of the term: dropping it closes its connection, which cancels it in the API server.
+/// the end of the term: dropping it closes its connection, which cancels it in the API server. The exception is a
+/// process frozen with a request already handed to its connection, whose task may run first when the process wakes.
 pub(super) async fn enforce<T>(
     leadership: Option<Leadership>,
     call: impl Future<Output = Result<T, BoxError>>,

@@ -1,5 +1,7 @@
 //! Two replicas and one Lease.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 use testbed::{Cluster, Operator, eventually, kind, olm, text};
 
@@ -42,10 +44,12 @@ async fn only_the_holder_of_the_lease_writes_through_stops_stalls_and_outages() 
     let requests = audit.take_all()?;
     assert!(requests.count() > 0 && requests.writes() == 0, "{requests}");
 
-    // A leader that stalls past its lease wakes up to a backlog of work, and leaves all of it alone.
+    // A leader that stalls past its lease wakes up to a backlog of work, and leaves all of it alone. It is
+    // stalled at rest, as a write that it began while it led may be past recall.
+    let mut audit = cluster.audit("first")?;
+    audit.until_quiet(Duration::from_secs(2)).await?;
     first.freeze()?;
     leads(&second, true).await?;
-    let mut audit = cluster.audit("first")?;
     cluster.install("shop", olm::csv("shop", "1.1.0").replaces("1.0.0")).await?;
     first.thaw()?;
     first.logged("standing by").await?;

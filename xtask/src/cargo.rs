@@ -31,3 +31,49 @@ pub fn run(command: &mut Command) -> Result<()> {
 pub fn build_programs() -> Result<()> {
     run(command().args(["build", "--workspace", "--bins"]))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde::Deserialize;
+
+    use super::*;
+
+    #[derive(Deserialize)]
+    struct Metadata {
+        packages: Vec<Package>,
+    }
+
+    #[derive(Deserialize)]
+    struct Package {
+        name: String,
+        dependencies: Vec<Dependency>,
+    }
+
+    #[derive(Deserialize)]
+    struct Dependency {
+        name: String,
+        req: String,
+        kind: Option<String>,
+        path: Option<String>,
+    }
+
+    /// Otherwise `cargo package` builds against a newer public crate that happens to have the name of one of ours.
+    #[test]
+    fn members_ask_for_each_other_by_exact_version() -> Result<()> {
+        let output = command().args(["metadata", "--no-deps", "--format-version=1"]).output()?;
+        let Metadata { packages } = serde_json::from_slice(&output.stdout)?;
+        let mut checked = 0;
+        for Package { name: member, dependencies } in packages {
+            for Dependency { name, req, kind, path } in dependencies {
+                // A package leaves out a dev-dependency that has no version.
+                let is_left_out = kind.as_deref() == Some("dev") && req == "*";
+                if path.is_some() && !is_left_out {
+                    assert_eq!(req, concat!("=", env!("CARGO_PKG_VERSION")), "{member} asks for {name}");
+                    checked += 1;
+                }
+            }
+        }
+        assert!(checked > 0);
+        Ok(())
+    }
+}

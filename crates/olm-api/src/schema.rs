@@ -121,3 +121,8 @@ pub fn release_rules() -> Value {
 fn each(schema: &mut Schema, change: impl FnMut(&mut Schema) + Clone) {
     RecursiveTransform(change).transform(schema);
 }
+
+/// Drops a number's `format`, for a field whose published schema has none.
+pub(crate) fn without_format(field: &mut Schema) {
+    field.remove("format");
+}

@@ -108,7 +108,7 @@ pub struct SubscriptionStatus {
     pub reason: String,
     /// Counts the InstallPlans made for it.
     #[serde(skip_serializing_if = "is_default")]
-    #[schemars(transform = |field: &mut schemars::Schema| drop(field.remove("format")))]
+    #[schemars(transform = schema::without_format)]
     pub install_plan_generation: i64,
     /// The latest InstallPlan.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -13,6 +13,7 @@
 //! # Ok::<(), serde_json::Error>(())
 //! ```
 
+pub mod certificates;
 pub mod condition;
 pub mod config;
 mod crds;
@@ -22,10 +23,14 @@ pub mod hash;
 mod kind;
 pub mod names;
 pub mod operator;
+pub mod properties;
 mod schema;
 pub mod subscription;
+mod targets;
+pub mod validity;
 
 pub use crds::{crds, csv_schema};
+pub use targets::Targets;
 
 /// The API group of every kind in this crate.
 pub const GROUP: &str = "operators.coreos.com";

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+
 use crate::csv::StrategyDeploymentPermissions;
 use crate::hash::{base62_sha224, fnv, permission_hash};
 
@@ -79,6 +81,19 @@ impl Level {
 /// The three labels that name an owner.
 pub fn owner_labels(kind: &str, namespace: &str, name: &str) -> BTreeMap<String, String> {
     [(OWNER, name), (OWNER_NAMESPACE, namespace), (OWNER_KIND, kind)].map(|(k, v)| (k.into(), v.into())).into()
+}
+
+/// The reference by which an object goes with its owner. It claims no control, since an upgrade gives an object two
+/// owners for a while, and it does not hold up the owner's deletion, which would take further rights.
+pub fn owner_reference(api_version: &str, kind: &str, name: &str, uid: &str) -> OwnerReference {
+    OwnerReference {
+        api_version: api_version.into(),
+        kind: kind.into(),
+        name: name.into(),
+        uid: uid.into(),
+        controller: Some(false),
+        block_owner_deletion: Some(false),
+    }
 }
 
 /// An API as [`PROVIDED_APIS`] lists it.

@@ -21,7 +21,6 @@ mod finding;
 mod kinds;
 mod limits;
 mod needs;
-mod range;
 pub mod schema;
 mod source;
 mod yaml;
@@ -30,8 +29,8 @@ pub use bundle::{Bundle, Manifest, package_of, required_packages};
 pub use finding::{Finding, Severity};
 pub use kinds::{KINDS, Kind};
 pub use needs::Need;
-pub use range::{InvalidRange, Range};
 pub use source::Source;
+pub use versions::{InvalidRange, Range};
 
 /// What reading a bundle gave.
 #[derive(Debug)]

@@ -4,7 +4,7 @@
 use std::cmp::Ordering::{Equal, Greater, Less};
 use std::{fmt, str::FromStr};
 
-use versions::Version;
+use semver::Version;
 
 /// A set of versions, such as `>=1.2.0 <2.0.0 || 3.x`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,7 +65,7 @@ impl Bound {
             let word;
             (word, text) = rest.trim_start().split_once(' ').unwrap_or((rest.trim_start(), ""));
             let fixed = word.trim_end_matches(".x");
-            let version = versions::parse_lenient(fixed).ok()?;
+            let version = crate::parse_lenient(fixed).ok()?;
             let end = match (fixed == word, fixed.contains('.')) {
                 (true, _) => None,
                 (false, true) => Some(Version::new(version.major, version.minor.checked_add(1)?, 0)),

@@ -15,11 +15,15 @@
 //! assert!(conditions::equal_in_any_order(&stored, &next), "so there is nothing to write");
 //! # Ok::<(), jiff::Error>(())
 //! ```
+//!
+//! [`set`] is the same rule for a condition of any shape, such as Kubernetes' standard one.
 
 mod condition;
 mod list;
+mod set;
 mod union;
 
 pub use condition::{Condition, Status, whole_seconds};
 pub use list::{equal_in_any_order, find, merge, transition_time};
+pub use set::{AnyCondition, set};
 pub use union::{Folded, Union};

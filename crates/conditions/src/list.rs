@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::{Condition, whole_seconds};
+use crate::{Condition, set, whole_seconds};
 
 /// The first condition of a type.
 pub fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
@@ -25,13 +25,7 @@ pub fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Conditio
 /// ```
 pub fn merge(conditions: &mut Vec<Condition>, updates: impl IntoIterator<Item = Condition>) {
     for update in updates {
-        match conditions.iter_mut().find(|condition| condition.type_ == update.type_) {
-            Some(stored) if stored.status == update.status => {
-                *stored = Condition { last_transition_time: stored.last_transition_time, ..update };
-            }
-            Some(stored) => *stored = update,
-            None => conditions.push(update),
-        }
+        set(conditions, update);
     }
 }
 

@@ -40,13 +40,71 @@ const OPERATORS: [(&str, [bool; 3]); 9] = [
 ];
 
 impl Range {
+    /// Reads a range exactly as OLM's resolver does, for decisions that must match its own. Unlike `parse`, it
+    /// forgives no `v`, no missing number and no `||` without spaces around it.
+    ///
+    /// ```
+    /// use versions::Range;
+    ///
+    /// assert!(Range::parse_strict(">= 1.2.0 <2.x").is_ok());
+    /// assert!(Range::parse_strict(">=1.2").is_err() && ">=1.2".parse::<Range>().is_ok());
+    /// ```
+    pub fn parse_strict(text: &str) -> Result<Self, InvalidRange> {
+        let mut alternatives = Vec::new();
+        for words in strict_words(text).split(|word| word == "||") {
+            match words.iter().map(|word| Bound::parse_strict(word)).collect::<Option<Vec<_>>>() {
+                Some(bounds) if !bounds.is_empty() => alternatives.push(bounds),
+                _ => return Err(InvalidRange(text.to_owned())),
+            }
+        }
+        Ok(Self { text: text.to_owned(), alternatives })
+    }
+
     /// Whether the version is in the range.
     pub fn contains(&self, version: &Version) -> bool {
         self.alternatives.iter().any(|bounds| bounds.iter().all(|bound| bound.admits(version)))
     }
 }
 
+/// Splits at spaces, except those that follow a comparison. OLM overlooks a word of one character.
+fn strict_words(text: &str) -> Vec<String> {
+    let mut words: Vec<String> = Vec::new();
+    for part in text.split(' ') {
+        match words.last_mut() {
+            Some(word) if word.ends_with(['<', '>', '=']) => word.push_str(part),
+            _ => words.push(part.to_owned()),
+        }
+    }
+    words.retain(|word| word.len() > 1);
+    words
+}
+
 impl Bound {
+    fn parse_strict(word: &str) -> Option<Self> {
+        let (sign, text) = word.split_at(word.find(|c: char| c.is_ascii_digit())?);
+        let passes = OPERATORS.iter().find(|(known, _)| *known == sign).map(|(_, passes)| *passes);
+        if !word.contains('x') {
+            return Some(Self { passes: passes?, version: text.parse().ok()?, end: None });
+        }
+        // OLM looks for a wildcard in any word with an x, and counts the dots to tell its place. So `1.x.x` is `1.0.x`.
+        let lowest = text.replacen(".x.x", ".x", 1).replacen(".x", ".0", 1);
+        let version: Version = if lowest.matches('.').count() == 1 { lowest + ".0" } else { lowest }.parse().ok()?;
+        let end = match (text.ends_with(".x"), text.matches('.').count()) {
+            (true, 1) => Some(Version::new(version.major.checked_add(1)?, 0, 0)),
+            (true, 2) => Some(Version::new(version.major, version.minor.checked_add(1)?, 0)),
+            _ => None,
+        };
+        match (sign, passes) {
+            // It drops a comparison that it does not know, such as `^`, together with the wildcard.
+            (_, None) => Some(Self { passes: [false, true, false], version, end: None }),
+            (">=" | "<", Some(passes)) => Some(Self { passes, version, end }),
+            _ if end.is_none() => None,
+            // It asks for a version that is both below and above the wildcard.
+            ("!" | "!=", _) => Some(Self { passes: [false; 3], version, end }),
+            (_, Some(passes)) => Some(Self { passes, version, end }),
+        }
+    }
+
     fn admits(&self, version: &Version) -> bool {
         let covered = self.end.as_ref().is_some_and(|end| version.cmp_precedence(end).is_lt());
         match version.cmp_precedence(&self.version) {
@@ -109,11 +167,34 @@ mod tests {
         ];
         for (text, inside, outside) in cases {
             let range: Range = text.parse().unwrap();
+            assert_eq!(Range::parse_strict(text).unwrap(), range);
             assert!(range.contains(&inside.parse().unwrap()), "{inside} in {text}");
             assert!(!range.contains(&outside.parse().unwrap()), "{outside} in {text}");
         }
         for text in ["", ">=", "^1.2.3", "1.0.0 ||"] {
             assert!(text.parse::<Range>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn strict_ranges_have_the_quirks_of_olms() {
+        let refused =
+            ["", ">=0.1", "<v9.0.0", ">=1.0.0,", "1.0.0 ||", "|| 1.0.0", "1.0.0||2.0.0", "^1.2.3", "1.0.0-next"];
+        for text in refused {
+            assert!(Range::parse_strict(text).is_err(), "{text}");
+        }
+        let cases = [
+            (">=  1.0.0   < 2.0.0 ", "1.5.0", true),
+            (">=1.0.0-next", "1.0.0", true),
+            (">=1.0.0 , <2.0.0", "1.5.0", true),
+            ("1.x.x", "1.0.5", true),
+            ("1.x.x", "1.1.0", false),
+            ("!=1.x", "2.0.0", false),
+            ("^1.x", "1.0.0", true),
+            ("^1.x", "1.0.1", false),
+        ];
+        for (text, version, inside) in cases {
+            assert_eq!(Range::parse_strict(text).unwrap().contains(&version.parse().unwrap()), inside, "{text}");
         }
     }
 }

@@ -6,6 +6,7 @@ mod crds;
 mod demo;
 mod image;
 mod manifests;
+mod outside;
 mod test;
 
 use anyhow::Result;

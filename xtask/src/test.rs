@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use crate::{cargo, crds, image};
+use crate::{cargo, crds, image, outside};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,5 +28,5 @@ pub async fn run(args: Args) -> Result<()> {
     }
     // A failed wait says what it saw; a trace through the async runtime would only bury that.
     test.env("RUST_LIB_BACKTRACE", "0").envs(args.seeds.map(|seeds| ("STEWARD_SEEDS", seeds.to_string())));
-    cargo::run(test.arg("--").args(args.filters))
+    cargo::run(test.arg("--").args(args.filters).args(outside::harness_flags()?))
 }

@@ -39,11 +39,9 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs STEWARD_REFERENCE_CRDS"]
     fn ours_keep_whole_what_the_reference_keeps_under_the_same_names() {
-        let Some(folder) = env::var_os("STEWARD_REFERENCE_CRDS") else {
-            eprintln!("skipped: STEWARD_REFERENCE_CRDS is not set");
-            return;
-        };
+        let folder = env::var_os("STEWARD_REFERENCE_CRDS").expect("STEWARD_REFERENCE_CRDS is not set");
         for crd in openshift_api::crds() {
             let file = Path::new(&folder).join(format!("openshift/{}.yaml", crd.spec.names.plural));
             let reference: Value = serde_saphyr::from_str(&fs::read_to_string(file).unwrap()).unwrap();

@@ -25,25 +25,23 @@ pub fn binary(name: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// The folder of real bundles in `STEWARD_BUNDLES`. Without it, says that the test is skipped.
-pub fn bundles() -> Option<PathBuf> {
+/// The folder of real bundles in `STEWARD_BUNDLES`.
+pub fn bundles() -> Result<PathBuf> {
     outside("STEWARD_BUNDLES")
 }
 
-/// The folder in `STEWARD_REFERENCE_CRDS`, which holds `olm/` and `openshift/`. Without it, says that the test is
-/// skipped.
-pub fn reference_crds() -> Option<PathBuf> {
+/// The folder in `STEWARD_REFERENCE_CRDS`, which holds `olm/` and `openshift/`.
+pub fn reference_crds() -> Result<PathBuf> {
     outside("STEWARD_REFERENCE_CRDS")
 }
 
-fn outside(variable: &str) -> Option<PathBuf> {
-    let folder = env::var_os(variable).map(workspace);
-    if folder.is_none() {
-        use std::io::Write;
-        // The test harness hides `eprintln!` in a test that passes.
-        let _ = writeln!(std::io::stderr(), "{}: skipped, as {variable} is not set", caller());
-    }
-    folder
+/// The folder of real catalogs in `STEWARD_CATALOGS`.
+pub fn catalogs() -> Result<PathBuf> {
+    outside("STEWARD_CATALOGS")
+}
+
+fn outside(variable: &str) -> Result<PathBuf> {
+    env::var_os(variable).map(workspace).with_context(|| format!("{variable} is not set; see CONTRIBUTING.md"))
 }
 
 /// The name of the running test, which the harness gives to its thread.

@@ -67,8 +67,9 @@ fn each_fits_into_the_annotation_of_a_client_side_apply() -> Result<()> {
 }
 
 #[test]
+#[ignore = "needs STEWARD_REFERENCE_CRDS"]
 fn names_versions_columns_and_schemas_are_upstreams() -> Result<()> {
-    let Some(folder) = paths::reference_crds() else { return Ok(()) };
+    let folder = paths::reference_crds()?;
     let outline = |crd: &Value| {
         let version = |it: &Value| {
             let columns =
@@ -127,8 +128,9 @@ async fn stored(cluster: &Cluster, kind: Kind<'_>, spec: &Value) -> Result<Value
 }
 
 #[tokio::test]
+#[ignore = "needs STEWARD_REFERENCE_CRDS and STEWARD_BUNDLES"]
 async fn every_real_csv_keeps_what_upstreams_crd_keeps() -> Result<()> {
-    let (Some(folder), Some(bundles)) = (paths::reference_crds(), paths::bundles()) else { return Ok(()) };
+    let (folder, bundles) = (paths::reference_crds()?, paths::bundles()?);
     let cluster = Cluster::shared().await?;
     let (mut theirs, group) = (reference(&folder, "clusterserviceversions")?, "upstream.example.com");
     theirs["metadata"] = json!({"name": format!("references.{group}")});

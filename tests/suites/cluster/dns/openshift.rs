@@ -119,11 +119,9 @@ async fn follows_an_install_and_an_upgrade_on_our_crds() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs STEWARD_REFERENCE_CRDS"]
 async fn follows_an_install_and_an_upgrade_on_the_reference_crds() -> Result<()> {
-    match paths::reference_crds() {
-        Some(folder) => follows_an_install_and_an_upgrade(folder.join("openshift")).await,
-        None => Ok(()),
-    }
+    follows_an_install_and_an_upgrade(paths::reference_crds()?.join("openshift")).await
 }
 
 #[tokio::test]

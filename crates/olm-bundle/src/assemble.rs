@@ -9,17 +9,18 @@ use serde_json::Value;
 use crate::kinds::{CRD, CSV};
 use crate::source::{Files, is_hidden, is_manifest};
 use crate::yaml::{self, Place};
-use crate::{Bundle, Finding, Kind, Manifest, Severity, Source, conform, limits, needs, package_of};
+use crate::{Bundle, Finding, Kind, Manifest, Severity, conform, limits, needs, package_of};
 
 const PACKAGE_ANNOTATION: &str = "/annotations/operators.operatorframework.io.bundle.package.v1";
 
 /// The bundle in these files, unless one of them is broken.
-pub fn bundle(source: &Source, files: Files, findings: &mut Vec<Finding>) -> Option<Bundle> {
+pub fn bundle(files: Files, findings: &mut Vec<Finding>) -> Option<Bundle> {
+    let source = files.name.clone();
     let mut parts = Parts::default();
-    let documents = documents(source, files, findings);
+    let documents = documents(files, findings);
     if documents.iter().map(|(_, (value, _))| entries(value)).sum::<usize>() > limits::OBJECTS {
         let message = format!("the bundle has more than the limit of {} objects", limits::OBJECTS);
-        findings.push(Finding::new(Severity::Error, source.to_string(), None, message));
+        findings.push(Finding::new(Severity::Error, source, None, message));
         return None;
     }
     for (path, (value, place)) in documents {
@@ -38,7 +39,7 @@ pub fn bundle(source: &Source, files: Files, findings: &mut Vec<Finding>) -> Opt
     let Some(csv_manifest) = csvs.next() else {
         let message = "no ClusterServiceVersion here: name the folder that holds one version's manifests/, \
                        or that holds its YAML files";
-        findings.extend((!broken).then(|| Finding::new(Severity::Error, source.to_string(), None, message)));
+        findings.extend((!broken).then(|| Finding::new(Severity::Error, source, None, message)));
         return None;
     };
     let second = |other: Manifest| format!("a bundle has one ClusterServiceVersion, but {} is here too", other.name());
@@ -58,10 +59,10 @@ pub fn bundle(source: &Source, files: Files, findings: &mut Vec<Finding>) -> Opt
 }
 
 /// Every document, with the path of its file.
-fn documents(source: &Source, files: Files, findings: &mut Vec<Finding>) -> Vec<(String, (Value, Place))> {
+fn documents(files: Files, findings: &mut Vec<Finding>) -> Vec<(String, (Value, Place))> {
     let (mut all, mut nodes, mut broken) = (Vec::new(), 0, 0);
-    for (path, bytes) in files.into_iter().filter(|(path, _)| !is_hidden(path)) {
-        let name = source.file_name(&path);
+    for (path, bytes) in files.contents.into_iter().filter(|(path, _)| !is_hidden(path)) {
+        let name = files.naming.name(&path);
         if !is_manifest(&path) {
             let message = "ignored, as its name does not end in .yaml, .yml or .json";
             findings
@@ -80,7 +81,7 @@ fn documents(source: &Source, files: Files, findings: &mut Vec<Finding>) -> Vec<
         }
         if nodes > limits::TOTAL_NODES {
             let message = format!("the bundle has more than the limit of {} values", limits::TOTAL_NODES);
-            findings.push(Finding::new(Severity::Error, source.to_string(), None, message));
+            findings.push(Finding::new(Severity::Error, files.name, None, message));
             return Vec::new();
         }
         if broken == limits::BROKEN_FILES {
@@ -139,8 +140,10 @@ impl Parts {
                 Kind::of(api_version, kind).map_err(|why| place.error("/apiVersion", why))
             }
         };
-        let fits = limits::size("this object", object.to_string().len() as u64, limits::OBJECT_BYTES);
-        let kind = fits.map_err(|why| place.error("", why)).and(kind);
+        if object.to_string().len() as u64 > limits::OBJECT_BYTES {
+            let message = format!("this object is larger than the limit of {} MiB", limits::OBJECT_BYTES >> 20);
+            return findings.push(place.error("", message));
+        }
         let Ok(kind) = kind.map_err(|finding| findings.push(finding)) else { return };
         if !conform::object(kind, &mut object, &place, findings) {
             return;

@@ -12,6 +12,9 @@
 //! }
 //! # }
 //! ```
+//!
+//! A controller takes the two steps apart: [`Files`] loads, from a source or from memory, and fails with a
+//! [`LoadError`]; [`check()`] does the rest.
 
 mod assemble;
 mod bundle;
@@ -26,10 +29,11 @@ mod source;
 mod yaml;
 
 pub use bundle::{Bundle, Manifest, package_of, required_packages};
+pub use container_image::RegistryOptions;
 pub use finding::{Finding, Severity};
 pub use kinds::{KINDS, Kind};
 pub use needs::Need;
-pub use source::Source;
+pub use source::{Files, LoadError, Source};
 pub use versions::{InvalidRange, Range};
 
 /// What reading a bundle gave.
@@ -43,14 +47,24 @@ pub struct Report {
 
 /// Loads and checks a bundle. Pulling an image needs a tokio runtime and an installed rustls provider.
 pub async fn read(source: &Source) -> Report {
-    let mut findings = Vec::new();
-    let bundle = match source.load().await {
-        Ok(files) => assemble::bundle(source, files, &mut findings),
-        Err(problem) => {
-            findings.push(Finding::new(Severity::Error, source.to_string(), None, problem));
-            None
+    read_with(source, &RegistryOptions::default()).await
+}
+
+/// Like [`read`], with a say in how a registry is reached.
+pub async fn read_with(source: &Source, registry: &RegistryOptions) -> Report {
+    match Files::load(source, registry).await {
+        Ok(files) => check(files),
+        Err(error) => {
+            let finding = Finding::new(Severity::Error, source.to_string(), None, error.to_string());
+            Report { bundle: None, findings: vec![finding] }
         }
-    };
+    }
+}
+
+/// Parses and checks a bundle's files. It does no I/O, and takes up to seconds of CPU for a large bundle.
+pub fn check(files: Files) -> Report {
+    let mut findings = Vec::new();
+    let bundle = assemble::bundle(files, &mut findings);
     if let Some(bundle) = &bundle {
         check::bundle(bundle, &mut findings);
     }

@@ -20,8 +20,3 @@ pub const OBJECTS: usize = 5_000;
 pub const OBJECT_BYTES: u64 = 3 * MIB;
 /// Files that do not parse. Each may have cost as much as the limits allow.
 pub const BROKEN_FILES: usize = 10;
-
-/// Refuses `bytes` of `what` if that is over `limit`.
-pub fn size(what: &str, bytes: u64, limit: u64) -> Result<(), String> {
-    if bytes > limit { Err(format!("{what} is larger than the limit of {} MiB", limit / MIB)) } else { Ok(()) }
-}

@@ -1,18 +1,20 @@
 //! Where bundles come from. Whatever the source, the result is a few files in memory.
 
-mod archive;
+mod disk;
+mod error;
 mod image;
 mod root;
+mod tree;
 
-use std::collections::BTreeMap;
-use std::io::Read;
+use std::fmt;
 use std::path::{Path, PathBuf};
-use std::{fmt, fs};
 
+use container_image::RegistryOptions;
+
+pub use self::error::LoadError;
+use self::tree::{Collector, Tree};
+pub(crate) use self::tree::{is_hidden, is_manifest};
 use crate::limits;
-
-/// File contents by `/`-separated path. Only [manifests](is_manifest) have their content.
-pub(crate) type Files = BTreeMap<String, Vec<u8>>;
 
 /// Where to find a bundle.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,27 +44,6 @@ impl Source {
             None => Self::Path(argument.to_owned()),
         }
     }
-
-    /// The bundle's files, with paths that start at its root.
-    pub(crate) async fn load(&self) -> Result<Files, String> {
-        match self {
-            Self::Image { reference, plain_http } => root::find(image::pull(reference, *plain_http).await?),
-            Self::Path(path) if path.is_dir() => folder(&bundle_folder(path)),
-            Self::Path(path) if is_manifest(&path.to_string_lossy()) => {
-                Ok([("bundle.yaml".to_owned(), read_file(path, limits::FILE_BYTES)?)].into())
-            }
-            Self::Path(path) => root::find(archive::open(&read_file(path, limits::TOTAL_BYTES)?)?),
-        }
-    }
-
-    /// What to call one of those files in a message.
-    pub(crate) fn file_name(&self, file: &str) -> String {
-        match self {
-            Self::Path(path) if path.is_dir() => bundle_folder(path).join(file).display().to_string(),
-            Self::Path(path) if is_manifest(&path.to_string_lossy()) => self.to_string(),
-            _ => format!("{self}/{file}"),
-        }
-    }
 }
 
 impl fmt::Display for Source {
@@ -74,73 +55,74 @@ impl fmt::Display for Source {
     }
 }
 
-/// Whether a file is named as YAML or JSON.
-pub(crate) fn is_manifest(path: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(_, end)| ["yaml", "yml", "json"].iter().any(|it| end.eq_ignore_ascii_case(it)))
+/// The files of one bundle, within the limits of size and not yet parsed.
+pub struct Files {
+    /// What to call the bundle in a finding.
+    pub(crate) name: String,
+    pub(crate) naming: Naming,
+    /// With paths that start at the bundle's root.
+    pub(crate) contents: Tree,
 }
 
-/// Whether a file is one that editors and desktops leave behind.
-pub(crate) fn is_hidden(path: &str) -> bool {
-    path.split('/').any(|part| part.starts_with(['.', '#']) || part.starts_with("~$") || part == "__MACOSX")
+/// What to call one of a bundle's files in a finding.
+pub(crate) enum Naming {
+    Below(PathBuf),
+    /// The bundle is this one file.
+    Single(String),
 }
 
-/// Naming `manifests/` itself means the bundle, whose `metadata/` lies beside it.
-fn bundle_folder(path: &Path) -> PathBuf {
-    match path.parent().filter(|_| path.ends_with("manifests")) {
-        Some(parent) if parent.as_os_str().is_empty() => ".".into(),
-        parent => parent.unwrap_or(path).into(),
-    }
-}
-
-fn folder(root: &Path) -> Result<Files, String> {
-    let (mut files, mut budget) = (Files::new(), Budget::default());
-    let prefixes = [if root.join("manifests").is_dir() { "manifests/" } else { "" }, "metadata/"];
-    for prefix in prefixes.iter().filter(|prefix| root.join(prefix).is_dir()) {
-        let unreadable = |error| format!("cannot list {}: {error}", root.join(prefix).display());
-        for entry in fs::read_dir(root.join(prefix)).map_err(unreadable)? {
-            let entry = entry.map_err(unreadable)?;
-            let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
-            let wanted = is_manifest(&name) && !is_hidden(&name);
-            let content = if wanted { read_file(&entry.path(), limits::FILE_BYTES)? } else { Vec::new() };
-            budget.spend(content.len() as u64)?;
-            files.insert(name, content);
+impl Naming {
+    pub(crate) fn name(&self, file: &str) -> String {
+        match self {
+            Self::Below(root) => root.join(file).display().to_string(),
+            Self::Single(name) => name.clone(),
         }
     }
-    Ok(files)
 }
 
-fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
-    let name = path.display().to_string();
-    let unreadable = |error| format!("cannot read {name}: {error}");
-    let metadata = fs::metadata(path).map_err(unreadable)?;
-    if !metadata.is_file() {
-        return Err(format!("{name} is not a regular file"));
+impl Files {
+    /// Loads a bundle. Pulling an image needs a tokio runtime and an installed rustls provider.
+    pub async fn load(source: &Source, registry: &RegistryOptions) -> Result<Self, LoadError> {
+        let name = source.to_string();
+        let below = Naming::Below(name.clone().into());
+        let (naming, contents) = match source {
+            Source::Image { reference, plain_http } => {
+                let mut registry = registry.clone();
+                registry.plain_http |= plain_http;
+                (below, root::find(image::pull(reference, &registry).await?)?)
+            }
+            Source::Path(path) if path.is_dir() => {
+                let folder = disk::bundle_folder(path);
+                (Naming::Below(folder.clone()), disk::folder(&folder)?)
+            }
+            Source::Path(path) if is_manifest(&name) => {
+                let content = disk::file(path, limits::FILE_BYTES)?;
+                (Naming::Single(name.clone()), [("bundle.yaml".to_owned(), content)].into())
+            }
+            Source::Path(path) => (below, root::find(disk::archive(path)?)?),
+        };
+        Ok(Self { name, naming, contents })
     }
-    limits::size(&name, metadata.len(), limit)?;
-    read_up_to(fs::File::open(path).map_err(unreadable)?, &name, limit)
-}
 
-fn read_up_to(reader: impl Read, name: &str, limit: u64) -> Result<Vec<u8>, String> {
-    let mut bytes = Vec::new();
-    reader.take(limit + 1).read_to_end(&mut bytes).map_err(|error| format!("cannot read {name}: {error}"))?;
-    limits::size(name, bytes.len() as u64, limit).map(|()| bytes)
-}
-
-/// What has been read of one source.
-#[derive(Default)]
-struct Budget {
-    bytes: u64,
-    entries: usize,
-}
-
-impl Budget {
-    /// Counts one entry of this size.
-    fn spend(&mut self, bytes: u64) -> Result<(), String> {
-        (self.bytes, self.entries) = (self.bytes.saturating_add(bytes), self.entries + 1);
-        if self.entries > limits::ENTRIES {
-            return Err(format!("it has more than the limit of {} entries", limits::ENTRIES));
+    /// Takes files that are in memory already, such as those of a ConfigMap, by their `/`-separated paths. They may be
+    /// laid out as in any archive. Findings call the bundle `name`.
+    ///
+    /// ```
+    /// let files = olm_bundle::Files::from_memory("shop", [("manifests/csv.yaml", "kind: [")])?;
+    /// let report = olm_bundle::check(files);
+    /// assert!(report.findings[0].to_string().starts_with("shop/manifests/csv.yaml:1: invalid YAML"));
+    /// # Ok::<(), olm_bundle::LoadError>(())
+    /// ```
+    pub fn from_memory(
+        name: &str,
+        files: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<[u8]>)>,
+    ) -> Result<Self, LoadError> {
+        let mut collector = Collector::default();
+        for (path, content) in files {
+            let content = content.as_ref();
+            collector.add_file(container_image::relative_path(path.as_ref())?, content.len() as u64, content)?;
         }
-        limits::size("its content", self.bytes, limits::TOTAL_BYTES)
+        Ok(Self { name: name.to_owned(), naming: Naming::Below(name.into()), contents: root::find(collector.tree)? })
     }
 }
 

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::{Files, is_hidden, is_manifest};
+use super::{
+    error::LoadError,
+    tree::{Tree, is_hidden, is_manifest},
+};
 use crate::kinds::CSV;
 
 /// The files of the one bundle in the tree, as a listing of its folder would give them.
-pub fn find(mut files: Files) -> Result<Files, String> {
+pub fn find(mut files: Tree) -> Result<Tree, LoadError> {
     files.retain(|path, _| !is_hidden(path));
     let (root, manifests) = locate(&files)?;
     let listed = files.into_iter().filter_map(|(path, bytes)| {
@@ -21,7 +24,7 @@ pub fn find(mut files: Files) -> Result<Files, String> {
 }
 
 /// The bundle's root, and the folder in it that holds the manifests.
-fn locate(files: &Files) -> Result<(String, &'static str), String> {
+fn locate(files: &Tree) -> Result<(String, &'static str), LoadError> {
     let manifests = || files.iter().filter(|(path, _)| is_manifest(path));
     let roots: BTreeSet<_> = manifests().filter_map(|(path, _)| above_manifests(folder_of(path))).collect();
     if let Some(root) = only(roots)? {
@@ -31,15 +34,13 @@ fn locate(files: &Files) -> Result<(String, &'static str), String> {
     let with_csv = manifests().filter(|(_, bytes)| encoding_rs::UTF_8.decode(bytes).0.contains(CSV));
     let topmost = manifests().map(|(path, _)| folder_of(path)).min_by_key(|folder| folder.matches('/').count());
     let root = only(with_csv.map(|(path, _)| folder_of(path)).collect())?.or(topmost);
-    Ok((root.ok_or("it holds no YAML or JSON file")?.to_owned(), ""))
+    Ok((root.ok_or(LoadError::NoManifests)?.to_owned(), ""))
 }
 
-fn only(roots: BTreeSet<&str>) -> Result<Option<&str>, String> {
+fn only(roots: BTreeSet<&str>) -> Result<Option<&str>, LoadError> {
     let mut roots = roots.into_iter();
     match (roots.next(), roots.next()) {
-        (Some(one), Some(two)) => {
-            Err(format!("it holds several bundles, such as ./{one} and ./{two}; unpack it and name one"))
-        }
+        (Some(one), Some(two)) => Err(LoadError::SeveralBundles(one.to_owned(), two.to_owned())),
         (root, _) => Ok(root),
     }
 }

@@ -1,0 +1,74 @@
+//! What `docker login` and `podman login` have stored.
+
+use std::{env, fs, path::PathBuf};
+
+use docker_credential::{CredentialRetrievalError, DockerCredential, get_credential_from_reader};
+use oci_spec::distribution::Reference;
+use serde_json::{Value, json};
+
+use crate::Error;
+
+/// The key under which Docker stores Docker Hub's credentials.
+const DOCKER_HUB: &str = "https://index.docker.io/v1/";
+/// Azure, which is where identity tokens come from, takes one as the password of this user.
+const IDENTITY_TOKEN_USER: &str = "00000000-0000-0000-0000-000000000000";
+
+#[derive(Clone)]
+pub(super) struct Password {
+    pub(super) user: String,
+    pub(super) secret: String,
+}
+
+/// The password for an image, from the first file that has one.
+pub(super) fn stored(image: &Reference) -> Result<Option<Password>, Error> {
+    for path in files() {
+        let Some(config) = fs::read(path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) else { continue };
+        match look_up(&config, image) {
+            Ok(DockerCredential::UsernamePassword(user, secret)) => return Ok(Some(Password { user, secret })),
+            Ok(DockerCredential::IdentityToken(secret)) => {
+                return Ok(Some(Password { user: IDENTITY_TOKEN_USER.into(), secret }));
+            }
+            Err(CredentialRetrievalError::CredentialDecodingError) => {
+                return Err(Error::DamagedCredentials { registry: image.registry().to_owned() });
+            }
+            // A credential helper also fails when it merely has nothing for this registry.
+            Err(_) => {}
+        }
+    }
+    Ok(None)
+}
+
+/// The file that the user named for Podman, then Docker's, then those of containers-auth.json(5).
+fn files() -> Vec<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let in_home = |folder| Some(variable("HOME")?.join(folder));
+    let docker = variable("DOCKER_CONFIG").or_else(|| in_home(".docker"));
+    let podman = [variable("XDG_RUNTIME_DIR"), variable("XDG_CONFIG_HOME").or_else(|| in_home(".config"))];
+
+    let mut files = Vec::from_iter(variable("REGISTRY_AUTH_FILE"));
+    files.extend(docker.as_ref().map(|folder| folder.join("config.json")));
+    files.extend(podman.into_iter().chain([docker]).flatten().map(|folder| folder.join("containers/auth.json")));
+    files
+}
+
+fn look_up(config: &Value, image: &Reference) -> Result<DockerCredential, CredentialRetrievalError> {
+    let ask = |config: &Value, key: &str| get_credential_from_reader(config.to_string().as_bytes(), key);
+    let server = if image.registry() == "docker.io" { DOCKER_HUB } else { image.registry() };
+
+    // As in Docker, a helper comes before what an earlier login left in the file.
+    let helpers = json!({"credHelpers": config["credHelpers"], "credsStore": config["credsStore"]});
+    if let Ok(credential) = ask(&helpers, server) {
+        return Ok(credential);
+    }
+    // Podman also stores credentials for a repository or an organisation. The longest key counts.
+    let inline = json!({"auths": config["auths"]});
+    let full_name = format!("{}/{}", image.registry(), image.repository());
+    let mut key = full_name.as_str();
+    while let Some((parent, _)) = key.rsplit_once('/') {
+        if config["auths"].get(key).is_some() {
+            return ask(&inline, key);
+        }
+        key = parent;
+    }
+    ask(&inline, server)
+}

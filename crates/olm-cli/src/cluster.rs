@@ -173,11 +173,11 @@ impl Cluster {
         Ok(send(async || self.client.apiserver_version().await).await.context("reading the version")?.git_version)
     }
 
-    /// The preferred version of every API group.
+    /// Every version of every API group, the preferred one first. A kind may be served in any one of them alone.
     pub async fn api_versions(&self) -> Result<Vec<String>> {
         let groups = send(async || self.client.list_api_groups().await).await.context("listing API groups")?.groups;
-        let preferred = groups.into_iter().filter_map(|group| Some(group.preferred_version?.group_version));
-        Ok(preferred.chain(["v1".to_owned()]).collect())
+        let versions = groups.into_iter().flat_map(|group| group.versions).map(|version| version.group_version);
+        Ok(versions.chain(["v1".to_owned()]).collect())
     }
 
     /// The kinds of one group and version; none if it is not served.

@@ -1,5 +1,7 @@
 //! The OperatorGroup and the namespace that `install` made, once nothing uses them.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{ResourceExt, api::DynamicObject, core::TypeMeta};
@@ -11,6 +13,9 @@ use crate::failure::Failure;
 use crate::installed::{Installed, is_ours};
 use crate::terminal;
 use crate::waiting::Deadline;
+
+/// The groups and kinds that only record what ran in a namespace.
+const RECORDS: [(&str, &str); 3] = [("", "Event"), ("events.k8s.io", "Event"), ("coordination.k8s.io", "Lease")];
 
 pub async fn tidy(cluster: &Cluster, deadline: Deadline) -> Result<(), Failure> {
     if !Installed::list(cluster, &cluster.namespace).await?.is_empty() {
@@ -48,10 +53,12 @@ async fn made_by_install(cluster: &Cluster) -> Result<(Vec<DynamicObject>, Optio
 /// An object that somebody might miss if the namespace went.
 async fn occupant(cluster: &Cluster) -> Result<Option<DynamicObject>> {
     cluster.rediscover();
+    let mut seen = HashSet::new();
     for api_version in cluster.api_versions().await? {
         for served in cluster.kinds(&api_version).await?.into_iter().filter(|it| it.namespaced && it.stored) {
-            // Records of what ran there.
-            if ["Event", "Lease"].contains(&served.resource.kind.as_str()) {
+            let (group, kind) = (served.resource.group.clone(), served.resource.kind.clone());
+            // Every version of a kind shows the same objects.
+            if RECORDS.contains(&(&group, &kind)) || !seen.insert((group, kind)) {
                 continue;
             }
             let types = TypeMeta { api_version: api_version.clone(), kind: served.resource.kind };

@@ -64,3 +64,18 @@ async fn the_operator_outlives_the_finalizers_of_its_resources() -> Result<()> {
     // The install made neither the group nor the namespace.
     cluster.get(kind::OPERATOR_GROUP, app, "group").await.map(drop)
 }
+
+#[tokio::test]
+async fn a_namespace_stays_for_an_object_outside_its_groups_preferred_version() -> Result<()> {
+    let (user, app) = (User::of("lesser").await?, "lesser");
+    // The kind has the name of one of Kubernetes' own, whose objects do not keep a namespace.
+    let leases = Kind("lesser.example.com/v1alpha1", "Lease");
+    let mut crd = olm::crd(app, &["v1alpha1"]);
+    crd["metadata"]["name"] = json!("leases.lesser.example.com");
+    crd["spec"]["names"] = json!({"plural": "leases", "kind": leases.1});
+    install(&user, &[&user.bundle(olm::csv(app, "1.0.0"), &[olm::crd(app, &["v1"]), crd])?]).await?.succeeds();
+    user.cluster.create(app, json!({"apiVersion": leases.0, "kind": leases.1, "metadata": {"name": "mine"}})).await?;
+
+    user.run(&["uninstall", app]).await?.ends(0, &["kept      Namespace lesser, as it holds Lease lesser/mine"]);
+    user.cluster.get(leases, app, "mine").await.map(drop)
+}

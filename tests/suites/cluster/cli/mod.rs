@@ -7,6 +7,7 @@ mod real_bundles;
 mod refusals;
 mod registry;
 mod status;
+mod transcript;
 mod uninstall;
 
 use std::process::{Output, Stdio};

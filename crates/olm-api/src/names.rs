@@ -58,8 +58,8 @@ pub const CONDITION_NAME_VARIABLE: &str = "OPERATOR_CONDITION_NAME";
 /// The component that Events name as their source.
 pub const EVENT_SOURCE: &str = "operator-lifecycle-manager";
 
-const MAX_LABEL: usize = 63;
-const MAX_NAME: usize = 253;
+pub(crate) const MAX_LABEL: usize = 63;
+pub(crate) const MAX_NAME: usize = 253;
 
 /// The levels of access that ClusterRoles are aggregated into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
@@ -131,6 +131,20 @@ pub fn installed_alongside(annotations: &BTreeMap<String, String>) -> impl Itera
 /// The Service in front of a Deployment that serves webhooks or APIs. A Service's name cannot hold dots.
 pub fn service(deployment: &str) -> String {
     format!("{}-service", deployment.replace('.', "-"))
+}
+
+/// The value of the label [`WEBHOOK_GENERATE_NAME`]. A webhook's name may be longer than a label can be.
+pub fn webhook_label(generate_name: &str) -> String {
+    if generate_name.len() <= MAX_LABEL {
+        return generate_name.to_owned();
+    }
+    let hash = fnv(generate_name);
+    format!("{}-{hash}", cut(generate_name, MAX_LABEL - hash.len() - 1))
+}
+
+/// The start of the name of a webhook's configuration, which leaves room for a suffix.
+pub fn webhook_prefix(generate_name: &str) -> String {
+    format!("{}-", cut(generate_name, MAX_NAME - 16).trim_end_matches('.'))
 }
 
 /// The Secret with a Service's certificate, and the Role and RoleBinding for reading it.

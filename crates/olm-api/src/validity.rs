@@ -3,6 +3,27 @@
 use k8s_openapi::api::{admissionregistration::v1::RuleWithOperations, rbac::v1::PolicyRule};
 
 use crate::csv::{InstallMode, InstallModeType};
+use crate::names::{MAX_LABEL, MAX_NAME};
+
+/// Whether a name is a DNS label, as a Service's has to be.
+pub fn is_dns_label(name: &str) -> bool {
+    name.len() <= MAX_LABEL && is_word(name)
+}
+
+/// Whether a name is a DNS subdomain, as most objects' have to be.
+pub fn is_dns_subdomain(name: &str) -> bool {
+    name.len() <= MAX_NAME && name.split('.').all(is_word)
+}
+
+/// Whether text can be a label's value, or the part of its key after the slash, and is not empty.
+pub fn is_label_value(text: &str) -> bool {
+    text.len() <= MAX_LABEL && is_word(&text.to_ascii_lowercase().replace(['.', '_'], "-"))
+}
+
+fn is_word(text: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    !text.is_empty() && text.bytes().all(is_allowed) && !text.starts_with('-') && !text.ends_with('-')
+}
 
 /// The list of a CSV that an RBAC rule stands in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,6 +132,23 @@ mod tests {
     use serde_json::{from_value, json};
 
     use super::*;
+
+    #[test]
+    fn names_have_the_forms_that_kubernetes_demands() {
+        let long = "a".repeat(64);
+        let cases = [
+            ("a-1", [true, true, true]),
+            ("a.b", [false, true, true]),
+            ("A_b", [false, false, true]),
+            (&long, [false, true, false]),
+            ("a.", [false; 3]),
+            ("a b", [false; 3]),
+            ("", [false; 3]),
+        ];
+        for (name, expected) in cases {
+            assert_eq!([is_dns_label(name), is_dns_subdomain(name), is_label_value(name)], expected, "{name}");
+        }
+    }
 
     #[test]
     fn rbac_rules_are_judged_as_by_the_api_server() {

@@ -5,6 +5,11 @@ use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
     KeyPair, KeyUsagePurpose,
 };
+use rustls::{
+    crypto::ring::sign::any_supported_type,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    sign::CertifiedKey,
+};
 use sec1::{
     EcParameters, EcPrivateKey, LineEnding,
     der::{Decode, EncodePem},
@@ -13,12 +18,15 @@ use sec1::{
 use sha2::{Digest, Sha256};
 use x509_parser::{extensions::GeneralName, pem::parse_x509_pem};
 
-use crate::plan::after;
+use crate::timing::after;
 
 const LIFETIME: SignedDuration = SignedDuration::from_hours(730 * 24);
 const ROTATE_BEFORE: SignedDuration = SignedDuration::from_hours(-24);
 /// An API server whose clock is behind ours must still accept a new certificate.
 const BACKDATE: SignedDuration = SignedDuration::from_mins(-5);
+/// A certificate that is not valid yet more often means that our clock was set back than that it is wrong, and a new
+/// one restarts the operator. Only one that is further ahead than this is replaced.
+const CLOCK_TOLERANCE: SignedDuration = SignedDuration::from_hours(12);
 /// Upstream's, since operators can see it.
 const ORGANISATION: &str = "Red Hat, Inc.";
 
@@ -102,6 +110,15 @@ pub(crate) fn split_bundle(bundle: &str) -> impl Iterator<Item = &str> {
     bundle.split_inclusive(END).filter(|pem| pem.ends_with(END))
 }
 
+/// Whether a TLS server could serve this certificate with this key.
+pub(crate) fn is_key_of(key: &[u8], certificate: &[u8]) -> bool {
+    let (Ok(key), Ok(certificate)) = (PrivateKeyDer::from_pem_slice(key), CertificateDer::from_pem_slice(certificate))
+    else {
+        return false;
+    };
+    any_supported_type(&key).is_ok_and(|key| CertifiedKey::new(vec![certificate], key).keys_match().is_ok())
+}
+
 /// When and for which names a certificate and its CA both hold.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Validity {
@@ -126,9 +143,10 @@ impl Validity {
         })
     }
 
+    /// The API server calls a Service by one name only, and older releases of upstream left out one of the others.
     pub fn is_fresh_for(&self, namespace: &str, service: &str, now: Timestamp) -> bool {
-        (self.from..rotates_at(self.until)).contains(&now)
-            && hosts(namespace, service).iter().all(|host| self.hosts.contains(host))
+        (after(self.from, -CLOCK_TOLERANCE)..rotates_at(self.until)).contains(&now)
+            && self.hosts.contains(&format!("{service}.{namespace}.svc"))
     }
 }
 
@@ -148,9 +166,28 @@ mod tests {
             ("app-service", "2031-12-30T23:59:59Z", true),
             ("app-service", "2031-12-31T00:00:00Z", false),
             ("app-service", "2029-12-31T00:00:00Z", false),
+            ("app-service", "2029-12-31T23:00:00Z", true),
             ("other-service", "2030-01-01T00:00:00Z", false),
         ] {
             assert_eq!(validity.is_fresh_for("ns", service, time.parse().unwrap()), fresh, "{service} {time}");
+        }
+    }
+
+    #[test]
+    fn a_certificate_needs_only_the_name_that_the_api_server_calls() {
+        let now = Timestamp::UNIX_EPOCH;
+        for (name, fresh) in [("app-service.ns.svc", true), ("app-service.ns.svc.cluster.local", false)] {
+            let issued = Issued::generate(&["app-service.ns", name, name].map(String::from), now).unwrap();
+            let validity = Validity::of(issued.ca.as_bytes(), issued.certificate.as_bytes()).unwrap();
+            assert_eq!(validity.is_fresh_for("ns", "app-service", now), fresh, "{name}");
+        }
+    }
+
+    #[test]
+    fn only_its_own_key_serves_a_certificate() {
+        let [one, two] = [(); 2].map(|()| Issued::new("ns", "app-service", Timestamp::UNIX_EPOCH).unwrap());
+        for (key, serves) in [(one.key.as_str(), true), (&two.key, false), ("junk", false), ("", false)] {
+            assert_eq!(is_key_of(key.as_bytes(), one.certificate.as_bytes()), serves);
         }
     }
 

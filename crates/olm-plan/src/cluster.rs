@@ -3,12 +3,13 @@
 use std::{any::Any, sync::Arc};
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector, Time};
 use kube::api::ApiResource;
+use olm_api::csv::Phase;
 
 use crate::{
     CopyContent, Index, Issued, Kind, Meta, Object, Settings, Target,
-    view::{CRD, CSV, Csv, Detail, NAMESPACE, Of, POD, Pod, Seen, View},
+    view::{CRD, CSV, Cached, Csv, DEPLOYMENT, Detail, KindOf, NAMESPACE, POD, Pod, View},
 };
 
 /// Which objects of a kind to list.
@@ -73,11 +74,11 @@ pub struct World<'a> {
     pub now: Timestamp,
 }
 
-pub(crate) fn typed<T: Detail>(_: Of<T>, object: Arc<dyn Object>) -> Option<Seen<T>> {
+pub(crate) fn typed<T: Detail>(_: KindOf<T>, object: Arc<dyn Object>) -> Option<Cached<T>> {
     (object as Arc<dyn Any + Send + Sync>).downcast().ok()
 }
 
-pub(crate) fn peek<T: Detail>(_: Of<T>, object: &dyn Object) -> Option<&View<T>> {
+pub(crate) fn peek<T: Detail>(_: KindOf<T>, object: &dyn Object) -> Option<&View<T>> {
     (object as &dyn Any).downcast_ref()
 }
 
@@ -88,43 +89,66 @@ impl World<'_> {
         crd.is_some_and(|crd| crd.established && !crd.meta.is_deleting() && crd.served.contains(&resource.version))
     }
 
-    pub(crate) fn get<T: Detail>(&self, of: Of<T>, namespace: &str, name: &str) -> Option<Seen<T>> {
+    pub(crate) fn get<T: Detail>(&self, of: KindOf<T>, namespace: &str, name: &str) -> Option<Cached<T>> {
         typed(of, self.cluster.get(of.0, namespace, name)?)
     }
 
-    pub(crate) fn list<T: Detail>(&self, of: Of<T>, scope: Scope<'_>) -> Vec<Seen<T>> {
+    pub(crate) fn list<T: Detail>(&self, of: KindOf<T>, scope: Scope<'_>) -> Vec<Cached<T>> {
         self.cluster.list(of.0, scope).into_iter().filter_map(|object| typed(of, object)).collect()
     }
 
-    pub(crate) fn within<T: Detail>(&self, of: Of<T>, namespace: &str) -> Vec<Seen<T>> {
+    pub(crate) fn within<T: Detail>(&self, of: KindOf<T>, namespace: &str) -> Vec<Cached<T>> {
         self.list(of, Scope::Namespace(namespace))
     }
 
-    pub(crate) fn find<T: Detail>(&self, of: Of<T>, index: Index<'_>) -> Vec<Seen<T>> {
+    pub(crate) fn find<T: Detail>(&self, of: KindOf<T>, index: Index<'_>) -> Vec<Cached<T>> {
         self.list(of, Scope::Index(index))
     }
 
     /// The objects whose owner labels name `owner`.
-    pub(crate) fn labelled_for<T: Detail>(&self, of: Of<T>, owner: &Meta) -> Vec<Seen<T>> {
+    pub(crate) fn labelled_for<T: Detail>(&self, of: KindOf<T>, owner: &Meta) -> Vec<Cached<T>> {
         self.find(of, Index::LabelledOwner(owner.kind().name(), owner.namespace(), owner.name()))
     }
 
-    pub(crate) fn pods(&self, namespace: &str, selector: &LabelSelector) -> Vec<Seen<Pod>> {
+    pub(crate) fn pods(&self, namespace: &str, selector: &LabelSelector) -> Vec<Cached<Pod>> {
         self.cluster.pods(namespace, selector).into_iter().filter_map(|pod| typed(POD, pod)).collect()
     }
 
     /// A CSV, unless it is a copy or on its way out.
-    pub(crate) fn live_csv(&self, namespace: &str, name: &str) -> Option<Seen<Csv>> {
+    pub(crate) fn live_csv(&self, namespace: &str, name: &str) -> Option<Cached<Csv>> {
         self.get(CSV, namespace, name).filter(|csv| csv.is_live())
     }
 
-    pub(crate) fn live_csvs(&self, scope: Scope<'_>) -> Vec<Seen<Csv>> {
+    pub(crate) fn live_csvs(&self, scope: Scope<'_>) -> Vec<Cached<Csv>> {
         self.list(CSV, scope).into_iter().filter(|csv| csv.is_live()).collect()
+    }
+
+    /// Whether a CSV has, or is about to have, an operator running.
+    pub(crate) fn is_installed(&self, csv: &View<Csv>) -> bool {
+        matches!(csv.phase, Phase::InstallReady | Phase::Installing | Phase::Succeeded)
+            || self.labelled_for(DEPLOYMENT, &csv.meta).iter().any(|deployment| !deployment.meta.is_deleting())
+    }
+
+    /// Of two CSVs that want the same thing, the lower keeps it: the one that is installed, or else the older.
+    pub(crate) fn rank<'a>(&self, csv: &'a View<Csv>) -> impl Ord + use<'a> {
+        (!self.is_installed(csv), csv.meta.seniority())
     }
 
     /// Nothing can be created in such a namespace, and all in it is about to go.
     pub(crate) fn is_terminating(&self, namespace: &str) -> bool {
         self.get(NAMESPACE, "", namespace).is_some_and(|namespace| namespace.meta.is_deleting())
+    }
+
+    /// A standard condition that holds, or does not, as of now.
+    pub(crate) fn condition(&self, type_: &str, holds: bool, reason: &str, message: &str) -> Condition {
+        Condition {
+            type_: type_.into(),
+            status: conditions::Status::from(holds).to_string(),
+            reason: reason.into(),
+            message: message.into(),
+            last_transition_time: self.time(),
+            observed_generation: None,
+        }
     }
 
     /// The time as the API server will store it.

@@ -8,10 +8,11 @@ use olm_api::{
 use serde::Serialize;
 
 use crate::{
-    Action, Blocker, Index, Scope, Task, World, certs,
-    csv::{Lineage, pod_selector, trouble_of, webhook_configurations},
-    rules::{self, Grants},
-    view::{API_SERVICE, CSV, Csv, DEPLOYMENT, DeploymentEntry, Readiness, SECRET, Seen, View},
+    Action, Blocker, Index, Scope, Task, World,
+    access::{Grants, rules},
+    certs,
+    csv::{ReplacementChain, pod_selector, trouble_of, webhook_configurations},
+    view::{API_SERVICE, CSV, Cached, Csv, DEPLOYMENT, DeploymentEntry, Readiness, SECRET, View},
 };
 
 /// The state of one CSV, as stored.
@@ -105,7 +106,7 @@ pub struct WebhookReport {
 }
 
 impl World<'_> {
-    fn originals(&self, scope: Scope<'_>) -> impl Iterator<Item = Seen<Csv>> {
+    fn originals(&self, scope: Scope<'_>) -> impl Iterator<Item = Cached<Csv>> {
         self.list(CSV, scope).into_iter().filter(|csv| !csv.is_copy() && self.settings.watches(csv.namespace()))
     }
 
@@ -123,7 +124,7 @@ impl World<'_> {
         labelled.retain(|live| {
             live.olm_account
                 .iter()
-                .any(|account| Grants::of(self, (live.namespace(), account), "", |_| true).allow(&needed))
+                .any(|account| Grants::cluster_wide(self, (live.namespace(), account), |_| true).allow(&needed))
         });
         labelled.iter().map(|live| (live.namespace().into(), live.name().into())).collect()
     }
@@ -150,23 +151,24 @@ impl World<'_> {
     /// Explains one CSV by planning it.
     pub fn explain(&self, namespace: &str, name: &str) -> Option<Explanation> {
         let csv = self.get(CSV, namespace, name).filter(|csv| !csv.is_copy())?;
-        let (plan, stored, lineage) =
-            (Task::csv(namespace, name).plan(self), csv.status.unpack(), Lineage::of(self, &csv));
+        let (plan, stored, chain) =
+            (Task::csv(namespace, name).plan(self), csv.status.unpack(), ReplacementChain::of(self, &csv));
         let planned = plan.writes.iter().find_map(|write| match &write.action {
             Action::Status(_, status) => serde_json::from_value(status["requirementStatus"].clone()).ok(),
             _ => None,
         });
         let configurations = webhook_configurations(self, &csv.meta);
         let webhook = |description: &olm_api::csv::WebhookDescription| {
-            let is_its =
-                |live: &&Seen<_>| live.meta.label(names::WEBHOOK_GENERATE_NAME) == Some(&description.generate_name);
+            let is_its = |live: &&Cached<_>| {
+                live.meta.label(names::WEBHOOK_GENERATE_NAME) == Some(&names::webhook_label(&description.generate_name))
+            };
             let configuration = configurations.iter().find(is_its).map(|live| live.name().into());
             WebhookReport { name: description.generate_name.clone(), kind: description.type_, configuration }
         };
         let is_available = |name: &str| self.get(API_SERVICE, "", name).is_some_and(|live| live.outage.is_none());
         let api_services: std::collections::BTreeSet<_> =
             csv.spec.api_services.owned.iter().map(|api| api.api_service()).collect();
-        let chain = lineage.ancestors.iter().rev().chain([&csv]).chain(&lineage.descendants);
+        let chain = chain.ancestors.iter().rev().chain([&csv]).chain(&chain.descendants);
         Some(Explanation {
             summary: self.summary(&csv),
             requirements: planned.unwrap_or(stored.requirement_status),
@@ -196,7 +198,7 @@ impl World<'_> {
             Some(Some(Readiness::Waiting(why, refusal))) => Some(refusal.as_ref().unwrap_or(why).clone()),
         };
         let pods = pod_selector(entry).map(|selector| self.pods(namespace, &selector)).unwrap_or_default();
-        let report = |pod: &Seen<_>| {
+        let report = |pod: &Cached<_>| {
             let problem = trouble_of(pod).map(|blocker| blocker.problem);
             PodReport { name: pod.name().into(), ready: pod.ready, problem }
         };

@@ -1,6 +1,5 @@
 use std::fmt;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::ApiResource;
 
 /// Every kind of object that a plan reads or writes.
@@ -114,18 +113,6 @@ impl Kind {
             Self::ClusterOperator => "clusteroperator",
             _ => return None,
         })
-    }
-
-    /// A reference that lets the garbage collector follow an owner without holding up its deletion.
-    pub(crate) fn soft_ref(self, owner: &crate::Meta) -> OwnerReference {
-        OwnerReference {
-            api_version: self.api_version().into(),
-            kind: self.name().into(),
-            name: owner.name().into(),
-            uid: owner.uid().into(),
-            controller: Some(false),
-            block_owner_deletion: Some(false),
-        }
     }
 }
 

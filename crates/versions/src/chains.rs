@@ -97,8 +97,25 @@ impl<'a> Chains<'a> {
 
     /// Every cycle, once, as [`cycle`](Self::cycle) gives it.
     pub fn cycles(&self) -> Vec<Vec<&'a str>> {
-        let from_its_least_member = |name: &&str| self.cycle(name).filter(|members| members.first() == Some(name));
-        self.releases.keys().filter_map(from_its_least_member).collect()
+        // Each walk stops at the first release that any walk has passed, so no link is followed twice. If it passed
+        // that release itself, it has come round.
+        let mut passed_by = BTreeMap::new();
+        let mut cycles = Vec::new();
+        for &start in self.releases.keys() {
+            let mut next = Some(start);
+            while let Some(release) = next {
+                if let Some(&walk) = passed_by.get(release) {
+                    if walk == start {
+                        cycles.extend(self.cycle(release));
+                    }
+                    break;
+                }
+                passed_by.insert(release, start);
+                next = self.predecessor(release);
+            }
+        }
+        cycles.sort_unstable();
+        cycles
     }
 }
 
@@ -132,6 +149,13 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn every_cycle_is_found_once(links in prop::collection::btree_map("[a-f]", "[a-g]", 0..7)) {
+            let chains = Chains::new(links.iter().map(|(name, replaces)| (name.as_str(), Some(replaces.as_str()))));
+            let expected: BTreeSet<_> = links.keys().filter_map(|name| chains.cycle(name)).collect();
+            prop_assert_eq!(chains.cycles(), Vec::from_iter(expected));
+        }
 
         #[test]
         fn ancestors_and_descendants_mirror_each_other(links in prop::collection::btree_map("[a-f]", "[a-g]", 0..7)) {

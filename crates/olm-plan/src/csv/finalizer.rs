@@ -3,9 +3,10 @@
 use olm_api::names;
 use serde_json::json;
 
-use super::{Lineage, install};
+use super::{ReplacementChain, install, orphans};
 use crate::{
-    Plan, World, Write, delegation, orphans,
+    Plan, World, Write,
+    rbac::delegation,
     view::{Csv, View},
 };
 
@@ -14,7 +15,7 @@ pub(super) fn plan(world: &World<'_>, csv: &View<Csv>) -> Plan {
     if ours.is_empty() {
         return Plan::default();
     }
-    let mut plan = Plan::of(install::release_conversions(world, csv, &Lineage::of(world, csv)));
+    let mut plan = Plan::of(install::release_conversions(world, csv, &ReplacementChain::of(world, csv)));
     let owned = orphans::labelled(world, csv.meta.kind(), csv.namespace(), csv.name());
     plan.writes.extend(owned.iter().filter_map(|object| Write::delete(object.meta())));
     for entry in csv.serving_deployments() {

@@ -4,12 +4,12 @@ use jiff::SignedDuration;
 use olm_api::csv::{Phase, Reason};
 
 use super::{
-    install::{Gap, Installation, pod_selector},
-    progress::Verdict,
+    install::{Drift, Installation, pod_selector},
     requirements::REDISCOVER,
 };
 use crate::{
     Blocker, Discovery, Kind, Plan, Target, World,
+    plan::CsvState,
     view::{API_SERVICE, Csv, Pod, Readiness, Trouble, View},
 };
 
@@ -22,7 +22,7 @@ pub(super) enum Health {
     Outdated(String),
     /// A part is missing.
     Incomplete(String),
-    Broken(Verdict),
+    Broken(CsvState),
     Waiting(Wait),
     /// Nothing can be told at the moment, which is no reason to leave Succeeded.
     Undecided(Wait),
@@ -35,11 +35,11 @@ pub(super) struct Wait {
 }
 
 impl Wait {
-    /// Adds to `verdict` the deeper causes and, unless upstream's message names it, the thing waited for.
-    pub fn explain(&self, verdict: Verdict, causes: Vec<Blocker>) -> Verdict {
+    /// Adds to `state` the deeper causes and, unless upstream's message names it, the thing waited for.
+    pub fn explain(&self, state: CsvState, causes: Vec<Blocker>) -> CsvState {
         match self.is_api {
-            true => verdict.because([self.blocker.clone()].into_iter().chain(causes)),
-            false => verdict.because(causes).meaning(self.blocker.clone()),
+            true => state.because([self.blocker.clone()].into_iter().chain(causes)),
+            false => state.because(causes).meaning(self.blocker.clone()),
         }
     }
 }
@@ -60,9 +60,9 @@ pub(super) fn check(
     csv: &View<Csv>,
     installation: &Installation,
 ) -> (Health, Option<SignedDuration>) {
-    match installation.gaps.iter().min() {
-        Some(Gap::Outdated(message)) => return (Health::Outdated(message.clone()), None),
-        Some(Gap::Missing(_, message)) => return (Health::Incomplete(message.clone()), None),
+    match installation.drift.iter().min() {
+        Some(Drift::Outdated(message)) => return (Health::Outdated(message.clone()), None),
+        Some(Drift::Missing(_, message)) => return (Health::Incomplete(message.clone()), None),
         None => {}
     }
     let deployment = |name: &str, problem: &str| {
@@ -73,8 +73,8 @@ pub(super) fn check(
         let message = format!(
             "install failed: deployment {name} not ready before timeout: deployment {name:?} exceeded its progress deadline"
         );
-        let verdict = Verdict::new(Phase::Failed, Reason::InstallCheckFailed, message);
-        return (Health::Broken(verdict.meaning(deployment(name, "exceeded its progress deadline"))), None);
+        let state = CsvState::new(Phase::Failed, Reason::InstallCheckFailed, message);
+        return (Health::Broken(state.meaning(deployment(name, "exceeded its progress deadline"))), None);
     }
     if let Some(outcome) = api_health(world, csv) {
         return outcome;
@@ -110,7 +110,7 @@ fn api_health(world: &World<'_>, csv: &View<Csv>) -> Option<(Health, Option<Sign
             Discovery::Absent => Health::Waiting(wait(format!("does not serve {}", api.kind))),
             Discovery::Unavailable => Health::Undecided(wait("does not answer".into())),
             Discovery::Failed(error) => Health::Broken(
-                Verdict::new(Phase::Failed, Reason::ApiServiceInstallFailed, "APIService install failed")
+                CsvState::new(Phase::Failed, Reason::ApiServiceInstallFailed, "APIService install failed")
                     .because([blocker(format!("fails discovery: {error}"))]),
             ),
         };

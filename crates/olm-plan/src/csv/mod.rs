@@ -3,16 +3,17 @@
 //! A pass first settles the CSV's metadata and its group's claims, which each end the plan. It then walks the phase
 //! machine in memory until it rests, and writes once: whatever has to be installed, and last the whole status.
 
-mod claims;
+mod chain;
+mod conflicts;
 mod finalizer;
-mod gates;
 mod health;
 mod install;
-mod lineage;
 mod machine;
-mod objections;
-mod progress;
+pub(crate) mod operator_condition;
+pub(crate) mod orphans;
+mod pause;
 mod requirements;
+mod validation;
 
 use std::collections::BTreeMap;
 
@@ -20,14 +21,13 @@ use olm_api::names;
 use serde_json::json;
 
 pub(crate) use self::{
-    gates::{Gates, Standing, is_gate},
+    chain::ReplacementChain,
     health::trouble_of,
     install::{pod_selector, webhook_configurations},
-    lineage::Lineage,
 };
-pub use self::{install::Rollout, progress::Fallback};
 use crate::{
     Plan, World, Write,
+    group::{Membership, MembershipCheck},
     view::{CSV, Csv, View},
 };
 
@@ -39,17 +39,17 @@ pub(crate) fn plan(world: &World<'_>, namespace: &str, name: &str) -> Plan {
     if csv.is_copy() || world.is_terminating(namespace) {
         return Plan::default();
     }
-    let gates = Gates::check(world, &csv);
-    if let Some(write) = metadata(&csv, &gates.annotations) {
+    let check = MembershipCheck::check(world, &csv);
+    if let Some(write) = metadata(&csv, &check.annotations) {
         return Plan::of([write]);
     }
     if csv.is_paused() {
-        return progress::paused(world, &csv);
+        return pause::plan(world, &csv);
     }
-    match gates.standing {
-        Standing::Claiming(write) => Plan { exclusive: true, ..Plan::of([*write]) },
-        Standing::Unsettled => Plan::default(),
-        standing => machine::run(world, &csv, standing),
+    match check.membership {
+        Membership::Claiming(write) => Plan { exclusive: true, ..Plan::of([*write]) },
+        Membership::Unsettled => Plan::default(),
+        membership => machine::run(world, &csv, membership),
     }
 }
 

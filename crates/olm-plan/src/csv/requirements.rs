@@ -9,15 +9,20 @@ use olm_api::{
     hash,
 };
 
-use super::Lineage;
+use super::ReplacementChain;
 use crate::{
     Blocker, Discovery, Index, Kind, Target, World,
-    rules::Grants,
+    access::Grants,
     view::{API_SERVICE, ApiEntry, CRD, Csv, SERVICE_ACCOUNT, View},
 };
 
 /// No watch tells when an aggregated server starts to list a kind, so we ask again after this long.
 pub(super) const REDISCOVER: SignedDuration = SignedDuration::from_secs(3);
+
+/// Four times what the largest published bundles list.
+const MOST_LISTED_RULE_BYTES: usize = 512 * 1024;
+/// What the fields around a rule's text take.
+const LISTED_RULE_OVERHEAD: usize = 100;
 
 #[derive(Default)]
 pub(super) struct Requirements {
@@ -41,14 +46,23 @@ fn entry(kind: Kind, name: &str, status: State, message: &str) -> RequirementSta
 }
 
 impl Requirements {
-    pub fn check(world: &World<'_>, csv: &View<Csv>, lineage: &Lineage) -> Self {
+    pub fn check(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Self {
         let mut all = Self::default();
         all.kube_version(world, csv);
-        all.crds(world, csv, lineage);
+        all.crds(world, csv, chain);
         all.api_services(world, csv);
         csv.spec.native_apis.iter().for_each(|api| all.native_api(world, csv, api));
         all.accounts(world, csv);
+        all.bound_rule_listing();
         all
+    }
+
+    /// The status repeats every rule, and has to fit into the same object as the spec. Unmet rules are in the message.
+    fn bound_rule_listing(&mut self) {
+        let rules = self.statuses.iter().flat_map(|status| &status.dependents);
+        if rules.map(|rule| rule.message.len() + LISTED_RULE_OVERHEAD).sum::<usize>() > MOST_LISTED_RULE_BYTES {
+            self.statuses.iter_mut().for_each(|status| status.dependents.clear());
+        }
     }
 
     fn kube_version(&mut self, world: &World<'_>, csv: &View<Csv>) {
@@ -71,7 +85,7 @@ impl Requirements {
         });
     }
 
-    fn crds(&mut self, world: &World<'_>, csv: &View<Csv>, lineage: &Lineage) {
+    fn crds(&mut self, world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) {
         let mut versions = BTreeMap::<&str, Vec<&String>>::new();
         for crd in csv.spec.crds.owned.iter().chain(&csv.spec.crds.required) {
             versions.entry(&crd.name).or_default().push(&crd.version);
@@ -87,9 +101,8 @@ impl Requirements {
                 self.statuses.push(unmet(State::NotPresent, "CRD is not present", "is missing".into(), step));
                 continue;
             };
-            let came_with =
-                |csv: &View<Csv>| crd.alongside.iter().any(|(ns, n)| ns == csv.namespace() && n == csv.name());
-            let earlier: Vec<_> = lineage.ancestors.iter().filter(|old| came_with(old)).map(|old| old.name()).collect();
+            let came_with = |csv: &View<Csv>| crd.came_with(&csv.meta);
+            let earlier: Vec<_> = chain.ancestors.iter().filter(|old| came_with(old)).map(|old| old.name()).collect();
             let update = "apply the CRD from this CSV's bundle";
             self.statuses.push(if csv.owns_crd(name) && !earlier.is_empty() && !came_with(csv) {
                 let earlier = earlier.join(", ");
@@ -218,8 +231,8 @@ impl Requirements {
             return entry(kind, name, State::PresentNotSatisfied, message);
         }
 
-        let everywhere = Grants::of(world, (namespace, name), "", |_| true);
-        let here = Grants::of(world, (namespace, name), namespace, |_| true).and(&everywhere);
+        let everywhere = Grants::cluster_wide(world, (namespace, name), |_| true);
+        let here = Grants::in_namespace(world, (namespace, name), namespace, |_| true);
         let mut status = entry(kind, name, State::Present, "");
         for &(cluster_wide, rule) in rules {
             let (grants, scope) = if cluster_wide { (&everywhere, "cluster") } else { (&here, "namespaced") };

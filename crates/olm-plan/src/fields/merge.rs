@@ -96,7 +96,9 @@ impl<'a> Owners<'a> {
 
     /// An item of ours goes whole, since what others set inside it means nothing without it.
     fn keeps(&self, item: &Value) -> bool {
-        !self.untracked && !self.item(item).was_made_by_us()
+        // An item that has no parts of its own, such as a pull secret, is recorded as a leaf and has no `.` entry.
+        let owners = self.item(item);
+        !self.untracked && !owners.was_made_by_us() && !owners.is_atom_of_ours()
     }
 }
 

@@ -2,11 +2,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use olm_api::{
+    Targets,
     csv::{
         ClusterServiceVersionStatus, GroupVersionKind, InstallMode, Phase, Reason, StrategyDeploymentPermissions,
         WebhookDescription,
     },
     names,
+    properties::{self, Property},
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -135,7 +137,7 @@ impl Detail for Csv {
         let (spec, status) = (parse::<Spec>(wire.spec), parse::<ClusterServiceVersionStatus>(wire.status));
         let malformed = spec.as_ref().err().map(|error| format!("the spec cannot be read: {error}"));
         let status = status.unwrap_or_default();
-        let labels = crate::copies::copied_labels(&wire.metadata.labels, &wire.metadata.namespace);
+        let labels = super::copy::copied_labels(&wire.metadata.labels, &wire.metadata.namespace);
         Ok(Some(Self {
             annotations: wire.metadata.annotations()?,
             finalizers: wire.metadata.finalizers.as_slice().into(),
@@ -155,7 +157,7 @@ impl Detail for Csv {
     fn indexes(&self, _: &Meta, found: &mut dyn FnMut(Index<'_>)) {
         self.serving_deployments().for_each(|entry| found(Index::ServesThrough(&names::service(&entry.name))));
         self.reports_to.iter().for_each(|name| found(Index::ReportsTo(name)));
-        if self.annotation(names::TARGET_NAMESPACES) == Some("") {
+        if self.targets() == Some(Targets::All) {
             found(Index::Global);
         }
     }
@@ -164,6 +166,11 @@ impl Detail for Csv {
 impl Csv {
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.get(key).map(String::as_str)
+    }
+
+    /// The targets that it was last told of, if it has been a member of a group.
+    pub fn targets(&self) -> Option<Targets> {
+        self.annotation(names::TARGET_NAMESPACES).map(Targets::from_annotation)
     }
 
     pub fn is_paused(&self) -> bool {
@@ -196,22 +203,9 @@ impl Csv {
         self.spec.crds.owned.iter().any(|crd| crd.name == name)
     }
 
-    /// The values of its bundle properties of one type.
-    pub fn properties(&self, kind: &str) -> serde_json::Result<Vec<Value>> {
-        #[derive(Deserialize)]
-        struct Properties {
-            properties: Option<Vec<Property>>,
-        }
-        #[derive(Deserialize)]
-        struct Property {
-            #[serde(rename = "type", default)]
-            kind: String,
-            #[serde(default)]
-            value: Value,
-        }
-        let Some(json) = self.annotation(names::PROPERTIES) else { return Ok(Vec::new()) };
-        let all = serde_json::from_str::<Properties>(json)?.properties.unwrap_or_default();
-        Ok(all.into_iter().filter(|property| property.kind == kind).map(|property| property.value).collect())
+    /// The properties of the bundle that it came in.
+    pub fn properties(&self) -> serde_json::Result<Vec<Property>> {
+        self.annotation(names::PROPERTIES).map_or(Ok(Vec::new()), properties::from_annotation)
     }
 
     /// The version as upstream prints it.

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use olm_api::names;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
 use crate::{Kind, Target};
@@ -17,7 +17,8 @@ pub(crate) struct WireMeta<'a> {
     pub resource_version: String,
     pub generation: i64,
     pub creation_timestamp: Option<Time>,
-    pub deletion_timestamp: Option<Time>,
+    /// It lies as far ahead as the grace period that someone asked for, so it is not read as a time.
+    pub deletion_timestamp: Option<IgnoredAny>,
     pub labels: BTreeMap<String, String>,
     #[serde(borrow)]
     pub annotations: Option<&'a RawValue>,
@@ -121,6 +122,11 @@ impl Meta {
     /// The object, to name in a write.
     pub fn target(&self) -> Target {
         Target::new(self.kind, self.namespace(), self.name())
+    }
+
+    /// The reference by which another object goes when this one does.
+    pub(crate) fn as_owner(&self) -> OwnerReference {
+        names::owner_reference(self.kind.api_version(), self.kind.name(), self.name(), self.uid())
     }
 
     pub(crate) fn created(&self) -> Timestamp {

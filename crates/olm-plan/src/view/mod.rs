@@ -1,5 +1,6 @@
 //! What we keep of each kind of object.
 
+mod copy;
 mod csv;
 mod meta;
 mod olm;
@@ -13,7 +14,10 @@ use olm_api::{names, operator::ComponentCondition};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-pub use self::meta::Meta;
+pub use self::{
+    copy::{CopyContent, CopySource},
+    meta::Meta,
+};
 pub(crate) use self::{
     csv::*,
     meta::{WireMeta, is_olm},
@@ -75,6 +79,7 @@ impl PartialEq for dyn Object {
     }
 }
 
+/// What we keep of one object: its metadata, and the details of its kind.
 #[derive(PartialEq)]
 pub(crate) struct View<T> {
     pub meta: Meta,
@@ -82,7 +87,8 @@ pub(crate) struct View<T> {
     detail: T,
 }
 
-pub(crate) type Seen<T> = Arc<View<T>>;
+/// A view as a cache hands it out.
+pub(crate) type Cached<T> = Arc<View<T>>;
 
 impl<T> Deref for View<T> {
     type Target = T;
@@ -149,19 +155,19 @@ fn meta_indexes(meta: &Meta, found: &mut dyn FnMut(Index<'_>)) {
 }
 
 /// A kind together with the type of its views.
-pub(crate) struct Of<T>(pub Kind, PhantomData<T>);
+pub(crate) struct KindOf<T>(pub Kind, PhantomData<T>);
 
-impl<T> Clone for Of<T> {
+impl<T> Clone for KindOf<T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for Of<T> {}
+impl<T> Copy for KindOf<T> {}
 
 macro_rules! views {
     ($($name:ident: $kind:ident => $detail:ty,)*) => {
-        $(pub(crate) const $name: Of<$detail> = Of(Kind::$kind, PhantomData);)*
+        $(pub(crate) const $name: KindOf<$detail> = KindOf(Kind::$kind, PhantomData);)*
 
         /// Makes the view of an object from its JSON. `None` means that the object can matter to no plan.
         pub fn decode(kind: Kind, json: &str) -> serde_json::Result<Option<Arc<dyn Object>>> {
@@ -202,7 +208,7 @@ views! {
     POD: Pod => Pod,
 }
 
-fn view<T: Detail>(of: Of<T>, wire: &Wire<'_>) -> serde_json::Result<Option<Arc<dyn Object>>> {
+fn view<T: Detail>(of: KindOf<T>, wire: &Wire<'_>) -> serde_json::Result<Option<Arc<dyn Object>>> {
     let Some(detail) = T::project(wire)? else { return Ok(None) };
     let meta = Meta::new(of.0, &wire.metadata);
     Ok(Some(Arc::new(View { conditions: component_conditions(&meta, wire), meta, detail })))

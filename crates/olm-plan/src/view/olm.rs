@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1 as meta};
 use olm_api::{
+    Targets,
     condition::{OperatorConditionSpec, OperatorConditionStatus},
     config::{OlmConfigSpec, OlmConfigStatus},
     group::{OperatorGroupSpec, OperatorGroupStatus},
@@ -14,36 +15,21 @@ use olm_api::{
 use openshift_api::ClusterOperatorStatus;
 use serde::Deserialize;
 
-use super::{Detail, Index, Meta, Packed, View, Wire, parse};
+use super::{Detail, Index, Meta, Packed, Wire, parse};
 
 #[derive(PartialEq)]
 pub(crate) struct Group {
     pub spec: OperatorGroupSpec,
     pub status: Option<OperatorGroupStatus>,
+    /// As its status has them.
+    pub targets: Targets,
     /// The APIs in its annotation.
     pub claims: Box<[String]>,
 }
 
 impl Group {
-    /// As its status has them: one empty name stands for all.
-    pub fn targets(&self) -> &[String] {
-        self.status.as_ref().map_or(&[], |status| &status.namespaces)
-    }
-
-    pub fn is_global(&self) -> bool {
-        self.targets() == [""]
-    }
-
     pub fn claims(&self, api: &str) -> bool {
         self.claims.iter().any(|claimed| claimed == api)
-    }
-}
-
-impl View<Group> {
-    /// Its targets and its own namespace; nothing while it has no targets.
-    pub fn covered(&self) -> impl Iterator<Item = &str> {
-        let own = Some(self.namespace()).filter(|_| !self.targets().is_empty());
-        self.targets().iter().map(String::as_str).chain(own)
     }
 }
 
@@ -51,23 +37,25 @@ impl Detail for Group {
     fn project(wire: &Wire<'_>) -> serde_json::Result<Option<Self>> {
         let listed = wire.metadata.annotations()?.remove(names::PROVIDED_APIS).unwrap_or_default();
         let claims: BTreeSet<_> = listed.split(',').map(str::trim).filter(|api| !api.is_empty()).collect();
+        let status: Option<OperatorGroupStatus> = parse(wire.status)?;
         Ok(Some(Self {
             spec: parse(wire.spec)?,
-            status: parse(wire.status)?,
+            targets: Targets::from_wire(status.iter().flat_map(|status| &status.namespaces)),
+            status,
             claims: claims.into_iter().map(String::from).collect(),
         }))
     }
 
     fn indexes(&self, meta: &Meta, found: &mut dyn FnMut(Index<'_>)) {
-        if self.targets().is_empty() {
+        if self.targets.is_empty() {
             return;
         }
         self.claims.iter().for_each(|api| found(Index::Claims(api)));
-        if self.is_global() {
+        if self.targets == Targets::All {
             self.claims.iter().for_each(|api| found(Index::ClaimsGlobally(api)));
         } else {
             found(Index::Covers(meta.namespace()));
-            self.targets().iter().for_each(|namespace| found(Index::Covers(namespace)));
+            self.targets.named().for_each(|namespace| found(Index::Covers(namespace)));
         }
     }
 }

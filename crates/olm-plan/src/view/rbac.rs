@@ -1,7 +1,17 @@
 use k8s_openapi::api::rbac::v1::{AggregationRule, PolicyRule, RoleRef, Subject};
 
 use super::{Detail, Index, Meta, Packed, Wire, parse};
-use crate::{Kind, rules};
+use crate::Kind;
+
+pub(crate) fn user_name(namespace: &str, account: &str) -> String {
+    format!("system:serviceaccount:{namespace}:{account}")
+}
+
+/// The namespace and name of a ServiceAccount subject of a binding in `scope`.
+pub(crate) fn account_of<'a>(subject: &'a Subject, scope: &'a str) -> Option<(&'a str, &'a str)> {
+    let namespace = subject.namespace.as_deref().filter(|namespace| !namespace.is_empty()).unwrap_or(scope);
+    (subject.kind == Kind::ServiceAccount.name()).then_some((namespace, &subject.name))
+}
 
 /// A Role or ClusterRole.
 #[derive(PartialEq)]
@@ -36,8 +46,8 @@ impl Detail for Binding {
     fn indexes(&self, meta: &Meta, found: &mut dyn FnMut(Index<'_>)) {
         let scope = meta.namespace();
         for subject in self.subjects.unpack() {
-            if let Some((namespace, name)) = rules::account_of(&subject, scope) {
-                found(Index::User(scope, &rules::user_name(namespace, name)));
+            if let Some((namespace, name)) = account_of(&subject, scope) {
+                found(Index::User(scope, &user_name(namespace, name)));
             } else if subject.name.starts_with("system:") {
                 match subject.kind.as_str() {
                     "User" => found(Index::User(scope, &subject.name)),

@@ -6,7 +6,6 @@ use k8s_openapi::{
     ByteString,
     api::core::v1::{ServicePort, ServiceSpec},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceConversion,
-    apimachinery::pkg::apis::meta::v1::LabelSelector,
     kube_aggregator::pkg::apis::apiregistration::v1::APIServiceSpec,
 };
 use olm_api::names;
@@ -14,7 +13,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Detail, Index, Meta, Packed, Wire, parse};
-use crate::{ROTATE, certs::Validity, fields::Fingerprint};
+use crate::{
+    ROTATE,
+    certs::{self, Validity},
+};
 
 #[derive(Deserialize, Default, Clone, PartialEq)]
 #[serde(default)]
@@ -47,7 +49,7 @@ impl Conditions {
 #[derive(PartialEq)]
 pub(crate) struct Secret {
     pub ca: String,
-    /// `None` unless it holds a key and a certificate that the CA signed.
+    /// `None` unless it holds a certificate that the CA signed, and the key to it.
     pub validity: Option<Validity>,
     pub ca_hash: Option<String>,
     pub rotation_requested: bool,
@@ -56,12 +58,14 @@ pub(crate) struct Secret {
 impl Detail for Secret {
     fn project(wire: &Wire<'_>) -> serde_json::Result<Option<Self>> {
         let is_ours = wire.metadata.name.ends_with("-service-cert");
-        let data: BTreeMap<String, Option<ByteString>> = parse(wire.data.filter(|_| is_ours))?;
+        let data: BTreeMap<String, Option<ByteString>> = if is_ours { parse(wire.data)? } else { BTreeMap::new() };
         let entry = |key: &str| data.get(key).and_then(Option::as_ref).map_or(&[][..], |bytes| &bytes.0);
+        let has_its_key = certs::is_key_of(entry("tls.key"), entry("tls.crt"));
+        let validity = if has_its_key { Validity::of(entry(names::CA_KEY), entry("tls.crt")) } else { None };
         let mut annotations = wire.metadata.annotations()?;
         Ok(Some(Self {
             ca: String::from_utf8_lossy(entry(names::CA_KEY)).into(),
-            validity: Validity::of(entry(names::CA_KEY), entry("tls.crt")).filter(|_| !entry("tls.key").is_empty()),
+            validity,
             ca_hash: annotations.remove(names::CA_HASH),
             rotation_requested: annotations.get(ROTATE).is_some_and(|value| value == "true"),
         }))
@@ -91,6 +95,13 @@ pub(crate) struct Crd {
     pub conversion: Packed<CustomResourceConversion>,
     /// The namespace and name of each CSV that it was installed with.
     pub alongside: Box<[(String, String)]>,
+}
+
+impl Crd {
+    /// Whether it was installed from the same bundle as this CSV.
+    pub fn came_with(&self, csv: &Meta) -> bool {
+        self.alongside.iter().any(|(namespace, name)| namespace == csv.namespace() && name == csv.name())
+    }
 }
 
 impl Detail for Crd {
@@ -146,8 +157,8 @@ impl Detail for ApiService {
 
 #[derive(PartialEq)]
 pub(crate) struct WebhookConfiguration {
-    pub fields: Fingerprint,
-    pub namespace_selector: LabelSelector,
+    /// As JSON, since what others have set in them is written back as it is.
+    pub webhooks: Packed<Vec<Value>>,
     /// The name of the Service behind its first webhook.
     pub service: String,
     pub bundle: String,
@@ -162,8 +173,7 @@ impl Detail for WebhookConfiguration {
         let at = |pointer| webhooks.pointer(pointer).unwrap_or(&Value::Null);
         let bundle = Option::<ByteString>::deserialize(at("/0/clientConfig/caBundle"))?.unwrap_or_default();
         Ok(Some(Self {
-            fields: Fingerprint::of(&webhooks),
-            namespace_selector: Option::deserialize(at("/0/namespaceSelector"))?.unwrap_or_default(),
+            webhooks: Packed::new(wire.webhooks)?,
             service: at("/0/clientConfig/service/name").as_str().unwrap_or_default().into(),
             bundle: String::from_utf8_lossy(&bundle.0).into(),
         }))

@@ -1,12 +1,14 @@
 //! Views of Deployments and their pods.
 
+use std::collections::BTreeMap;
+
 use olm_api::names;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Conditions, Detail, Index, Meta, StatusCondition, Wire, parse};
 use crate::{
-    fields::{Fingerprint, selector_digest},
+    fields::{Fingerprint, digest, selector_digest},
     settings::KEPT_EDITS,
 };
 
@@ -16,6 +18,34 @@ pub(crate) struct Deployment {
     pub state: Option<Box<DeploymentState>>,
     /// The account of its pods, if it is labelled as an `olm-operator` and one of them is ready.
     pub olm_account: Option<Box<str>>,
+    /// A digest of each label of its pods, since every Deployment in the cluster has a view.
+    pod_labels: Box<[u64]>,
+}
+
+impl Deployment {
+    /// A Service with an empty selector selects nothing.
+    pub fn has_pods_selected_by(&self, selector: &BTreeMap<String, String>) -> bool {
+        !selector.is_empty() && selector.iter().all(|label| self.pod_labels.contains(&digest(label)))
+    }
+}
+
+fn pod_labels(wire: &Wire<'_>) -> serde_json::Result<Box<[u64]>> {
+    #[derive(Deserialize, Default)]
+    #[serde(default)]
+    struct Spec {
+        template: Template,
+    }
+    #[derive(Deserialize, Default)]
+    #[serde(default)]
+    struct Template {
+        metadata: Metadata,
+    }
+    #[derive(Deserialize, Default)]
+    #[serde(default)]
+    struct Metadata {
+        labels: BTreeMap<String, String>,
+    }
+    Ok(parse::<Spec>(wire.spec)?.template.metadata.labels.iter().map(digest).collect())
 }
 
 #[derive(PartialEq)]
@@ -54,8 +84,9 @@ impl Detail for Deployment {
         let spec: Value = parse(wire.spec.filter(|_| runs_olm || meta.concerns_olm()))?;
         let olm_account =
             runs_olm.then(|| spec["template"]["spec"]["serviceAccountName"].as_str().unwrap_or("default").into());
+        let pod_labels = pod_labels(wire)?;
         if !meta.concerns_olm() {
-            return Ok(Some(Self { state: None, olm_account }));
+            return Ok(Some(Self { state: None, olm_account, pod_labels }));
         }
         let kept = meta.annotations()?.get(KEPT_EDITS).and_then(|paths| serde_json::from_str(paths).ok());
         let state = DeploymentState {
@@ -66,7 +97,7 @@ impl Detail for Deployment {
             kept_edits: kept.unwrap_or_default(),
             rollout: readiness(&meta.name, meta.generation, status),
         };
-        Ok(Some(Self { state: Some(Box::new(state)), olm_account }))
+        Ok(Some(Self { state: Some(Box::new(state)), olm_account, pod_labels }))
     }
 
     fn indexes(&self, _: &Meta, found: &mut dyn FnMut(Index<'_>)) {

@@ -9,14 +9,15 @@ use k8s_openapi::{
 use olm_api::names;
 use serde_json::json;
 
-use super::{Gap, Part, Survey, serving::Serving};
+use super::{Drift, Installer, Part, serving::Serving};
 use crate::{
-    Kind, Target, World, Write, delegation,
+    Kind, Target, World, Write,
+    plan::Desired,
+    rbac::delegation,
     view::{API_SERVICE, Csv, View},
-    wanted::Wanted,
 };
 
-impl Survey<'_> {
+impl Installer<'_> {
     pub(super) fn api_bundles(&self, service: &str) -> Vec<String> {
         let owned = self.csv.spec.api_services.owned.iter();
         let specs = owned.filter_map(|api| Some(self.world.get(API_SERVICE, "", &api.api_service())?.spec.unpack()));
@@ -30,7 +31,7 @@ impl Survey<'_> {
         let owned = self.csv.spec.api_services.owned.iter().filter(|api| seen.insert(api.api_service()));
         for api in owned.filter(|api| api.deployment_name == serving.deployment) {
             let name = api.api_service();
-            let mut wanted = Wanted::new(Kind::ApiService, "", &name).labelled_for(&self.csv.meta);
+            let mut wanted = Desired::new(Kind::ApiService, "", &name).labelled_for(&self.csv.meta);
             let namespace = Some(self.csv.namespace().into());
             let service =
                 Some(ServiceReference { namespace, name: Some(serving.service.clone()), port: Some(api.port()) });
@@ -47,7 +48,7 @@ impl Survey<'_> {
                     ..APIServiceSpec::default()
                 };
                 self.found.api_faults.push(format!("{} not found", wanted.target));
-                self.found.gaps.push(Gap::Missing(Part::ApiService, "apiServices not installed".into()));
+                self.found.drift.push(Drift::Missing(Part::ApiService, "apiServices not installed".into()));
                 self.route(false, Some(wanted.create(self.world, &json!({"spec": spec}))));
                 continue;
             };

@@ -13,11 +13,12 @@ use olm_api::{
 };
 use serde_json::json;
 
-use super::{Gap, Survey, serving::Serving};
+use super::{Drift, Installer, serving::Serving};
 use crate::{
     Index, Scope, World, Write,
-    csv::{Lineage, lineage},
-    view::{CRD, Crd, Csv, Group, SECRET, SERVICE, View},
+    access::ScopedAccount,
+    csv::ReplacementChain,
+    view::{CRD, Crd, Csv, SECRET, SERVICE, View},
 };
 
 /// Each CRD that a CSV converts, with the description that says so. The last to name a CRD counts.
@@ -55,7 +56,7 @@ fn point(crd: &View<Crd>, namespace: &str, description: &WebhookDescription, bun
     (crd.conversion.unpack() != wanted).then(|| Write::patch(&crd.meta, patch))
 }
 
-impl Survey<'_> {
+impl Installer<'_> {
     pub(super) fn conversion_bundles(&self, service: &str) -> Vec<String> {
         let crds = converted(self.csv).into_keys().filter_map(|name| self.world.get(CRD, "", name));
         let ours = crds.filter(|crd| converter(crd, self.csv.namespace()).as_deref() == Some(service));
@@ -65,15 +66,15 @@ impl Survey<'_> {
     pub(super) fn conversions(&mut self, serving: &Serving) {
         let namespace = self.csv.namespace();
         for (name, description) in converted(self.csv) {
-            let Some(crd) = self.world.get(CRD, "", name).filter(|_| description.deployment_name == serving.deployment)
-            else {
+            if description.deployment_name != serving.deployment {
                 continue;
-            };
+            }
+            let Some(crd) = self.world.get(CRD, "", name) else { continue };
             let is_in_place = converter(&crd, namespace).as_ref() == Some(&serving.service);
             if !is_in_place {
                 self.found
-                    .gaps
-                    .push(Gap::Outdated(format!("Webhook install failed: conversionWebhook not ready for {name}")));
+                    .drift
+                    .push(Drift::Outdated(format!("Webhook install failed: conversionWebhook not ready for {name}")));
             }
             self.route(is_in_place, point(&crd, namespace, description, &serving.bundle));
         }
@@ -81,32 +82,27 @@ impl Survey<'_> {
 }
 
 /// An upgrade replaces a CRD whole. Until the successor takes over, its objects are ours to keep readable.
-pub(in crate::csv) fn hold_conversions(
-    world: &World<'_>,
-    csv: &View<Csv>,
-    group: &View<Group>,
-    lineage: &Lineage,
-) -> Vec<Write> {
+pub(in crate::csv) fn hold_conversions(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Vec<Write> {
     let crds = converted(csv);
-    if crds.is_empty() || lineage.descendants.iter().any(|next| lineage::is_installed(world, next)) {
+    if crds.is_empty() || chain.descendants.iter().any(|next| world.is_installed(next)) {
         return Vec::new();
     }
-    let still_needed = |name: &str| lineage.descendants.iter().any(|next| converted(next).contains_key(name));
+    let still_needed = |name: &str| chain.descendants.iter().any(|next| converted(next).contains_key(name));
     let repoint = |(name, description): (&str, &WebhookDescription)| {
         let service = names::service(&description.deployment_name);
         let (crd, secret) =
             (world.get(CRD, "", name)?, world.get(SECRET, csv.namespace(), &names::cert_secret(&service))?);
         let bundle = client(&crd).and_then(|client| String::from_utf8(client.ca_bundle?.0).ok()).unwrap_or_default();
         let works = converter(&crd, csv.namespace()) == Some(service) && bundle.contains(&secret.ca);
-        point(&crd, csv.namespace(), description, &secret.ca).filter(|_| !works)
+        if works { None } else { point(&crd, csv.namespace(), description, &secret.ca) }
     };
     let mut writes: Vec<_> = crds.into_iter().filter(|(name, _)| still_needed(name)).filter_map(repoint).collect();
-    super::scope(world, group, &mut writes);
+    super::use_scoped_account(world, csv.namespace(), &mut writes);
     writes
 }
 
 /// Switches conversion off where it would be left calling a Service that is gone, unless another CSV takes it on.
-pub(in crate::csv) fn release_conversions(world: &World<'_>, csv: &View<Csv>, lineage: &Lineage) -> Vec<Write> {
+pub(in crate::csv) fn release_conversions(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Vec<Write> {
     let release = |(name, description): (&str, &WebhookDescription)| {
         let crd = world.get(CRD, "", name)?;
         let service = converter(&crd, csv.namespace())?;
@@ -114,12 +110,19 @@ pub(in crate::csv) fn release_conversions(world: &World<'_>, csv: &View<Csv>, li
             || (service.ends_with("-service")
                 && world.get(SERVICE, csv.namespace(), &service).is_none()
                 && may_have_inherited(csv));
-        let mut others =
-            lineage.relatives().chain(lineage.strangers.iter().filter(|other| lineage::is_installed(world, other)));
+        let mut others = chain.relatives().chain(chain.strangers.iter().filter(|other| world.is_installed(other)));
         let is_taken_on = others.any(|other| converted(other).contains_key(name));
         (is_ours && !is_taken_on).then(|| switch_off(&crd))
     };
-    converted(csv).into_iter().filter_map(release).chain(abandoned(world, csv, lineage)).collect()
+    let mut writes: Vec<_> = converted(csv).into_iter().filter_map(release).collect();
+    writes.extend(abandoned(world, csv, chain));
+    // These use our own rights, since the account may be gone by now, so a tenant's word that it owns a CRD is not enough.
+    if let Some(scoped) = ScopedAccount::of(world, csv.namespace()) {
+        writes.retain(|write| {
+            world.get(CRD, "", &write.target.name).is_some_and(|crd| scoped.may_own_crd(world, csv, &crd))
+        });
+    }
+    writes
 }
 
 fn switch_off(crd: &View<Crd>) -> Write {
@@ -127,7 +130,7 @@ fn switch_off(crd: &View<Crd>) -> Write {
 }
 
 /// Switches off a conversion whose description was edited out, once the Service that we made for it serves nothing.
-pub(super) fn abandoned(world: &World<'_>, csv: &View<Csv>, lineage: &Lineage) -> Vec<Write> {
+pub(super) fn abandoned(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Vec<Write> {
     let (described, namespace) = (converted(csv), csv.namespace());
     let undescribed: std::collections::BTreeSet<_> =
         csv.spec.crds.owned.iter().map(|crd| crd.name.as_str()).filter(|name| !described.contains_key(name)).collect();
@@ -139,7 +142,7 @@ pub(super) fn abandoned(world: &World<'_>, csv: &View<Csv>, lineage: &Lineage) -
             .live_csvs(Scope::Index(Index::ServesThrough(&service)))
             .iter()
             .any(|user| user.namespace() == namespace);
-        let is_taken_on = lineage.relatives().any(|other| converted(other).contains_key(name));
+        let is_taken_on = chain.relatives().any(|other| converted(other).contains_key(name));
         (secret.meta.is_owned_by(csv.meta.uid()) && !is_served && !is_taken_on).then(|| switch_off(&crd))
     };
     undescribed.into_iter().filter_map(release).collect()

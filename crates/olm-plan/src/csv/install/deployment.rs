@@ -4,30 +4,25 @@ use jiff::SignedDuration;
 use olm_api::{hash, names};
 use serde_json::{Value, json};
 
-use super::{
-    Gap, Part, Survey,
-    rollout::{Applied, Mode, Rollout},
-    serving::Serving,
-    template,
-};
+use super::{Drift, Installer, Part, serving::Serving, template};
 use crate::{
-    Action, Blocker, Kind, Meta, Write,
+    Action, Blocker, Kind, Meta, Rollout, Warning, Write,
     fields::selector_digest,
+    plan::{Applied, Desired, Mode},
     settings::APPLIED,
     view::{DEPLOYMENT, DeploymentEntry, DeploymentState, Readiness},
-    wanted::Wanted,
 };
 
 /// What is wanted of one Deployment.
 struct Draft {
-    wanted: Wanted,
+    wanted: Desired,
     spec: Value,
     /// For upstream's label, whose value we cannot reproduce and never compare.
     spec_hash: String,
     applied: Applied,
 }
 
-impl Survey<'_> {
+impl Installer<'_> {
     pub(super) fn deployment(&mut self, entry: &DeploymentEntry, serving: Option<&Serving>) {
         let (name, draft) = (&entry.name, self.draft(entry, serving));
         let deadline = SignedDuration::from_secs(draft.spec["progressDeadlineSeconds"].as_i64().unwrap_or(0));
@@ -37,8 +32,8 @@ impl Survey<'_> {
         let readiness = match live.as_ref().and_then(|live| Some((&live.meta, live.state.as_deref()?))) {
             None => {
                 self.found
-                    .gaps
-                    .push(Gap::Missing(Part::Deployment, format!("installing: missing deployment with name={name}")));
+                    .drift
+                    .push(Drift::Missing(Part::Deployment, format!("installing: missing deployment with name={name}")));
                 self.roll(name, Write::new(draft.wanted.target.clone(), Action::Create(self.new_object(&draft))));
                 Readiness::Unobserved
             }
@@ -52,7 +47,7 @@ impl Survey<'_> {
 
     fn draft(&self, entry: &DeploymentEntry, serving: Option<&Serving>) -> Draft {
         let spec = template::render(self.csv, entry, serving, &self.overrides);
-        let mut wanted = Wanted::new(Kind::Deployment, self.csv.namespace(), &entry.name)
+        let mut wanted = Desired::new(Kind::Deployment, self.csv.namespace(), &entry.name)
             .labelled_for(&self.csv.meta)
             .owned_by(&self.csv.meta)
             .inherit(entry.label.iter().map(|(key, value)| (key.as_str(), value.as_str())));
@@ -88,29 +83,41 @@ impl Survey<'_> {
         if !kept.is_empty() {
             let paths = kept.iter().map(|path| format!("spec{path}")).collect::<Vec<_>>().join(", ");
             let step = "move the edit into the CSV or its Subscription: the next change to either undoes it";
-            self.found.kept_edits.push(Blocker::new(live.target(), format!("keeps an earlier edit to {paths}"), step));
+            self.found.notes.push(Blocker::new(live.target(), format!("keeps an earlier edit to {paths}"), step));
         }
         // While its generation is the one that our write made, any difference is what admission returned to us.
         let written = stored.as_ref().map(|stored| stored.generation);
-        let mode = match written {
-            _ if edits.is_empty() => None,
-            None => Some(Mode::Adopt(edits)),
-            Some(written) => (state.generation > written).then_some(Mode::PutBack),
-        };
-        match mode {
-            Some(mode) => self.found.writes.push(self.rollout(draft, mode)),
-            None => {
-                let generation = written.map_or(state.generation, |written| written.min(state.generation));
-                let wanted = draft.wanted.label(APPLIED, draft.applied.at(generation).to_string());
-                self.found.writes.extend(wanted.correct(live, None));
-            }
+        if !edits.is_empty() && written.is_none() {
+            self.found.writes.push(self.rollout(draft, Mode::Adopt(edits)));
+        } else if !edits.is_empty() && written.is_some_and(|written| state.generation > written) {
+            let warning = Some(self.reverted(&edits));
+            self.found.writes.push(Write { warning, ..self.rollout(draft, Mode::PutBack) });
+        } else {
+            let generation = written.map_or(state.generation, |written| written.min(state.generation));
+            let wanted = draft.wanted.label(APPLIED, draft.applied.at(generation).to_string());
+            self.found.writes.extend(wanted.correct(live, None));
         }
         state.rollout.clone()
     }
 
+    /// Tells whoever edited the Deployment why the edit did not last.
+    fn reverted(&self, edits: &[String]) -> Warning {
+        const MOST_NAMED: usize = 3;
+        let mut paths = edits.iter().take(MOST_NAMED).map(|path| format!("spec{path}")).collect::<Vec<_>>().join(", ");
+        if edits.len() > MOST_NAMED {
+            paths += &format!(" and {} more", edits.len() - MOST_NAMED);
+        }
+        let csv = self.csv.name();
+        let message =
+            format!("Put back {paths} as the CSV {csv} has it. Change that CSV or its Subscription's config instead");
+        Warning { reason: "EditReverted", message }
+    }
+
     fn change(&mut self, draft: Draft, live: &Meta, state: &DeploymentState) {
         let (old, new) = (live.label(names::DEPLOYMENT_SPEC_HASH).unwrap_or_default(), &draft.spec_hash);
-        self.found.gaps.push(Gap::Outdated(format!("installing: deployment changed old hash={old}, new hash={new}")));
+        self.found
+            .drift
+            .push(Drift::Outdated(format!("installing: deployment changed old hash={old}, new hash={new}")));
         if selector_digest(&draft.spec["selector"]) == state.selector_digest {
             return self.roll(live.name(), self.rollout(draft, Mode::Change));
         }

@@ -3,24 +3,23 @@
 mod api_services;
 mod conversion;
 mod deployment;
-mod rollout;
 mod serving;
 mod template;
 mod webhooks;
 
 use jiff::{SignedDuration, Timestamp};
 
-pub use self::rollout::Rollout;
 pub(super) use self::{
     api_services::old_style_removals,
     conversion::{hold_conversions, release_conversions},
 };
 use self::{serving::Serving, template::Overrides};
 pub(crate) use self::{template::pod_selector, webhooks::webhook_configurations};
-use super::Lineage;
+use super::ReplacementChain;
 use crate::{
-    Account, Action, Blocker, World, Write,
-    rules::Grants,
+    Action, Blocker, Kind, World, Write,
+    access::{Grants, ScopedAccount},
+    rbac::delegation,
     view::{Csv, DEPLOYMENT, Group, Readiness, View},
 };
 
@@ -30,14 +29,15 @@ pub(super) struct Installation {
     pub writes: Vec<Write>,
     /// The differences that call for an install. Any other write is a repair, made without a change of phase, so
     /// that nothing which admission or another controller does to our objects can set the phases spinning.
-    pub gaps: Vec<Gap>,
+    pub drift: Vec<Drift>,
     pub certificates: Certificates,
     /// The parts of owned APIServices that are missing or wrong.
     pub api_faults: Vec<String>,
     pub deployments: Vec<(String, Readiness)>,
     /// The first Deployment whose spec the writes change.
     pub rolling: Option<String>,
-    pub kept_edits: Vec<Blocker>,
+    /// What an admin should know, although it fails nothing.
+    pub notes: Vec<Blocker>,
     /// The longest `progressDeadlineSeconds` that the CSV asks for.
     pub longest_deadline: SignedDuration,
     /// When the first of its certificates expires, once the writes are made.
@@ -47,7 +47,7 @@ pub(super) struct Installation {
 
 /// In the order in which they are reported.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Gap {
+pub(super) enum Drift {
     Missing(Part, String),
     Outdated(String),
 }
@@ -67,12 +67,12 @@ pub(super) enum Certificates {
     Due,
 }
 
-/// A survey in progress.
-struct Survey<'a> {
+/// Goes through the parts of a CSV, comparing each with what is there.
+struct Installer<'a> {
     world: &'a World<'a>,
     csv: &'a View<Csv>,
     group: &'a View<Group>,
-    lineage: &'a Lineage,
+    chain: &'a ReplacementChain,
     overrides: Overrides,
     found: Installation,
     /// Writes that send requests to a Service, which wait until its Deployment is there.
@@ -80,25 +80,26 @@ struct Survey<'a> {
 }
 
 impl Installation {
-    pub fn survey(world: &World<'_>, csv: &View<Csv>, group: &View<Group>, lineage: &Lineage) -> Self {
-        let overrides = Overrides::of(world, csv, lineage);
-        let mut survey = Survey { world, csv, group, lineage, overrides, found: Self::default(), routes: Vec::new() };
-        let servings: Vec<_> = csv.serving_deployments().map(|entry| Serving::of(&mut survey, entry)).collect();
+    pub fn compare(world: &World<'_>, csv: &View<Csv>, group: &View<Group>, chain: &ReplacementChain) -> Self {
+        let overrides = Overrides::of(world, csv, chain);
+        let mut installer =
+            Installer { world, csv, group, chain, overrides, found: Self::default(), routes: Vec::new() };
+        let servings: Vec<_> = csv.serving_deployments().map(|entry| Serving::of(&mut installer, entry)).collect();
         for serving in &servings {
             // A new CA must be trusted before any pod can get the certificate that it signed.
-            survey.api_services(serving);
-            survey.webhooks(serving);
-            survey.conversions(serving);
-            survey.serve(serving);
+            installer.api_services(serving);
+            installer.webhooks(serving);
+            installer.conversions(serving);
+            installer.serve(serving);
         }
         for entry in &csv.strategy().deployments {
-            survey.deployment(entry, servings.iter().find(|serving| serving.deployment == entry.name));
+            installer.deployment(entry, servings.iter().find(|serving| serving.deployment == entry.name));
         }
-        survey.finish()
+        installer.finish()
     }
 
     pub fn is_due(&self) -> bool {
-        !self.gaps.is_empty() || self.certificates != Certificates::Fresh
+        !self.drift.is_empty() || self.certificates != Certificates::Fresh
     }
 
     fn wake_at(&mut self, time: Timestamp) {
@@ -106,18 +107,21 @@ impl Installation {
     }
 }
 
-impl Survey<'_> {
+impl Installer<'_> {
     fn finish(mut self) -> Installation {
         self.found.writes.append(&mut self.routes);
+        self.found.writes.extend(conversion::abandoned(self.world, self.csv, self.chain));
+        use_scoped_account(self.world, self.csv.namespace(), &mut self.found.writes);
+
+        // These remove only what bears this CSV's own marks, and must not wait for an account's right to delete.
         self.remove_stale_webhooks();
         self.remove_stale_api_services();
-        self.found.writes.extend(conversion::abandoned(self.world, self.csv, self.lineage));
         self.remove_stale_secret_access();
-        let owned = self.world.labelled_for(DEPLOYMENT, &self.csv.meta).into_iter();
-        let stale = owned
-            .filter(|live| live.meta.is_owned_by(self.csv.meta.uid()) && self.csv.deployment(live.name()).is_none());
-        self.found.writes.extend(stale.filter_map(|live| Write::delete(&live.meta)));
-        scope(self.world, self.group, &mut self.found.writes);
+        for live in self.world.labelled_for(DEPLOYMENT, &self.csv.meta) {
+            if live.meta.is_owned_by(self.csv.meta.uid()) && self.csv.deployment(live.name()).is_none() {
+                self.found.writes.extend(Write::delete(&live.meta));
+            }
+        }
         self.found
     }
 
@@ -127,22 +131,24 @@ impl Survey<'_> {
     }
 }
 
-/// Under a group with a service account, all that an install creates or changes is done with that account's rights.
-fn scope(world: &World<'_>, group: &View<Group>, writes: &mut [Write]) {
-    let (namespace, name) = (group.namespace(), group.spec.service_account_name.as_str());
-    if name.is_empty() || writes.is_empty() {
+/// Under a group with a service account, an install is written with that account's rights.
+fn use_scoped_account(world: &World<'_>, namespace: &str, writes: &mut [Write]) {
+    if writes.is_empty() {
         return;
     }
-    // Read so that a change to its rights wakes a CSV that was refused.
-    for scope in ["", namespace, crate::delegation::SYSTEM] {
-        Grants::of(world, (namespace, name), scope, |_| true);
+    let Some(scoped) = ScopedAccount::of(world, namespace) else { return };
+    let account = scoped.account();
+    // These are read so that a change to the account's rights wakes a CSV that was refused.
+    for place in [namespace, delegation::SYSTEM] {
+        Grants::in_namespace(world, (namespace, &account.name), place, |_| true);
     }
-    let is_bookkeeping = |write: &Write| match &write.action {
-        Action::Delete { .. } => true,
-        Action::Patch(_) => write.target.kind == crate::Kind::Deployment,
-        _ => false,
-    };
-    for write in writes.iter_mut().filter(|write| !is_bookkeeping(write)) {
-        write.account = Some(Account { namespace: namespace.into(), name: name.into() });
+    for write in writes {
+        // A Deployment is patched only for our own labels, and deleted only after the account has shown that it may
+        // create the one that takes its place.
+        let is_bookkeeping =
+            write.target.kind == Kind::Deployment && matches!(write.action, Action::Patch(_) | Action::Delete { .. });
+        if !is_bookkeeping {
+            write.account = Some(account.clone());
+        }
     }
 }

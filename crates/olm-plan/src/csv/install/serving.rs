@@ -11,13 +11,15 @@ use k8s_openapi::{
 use olm_api::{csv::Phase, names};
 use serde_json::json;
 
-use super::{Certificates, Survey, template::pod_selector};
+use super::{Certificates, Installer, template::pod_selector};
 use crate::{
-    Action, Index, Issued, Kind, ROTATE, Write, certs, delegation,
-    plan::after,
-    rules,
-    view::{self, DEPLOYMENT, DeploymentEntry, ROLE, ROLE_BINDING, Readiness, SECRET, SERVICE, Seen},
-    wanted::Wanted,
+    Action, Blocker, Index, Issued, Kind, ROTATE, Write,
+    access::rules,
+    certs,
+    plan::Desired,
+    rbac::{NamedAccess, delegation},
+    timing::after,
+    view::{self, Cached, DEPLOYMENT, DeploymentEntry, Readiness, SECRET, SERVICE},
 };
 
 /// Upstream's field manager for Services, under which each install replaces the last one's ports.
@@ -36,13 +38,13 @@ pub(super) struct Serving {
     /// The CAs that clients should trust: the current one, and earlier ones while pods may still use them.
     pub bundle: String,
     selector: BTreeMap<String, String>,
-    live_secret: Option<Seen<view::Secret>>,
+    live_secret: Option<Cached<view::Secret>>,
     issued: Option<Arc<Issued>>,
 }
 
 impl Serving {
-    pub fn of(survey: &mut Survey<'_>, entry: &DeploymentEntry) -> Self {
-        let (world, namespace) = (survey.world, survey.csv.namespace());
+    pub fn of(installer: &mut Installer<'_>, entry: &DeploymentEntry) -> Self {
+        let (world, namespace) = (installer.world, installer.csv.namespace());
         let service = names::service(&entry.name);
         let secret = names::cert_secret(&service);
         let live_secret = world.get(SECRET, namespace, &secret);
@@ -54,17 +56,17 @@ impl Serving {
         let issued = fresh.is_none().then(|| world.cluster.issue(namespace, &service));
         let (ca, expires) =
             fresh.or_else(|| issued.as_ref().map(|new| (new.ca.clone(), new.expires))).unwrap_or_default();
-        survey.found.wake_at(certs::rotates_at(expires));
-        survey.found.first_expiry = Some(survey.found.first_expiry.map_or(expires, |other| other.min(expires)));
+        installer.found.wake_at(certs::rotates_at(expires));
+        installer.found.first_expiry = Some(installer.found.first_expiry.map_or(expires, |other| other.min(expires)));
         if issued.is_some() {
             let need = if live_secret.is_some() { Certificates::Due } else { Certificates::Missing };
-            survey.found.certificates = survey.found.certificates.max(need);
+            installer.found.certificates = installer.found.certificates.max(need);
         }
         Self {
             deployment: entry.name.clone(),
             account: entry.account(),
             ca_hash: certs::ca_hash(&ca),
-            bundle: survey.bundle(&entry.name, &service, ca),
+            bundle: installer.bundle(&entry.name, &service, ca),
             selector: pod_selector(entry).and_then(|selector| selector.match_labels).unwrap_or_default(),
             service,
             secret,
@@ -74,7 +76,7 @@ impl Serving {
     }
 }
 
-impl Survey<'_> {
+impl Installer<'_> {
     /// The Secret may already have been overwritten, so the old CAs come from those who trust them now.
     fn bundle(&mut self, deployment: &str, service: &str, ca: String) -> String {
         let live = self.world.get(DEPLOYMENT, self.csv.namespace(), deployment);
@@ -104,19 +106,18 @@ impl Survey<'_> {
 
     pub(super) fn serve(&mut self, serving: &Serving) {
         let (world, namespace, name) = (self.world, self.csv.namespace(), serving.secret.as_str());
-        let owned = |kind| Wanted::new(kind, namespace, name).owned_by(&self.csv.meta);
-        let rules = [rules::rule(&["get"], "", "secrets", Some(name))];
+        let mut writes = Vec::from_iter(self.service(serving));
+        writes.extend(self.secret(serving, Desired::new(Kind::Secret, namespace, name).owned_by(&self.csv.meta)));
+        let read_secret = rules::rule(&["get"], "", "secrets", Some(name));
+        let access = NamedAccess::find(world, namespace, name, read_secret, Kind::Csv);
         let subjects = [rules::account(Some(namespace), &serving.account)];
-        let (role, binding) = (world.get(ROLE, namespace, name), world.get(ROLE_BINDING, namespace, name));
-        let writes = [
-            self.service(serving),
-            self.secret(serving, owned(Kind::Secret)),
-            owned(Kind::Role).role(world, role.as_deref(), &rules),
-            owned(Kind::RoleBinding).binding(world, binding.as_deref(), (Kind::Role, name), &subjects),
-        ];
-        let joins = delegation::join(world, &self.csv.meta, &serving.service, &serving.account);
+        writes.extend(access.writes(world, &self.csv.meta.as_owner(), &subjects));
+        writes.extend(delegation::join(world, &self.csv.meta, &serving.service, &serving.account));
+        self.found.notes.extend(access.clash("read its certificate's Secret through the API"));
+        self.found.notes.extend(self.neighbour_behind(serving));
+
         let serves_api = self.csv.spec.api_services.owned.iter().any(|api| api.deployment_name == serving.deployment);
-        for write in writes.into_iter().flatten().chain(joins) {
+        for write in writes {
             let is_missing = match write.action {
                 Action::Apply(..) => world.get(SERVICE, namespace, &serving.service).is_none(),
                 ref action => matches!(action, Action::Create(_)),
@@ -126,6 +127,21 @@ impl Survey<'_> {
             }
             self.found.writes.push(write);
         }
+    }
+
+    /// The Service selects pods as its Deployment does, and many operators are scaffolded with the same labels.
+    fn neighbour_behind(&self, serving: &Serving) -> Option<Blocker> {
+        let is_ours = |live: &view::View<view::Deployment>| {
+            live.meta.is_labelled_for(&self.csv.meta)
+                || self.chain.relatives().any(|csv| live.meta.is_labelled_for(&csv.meta))
+        };
+        let mut neighbours = self.world.within(DEPLOYMENT, self.csv.namespace()).into_iter();
+        let neighbour = neighbours.find(|live| {
+            live.name() != serving.deployment && live.has_pods_selected_by(&serving.selector) && !is_ours(live)
+        })?;
+        let problem = format!("has pods that the Service {} also selects, so some requests go astray", serving.service);
+        let step = "install the two into different namespaces, or give this operator a selector of its own";
+        Some(Blocker::new(neighbour.meta.target(), problem, step))
     }
 
     /// The right to read a certificate goes when the CSV is edited to need it no more.
@@ -163,9 +179,9 @@ impl Survey<'_> {
             }
         }
 
-        let wanted = Wanted::new(Kind::Service, self.csv.namespace(), &serving.service).owned_by(&self.csv.meta);
+        let wanted = Desired::new(Kind::Service, self.csv.namespace(), &serving.service).owned_by(&self.csv.meta);
         let live = self.world.get(SERVICE, self.csv.namespace(), &serving.service);
-        let is_right = |live: &Seen<view::Service>| {
+        let is_right = |live: &Cached<view::Service>| {
             let has = |port: &ServicePort| {
                 live.ports.iter().any(|p| (p.port, &p.target_port) == (port.port, &port.target_port))
             };
@@ -184,7 +200,7 @@ impl Survey<'_> {
         Some(Write::new(wanted.target, Action::Apply(SERVICE_MANAGER, service)))
     }
 
-    fn secret(&self, serving: &Serving, mut wanted: Wanted) -> Option<Write> {
+    fn secret(&self, serving: &Serving, mut wanted: Desired) -> Option<Write> {
         let data = serving.issued.as_ref().map(|issued| {
             let entries = [("tls.crt", &issued.certificate), ("tls.key", &issued.key), (names::CA_KEY, &issued.ca)];
             BTreeMap::from(entries.map(|(key, pem)| (key.to_owned(), ByteString(pem.clone().into_bytes()))))

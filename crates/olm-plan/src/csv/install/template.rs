@@ -5,22 +5,21 @@ use k8s_openapi::{
     api::core::v1::{EnvVar, KeyToPath, SecretVolumeSource, Volume, VolumeMount},
     apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
-use olm_api::{names, subscription::SubscriptionConfig};
+use olm_api::{
+    certificates::{self, CertificateVolume},
+    names,
+    subscription::SubscriptionConfig,
+};
 use serde_json::{Map, Value, json};
 
 use super::serving::Serving;
 use crate::{
     PAUSED, World,
-    csv::Lineage,
+    csv::ReplacementChain,
     view::{Csv, DeploymentEntry, PROXY, Proxy, View},
 };
 
 const PROXY_VARIABLES: [&str; 3] = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"];
-/// Volume, mount path, and the file names of the certificate and key.
-const CERTIFICATE_MOUNTS: [[&str; 4]; 2] = [
-    ["apiservice-cert", "/apiserver.local.config/certificates", "apiserver.crt", "apiserver.key"],
-    ["webhook-cert", "/tmp/k8s-webhook-server/serving-certs", "tls.crt", "tls.key"],
-];
 
 /// `None` if it would select every pod, which the server does not allow of a Deployment.
 pub(crate) fn pod_selector(entry: &DeploymentEntry) -> Option<LabelSelector> {
@@ -33,8 +32,8 @@ pub(crate) fn pod_selector(entry: &DeploymentEntry) -> Option<LabelSelector> {
 pub(super) struct Overrides(pub SubscriptionConfig);
 
 impl Overrides {
-    pub fn of(world: &World<'_>, csv: &View<Csv>, lineage: &Lineage) -> Self {
-        let mut config = lineage.subscription(world, csv).map(|found| found.config.unpack()).unwrap_or_default();
+    pub fn of(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Self {
+        let mut config = chain.subscription(world, csv).map(|found| found.config.unpack()).unwrap_or_default();
         let has_own_proxy =
             config.env.iter().any(|variable| PROXY_VARIABLES.iter().any(|name| variable["name"] == *name));
         if !has_own_proxy && let Some(proxy) = world.get(PROXY, "", "cluster") {
@@ -84,7 +83,7 @@ pub(super) fn render(
     let pod = object(template, "spec");
     if let Some(serving) = serving {
         pod.insert("serviceAccountName".into(), serving.account.as_str().into());
-        CERTIFICATE_MOUNTS.into_iter().for_each(|mount| mount_certificate(pod, &serving.secret, mount));
+        certificates::VOLUMES.into_iter().for_each(|mount| mount_certificate(pod, &serving.secret, mount));
     }
     overrides.apply(pod);
     let condition_name = [variable(names::CONDITION_NAME_VARIABLE, csv.name())];
@@ -161,7 +160,8 @@ fn override_affinity(pod: &mut Map<String, Value>, parts: &Map<String, Value>) {
     };
 }
 
-fn mount_certificate(pod: &mut Map<String, Value>, secret: &str, [name, path, certificate, key]: [&str; 4]) {
+fn mount_certificate(pod: &mut Map<String, Value>, secret: &str, volume: CertificateVolume) {
+    let CertificateVolume { name, mount_path: path, certificate_file: certificate, key_file: key, .. } = volume;
     let item = |key: &str, path: &str| KeyToPath { key: key.into(), path: path.into(), mode: None };
     let source = SecretVolumeSource {
         secret_name: Some(secret.into()),

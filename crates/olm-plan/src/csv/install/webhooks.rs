@@ -1,4 +1,8 @@
 //! Admission webhooks: one configuration for each description.
+//!
+//! Some operators tune their own configuration once it exists, and write it again whenever it differs. So we write a
+//! webhook whole only when its description or its group's scope changes. In between we look after nothing but the way
+//! to its pods: the Service and the CA.
 
 use k8s_openapi::{
     ByteString,
@@ -11,17 +15,17 @@ use olm_api::{
 };
 use serde_json::{Value, json};
 
-use super::{Gap, Part, Survey, serving::Serving};
+use super::{Drift, Installer, Part, serving::Serving};
 use crate::{
     Action, Kind, Meta, World, Write,
-    fields::selector_digest,
+    fields::Fingerprint,
+    plan::Desired,
     settings::APPLIED,
-    view::{Csv, MUTATING_WEBHOOK, Seen, VALIDATING_WEBHOOK, View, WebhookConfiguration},
-    wanted::Wanted,
+    view::{Cached, Csv, MUTATING_WEBHOOK, VALIDATING_WEBHOOK, View, WebhookConfiguration},
 };
 
 /// Those that bear a CSV's owner labels. Their names are not to be relied on, as upstream's are random.
-pub(crate) fn webhook_configurations(world: &World<'_>, csv: &Meta) -> Vec<Seen<WebhookConfiguration>> {
+pub(crate) fn webhook_configurations(world: &World<'_>, csv: &Meta) -> Vec<Cached<WebhookConfiguration>> {
     [VALIDATING_WEBHOOK, MUTATING_WEBHOOK].into_iter().flat_map(|kind| world.labelled_for(kind, csv)).collect()
 }
 
@@ -35,31 +39,40 @@ fn kind_of(description: &WebhookDescription) -> Option<Kind> {
 
 fn is_for(live: &Meta, description: &WebhookDescription) -> bool {
     kind_of(description) == Some(live.kind())
-        && live.label(names::WEBHOOK_GENERATE_NAME) == Some(&description.generate_name)
+        && live.label(names::WEBHOOK_GENERATE_NAME) == Some(&names::webhook_label(&description.generate_name))
 }
 
-impl Survey<'_> {
+/// Upstream does not record the scope that it wrote a webhook for. A group's label that is no longer wanted shows it to
+/// be an earlier one. Any other difference may be the operator's own.
+fn names_another_scope(live: &Value, wanted: Option<&LabelSelector>) -> bool {
+    let is_wanted =
+        |key: &String| wanted.and_then(|it| it.match_labels.as_ref()).is_some_and(|all| all.contains_key(key));
+    let mut keys = live["matchLabels"].as_object().into_iter().flat_map(|labels| labels.keys());
+    keys.any(|key| key.starts_with(names::GROUP_LABEL_PREFIX) && !is_wanted(key))
+}
+
+impl Installer<'_> {
     pub(super) fn webhook_bundles(&self, service: &str) -> Vec<String> {
-        let owners = self.lineage.ancestors.iter().map(|old| &old.meta).chain([&self.csv.meta]);
+        let owners = self.chain.ancestors.iter().map(|old| &old.meta).chain([&self.csv.meta]);
         let live = owners.flat_map(|owner| webhook_configurations(self.world, owner));
         live.filter(|live| live.service == service).map(|live| live.bundle.clone()).collect()
     }
 
     pub(super) fn webhooks(&mut self, serving: &Serving) {
-        let (csv, lineage) = (self.csv, self.lineage);
+        let (csv, chain) = (self.csv, self.chain);
         let live = webhook_configurations(self.world, &csv.meta);
         for description in csv.spec.webhooks.iter().filter(|webhook| webhook.deployment_name == serving.deployment) {
             let existing = live.iter().find(|live| is_for(&live.meta, description));
             let is_current = existing
                 .is_some_and(|live| live.meta.label(names::WEBHOOK_HASH) == Some(&hash::webhook_hash(description)));
             if !is_current && kind_of(description).is_some() {
-                self.found.gaps.push(Gap::Missing(Part::Webhook, "webhooks not installed".into()));
+                self.found.drift.push(Drift::Missing(Part::Webhook, "webhooks not installed".into()));
             }
             let write = self.configuration(csv, description, serving, existing);
             self.route(existing.is_some_and(|live| live.service == serving.service), write);
         }
         // A predecessor's configurations call the same pods until it is gone, so they too must trust a new CA.
-        for old in &lineage.ancestors {
+        for old in &chain.ancestors {
             for live in webhook_configurations(self.world, &old.meta) {
                 if live.service == serving.service
                     && live.bundle != serving.bundle
@@ -76,38 +89,44 @@ impl Survey<'_> {
         owner: &View<Csv>,
         description: &WebhookDescription,
         serving: &Serving,
-        live: Option<&Seen<WebhookConfiguration>>,
+        live: Option<&Cached<WebhookConfiguration>>,
     ) -> Option<Write> {
-        let generate_name = format!("{}-", description.generate_name);
+        let prefix = names::webhook_prefix(&description.generate_name);
         // A name that follows from the CSV makes a repeated create harmless.
         let suffix: String = hash::base62_sha224(owner.meta.uid()).to_lowercase().chars().rev().take(8).collect();
-        let selector = self.namespace_selector();
-        let unmarked = Wanted::new(kind_of(description)?, "", &format!("{generate_name}{suffix}"))
+        let (selector, description_hash) = (self.namespace_selector(), hash::webhook_hash(description));
+        let scope_hash = hash::base62_sha224(json!(selector).to_string());
+        let wanted = Desired::new(kind_of(description)?, "", &format!("{prefix}{suffix}"))
             .labelled_for(&owner.meta)
-            .label(names::WEBHOOK_GENERATE_NAME, &description.generate_name)
-            .label(names::WEBHOOK_HASH, hash::webhook_hash(description));
-        // Others add to a selector, so a part that we have dropped would not show as a difference.
-        let wanted = unmarked.clone().label(APPLIED, hash::base62_sha224(json!(selector).to_string()));
-        let webhooks = self.webhook(description, serving, selector.clone());
-        let content = json!({"webhooks": webhooks});
+            .label(names::WEBHOOK_GENERATE_NAME, names::webhook_label(&description.generate_name))
+            .label(names::WEBHOOK_HASH, &description_hash)
+            .label(APPLIED, &scope_hash);
+        let webhook = self.webhook(description, serving, selector.clone());
 
         let Some(live) = live else {
-            let mut object = wanted.object(self.world, &content);
-            object["metadata"]["generateName"] = generate_name.into();
+            let mut object = wanted.object(self.world, &json!({"webhooks": [webhook]}));
+            object["metadata"]["generateName"] = prefix.into();
             return Some(Write::new(wanted.target, Action::Create(object)));
         };
-        let is_as_wanted = match live.meta.label(APPLIED) {
-            Some(_) => wanted.is_met_by(&live.meta),
-            None => {
-                unmarked.is_met_by(&live.meta)
-                    && selector_digest(&json!(selector)) == selector_digest(&json!(live.namespace_selector))
-            }
+        let mut webhooks = live.webhooks.unpack();
+        let Some(ours) = webhooks.iter_mut().find(|entry| entry["name"] == *description.generate_name) else {
+            return wanted.correct(&live.meta, Some(json!({"webhooks": [webhook]})));
         };
-        if is_as_wanted && live.fields.lacks(&webhooks).is_empty() {
-            None
-        } else {
-            wanted.correct(&live.meta, Some(content))
+        let is_for_this_scope = match live.meta.label(APPLIED) {
+            Some(applied) => applied == scope_hash,
+            None => !names_another_scope(&ours["namespaceSelector"], selector.as_ref()),
+        };
+        if !is_for_this_scope || live.meta.label(names::WEBHOOK_HASH) != Some(&description_hash) {
+            return wanted.correct(&live.meta, Some(json!({"webhooks": [webhook]})));
         }
+        let client_config = json!(webhook.client_config);
+        if Fingerprint::of(&ours["clientConfig"]).lacks(&client_config).is_empty() {
+            return wanted.correct(&live.meta, None);
+        }
+        ours["clientConfig"] = client_config;
+        // The list is written whole, so an edit that we have not seen yet must make this fail.
+        let revision = live.meta.revision().to_string();
+        wanted.correct(&live.meta, Some(json!({"metadata": {"resourceVersion": revision}, "webhooks": webhooks})))
     }
 
     fn namespace_selector(&self) -> Option<LabelSelector> {
@@ -119,7 +138,12 @@ impl Survey<'_> {
     }
 
     /// A validating webhook is a mutating one without a reinvocation policy.
-    fn webhook(&self, description: &WebhookDescription, serving: &Serving, selector: Option<LabelSelector>) -> Value {
+    fn webhook(
+        &self,
+        description: &WebhookDescription,
+        serving: &Serving,
+        selector: Option<LabelSelector>,
+    ) -> MutatingWebhook {
         let (port, description) = (description.port(), description.clone());
         let service = ServiceReference {
             namespace: self.csv.namespace().into(),
@@ -128,7 +152,7 @@ impl Survey<'_> {
             port: Some(port),
         };
         let ca_bundle = Some(ByteString(serving.bundle.clone().into_bytes()));
-        json!([MutatingWebhook {
+        MutatingWebhook {
             name: description.generate_name,
             rules: Some(description.rules),
             failure_policy: description.failure_policy,
@@ -141,7 +165,7 @@ impl Survey<'_> {
             reinvocation_policy: description.reinvocation_policy.filter(|_| description.type_ == WebhookType::Mutating),
             client_config: WebhookClientConfig { service: Some(service), ca_bundle, url: None },
             ..MutatingWebhook::default()
-        }])
+        }
     }
 
     /// Those whose description is gone, and all but the first for any one description.

@@ -10,14 +10,15 @@ use olm_api::csv::{Phase, Reason};
 
 use self::{phases::unchecked, succession::replaced};
 use super::{
-    Gates, Lineage, Standing, health,
+    ReplacementChain, health,
     install::{self, Certificates, Installation},
-    progress::{Progress, Verdict},
     requirements::Requirements,
 };
 use crate::{
-    Blocker, Plan, World, Write, group,
-    plan::after,
+    Blocker, Plan, World, Write,
+    group::{self, Membership, MembershipCheck},
+    plan::{CsvState, StatusUpdate},
+    timing::after,
     view::{API_SERVICE, Csv, DEPLOYMENT, Group, View},
 };
 
@@ -27,28 +28,28 @@ const NEWCOMER_GRACE: SignedDuration = SignedDuration::from_secs(2);
 /// More than the longest way through the phases.
 const MOST_STEPS: usize = 16;
 
-pub(super) fn run(world: &World<'_>, csv: &View<Csv>, standing: Standing) -> Plan {
-    let lineage = Lineage::of(world, csv);
-    let mut progress = Progress::new(world, csv);
-    let group = match standing {
-        Standing::Member(group) => group,
-        // A newer version is one way out of a gate, as when it adds an install mode.
-        Standing::Refused(verdict) => match lineage.descendants.iter().find_map(|next| group_admitting(world, next)) {
-            Some(group) => return Pass::new(world, csv, &group, &lineage, progress).give_way(),
+pub(super) fn run(world: &World<'_>, csv: &View<Csv>, membership: Membership) -> Plan {
+    let chain = ReplacementChain::of(world, csv);
+    let mut progress = StatusUpdate::new(world, csv);
+    let group = match membership {
+        Membership::Member(group) => group,
+        // A newer version is one way into the group, as when it adds an install mode.
+        Membership::Refused(state) => match chain.descendants.iter().find_map(|next| group_admitting(world, next)) {
+            Some(group) => return PhaseMachine::new(world, csv, &group, &chain, progress).give_way(),
             None => {
-                progress.enter(&verdict);
-                let writes = evictions(world, csv, verdict.reason).into_iter().chain(progress.into_write());
-                return Plan { blockers: verdict.blockers, ..Plan::of(writes) };
+                progress.enter(&state);
+                let writes = evictions(world, csv, state.reason).into_iter().chain(progress.into_write());
+                return Plan { blockers: state.blockers, ..Plan::of(writes) };
             }
         },
-        Standing::Claiming(_) | Standing::Unsettled => return Plan::default(),
+        Membership::Claiming(_) | Membership::Unsettled => return Plan::default(),
     };
-    Pass::new(world, csv, &group, &lineage, progress).run()
+    PhaseMachine::new(world, csv, &group, &chain, progress).run()
 }
 
 fn group_admitting(world: &World<'_>, csv: &View<Csv>) -> Option<Arc<View<Group>>> {
-    match Gates::check(world, csv).standing {
-        Standing::Member(group) => Some(group),
+    match MembershipCheck::check(world, csv).membership {
+        Membership::Member(group) => Some(group),
         _ => None,
     }
 }
@@ -68,12 +69,12 @@ fn evictions(world: &World<'_>, csv: &View<Csv>, reason: Reason) -> Vec<Write> {
     routes.chain(deployments.iter().map(|live| &live.meta)).filter_map(Write::delete).collect()
 }
 
-struct Pass<'a> {
+struct PhaseMachine<'a> {
     world: &'a World<'a>,
     csv: &'a View<Csv>,
     group: &'a View<Group>,
-    lineage: &'a Lineage,
-    progress: Progress,
+    chain: &'a ReplacementChain,
+    progress: StatusUpdate,
     plan: Plan,
     requirements: OnceCell<Requirements>,
     installation: OnceCell<Installation>,
@@ -81,33 +82,23 @@ struct Pass<'a> {
     installed: bool,
 }
 
-impl<'a> Pass<'a> {
+impl<'a> PhaseMachine<'a> {
     fn new(
         world: &'a World<'a>,
         csv: &'a View<Csv>,
         group: &'a View<Group>,
-        lineage: &'a Lineage,
-        progress: Progress,
+        chain: &'a ReplacementChain,
+        progress: StatusUpdate,
     ) -> Self {
         let (requirements, installation) = (OnceCell::new(), OnceCell::new());
-        Self {
-            world,
-            csv,
-            group,
-            lineage,
-            progress,
-            plan: Plan::default(),
-            requirements,
-            installation,
-            installed: false,
-        }
+        Self { world, csv, group, chain, progress, plan: Plan::default(), requirements, installation, installed: false }
     }
 
     fn run(mut self) -> Plan {
         for _ in 0..MOST_STEPS {
-            let verdict = self.step();
-            let has_moved = self.progress.enter(&verdict);
-            self.plan.blockers = verdict.blockers;
+            let state = self.step();
+            let has_moved = self.progress.enter(&state);
+            self.plan.blockers = state.blockers;
             if !has_moved {
                 break;
             }
@@ -122,7 +113,7 @@ impl<'a> Pass<'a> {
         self.run()
     }
 
-    fn step(&mut self) -> Verdict {
+    fn step(&mut self) -> CsvState {
         let phase = self.progress.status.phase;
         if !matches!(phase, Phase::Replacing | Phase::Deleting) && self.yields() {
             return self.being_replaced();
@@ -174,9 +165,7 @@ impl<'a> Pass<'a> {
             }
         }
         match phase {
-            Phase::Replacing => {
-                self.plan.writes.extend(install::hold_conversions(world, csv, self.group, self.lineage))
-            }
+            Phase::Replacing => self.plan.writes.extend(install::hold_conversions(world, csv, self.chain)),
             Phase::Deleting if csv.phase == phase => self.plan.writes = Vec::from_iter(Write::delete(&csv.meta)),
             _ => {}
         }
@@ -184,11 +173,11 @@ impl<'a> Pass<'a> {
     }
 
     fn unmet(&self) -> Vec<Blocker> {
-        self.requirements.get_or_init(|| Requirements::check(self.world, self.csv, self.lineage)).unmet.clone()
+        self.requirements.get_or_init(|| Requirements::check(self.world, self.csv, self.chain)).unmet.clone()
     }
 
     fn installation(&self) -> &Installation {
-        self.installation.get_or_init(|| Installation::survey(self.world, self.csv, self.group, self.lineage))
+        self.installation.get_or_init(|| Installation::compare(self.world, self.csv, self.group, self.chain))
     }
 
     /// Pods are watched only for a wait that lasts, so a quick install costs no request for them.

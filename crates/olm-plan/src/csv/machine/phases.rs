@@ -3,39 +3,40 @@
 use jiff::SignedDuration;
 use olm_api::csv::{Phase, Reason};
 
-use super::Pass;
+use super::PhaseMachine;
 use crate::{
-    Blocker,
+    Blocker, Fallback,
     csv::{
-        Fallback, gates,
+        conflicts,
         health::{self, Health},
         install::{self, Certificates},
-        lineage, objections,
-        progress::Verdict,
+        operator_condition, validation,
     },
     group,
-    plan::after,
+    plan::CsvState,
+    rbac,
+    timing::after,
 };
 
 const INSTALL_TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
 
-impl Pass<'_> {
-    pub(super) fn pending(&mut self) -> Verdict {
-        let (world, csv, lineage) = (self.world, self.csv, self.lineage);
+impl PhaseMachine<'_> {
+    pub(super) fn pending(&mut self) -> CsvState {
+        let (world, csv, chain) = (self.world, self.csv, self.chain);
         // Once it has taken over, the operator that set the condition is gone and cannot lift it.
-        let is_newcomer = !lineage::is_installed(world, csv);
-        if is_newcomer && let Some((message, blocker)) = lineage.upgrade_hold(world) {
+        let is_newcomer = !world.is_installed(csv);
+        if is_newcomer && let Some((message, blocker)) = chain.upgrade_hold(world) {
             let message = format!("operator is not upgradeable: {message}");
             return pending(Reason::OperatorConditionNotUpgradeable, message).because([blocker]);
         }
-        if let Some(verdict) = objections::strategy(csv) {
-            return verdict;
+        if let Some(state) = validation::strategy(csv) {
+            return state;
         }
         let unmet = self.unmet();
         if !unmet.is_empty() {
             return pending(Reason::RequirementsNotMet, "one or more requirements couldn't be found").because(unmet);
         }
-        if is_newcomer && let Some(cycle) = &lineage.cycle {
+        if is_newcomer && let Some(cycle) = &chain.cycle {
             let problem = format!("is in a cycle of spec.replaces with {}", cycle.join(", "));
             return unchecked().because([Blocker::new(
                 csv.meta.target(),
@@ -43,10 +44,10 @@ impl Pass<'_> {
                 "remove spec.replaces from the oldest",
             )]);
         }
-        if let Some(verdict) = self.admission() {
-            return verdict;
+        if let Some(state) = self.admission() {
+            return state;
         }
-        let in_the_way = lineage.ancestors.iter().find(|old| !matches!(old.phase, Phase::Replacing | Phase::Deleting));
+        let in_the_way = chain.ancestors.iter().find(|old| !matches!(old.phase, Phase::Replacing | Phase::Deleting));
         if is_newcomer && let Some(old) = in_the_way {
             let state = if old.is_paused() { "is paused" } else { "has yet to finish its own install" };
             let blocker =
@@ -56,12 +57,12 @@ impl Pass<'_> {
         if let Some(blocker) = group::missing_account(world, self.group) {
             return unchecked().because([blocker]);
         }
-        Verdict::new(Phase::InstallReady, Reason::AllRequirementsMet, "all requirements found, attempting install")
+        CsvState::new(Phase::InstallReady, Reason::AllRequirementsMet, "all requirements found, attempting install")
     }
 
-    pub(super) fn install(&mut self) -> Verdict {
-        if let Some(verdict) = self.objection() {
-            return verdict;
+    pub(super) fn install(&mut self) -> CsvState {
+        if let Some(state) = self.objection() {
+            return state;
         }
         if group::missing_account(self.world, self.group).is_some() {
             return unchecked();
@@ -69,7 +70,7 @@ impl Pass<'_> {
         let mut writes = self.installation().writes.clone();
         writes.extend(install::old_style_removals(self.world, self.csv));
         // Two CSVs that want the same CRD or name must not both find it free.
-        self.plan.exclusive = !writes.is_empty() && objections::is_contested(self.csv, self.lineage);
+        self.plan.exclusive = !writes.is_empty() && conflicts::is_contested(self.csv, self.chain);
         self.unmet();
         let mut before = self.progress.clone();
         before.status.requirement_status = self.requirements.get().map(|all| all.statuses.clone()).unwrap_or_default();
@@ -80,8 +81,8 @@ impl Pass<'_> {
         started()
     }
 
-    pub(super) fn installing(&mut self) -> Verdict {
-        let waiting = |message: String| Verdict::new(Phase::Installing, Reason::InstallWaiting, message);
+    pub(super) fn installing(&mut self) -> CsvState {
+        let waiting = |message: String| CsvState::new(Phase::Installing, Reason::InstallWaiting, message);
         if self.installed {
             // What we have just written is not in this snapshot. Our status write brings us back to look at it.
             return self
@@ -90,8 +91,8 @@ impl Pass<'_> {
                 .as_deref()
                 .map_or_else(started, |name| waiting(health::unobserved(name)));
         }
-        if let Some(verdict) = self.objection() {
-            return verdict;
+        if let Some(state) = self.objection() {
+            return state;
         }
         let unmet = self.unmet();
         match self.installation().certificates {
@@ -102,9 +103,9 @@ impl Pass<'_> {
         match self.health() {
             Health::Healthy => self.success(),
             Health::Outdated(message) | Health::Incomplete(message) => {
-                Verdict::new(Phase::InstallReady, Reason::InstallWaiting, message)
+                CsvState::new(Phase::InstallReady, Reason::InstallWaiting, message)
             }
-            Health::Broken(verdict) => verdict,
+            Health::Broken(state) => state,
             Health::Waiting(wait) | Health::Undecided(wait) => {
                 let causes: Vec<_> = self.pod_trouble().into_iter().chain(unmet).collect();
                 let start = self.progress.since().max(self.world.settings.started);
@@ -117,9 +118,9 @@ impl Pass<'_> {
         }
     }
 
-    pub(super) fn succeeded(&mut self) -> Verdict {
-        if let Some(verdict) = self.objection() {
-            return verdict;
+    pub(super) fn succeeded(&mut self) -> CsvState {
+        if let Some(state) = self.objection() {
+            return state;
         }
         let (unmet, installation) = (self.unmet(), self.installation());
         if !installation.api_faults.is_empty() {
@@ -136,8 +137,8 @@ impl Pass<'_> {
         }
         match self.health() {
             Health::Healthy | Health::Undecided(_) => self.success(),
-            Health::Outdated(message) => Verdict::new(Phase::InstallReady, Reason::ComponentUnhealthy, message),
-            Health::Broken(verdict) => verdict,
+            Health::Outdated(message) => CsvState::new(Phase::InstallReady, Reason::ComponentUnhealthy, message),
+            Health::Broken(state) => state,
             Health::Incomplete(message) => failed(Reason::ComponentUnhealthy, message),
             Health::Waiting(wait) if wait.is_api && health::is_disrupted(self.world, self.csv, &mut self.plan) => {
                 self.success()
@@ -146,20 +147,20 @@ impl Pass<'_> {
         }
     }
 
-    pub(super) fn failed(&mut self) -> Verdict {
+    pub(super) fn failed(&mut self) -> CsvState {
         let reason = self.progress.status.reason;
-        if let Some(message) = gates::recovery(reason) {
+        if let Some(message) = group::recovery(reason) {
             return pending(Reason::RequirementsUnknown, message);
         }
-        if let Some(verdict) = objections::strategy(self.csv) {
-            return verdict;
+        if let Some(state) = validation::strategy(self.csv) {
+            return state;
         }
         let unmet = self.unmet();
         if !unmet.is_empty() {
             return pending(Reason::RequirementsNotMet, "requirements not met").because(unmet);
         }
-        if let Some(verdict) = self.admission() {
-            return verdict;
+        if let Some(state) = self.admission() {
+            return state;
         }
         if reason == Reason::InstallComponentFailedNoRetry {
             return pending(Reason::DetectedClusterChange, "Cluster resources changed state");
@@ -175,8 +176,8 @@ impl Pass<'_> {
         }
         match self.health() {
             Health::Healthy => self.success(),
-            Health::Outdated(message) => Verdict::new(Phase::InstallReady, Reason::NeedsReinstall, message),
-            Health::Broken(verdict) => verdict,
+            Health::Outdated(message) => CsvState::new(Phase::InstallReady, Reason::NeedsReinstall, message),
+            Health::Broken(state) => state,
             // Installing the same again would only start the same wait.
             Health::Waiting(wait) | Health::Undecided(wait) if reason == Reason::InstallCheckFailed => {
                 timed_out(wait, self.pod_trouble())
@@ -187,60 +188,63 @@ impl Pass<'_> {
     }
 
     /// What bars an install in any phase.
-    fn objection(&self) -> Option<Verdict> {
-        objections::strategy(self.csv)
-            .or_else(|| objections::webhooks(self.world, self.csv))
-            .or_else(|| objections::taken_names(self.world, self.csv, self.lineage))
+    fn objection(&self) -> Option<CsvState> {
+        validation::strategy(self.csv)
+            .or_else(|| validation::webhooks(self.world, self.csv))
+            .or_else(|| conflicts::taken_names(self.world, self.csv, self.chain))
     }
 
     /// What bars an install once requirements are met, in upstream's order.
-    fn admission(&self) -> Option<Verdict> {
-        objections::webhooks(self.world, self.csv)
-            .or_else(|| objections::crd_conflict(self.world, self.csv, self.lineage))
-            .or_else(|| objections::taken_names(self.world, self.csv, self.lineage))
+    fn admission(&self) -> Option<CsvState> {
+        validation::webhooks(self.world, self.csv)
+            .or_else(|| conflicts::crd_conflict(self.world, self.csv, self.chain))
+            .or_else(|| conflicts::taken_names(self.world, self.csv, self.chain))
     }
 
     fn health(&mut self) -> Health {
         let (health, recheck) = health::check(self.world, self.csv, self.installation());
         recheck.into_iter().for_each(|period| self.plan.wake_at(after(self.world.now, period)));
         match health {
-            Health::Broken(verdict) => Health::Broken(verdict.because(self.pod_trouble())),
+            Health::Broken(state) => Health::Broken(state.because(self.pod_trouble())),
             other => other,
         }
     }
 
-    fn success(&self) -> Verdict {
-        let notes =
-            self.installation().kept_edits.iter().cloned().chain(self.lineage.rollback_note(self.world, self.csv));
-        Verdict::new(Phase::Succeeded, Reason::InstallSucceeded, "install strategy completed with no errors")
+    fn success(&self) -> CsvState {
+        let (world, csv) = (self.world, self.csv);
+        let mut notes = self.installation().notes.clone();
+        notes.extend(rbac::missing_in_targets(world, csv, &self.group.targets));
+        notes.extend(operator_condition::clash(world, csv));
+        notes.extend(self.chain.rollback_note(world, csv));
+        CsvState::new(Phase::Succeeded, Reason::InstallSucceeded, "install strategy completed with no errors")
             .because(notes)
     }
 }
 
-fn pending(reason: Reason, message: impl Into<String>) -> Verdict {
-    Verdict::new(Phase::Pending, reason, message)
+fn pending(reason: Reason, message: impl Into<String>) -> CsvState {
+    CsvState::new(Phase::Pending, reason, message)
 }
 
-fn failed(reason: Reason, message: impl Into<String>) -> Verdict {
-    Verdict::new(Phase::Failed, reason, message)
+fn failed(reason: Reason, message: impl Into<String>) -> CsvState {
+    CsvState::new(Phase::Failed, reason, message)
 }
 
-pub(super) fn unchecked() -> Verdict {
+pub(super) fn unchecked() -> CsvState {
     pending(Reason::RequirementsUnknown, "requirements not yet checked")
 }
 
-fn bad_install() -> Verdict {
+fn bad_install() -> CsvState {
     pending(Reason::NeedsReinstall, "calculated deployment install is bad")
 }
 
-fn started() -> Verdict {
-    Verdict::new(Phase::Installing, Reason::InstallSucceeded, "waiting for install components to report healthy")
+fn started() -> CsvState {
+    CsvState::new(Phase::Installing, Reason::InstallSucceeded, "waiting for install components to report healthy")
 }
 
-fn needs_rotation(message: &str) -> Verdict {
+fn needs_rotation(message: &str) -> CsvState {
     pending(Reason::NeedsCertRotation, message)
 }
 
-fn timed_out(wait: health::Wait, causes: Vec<Blocker>) -> Verdict {
+fn timed_out(wait: health::Wait, causes: Vec<Blocker>) -> CsvState {
     failed(Reason::InstallCheckFailed, "install timeout").because([wait.blocker].into_iter().chain(causes))
 }

@@ -6,42 +6,44 @@ use olm_api::{
     group::UpgradeStrategy,
 };
 
-use super::{Pass, phases::unchecked};
+use super::{PhaseMachine, phases::unchecked};
 use crate::{
     Blocker,
-    csv::{Lineage, lineage, objections, progress::Verdict},
+    csv::{ReplacementChain, validation},
     group,
+    plan::CsvState,
     view::{Csv, INSTALL_PLAN, View},
 };
 
 /// How long an install holds up a successor that a person, and not a Subscription, asked for.
 const PATIENCE: SignedDuration = SignedDuration::from_secs(10);
 
-impl Pass<'_> {
+impl PhaseMachine<'_> {
     /// Whether to let a successor take over now.
     ///
     /// A version that is on its way up gets its turn, since it may have data to migrate. One that cannot get there
     /// does not, since the next is often the fix.
     pub(super) fn yields(&mut self) -> bool {
-        let (world, csv, lineage) = (self.world, self.csv, self.lineage);
-        if lineage.descendants.is_empty() {
+        let (world, csv, chain) = (self.world, self.csv, self.chain);
+        if chain.descendants.is_empty() {
             return false;
         }
-        if csv.has_run || lineage.descendants.iter().any(|next| lineage::is_installed(world, next)) {
+        if csv.has_run || chain.descendants.iter().any(|next| world.is_installed(next)) {
             return true;
         }
         match self.progress.status.phase {
             Phase::Succeeded | Phase::Failed => true,
             Phase::Pending => {
                 let is_blocked = csv.phase == Phase::Pending
-                    && (lineage.cycle.is_some()
+                    && (chain.cycle.is_some()
                         || group::missing_account(world, self.group).is_some()
-                        || (objections::strategy(csv).is_none() && !self.unmet().is_empty()));
+                        || (validation::strategy(csv).is_none() && !self.unmet().is_empty()));
                 is_blocked && self.running_install_plan().is_none()
             }
             Phase::Installing if !self.installed => {
-                !self.pod_trouble().is_empty()
-                    || (lineage.subscription(world, csv).is_none()
+                validation::strategy(csv).is_some()
+                    || !self.pod_trouble().is_empty()
+                    || (chain.subscription(world, csv).is_none()
                         && self.plan.has_elapsed(self.progress.since(), PATIENCE, world.now))
             }
             _ => false,
@@ -63,30 +65,32 @@ impl Pass<'_> {
         self.group.spec.upgrade_strategy == UpgradeStrategy::TechPreviewUnsafeFailForward
     }
 
-    pub(super) fn being_replaced(&self) -> Verdict {
+    pub(super) fn being_replaced(&self) -> CsvState {
         const FAIL_FORWARD: &str = "Fail Forward is enabled, allowing Failed csv to be replaced by csv";
         let status = &self.progress.status;
-        let fails_forward =
-            self.is_fail_forward() && (status.phase == Phase::Failed || status.message.starts_with(FAIL_FORWARD));
-        let successors = self.lineage.descendants.iter().filter(|next| next.spec.replaces == self.csv.name());
+        let mut newest_first =
+            [status.phase].into_iter().chain(status.conditions.iter().rev().map(|entry| entry.phase));
+        let had_failed = newest_first.find(|phase| *phase != Phase::Replacing) == Some(Phase::Failed);
+        let fails_forward = self.is_fail_forward() && had_failed;
+        let successors = self.chain.descendants.iter().filter(|next| next.spec.replaces == self.csv.name());
         let names = successors.map(|next| next.name()).collect::<Vec<_>>().join(", ");
         let message = format!("{}: {names}", if fails_forward { FAIL_FORWARD } else { "being replaced by csv" });
-        let verdict = Verdict::new(Phase::Replacing, Reason::BeingReplaced, message);
-        self.lineage.descendants.last().into_iter().fold(verdict, |verdict, last| {
-            let step = "see what that CSV waits for, or delete it to go back to this one";
-            verdict.meaning(Blocker::new(last.meta.target(), "has yet to succeed", step))
-        })
+        let state = CsvState::new(Phase::Replacing, Reason::BeingReplaced, message);
+        let Some(last) = self.chain.descendants.last() else { return state };
+        let step = "see what that CSV waits for, or delete it to go back to this one";
+        state.meaning(Blocker::new(last.meta.target(), "has yet to succeed", step))
     }
 
-    pub(super) fn replacing(&self) -> Verdict {
-        let Lineage { ancestors, descendants, .. } = self.lineage;
+    pub(super) fn replacing(&self) -> CsvState {
+        let ReplacementChain { ancestors, descendants, .. } = self.chain;
         let is_last = |csv: &View<Csv>| !descendants.iter().any(|next| next.spec.replaces == csv.name());
-        let is_superseded = descendants.iter().any(|next| next.has_run && (!self.is_fail_forward() || is_last(next)));
+        let is_superseded =
+            || descendants.iter().any(|next| next.has_run && (!self.is_fail_forward() || is_last(next)));
         match (descendants.is_empty(), ancestors.first()) {
             (true, _) => unchecked(),
             // The oldest goes first, so that the chain never breaks in the middle.
-            (false, None) if is_superseded => match self.running_install_plan() {
-                Some(plan) => Verdict { blockers: Vec::new(), ..self.being_replaced() }.because([plan]),
+            (false, None) if is_superseded() => match self.running_install_plan() {
+                Some(plan) => CsvState { blockers: Vec::new(), ..self.being_replaced() }.because([plan]),
                 None => replaced(),
             },
             (false, _) => self.being_replaced(),
@@ -94,7 +98,7 @@ impl Pass<'_> {
     }
 }
 
-pub(super) fn replaced() -> Verdict {
+pub(super) fn replaced() -> CsvState {
     let message = "has been replaced by a newer ClusterServiceVersion that has successfully installed.";
-    Verdict::new(Phase::Deleting, Reason::Replaced, message)
+    CsvState::new(Phase::Deleting, Reason::Replaced, message)
 }

@@ -5,14 +5,15 @@ use olm_api::{
     csv::Phase,
     names,
     operator::{ComponentCondition, Components, OperatorStatus, RichReference},
+    validity,
 };
 use serde_json::json;
 
 use crate::{
     Index, Kind, Meta, Object, Plan, Scope, World, Write,
     cluster::peek,
+    plan::Desired,
     view::{CSV, OPERATOR},
-    wanted::Wanted,
 };
 
 pub(crate) const COMPONENT_KINDS: [Kind; 16] = [
@@ -45,7 +46,8 @@ pub(crate) fn is_component(object: &Meta) -> bool {
 }
 
 pub(crate) fn plan(world: &World<'_>, name: &str) -> Plan {
-    if !world.cluster.serves(Kind::Operator) {
+    // A label may hold capitals, and a name may not, so the Operator of such a package can never exist.
+    if !world.cluster.serves(Kind::Operator) || !validity::is_dns_subdomain(name) {
         return Plan::default();
     }
     let labelled =
@@ -54,7 +56,7 @@ pub(crate) fn plan(world: &World<'_>, name: &str) -> Plan {
     let mut refs: Vec<_> =
         components.filter_map(|object| Some((object.meta().revision(), reference(&*object)?))).collect();
     let Some(live) = world.get(OPERATOR, "", name) else {
-        let create = || Wanted::unmanaged(Kind::Operator, "", name).create(world, &json!({"spec": {}}));
+        let create = || Desired::unmanaged(Kind::Operator, "", name).create(world, &json!({"spec": {}}));
         return if refs.is_empty() { Plan::retired() } else { Plan::of([create()]) };
     };
 

@@ -8,9 +8,10 @@ use olm_api::names;
 use serde_json::json;
 
 use crate::{
-    Index, Kind, Meta, Plan, Scope, World, Write, rules,
-    view::{Binding, CLUSTER_ROLE_BINDING, ROLE_BINDING, Seen},
-    wanted::Wanted,
+    Index, Kind, Meta, Plan, Scope, World, Write,
+    access::rules,
+    plan::Desired,
+    view::{Binding, CLUSTER_ROLE_BINDING, Cached, ROLE_BINDING, account_of},
 };
 
 pub(crate) const SYSTEM: &str = "kube-system";
@@ -28,17 +29,17 @@ pub(crate) fn service_of(binding: &Meta) -> Option<&str> {
 }
 
 /// What is wanted of a binding, its role, and the one that is there.
-type Slot = (Wanted, (Kind, &'static str), Option<Seen<Binding>>);
+type Slot = (Desired, (Kind, &'static str), Option<Cached<Binding>>);
 
 fn bindings(world: &World<'_>, service: &str) -> [Slot; 2] {
     let (delegator, reader) = (names::auth_delegator(service), names::auth_reader(service));
     [
         (
-            Wanted::new(Kind::ClusterRoleBinding, "", &delegator),
+            Desired::new(Kind::ClusterRoleBinding, "", &delegator),
             DELEGATOR,
             world.get(CLUSTER_ROLE_BINDING, "", &delegator),
         ),
-        (Wanted::new(Kind::RoleBinding, SYSTEM, &reader), READER, world.get(ROLE_BINDING, SYSTEM, &reader)),
+        (Desired::new(Kind::RoleBinding, SYSTEM, &reader), READER, world.get(ROLE_BINDING, SYSTEM, &reader)),
     ]
 }
 
@@ -72,12 +73,12 @@ pub(crate) fn plan(world: &World<'_>, service: &str) -> Plan {
         entries.map(|entry| rules::account(Some(csv.namespace()), &entry.account()))
     });
     let accounts: Vec<_> = accounts.collect();
-    let is_due = |subject: &Subject| match rules::account_of(subject, "") {
+    let is_due = |subject: &Subject| match account_of(subject, "") {
         Some((namespace, _)) => accounts.contains(subject) || !world.settings.watches(namespace),
         None => true,
     };
 
-    let trim = |live: Seen<Binding>| {
+    let trim = |live: Cached<Binding>| {
         let (kept, dropped): (Vec<_>, Vec<_>) = live.subjects.unpack().into_iter().partition(is_due);
         if kept.is_empty() {
             return Write::delete(&live.meta);

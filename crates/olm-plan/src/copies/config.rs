@@ -6,20 +6,17 @@ use olm_api::{
     hash, names,
 };
 
+use super::destinations;
 use crate::{
-    Index, Kind, Plan, Scope, World, Write, condition, copies,
-    csv::is_gate,
+    Index, Kind, Plan, Scope, World, Write,
+    group::is_membership_failure,
+    plan::Desired,
     view::{CONFIG, COPY, CSV, Csv, NOTICE, View},
-    wanted::Wanted,
 };
 
 /// The type of the condition, and the reason of the Event on each CSV concerned.
 const DISABLED_COPIES: &str = "DisabledCopiedCSVs";
 const DISABLED: &str = "CopiedCSVsDisabled";
-
-pub(crate) fn copies_disabled(world: &World<'_>) -> bool {
-    world.get(CONFIG, "", NAME).is_some_and(|config| config.copies_disabled)
-}
 
 impl World<'_> {
     /// The field selector for [`Kind::Notice`].
@@ -35,9 +32,9 @@ impl World<'_> {
 pub(crate) fn plan(world: &World<'_>) -> Plan {
     let Some(config) = world.get(CONFIG, "", NAME) else { return Plan::retired() };
     let mut globals = world.live_csvs(Scope::Index(Index::Global));
-    globals.retain(|csv| world.settings.watches(csv.namespace()) && !is_gate(csv.reason));
+    globals.retain(|csv| world.settings.watches(csv.namespace()) && !is_membership_failure(csv.reason));
     let is_as_asked = globals.iter().all(|csv| {
-        let mut due = copies::destinations(world, csv);
+        let mut due = destinations(world, csv);
         let mut copies = world.find(COPY, Index::CopiedFrom(csv.namespace(), csv.name()));
         copies.retain(|copy| !due.remove(copy.namespace()));
         match config.copies_disabled {
@@ -72,7 +69,7 @@ pub(crate) fn plan(world: &World<'_>) -> Plan {
     };
     let mut conditions = config.conditions.clone();
     let holds = config.copies_disabled && is_as_asked;
-    condition::set(&mut conditions, condition::new(world, DISABLED_COPIES, holds, reason, message));
+    conditions::set(&mut conditions, world.condition(DISABLED_COPIES, holds, reason, message));
     if conditions != config.conditions {
         plan.writes.push(Write::status(&config.meta, &OlmConfigStatus { conditions }));
     }
@@ -99,5 +96,5 @@ fn notice(world: &World<'_>, csv: &View<Csv>) -> Write {
         ..Event::default()
     };
     let name = format!("disabled-copies.{}", hash::fnv(csv.meta.uid()));
-    Wanted::unmanaged(Kind::Notice, csv.namespace(), &name).create(world, &event)
+    Desired::unmanaged(Kind::Notice, csv.namespace(), &name).create(world, &event)
 }

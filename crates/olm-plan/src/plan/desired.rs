@@ -17,7 +17,7 @@ use crate::{
 
 /// The metadata that one of our objects should have. Whatever else it has is left alone.
 #[derive(Clone)]
-pub(crate) struct Wanted {
+pub(crate) struct Desired {
     pub target: Target,
     pub labels: BTreeMap<String, String>,
     /// Set when it is created, and never again.
@@ -25,7 +25,7 @@ pub(crate) struct Wanted {
     pub owner: Option<OwnerReference>,
 }
 
-impl Wanted {
+impl Desired {
     pub fn unmanaged(kind: Kind, namespace: &str, name: &str) -> Self {
         let target = Target::new(kind, namespace, name);
         Self { target, labels: BTreeMap::new(), annotations: BTreeMap::new(), owner: None }
@@ -54,7 +54,7 @@ impl Wanted {
     }
 
     pub fn owned_by(self, owner: &Meta) -> Self {
-        Self { owner: Some(owner.kind().soft_ref(owner)), ..self }
+        Self { owner: Some(owner.as_owner()), ..self }
     }
 
     /// The whole object: `content`, which is everything beside `metadata`, with this metadata.

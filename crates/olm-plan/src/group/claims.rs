@@ -2,15 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use olm_api::csv::{Phase, Reason};
-
-use super::{Standing, lineage, progress::Verdict};
-use crate::{
-    Blocker, Index, Scope, World, group,
-    view::{Csv, GROUP, Group, Seen, View},
+use olm_api::{
+    Targets,
+    csv::{Phase, Reason},
 };
 
-pub(super) fn check(world: &World<'_>, csv: &View<Csv>, group: Seen<Group>) -> Standing {
+use super::{Membership, set_claims};
+use crate::{
+    Blocker, Index, Scope, World,
+    plan::CsvState,
+    view::{Cached, Csv, GROUP, Group, View},
+};
+
+pub(super) fn check(world: &World<'_>, csv: &View<Csv>, group: Cached<Group>) -> Membership {
     let apis = csv.provided_apis();
     let lost: Vec<Blocker> = rivals(world, &group, &apis)
         .values()
@@ -19,32 +23,39 @@ pub(super) fn check(world: &World<'_>, csv: &View<Csv>, group: Seen<Group>) -> S
     let is_claimed = apis.iter().all(|api| group.claims(api));
     let mut claims: BTreeSet<&str> = group.claims.iter().map(String::as_str).collect();
     match (lost.is_empty(), is_claimed) {
-        (true, true) => return Standing::Member(group),
+        (true, true) => return Membership::Member(group),
         (true, false) => claims.extend(apis.iter().map(String::as_str)),
         (false, true) => claims.retain(|api| !apis.contains(*api)),
         (false, false) => {
             let message = "intersecting operatorgroups provide the same apis";
-            let verdict = Verdict::new(Phase::Failed, Reason::InterOperatorGroupOwnerConflict, message);
-            return Standing::Refused(verdict.because(lost));
+            let state = CsvState::new(Phase::Failed, Reason::InterOperatorGroupOwnerConflict, message);
+            return Membership::Refused(state.because(lost));
         }
     }
     if !group.spec.static_provided_apis {
-        return Standing::Claiming(Box::new(group::set_claims(&group, claims)));
+        return Membership::Claiming(Box::new(set_claims(&group, claims)));
     }
     let unlisted = apis.iter().filter(|api| !group.claims(api)).map(|api| {
         Blocker::new(group.meta.target(), format!("does not list {api}"), "add it to the annotation olm.providedAPIs")
     });
     let message = "static provided api operatorgroup cannot be modified by these apis";
-    let verdict = Verdict::new(Phase::Failed, Reason::CannotModifyStaticOperatorGroupProvidedApis, message);
-    Standing::Refused(verdict.because(unlisted.chain(lost)))
+    let state = CsvState::new(Phase::Failed, Reason::CannotModifyStaticOperatorGroupProvidedApis, message);
+    Membership::Refused(state.because(unlisted.chain(lost)))
 }
 
 /// The groups that overlap `group`, found so that a tenant never reads, or is woken by, another tenant.
-fn rivals(world: &World<'_>, group: &View<Group>, apis: &BTreeSet<String>) -> BTreeMap<(String, String), Seen<Group>> {
-    let indexes: Vec<_> = match group.is_global() {
+fn rivals(
+    world: &World<'_>,
+    group: &View<Group>,
+    apis: &BTreeSet<String>,
+) -> BTreeMap<(String, String), Cached<Group>> {
+    let indexes: Vec<_> = match &group.targets {
         _ if apis.is_empty() => Vec::new(),
-        true => apis.iter().map(|api| Index::Claims(api)).collect(),
-        false => group.covered().map(Index::Covers).chain(apis.iter().map(|api| Index::ClaimsGlobally(api))).collect(),
+        Targets::All => apis.iter().map(|api| Index::Claims(api)).collect(),
+        named => {
+            let covered = named.named().chain([group.namespace()]).map(Index::Covers);
+            covered.chain(apis.iter().map(|api| Index::ClaimsGlobally(api))).collect()
+        }
     };
     let found = indexes.into_iter().flat_map(|index| world.find(GROUP, index));
     found
@@ -67,10 +78,10 @@ fn lost_to(world: &World<'_>, group: &View<Group>, rival: &View<Group>, api: &st
     let provider = |group: &View<Group>| {
         let members = world.live_csvs(Scope::Namespace(group.namespace())).into_iter();
         let providers = members.filter(|csv| csv.provided_apis().contains(api));
-        providers.min_by(|a, b| lineage::rank(world, a).cmp(&lineage::rank(world, b)))
+        providers.min_by(|a, b| world.rank(a).cmp(&world.rank(b)))
     };
     let theirs = provider(rival)?;
-    let outranks = || provider(group).is_some_and(|ours| lineage::rank(world, &ours) < lineage::rank(world, &theirs));
+    let outranks = || provider(group).is_some_and(|ours| world.rank(&ours) < world.rank(&theirs));
     let keeps = group.claims(api) && (group.spec.static_provided_apis || outranks());
     (!keeps).then(|| blocker(format!("provides {api} through {}", theirs.name())))
 }

@@ -5,8 +5,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use olm_api::csv::{ClusterServiceVersionCondition, ClusterServiceVersionStatus, Phase, Reason};
 use serde_json::json;
 
+use super::{Action, Blocker, Event, Write};
 use crate::{
-    Action, Blocker, Event, PAUSED, Plan, Target, World, Write, certs,
+    Target, World, certs,
     view::{Csv, View},
 };
 
@@ -18,14 +19,14 @@ const STABLE_BYTES: usize = 160;
 
 /// Where a CSV should be, and why.
 #[derive(Clone)]
-pub(crate) struct Verdict {
+pub(crate) struct CsvState {
     pub phase: Phase,
     pub reason: Reason,
     pub message: String,
     pub blockers: Vec<Blocker>,
 }
 
-impl Verdict {
+impl CsvState {
     pub fn new(phase: Phase, reason: Reason, message: impl Into<String>) -> Self {
         Self { phase, reason, message: message.into(), blockers: Vec::new() }
     }
@@ -60,8 +61,9 @@ fn bounded(message: &str) -> String {
     line
 }
 
+/// The stored status of a CSV, and the one that a plan is making of it.
 #[derive(Clone, Debug)]
-pub(super) struct Progress {
+pub(crate) struct StatusUpdate {
     target: Target,
     revision: u64,
     now: Time,
@@ -70,7 +72,7 @@ pub(super) struct Progress {
     events: Vec<Event>,
 }
 
-impl Progress {
+impl StatusUpdate {
     pub fn new(world: &World<'_>, csv: &View<Csv>) -> Self {
         let stored = csv.status.unpack();
         let (target, revision) = (csv.meta.target(), csv.meta.revision());
@@ -83,13 +85,13 @@ impl Progress {
     }
 
     /// Returns whether that is a transition, and not just a new message.
-    pub fn enter(&mut self, verdict: &Verdict) -> bool {
-        let Verdict { phase, reason, .. } = *verdict;
+    pub fn enter(&mut self, state: &CsvState) -> bool {
+        let CsvState { phase, reason, .. } = *state;
         let before = self.status.last_transition_time.as_ref().map(|since| (self.status.phase, since.0));
         let status = &mut self.status;
         let moves = (status.phase, status.reason) != (phase, reason);
         status.last_transition_time = Some(Time(conditions::transition_time(before, phase, self.now.0)));
-        (status.phase, status.reason, status.message) = (phase, reason, bounded(&verdict.message));
+        (status.phase, status.reason, status.message) = (phase, reason, bounded(&state.message));
         if !moves {
             return false;
         }
@@ -143,9 +145,9 @@ impl Progress {
 /// The status of a CSV just before an install, from which to report that the install was refused.
 #[derive(Debug)]
 pub struct Fallback {
-    pub(super) progress: Progress,
+    pub(crate) progress: StatusUpdate,
     /// The number of writes, from the first, that make up the install.
-    pub(super) writes: usize,
+    pub(crate) writes: usize,
 }
 
 impl Fallback {
@@ -153,24 +155,12 @@ impl Fallback {
     pub fn report(&self, failed: usize, forbidden: bool, error: &str) -> Option<Write> {
         let reason = if forbidden { Reason::InstallComponentFailedNoRetry } else { Reason::InstallComponentFailed };
         let mut progress = self.progress.clone();
-        progress.enter(&Verdict::new(Phase::Failed, reason, format!("install strategy failed: {error}")));
+        progress.enter(&CsvState::new(Phase::Failed, reason, format!("install strategy failed: {error}")));
         progress.forget_round_trip();
         let (before, now) = (progress.stored.message.bytes(), progress.status.message.bytes());
         if progress.events.is_empty() && before.take(STABLE_BYTES).eq(now.take(STABLE_BYTES)) {
             progress.status.message.clone_from(&progress.stored.message);
         }
-        progress.into_write().filter(|_| failed < self.writes)
+        if failed < self.writes { progress.into_write() } else { None }
     }
-}
-
-/// Leaves the phase as it is, and says why it will stay so.
-pub(super) fn paused(world: &World<'_>, csv: &View<Csv>) -> Plan {
-    let note = format!("management is paused by the annotation {PAUSED}");
-    let mut progress = Progress::new(world, csv);
-    let message = &mut progress.status.message;
-    if !message.ends_with(&note) {
-        *message = if message.is_empty() { note } else { format!("{message}; {note}") };
-    }
-    let resume = format!("resume it with `kubectl annotate csv -n {} {} {PAUSED}-`", csv.namespace(), csv.name());
-    Plan { blockers: vec![Blocker::new(csv.meta.target(), "is paused", resume)], ..Plan::of(progress.into_write()) }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use olm_api::names;
+use olm_api::{names, validity};
 
+use super::operator::COMPONENT_KINDS;
 use crate::{
     Index, Kind, Meta, Plan, Scope, World, Write,
-    operator::COMPONENT_KINDS,
+    access::ScopedAccount,
     view::{CRD, INSTALL_PLAN, SUBSCRIPTION},
 };
 
@@ -17,7 +18,8 @@ fn adopt(object: &Meta, labels: &[String]) -> Option<Write> {
 
 pub(crate) fn plan_subscription(world: &World<'_>, namespace: &str, name: &str) -> Plan {
     let Some(subscription) = world.get(SUBSCRIPTION, namespace, name) else { return Plan::retired() };
-    if subscription.package.is_empty() || subscription.meta.is_deleting() {
+    let can_be_a_label = validity::is_label_value(&names::operator(&subscription.package, namespace));
+    if !can_be_a_label || subscription.meta.is_deleting() {
         return Plan::default();
     }
     let label = [names::component_label(&subscription.package, namespace)];
@@ -53,7 +55,9 @@ pub(crate) fn plan_csv(world: &World<'_>, namespace: &str, name: &str) -> Plan {
         .into_iter()
         .flat_map(|kind| indexes.map(|index| world.cluster.list(kind, Scope::Index(index))))
         .flatten();
-    let crds = csv.spec.crds.owned.iter().filter_map(|crd| world.get(CRD, "", &crd.name));
+    let scoped = ScopedAccount::of(world, namespace);
+    let listed = csv.spec.crds.owned.iter().filter_map(|crd| world.get(CRD, "", &crd.name));
+    let crds = listed.filter(|crd| scoped.as_ref().is_none_or(|scoped| scoped.may_own_crd(world, &csv, crd)));
     let writes = owned
         .filter_map(|object| adopt(object.meta(), &labels))
         .chain(crds.filter_map(|crd| adopt(&crd.meta, &labels)));

@@ -1,5 +1,9 @@
 //! What planning yields.
 
+mod csv_status;
+mod desired;
+mod rollout;
+
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -7,7 +11,13 @@ use olm_api::csv::{Phase, Reason};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{CopyContent, Fallback, Meta, Rollout, Target};
+pub use self::{csv_status::Fallback, rollout::Rollout};
+pub(crate) use self::{
+    csv_status::{CsvState, StatusUpdate},
+    desired::Desired,
+    rollout::{Applied, Mode},
+};
+use crate::{CopyContent, Meta, Target, timing::after};
 
 /// The writes that are due for one task.
 #[derive(Debug, Default)]
@@ -41,6 +51,18 @@ pub struct Write {
     pub account: Option<Account>,
     /// To be recorded on the object once the write is through.
     pub events: Vec<Event>,
+    /// To be recorded likewise, where the write undoes what someone else did.
+    pub warning: Option<Warning>,
+}
+
+/// An Event of type Warning that is no transition of a CSV.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Warning {
+    /// The Event's reason.
+    pub reason: &'static str,
+    /// The Event's message.
+    pub message: String,
 }
 
 /// What a write does. Bodies are JSON because they carry parts of users' objects through.
@@ -140,7 +162,7 @@ impl std::fmt::Display for Blocker {
 
 impl Write {
     pub(crate) fn new(target: Target, action: Action) -> Self {
-        Self { target, action, account: None, events: Vec::new() }
+        Self { target, action, account: None, events: Vec::new(), warning: None }
     }
 
     /// For changes that hold whatever else has changed, as long as it is the same object.
@@ -195,9 +217,4 @@ impl Plan {
         }
         now >= end
     }
-}
-
-/// Stored times can be anything, so this stops at the ends of time.
-pub(crate) fn after(start: Timestamp, period: SignedDuration) -> Timestamp {
-    start.saturating_add(period).unwrap_or(start)
 }

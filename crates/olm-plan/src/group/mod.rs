@@ -1,22 +1,20 @@
 //! OperatorGroups: their status, their three ClusterRoles, and the labels on their target namespaces.
 
+mod claims;
+mod membership;
+mod roles;
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::{
-    api::{core::v1::ObjectReference, rbac::v1::AggregationRule},
-    apimachinery::pkg::apis::meta::v1::LabelSelector,
-};
+use k8s_openapi::api::core::v1::ObjectReference;
 use kube::core::{Selector, SelectorExt};
-use olm_api::{
-    group::OperatorGroupStatus,
-    names::{self, Level},
-};
+use olm_api::{Targets, group::OperatorGroupStatus, names};
 use serde_json::json;
 
+pub(crate) use self::membership::{Membership, MembershipCheck, is_membership_failure, recovery};
 use crate::{
-    Blocker, Index, Kind, Plan, Scope, Target, World, Write, condition,
-    view::{CLUSTER_ROLE, GROUP, Group, NAMESPACE, SERVICE_ACCOUNT, View},
-    wanted::Wanted,
+    Blocker, Index, Kind, Plan, Scope, Target, World, Write,
+    view::{GROUP, Group, NAMESPACE, SERVICE_ACCOUNT, View},
 };
 
 const SEVERAL_GROUPS: &str = "MultipleOperatorGroup";
@@ -28,24 +26,23 @@ pub(crate) fn plan(world: &World<'_>, namespace: &str, name: &str) -> Plan {
         return Plan::default();
     }
     let members = world.live_csvs(Scope::Namespace(namespace));
-    let mut apis: BTreeSet<_> = members.iter().flat_map(|csv| csv.provided_apis()).collect();
+    let apis: BTreeSet<_> = members.iter().flat_map(|csv| csv.provided_apis()).collect();
     // What a CSV provides is unknown while its spec cannot be read.
     let may_prune = !group.spec.static_provided_apis && members.iter().all(|csv| csv.malformed.is_none());
     if may_prune && !group.claims.iter().all(|api| apis.contains(api)) {
         let claims = group.claims.iter().filter(|api| apis.contains(*api));
         return Plan::of([set_claims(&group, claims.map(String::as_str).collect())]);
     }
-    apis.extend(group.claims.iter().cloned());
 
     let account = world.get(SERVICE_ACCOUNT, namespace, &group.spec.service_account_name);
     let mut plan = Plan::of(status(world, &group, account.as_deref()));
-    plan.writes.extend(Level::ALL.into_iter().filter_map(|level| role(world, &group, level, &apis)));
+    plan.writes.extend(roles::writes(world, &group, &members));
     let unlabelled = account.filter(|account| !account.meta.is_managed());
     plan.writes.extend(unlabelled.map(|account| Write::labels(&account.meta, [(names::MANAGED, "true")])));
     plan
 }
 
-pub(crate) fn set_claims(group: &View<Group>, claims: BTreeSet<&str>) -> Write {
+fn set_claims(group: &View<Group>, claims: BTreeSet<&str>) -> Write {
     let claims = claims.into_iter().collect::<Vec<_>>().join(",");
     Write::patch_as_seen(&group.meta, json!({"metadata": {"annotations": {names::PROVIDED_APIS: claims}}}))
 }
@@ -62,8 +59,8 @@ pub(crate) fn missing_account(world: &World<'_>, group: &View<Group>) -> Option<
     })
 }
 
-/// The namespaces that its spec selects, sorted, or why its status cannot follow the spec.
-pub(crate) fn targets(world: &World<'_>, group: &View<Group>) -> Result<Vec<String>, Blocker> {
+/// The namespaces that its spec selects, or why its status cannot follow the spec.
+fn targets(world: &World<'_>, group: &View<Group>) -> Result<Targets, Blocker> {
     if let Some(blocker) = missing_account(world, group) {
         return Err(blocker);
     }
@@ -73,26 +70,26 @@ pub(crate) fn targets(world: &World<'_>, group: &View<Group>) -> Result<Vec<Stri
         return Err(invalid(format!("lists {name:?} among its target namespaces")));
     }
     if !listed.is_empty() {
-        return Ok(listed.into_iter().collect());
+        return Ok(Targets::Namespaces(listed));
     }
     let selector = Selector::try_from(group.spec.selector.clone().unwrap_or_default())
         .map_err(|error| invalid(format!("has an invalid selector: {error}")))?;
     if selector.selects_all() {
-        return Ok(vec![String::new()]);
+        return Ok(Targets::All);
     }
     let all = world.list(NAMESPACE, Scope::All);
     let selected: BTreeSet<_> =
         all.iter().filter(|ns| selector.matches(&ns.meta.label_map())).map(|ns| ns.name().into()).collect();
-    Ok(selected.into_iter().collect())
+    Ok(Targets::Namespaces(selected))
 }
 
 fn status(world: &World<'_>, group: &View<Group>, account: Option<&View<()>>) -> Option<Write> {
     let stored = group.status.clone().unwrap_or_default();
     let mut status = stored.clone();
     if let Ok(targets) = targets(world, group)
-        && !conditions::equal_in_any_order(&targets, &stored.namespaces)
+        && !conditions::equal_in_any_order(&targets.to_wire(), &stored.namespaces)
     {
-        status.namespaces = targets;
+        status.namespaces = targets.to_wire();
     }
     let is_same = |old: &ObjectReference| account.is_some_and(|account| old.uid.as_deref() == Some(account.meta.uid()));
     status.service_account_ref = stored.service_account_ref.clone().filter(is_same).or_else(|| {
@@ -114,7 +111,7 @@ fn status(world: &World<'_>, group: &View<Group>, account: Option<&View<()>>) ->
     for (kind, trouble) in [(SEVERAL_GROUPS, several), (ACCOUNT_MISSING, missing)] {
         match trouble {
             Some((reason, message)) => {
-                condition::set(&mut status.conditions, condition::new(world, kind, true, reason, &message))
+                conditions::set(&mut status.conditions, world.condition(kind, true, reason, &message));
             }
             None => status.conditions.retain(|condition| condition.type_ != kind),
         }
@@ -123,28 +120,10 @@ fn status(world: &World<'_>, group: &View<Group>, account: Option<&View<()>>) ->
         .then(|| Write::status(&group.meta, &OperatorGroupStatus { last_updated: Some(world.time()), ..status }))
 }
 
-fn role(world: &World<'_>, group: &View<Group>, level: Level, apis: &BTreeSet<String>) -> Option<Write> {
-    let name = names::group_role(group.namespace(), group.name(), level);
-    let wanted = Wanted::new(Kind::ClusterRole, "", &name).labelled_for(&group.meta);
-    let labels: BTreeSet<_> = apis.iter().map(|api| names::aggregation_label(api, level)).collect();
-    let selector =
-        |label| LabelSelector { match_labels: Some([(label, "true".into())].into()), match_expressions: None };
-    let rule = (!labels.is_empty())
-        .then(|| AggregationRule { cluster_role_selectors: Some(labels.into_iter().map(selector).collect()) });
-    let mut content = json!({"aggregationRule": rule});
-    let Some(live) = world.get(CLUSTER_ROLE, "", &name) else { return Some(wanted.create(world, &content)) };
-    // Kubernetes leaves the rules that it has gathered when the aggregation goes.
-    let has_leftovers = rule.is_none() && !live.rules.unpack().is_empty();
-    if rule.is_none() {
-        content["rules"] = json!(null);
-    }
-    wanted.correct(&live.meta, (has_leftovers || live.aggregation.unpack() != rule).then_some(content))
-}
-
 /// Gives a namespace the label of each group that targets it, by which webhooks are scoped, and no other's.
 pub(crate) fn plan_namespace(world: &World<'_>, name: &str) -> Plan {
     let mut groups = world.find(GROUP, Index::Covers(name));
-    groups.retain(|group| group.targets().iter().any(|target| target == name));
+    groups.retain(|group| group.targets.contains(name));
     let Some(namespace) = world.get(NAMESPACE, "", name) else {
         return Plan { retired: groups.is_empty(), ..Plan::default() };
     };

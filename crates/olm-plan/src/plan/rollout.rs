@@ -8,18 +8,18 @@ use olm_api::names;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::Desired;
 use crate::{
     FIELD_MANAGER,
     fields::{Merge, Owners},
     settings::{APPLIED, KEPT_EDITS},
-    wanted::Wanted,
 };
 
 /// What we last wrote to a Deployment, stored in a label as `<hash>.<replicas>.<generation>`.
 ///
 /// A label, because a change to an annotation would itself be a new generation.
 #[derive(Clone)]
-pub(super) struct Applied {
+pub(crate) struct Applied {
     pub hash: String,
     replicas: Option<i64>,
     pub generation: i64,
@@ -48,7 +48,7 @@ impl fmt::Display for Applied {
 }
 
 #[derive(Clone)]
-pub(super) enum Mode {
+pub(crate) enum Mode {
     /// What is wanted has changed.
     Change,
     /// Someone has changed a field of ours.
@@ -60,12 +60,12 @@ pub(super) enum Mode {
 /// The change to make to a Deployment, once it has been read in full.
 #[derive(Clone)]
 pub struct Rollout {
-    pub(super) wanted: Wanted,
-    pub(super) spec: Value,
-    pub(super) spec_hash: String,
-    pub(super) applied: Applied,
-    pub(super) extra_annotations: Annotations,
-    pub(super) mode: Mode,
+    pub(crate) wanted: Desired,
+    pub(crate) spec: Value,
+    pub(crate) spec_hash: String,
+    pub(crate) applied: Applied,
+    pub(crate) extra_annotations: Annotations,
+    pub(crate) mode: Mode,
 }
 
 impl Rollout {

@@ -1,49 +1,46 @@
 //! A CSV's place among the others in its namespace.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use olm_api::{condition::UPGRADEABLE, csv::Phase, names};
 use versions::Chains;
 
 use crate::{
     Blocker, Kind, Scope, Target, World,
-    view::{CONDITION, Csv, DEPLOYMENT, SUBSCRIPTION, Seen, Subscription, View},
+    view::{CONDITION, Cached, Csv, SUBSCRIPTION, Subscription, View},
 };
 
-pub(crate) struct Lineage {
+pub(crate) struct ReplacementChain {
     /// From its predecessor back.
-    pub ancestors: Vec<Seen<Csv>>,
+    pub ancestors: Vec<Cached<Csv>>,
     /// From its successors on.
-    pub descendants: Vec<Seen<Csv>>,
+    pub descendants: Vec<Cached<Csv>>,
     /// Those that are neither, such as the other side of a fork.
-    pub strangers: Vec<Seen<Csv>>,
+    pub strangers: Vec<Cached<Csv>>,
     /// The CSVs that replace each other in a ring, if it is one of them. None of them replaces any.
     pub cycle: Option<Vec<String>>,
 }
 
-impl Lineage {
+impl ReplacementChain {
     pub fn of(world: &World<'_>, csv: &View<Csv>) -> Self {
         let mut others = world.live_csvs(Scope::Namespace(csv.namespace()));
         others.retain(|other| other.name() != csv.name());
         let links = || others.iter().map(|other| &**other).chain([csv]).map(|csv| (csv.name(), &*csv.spec.replaces));
-        let declared = Chains::new(links().map(|(name, replaces)| (name, Some(replaces))));
-        let in_cycles: BTreeSet<_> = declared.cycles().into_iter().flatten().collect();
-        let chains = Chains::new(links().map(|(name, old)| (name, Some(old).filter(|_| !in_cycles.contains(name)))));
-        let (ancestors, descendants) = (chains.ancestors(csv.name()), chains.descendants(csv.name()));
-        let views = |names: &[&str]| {
-            names.iter().filter_map(|name| others.iter().find(|other| other.name() == *name)).cloned().collect()
-        };
-        let is_stranger =
-            |other: &&Seen<Csv>| !ancestors.contains(&other.name()) && !descendants.contains(&other.name());
-        Self {
-            strangers: others.iter().filter(is_stranger).cloned().collect(),
-            ancestors: views(&ancestors),
-            descendants: views(&descendants),
-            cycle: declared.cycle(csv.name()).map(|names| names.into_iter().map(String::from).collect()),
+        let mut chains = Chains::new(links().map(|(name, replaces)| (name, Some(replaces))));
+        let cycle = chains.cycle(csv.name()).map(|names| names.into_iter().map(String::from).collect());
+        let in_cycles: BTreeSet<_> = chains.cycles().into_iter().flatten().collect();
+        if !in_cycles.is_empty() {
+            chains = Chains::new(links().map(|(name, old)| (name, Some(old).filter(|_| !in_cycles.contains(name)))));
         }
+
+        // What is left here once the relatives are taken out is the strangers.
+        let mut by_name: BTreeMap<_, _> = others.iter().map(|other| (other.name(), other.clone())).collect();
+        let mut take = |names: Vec<&str>| names.into_iter().filter_map(|name| by_name.remove(name)).collect();
+        let (ancestors, descendants) = (take(chains.ancestors(csv.name())), take(chains.descendants(csv.name())));
+        Self { ancestors, descendants, strangers: by_name.into_values().collect(), cycle }
     }
 
-    pub fn relatives(&self) -> impl Iterator<Item = &Seen<Csv>> {
+    pub fn relatives(&self) -> impl Iterator<Item = &Cached<Csv>> {
         self.ancestors.iter().chain(&self.descendants)
     }
 
@@ -72,11 +69,11 @@ impl Lineage {
     }
 
     /// The Subscription whose config applies. Its status lags behind a new CSV, so the package counts as well.
-    pub fn subscription(&self, world: &World<'_>, csv: &View<Csv>) -> Option<Seen<Subscription>> {
+    pub fn subscription(&self, world: &World<'_>, csv: &View<Csv>) -> Option<Cached<Subscription>> {
         let all = world.within(SUBSCRIPTION, csv.namespace());
         let is_of_package = |subscription: &Subscription| {
-            let packages = csv.properties("olm.package").unwrap_or_default();
-            packages.iter().any(|package| package["packageName"] == *subscription.package)
+            let properties = csv.properties().unwrap_or_default();
+            properties.iter().any(|property| property.package_name() == Some(&subscription.package))
                 || csv.meta.label(&names::component_label(&subscription.package, csv.namespace())).is_some()
         };
         let tests: [&dyn Fn(&Subscription) -> bool; 4] = [
@@ -99,15 +96,4 @@ impl Lineage {
             Blocker::new(object, format!("still names the deleted CSV {named}"), step)
         })
     }
-}
-
-/// Whether it has, or is about to have, an operator running.
-pub(super) fn is_installed(world: &World<'_>, csv: &View<Csv>) -> bool {
-    matches!(csv.phase, Phase::InstallReady | Phase::Installing | Phase::Succeeded)
-        || world.labelled_for(DEPLOYMENT, &csv.meta).iter().any(|deployment| !deployment.meta.is_deleting())
-}
-
-/// The lower of two contenders is the incumbent.
-pub(super) fn rank<'a>(world: &World<'_>, csv: &'a View<Csv>) -> impl Ord + use<'a> {
-    (!is_installed(world, csv), csv.meta.seniority())
 }

@@ -1,7 +1,7 @@
 //! OpenShift's ClusterOperators: ours, and those that labelled CSVs such as the package server report to.
 
 use conditions::Condition;
-use olm_api::csv::Phase;
+use olm_api::{csv::Phase, properties::MAX_OPENSHIFT_VERSION as MAX_VERSION};
 use openshift_api::{
     AVAILABLE, ClusterOperatorStatus, DEGRADED, OPERATOR_VERSION, OperandVersion, PROGRESSING, RelatedObject,
     UPGRADEABLE,
@@ -11,11 +11,10 @@ use versions::Operands;
 
 use crate::{
     Index, Kind, Plan, Scope, World, Write,
+    access::ScopedAccount,
+    plan::Desired,
     view::{CLUSTER_OPERATOR, Csv, View},
-    wanted::Wanted,
 };
-
-const MAX_VERSION: &str = "olm.maxOpenShiftVersion";
 
 pub(crate) fn plan(world: &World<'_>, name: &str) -> Plan {
     let settings = world.settings;
@@ -27,10 +26,11 @@ pub(crate) fn plan(world: &World<'_>, name: &str) -> Plan {
         return Plan::default();
     }
     let mut reporters = world.live_csvs(Scope::Index(Index::ReportsTo(name)));
-    reporters.retain(|csv| settings.watches(csv.namespace()));
+    // A tenant's label must not let it speak for a component of the cluster.
+    reporters.retain(|csv| settings.watches(csv.namespace()) && ScopedAccount::of(world, csv.namespace()).is_none());
     let is_wanted = is_own || name == settings.package_status_name || !reporters.is_empty();
     let Some(live) = world.get(CLUSTER_OPERATOR, "", name) else {
-        let create = || Wanted::unmanaged(Kind::ClusterOperator, "", name).create(world, &json!({"spec": {}}));
+        let create = || Desired::unmanaged(Kind::ClusterOperator, "", name).create(world, &json!({"spec": {}}));
         return if is_wanted { Plan::of([create()]) } else { Plan::retired() };
     };
 
@@ -110,9 +110,11 @@ fn upgrade_block(world: &World<'_>) -> Option<(&'static str, String)> {
 }
 
 fn max_version(csv: &Csv) -> Result<Option<(u64, u64)>, String> {
-    let text = match &csv.properties(MAX_VERSION).map_err(|error| error.to_string())?[..] {
+    let mut properties = csv.properties().map_err(|error| error.to_string())?;
+    properties.retain(|property| property.type_ == MAX_VERSION);
+    let text = match &properties[..] {
         [] => return Ok(None),
-        [value] => value.as_str().map_or_else(|| value.to_string(), String::from),
+        [only] => only.value.as_str().map_or_else(|| only.value.to_string(), String::from),
         _ => return Err(format!("defining more than one {MAX_VERSION:?} property is not allowed")),
     };
     match versions::parse_lenient(&text).map_err(|error| error.to_string())? {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 
 use crate::{
-    Index, Kind, Meta, Object, Plan, Scope, Target, World, Write, delegation, settings::WIDENED, view::NAMESPACE,
+    Index, Kind, Meta, Object, Plan, Scope, Target, World, Write, rbac::delegation, settings::WIDENED, view::NAMESPACE,
 };
 
 /// Requests are cut off first, then rights.

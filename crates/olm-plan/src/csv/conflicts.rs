@@ -1,0 +1,90 @@
+//! Things that a CSV wants and that are someone else's.
+
+use olm_api::{
+    csv::{Phase, Reason},
+    names,
+};
+
+use super::ReplacementChain;
+use crate::{
+    Blocker, Kind, Meta, Target, World,
+    plan::CsvState,
+    view::{API_SERVICE, Csv, DEPLOYMENT, View},
+};
+
+fn conflict(message: &str, blocker: Blocker) -> CsvState {
+    CsvState::new(Phase::Failed, Reason::OwnerConflict, message).because([blocker])
+}
+
+/// Of several CSVs that own one CRD, the first to be installed stays.
+pub(super) fn crd_conflict(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Option<CsvState> {
+    chain.strangers.iter().find_map(|other| {
+        let crd = csv.spec.crds.owned.iter().find(|crd| other.owns_crd(&crd.name))?;
+        let is_incumbent = world.is_installed(other) && world.rank(other) < world.rank(csv);
+        let step = "delete one of the two, or name the older in the newer's spec.replaces";
+        let blocker = || Blocker::new(other.meta.target(), format!("already owns {}", crd.name), step);
+        is_incumbent.then(|| conflict("conflicting CRD owner in namespace", blocker()))
+    })
+}
+
+/// An APIService, Service or Deployment of one of its names that is someone else's.
+pub(super) fn taken_names(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Option<CsvState> {
+    let is_kin = |name: &str| !chain.strangers.iter().any(|other| other.name() == name);
+    let belongs_to = |object: &Meta, owner: Option<(&str, &str)>| {
+        let owner = owner.map_or("something other than OLM".into(), |(ns, name)| format!("the CSV {ns}/{name}"));
+        Blocker::new(
+            object.target(),
+            format!("belongs to {owner}"),
+            "remove it or its owner, if it is no longer wanted",
+        )
+    };
+    for api in &csv.spec.api_services.owned {
+        let Some(service) = world.get(API_SERVICE, "", &api.api_service()) else { continue };
+        let owner = service.meta.labelled_csv();
+        let is_adoptable = owner.is_some_and(|(namespace, name)| {
+            (namespace == csv.namespace() && is_kin(name))
+                || world
+                    .live_csv(namespace, name)
+                    .is_none_or(|csv| matches!(csv.phase, Phase::Replacing | Phase::Deleting))
+        });
+        if !is_adoptable {
+            return Some(conflict("unable to adopt APIService", belongs_to(&service.meta, owner)));
+        }
+    }
+    if let Some(blocker) = shared_service(world, csv, chain) {
+        return Some(conflict("unable to adopt Service", blocker));
+    }
+    csv.strategy().deployments.iter().find_map(|entry| {
+        let live = world.get(DEPLOYMENT, csv.namespace(), &entry.name)?;
+        let referenced = || live.meta.csv_owners().last().map(|owner| (csv.namespace(), owner.name.as_str()));
+        let owner = live.meta.labelled_csv().or_else(referenced);
+        let is_adoptable = owner.is_some_and(|(namespace, name)| namespace == csv.namespace() && is_kin(name));
+        (!is_adoptable).then(|| conflict("unable to adopt Deployment", belongs_to(&live.meta, owner)))
+    })
+}
+
+/// Deployments whose names differ only in dots and dashes get one Service, which their CSVs would fight over.
+fn shared_service(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Option<Blocker> {
+    for entry in csv.serving_deployments() {
+        let service = names::service(&entry.name);
+        for other in &chain.strangers {
+            let is_shared =
+                other.serving_deployments().any(|its| its.name != entry.name && names::service(&its.name) == service);
+            if is_shared && world.is_installed(other) && world.rank(other) < world.rank(csv) {
+                let problem = format!("belongs to the CSV {}/{}", other.namespace(), other.name());
+                let object = Target::new(Kind::Service, csv.namespace(), &service);
+                return Some(Blocker::new(object, problem, "rename one of the two Deployments"));
+            }
+        }
+    }
+    None
+}
+
+/// Whether another CSV could be making a claim on the same things at this moment.
+pub(super) fn is_contested(csv: &Csv, chain: &ReplacementChain) -> bool {
+    let overlaps = |other: &Csv| {
+        csv.spec.crds.owned.iter().any(|crd| other.owns_crd(&crd.name))
+            || csv.strategy().deployments.iter().any(|entry| other.deployment(&entry.name).is_some())
+    };
+    chain.strangers.iter().any(|other| overlaps(other))
+}

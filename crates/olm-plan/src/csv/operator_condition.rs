@@ -1,0 +1,72 @@
+//! The OperatorCondition of a CSV, through which its operator can hold an upgrade.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, OwnerReference};
+use olm_api::condition::{OperatorConditionSpec, OperatorConditionStatus};
+use serde_json::json;
+
+use crate::{
+    Blocker, Kind, Meta, Plan, World, Write,
+    access::rules,
+    plan::Desired,
+    rbac::NamedAccess,
+    view::{self, CONDITION, Csv, View},
+};
+
+pub(crate) fn plan(world: &World<'_>, namespace: &str, name: &str) -> Plan {
+    let Some(csv) = world.live_csv(namespace, name) else { return Plan::retired() };
+    if csv.malformed.is_some() || world.is_terminating(namespace) {
+        return Plan::default();
+    }
+    let strategy = csv.strategy();
+    let permissions = strategy.cluster_permissions.iter().chain(&strategy.permissions);
+    let mut accounts: Vec<_> =
+        permissions.map(|entry| entry.service_account_name.clone()).filter(|name| !name.is_empty()).collect();
+    if accounts.is_empty() {
+        accounts.push("default".into());
+    }
+    let deployments: Vec<_> = strategy.deployments.iter().map(|entry| entry.name.clone()).collect();
+
+    let wanted = Desired { owner: Some(controller(&csv.meta)), ..Desired::unmanaged(Kind::Condition, namespace, name) };
+    let Some(live) = world.get(CONDITION, namespace, name) else {
+        let spec =
+            OperatorConditionSpec { service_accounts: accounts, deployments, ..OperatorConditionSpec::default() };
+        return Plan::of([wanted.create(world, &json!({"spec": spec}))]);
+    };
+    let spec = live.spec.unpack();
+    let is_right = (&spec.service_accounts, &spec.deployments) == (&accounts, &deployments);
+    let content = (!is_right).then(|| json!({"spec": {"serviceAccounts": accounts, "deployments": deployments}}));
+    if let Some(write) = wanted.correct(&live.meta, content) {
+        return Plan::of([write]);
+    }
+
+    let subjects: Vec<_> = accounts.iter().map(|account| rules::account(None, account)).collect();
+    let mut plan = Plan::of(mirror(&live, spec.conditions));
+    plan.writes.extend(access(world, &csv).writes(world, &controller(&live.meta), &subjects));
+    plan
+}
+
+fn access<'a>(world: &World<'_>, csv: &'a View<Csv>) -> NamedAccess<'a> {
+    let rule = rules::rule(&["get", "update", "patch"], olm_api::GROUP, "operatorconditions", Some(csv.name()));
+    NamedAccess::find(world, csv.namespace(), csv.name(), rule, Kind::Condition)
+}
+
+/// Someone else's Role or RoleBinding that has the CSV's name.
+pub(super) fn clash(world: &World<'_>, csv: &View<Csv>) -> Option<Blocker> {
+    access(world, csv).clash("update its OperatorCondition")
+}
+
+fn controller(owner: &Meta) -> OwnerReference {
+    OwnerReference { controller: Some(true), ..owner.as_owner() }
+}
+
+fn mirror(live: &View<view::Condition>, reported: Vec<Condition>) -> Option<Write> {
+    let (stored, observed_generation) = (live.status.unpack().conditions, Some(live.generation));
+    let mut conditions = stored.clone();
+    for condition in reported {
+        conditions::set(&mut conditions, Condition { observed_generation, ..condition });
+    }
+    // What is left at an earlier generation has been taken out of the spec. One at a later generation never came from
+    // the spec, so it is not ours to remove, and it holds an upgrade as outdated.
+    conditions.retain(|condition| condition.observed_generation >= observed_generation);
+    (conditions != stored).then(|| Write::status(&live.meta, &OperatorConditionStatus { conditions }))
+}

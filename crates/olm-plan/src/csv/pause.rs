@@ -1,0 +1,20 @@
+//! A CSV whose management an admin has paused.
+
+use crate::{
+    Blocker, PAUSED, Plan, World,
+    plan::StatusUpdate,
+    view::{Csv, View},
+};
+
+/// Leaves the phase as it is, and says why it will stay so.
+pub(super) fn plan(world: &World<'_>, csv: &View<Csv>) -> Plan {
+    let note = format!("management is paused by the annotation {PAUSED}");
+    let mut update = StatusUpdate::new(world, csv);
+    // The history never holds the note, so the message comes out the same however often it is made.
+    update.status.message = match update.status.conditions.last() {
+        Some(last) if !last.message.is_empty() => format!("{}; {note}", last.message),
+        _ => note,
+    };
+    let resume = format!("resume it with `kubectl annotate csv -n {} {} {PAUSED}-`", csv.namespace(), csv.name());
+    Plan { blockers: vec![Blocker::new(csv.meta.target(), "is paused", resume)], ..Plan::of(update.into_write()) }
+}

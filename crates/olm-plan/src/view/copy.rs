@@ -1,0 +1,126 @@
+//! What a copy of a CSV holds.
+
+use std::collections::BTreeMap;
+
+use olm_api::{
+    csv::{ClusterServiceVersionStatus, Reason},
+    names,
+};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::{Csv, View, Wire, parse};
+use crate::{Kind, fields::digest};
+
+type Labels = BTreeMap<String, String>;
+
+pub(super) fn copied_labels(labels: &Labels, origin: &str) -> Labels {
+    let mut labels = labels.clone();
+    labels.retain(|key, _| !key.starts_with(names::COMPONENT_LABEL_PREFIX));
+    labels.insert(names::COPIED_FROM.into(), origin.into());
+    labels
+}
+
+fn copied_annotations(annotations: &Labels) -> Labels {
+    let is_copied = |key: &str| key != names::TARGET_NAMESPACES && key != names::LAST_APPLIED;
+    annotations.iter().filter(|(key, _)| is_copied(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
+fn copied_status(original: ClusterServiceVersionStatus, origin: &str) -> ClusterServiceVersionStatus {
+    let message = format!("The operator is running in {origin} but is managing this namespace");
+    ClusterServiceVersionStatus { reason: Reason::Copied, message, ..original }
+}
+
+/// What a copy holds, as two hashes: all that we remember of one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CopyContent {
+    /// Of its spec, labels and annotations.
+    pub body: u64,
+    /// Of its status.
+    pub status: u64,
+}
+
+impl CopyContent {
+    fn new(spec_and_labels: u64, annotations: &Labels, status: &ClusterServiceVersionStatus) -> Self {
+        Self { body: digest((spec_and_labels, annotations)), status: digest(serde_json::to_string(status).ok()) }
+    }
+
+    /// What the copies of an original should hold.
+    pub(crate) fn due_from(csv: &View<Csv>) -> Self {
+        let status = copied_status(csv.status.unpack(), csv.namespace());
+        Self::new(csv.copied_digest, &copied_annotations(&csv.annotations), &status)
+    }
+
+    /// The content of a copy as the server returned it.
+    pub fn of_copy(json: &str) -> serde_json::Result<Self> {
+        let wire: Wire<'_> = serde_json::from_str(json)?;
+        let spec_and_labels = digest((wire.spec.map(RawValue::get), &wire.metadata.labels));
+        Ok(Self::new(spec_and_labels, &wire.metadata.annotations()?, &parse(wire.status).unwrap_or_default()))
+    }
+}
+
+/// An original, read in full once for all the copies of a plan.
+pub struct CopySource {
+    name: String,
+    labels: Labels,
+    annotations: Labels,
+    spec: Option<Box<RawValue>>,
+    status: ClusterServiceVersionStatus,
+    content: CopyContent,
+}
+
+impl CopySource {
+    /// From the JSON of the original.
+    pub fn new(json: &str) -> serde_json::Result<Self> {
+        let wire: Wire<'_> = serde_json::from_str(json)?;
+        let origin = &wire.metadata.namespace;
+        let labels = copied_labels(&wire.metadata.labels, origin);
+        let annotations = copied_annotations(&wire.metadata.annotations()?);
+        let status = copied_status(parse(wire.status).unwrap_or_default(), origin);
+        let content = CopyContent::new(digest((wire.spec.map(RawValue::get), &labels)), &annotations, &status);
+        Ok(Self {
+            name: wire.metadata.name,
+            labels,
+            annotations,
+            spec: wire.spec.map(RawValue::to_owned),
+            status,
+            content,
+        })
+    }
+
+    /// What its copies should hold.
+    pub fn content(&self) -> CopyContent {
+        self.content
+    }
+
+    /// The status of its copies.
+    pub fn status(&self) -> &impl Serialize {
+        &self.status
+    }
+
+    /// The copy for `namespace`, less its status. With a revision it replaces the copy that has it.
+    pub fn body(&self, namespace: &str, revision: Option<u64>) -> impl Serialize {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Body<'a> {
+            api_version: &'a str,
+            kind: &'a str,
+            metadata: Metadata<'a>,
+            spec: Option<&'a RawValue>,
+        }
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Metadata<'a> {
+            namespace: String,
+            name: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            resource_version: Option<String>,
+            labels: &'a Labels,
+            annotations: &'a Labels,
+        }
+        let Self { name, labels, annotations, .. } = self;
+        let resource_version = revision.map(|revision| revision.to_string());
+        let metadata = Metadata { namespace: namespace.into(), name, resource_version, labels, annotations };
+        Body { api_version: Kind::Copy.api_version(), kind: Kind::Copy.name(), metadata, spec: self.spec.as_deref() }
+    }
+}

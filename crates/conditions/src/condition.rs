@@ -6,6 +6,8 @@ use jiff::Timestamp;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+use crate::time::whole_seconds;
+
 /// Whether a condition holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Status {
@@ -69,7 +71,7 @@ pub struct Condition {
     pub message: String,
     /// When the status last changed. A new reason or message does not move it.
     // Older schemas let writers leave it out; that reads as long ago.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::time::deserialize_time")]
     #[schemars(!default, with = "String", extend("format" = "date-time"))]
     pub last_transition_time: Timestamp,
 }
@@ -96,17 +98,6 @@ impl Condition {
     pub fn is_true(&self) -> bool {
         self.status == Status::True
     }
-}
-
-/// Drops the fraction of a second, so that a time equals itself after a trip through the API server.
-///
-/// ```
-/// let time = "2030-01-01T00:00:07.9Z".parse()?;
-/// assert_eq!(conditions::whole_seconds(time).to_string(), "2030-01-01T00:00:07Z");
-/// # Ok::<(), jiff::Error>(())
-/// ```
-pub fn whole_seconds(time: Timestamp) -> Timestamp {
-    Timestamp::from_second(time.as_second()).unwrap_or(time)
 }
 
 #[cfg(test)]

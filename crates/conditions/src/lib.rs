@@ -21,9 +21,11 @@
 mod condition;
 mod list;
 mod set;
+mod time;
 mod union;
 
-pub use condition::{Condition, Status, whole_seconds};
+pub use condition::{Condition, Status};
 pub use list::{equal_in_any_order, find, merge, transition_time};
 pub use set::{AnyCondition, set};
+pub use time::{deserialize_optional_time, deserialize_time, parse_time, whole_seconds};
 pub use union::{Folded, Union};

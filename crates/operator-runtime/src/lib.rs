@@ -1,6 +1,6 @@
 //! The process around an operator: its API client, logs, health and metrics server, Lease, Events and shutdown.
 //!
-//! [`run`] sets all of that up on a single thread and hands the operator a [`Runtime`]:
+//! [`run`] sets all of that up and hands the operator a [`Runtime`]:
 //!
 //! ```no_run
 //! use operator_runtime::{Settings, run};
@@ -17,19 +17,29 @@
 //!     })
 //! }
 //! ```
+//!
+//! A process with several jobs gives each a [readiness check](Runtime::add_readiness_check) of its own. A job that
+//! serves an API takes its [TLS](Runtime::server_tls) and its [`AccessReviews`] from here.
 
 mod client;
 mod duration;
 mod election;
 mod events;
+mod keeper;
 mod logging;
+mod metrics;
 mod process;
+mod runtime;
 mod server;
+mod settings;
+mod watchdog;
 
-pub use client::{credentials, is_not_leader};
+pub use client::{credentials, credentials_for, is_not_leader, kubectl_credentials};
 pub use duration::{InvalidDuration, parse_duration};
 pub use election::{ElectionArgs, Leadership};
 pub use events::{EventType, Recorder};
 pub use logging::LogFormat;
-pub use process::{Runtime, Settings, run};
-pub use server::{ListenAddress, TlsFiles, TlsSecurityProfile};
+pub use process::run;
+pub use runtime::Runtime;
+pub use server::{AccessReviews, ListenAddress, ServerTls, TlsFiles, TlsSecurityProfile};
+pub use settings::Settings;

@@ -5,7 +5,7 @@ use std::{future::poll_fn, pin::pin, task::Poll};
 use http::Request;
 use tower::BoxError;
 
-use crate::Leadership;
+use crate::election::Leadership;
 
 #[derive(Debug, thiserror::Error)]
 #[error("write refused: this replica does not hold the Lease")]

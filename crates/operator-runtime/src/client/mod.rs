@@ -1,9 +1,12 @@
 //! API clients that count their requests, give up in time, and write only while this process leads.
 
+mod credentials;
 mod deadline;
 mod fence;
+mod proxy;
 #[cfg(test)]
 mod tests;
+mod transport;
 
 use std::time::Duration;
 
@@ -12,37 +15,23 @@ use http::{HeaderValue, Method, Request, header::USER_AGENT};
 use kube::{
     Client, Config,
     client::{Body, retry::RetryPolicy},
-    config::{AuthInfo, KubeConfigOptions},
+    config::AuthInfo,
 };
 use prometheus::{IntCounterVec, Opts, Registry};
 use tower::{BoxError, ServiceExt, retry::Retry, service_fn};
 
-pub use self::fence::is_not_leader;
-use crate::Leadership;
-
-/// Finds credentials as Go controllers do: `KUBECONFIG`, then the pod's, then the home kubeconfig.
-///
-/// A source that is present but broken is an error. Falling through to the next could reach another cluster.
-pub async fn credentials() -> anyhow::Result<Config> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-    let kubeconfig = async || Config::from_kubeconfig(&KubeConfigOptions::default()).await;
-    if let Some(path) = variable("KUBECONFIG") {
-        kubeconfig().await.with_context(|| format!("cannot use the credentials in KUBECONFIG ({})", path.display()))
-    } else if variable("KUBERNETES_SERVICE_HOST").is_some() {
-        Config::incluster()
-            .context("cannot use the pod's credentials: mount its service account token, or set KUBECONFIG")
-    } else {
-        kubeconfig()
-            .await
-            .context("found no cluster credentials: set KUBECONFIG, run in a pod, or create ~/.kube/config")
-    }
-}
+use self::transport::Transport;
+pub use self::{
+    credentials::{credentials, credentials_for, kubectl_credentials},
+    fence::is_not_leader,
+};
+use crate::election::Leadership;
 
 /// Makes the clients of one cluster.
 pub(crate) struct Clients {
     config: Config,
     /// The connection pool under the process's own identity.
-    own: Client,
+    own: Transport,
     requests: IntCounterVec,
 }
 
@@ -50,7 +39,7 @@ impl Clients {
     pub(crate) fn new(mut config: Config, user_agent: &str, registry: &Registry) -> anyhow::Result<Self> {
         config.headers.push((USER_AGENT, HeaderValue::from_str(user_agent)?));
         config.default_retry = false;
-        let own = Client::try_from(config.clone()).context("cannot set up a client from the cluster credentials")?;
+        let own = Transport::new(config.clone()).context("cannot set up a client from the cluster credentials")?;
         Ok(Self { config, own, requests: request_counter(registry)? })
     }
 
@@ -59,11 +48,16 @@ impl Clients {
         guard(self.own.clone(), self.requests.clone(), leadership)
     }
 
+    /// The same, on connections that the calling thread drives.
+    pub(crate) fn with_own_connections(&self, leadership: Leadership) -> kube::Result<Client> {
+        Ok(guard(Transport::new(self.config.clone())?, self.requests.clone(), leadership))
+    }
+
     /// A client that presents `token` and nothing of the process's own identity.
     pub(crate) fn for_token(&self, token: &str, leadership: Leadership) -> kube::Result<Client> {
         let mut config = self.config.clone();
         config.auth_info = AuthInfo { token: Some(token.to_owned().into()), ..AuthInfo::default() };
-        Ok(guard(Client::try_from(config)?, self.requests.clone(), leadership))
+        Ok(guard(Transport::new(config)?, self.requests.clone(), leadership))
     }
 }
 
@@ -75,8 +69,8 @@ fn request_counter(registry: &Registry) -> prometheus::Result<IntCounterVec> {
 }
 
 /// Wraps `transport`, from the inside out, in the counter, retries, the deadline and the fence.
-fn guard(transport: Client, requests: IntCounterVec, leadership: Leadership) -> Client {
-    let namespace = transport.default_namespace().to_owned();
+fn guard(transport: Transport, requests: IntCounterVec, leadership: Leadership) -> Client {
+    let namespace = transport.default_namespace.clone();
     let counted = service_fn(move |request: Request<Body>| {
         let (transport, requests) = (transport.clone(), requests.clone());
         async move {
@@ -92,8 +86,10 @@ fn guard(transport: Client, requests: IntCounterVec, leadership: Leadership) -> 
     let policy = RetryPolicy::new(Duration::from_millis(50), Duration::from_secs(1), 3, true).unwrap_or_default();
     let retried = Retry::new(policy, counted);
     let guarded = service_fn(move |request: Request<Body>| {
-        let leadership = fence::is_write(&request).then(|| leadership.clone());
-        let response = deadline::enforce(is_watch(&request), retried.clone().oneshot(request));
+        let is_write = fence::is_write(&request);
+        let leadership = is_write.then(|| leadership.clone());
+        let limit = if is_write { deadline::WRITE_LIMIT } else { deadline::READ_LIMIT };
+        let response = deadline::enforce(limit, is_watch(&request), retried.clone().oneshot(request));
         fence::enforce(leadership, response)
     });
     Client::new(guarded, namespace)

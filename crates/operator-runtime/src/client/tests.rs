@@ -31,7 +31,9 @@ impl Server {
             }
         });
         let requests = request_counter(&Registry::new()).unwrap();
-        Self { client: guard(Client::new(service, "default"), requests.clone(), leadership), received, requests }
+        let config = Config::new("https://unused.invalid".parse().unwrap());
+        let transport = Transport::with_client(Client::new(service, "default"), config);
+        Self { client: guard(transport, requests.clone(), leadership), received, requests }
     }
 
     async fn call(&self, method: &str, uri: &str) -> kube::Result<String> {
@@ -48,8 +50,15 @@ async fn a_call_that_stalls_at_any_point_fails_at_the_deadline() {
         let start = Instant::now();
         let error = Server::new(200, head, body, Leadership::uncontested()).call("GET", uri).await.unwrap_err();
         assert!(error.to_string().contains("did not answer within 30s"), "{error}");
-        assert_eq!(start.elapsed(), deadline::LIMIT);
+        assert_eq!(start.elapsed(), deadline::READ_LIMIT);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_outlasts_the_servers_own_limit_and_no_more() {
+    let write = async |head| Server::new(200, head, NOW, Leadership::uncontested()).call("PUT", "/api").await;
+    write(Duration::from_secs(35)).await.unwrap();
+    assert!(write(HOUR).await.unwrap_err().to_string().contains("did not answer within 40s"));
 }
 
 #[tokio::test(start_paused = true)]

@@ -3,6 +3,7 @@
 mod access;
 mod address;
 mod profile;
+mod readiness;
 mod routes;
 #[cfg(test)]
 mod tests;
@@ -20,12 +21,13 @@ use tokio::{
 };
 use tracing::{debug, warn};
 
-pub(crate) use self::{
-    access::Access,
-    routes::{Readiness, Routes},
-    tls::{Tls, crypto_provider},
+pub use self::{
+    access::AccessReviews,
+    address::ListenAddress,
+    profile::TlsSecurityProfile,
+    tls::{ServerTls, TlsFiles},
 };
-pub use self::{address::ListenAddress, profile::TlsSecurityProfile, tls::TlsFiles};
+pub(crate) use self::{readiness::Readiness, routes::Routes, tls::crypto_provider};
 
 const MAX_CONNECTIONS: usize = 32;
 /// The whole life of a connection, which carries one request.
@@ -33,7 +35,7 @@ const CONNECTION_LIMIT: Duration = Duration::from_secs(30);
 const MAX_HEAD_BYTES: usize = 32 * 1024;
 
 /// Serves until dropped.
-pub(crate) async fn serve(listener: TcpListener, mut tls: Option<Tls>, routes: Routes) {
+pub(crate) async fn serve(listener: TcpListener, mut tls: Option<ServerTls>, routes: Routes) {
     let routes = Arc::new(routes);
     let mut connections: VecDeque<JoinHandle<_>> = VecDeque::new();
     loop {
@@ -52,7 +54,7 @@ pub(crate) async fn serve(listener: TcpListener, mut tls: Option<Tls>, routes: R
         {
             oldest.abort();
         }
-        let (acceptor, routes) = (tls.as_mut().map(Tls::acceptor), routes.clone());
+        let (acceptor, routes) = (tls.as_mut().map(ServerTls::acceptor), routes.clone());
         connections.push_back(tokio::spawn(timeout(CONNECTION_LIMIT, async move {
             let served = async {
                 let stream: Box<dyn Stream> = match acceptor {

@@ -3,8 +3,10 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering},
 };
 
+use k8s_openapi::api::{authentication::v1::UserInfo, authorization::v1::ResourceAttributes};
 use kube::{Client, client::Body};
 use prometheus::{IntGauge, Registry};
+use rcgen::{CertifiedKey, KeyPair};
 use rustls::{ClientConfig, RootCertStore, SupportedProtocolVersion, pki_types::CertificateDer, version};
 use serde_json::{Value, json};
 use tokio::{
@@ -14,15 +16,16 @@ use tokio::{
 };
 
 use super::*;
+use crate::watchdog::Watchdog;
 
-fn start(tls: Option<Tls>, access: Option<Access>) -> (SocketAddr, watch::Sender<Readiness>) {
+fn start(tls: Option<ServerTls>, access: Option<AccessReviews>) -> (SocketAddr, Readiness) {
     let registry = Registry::new();
     registry.register(Box::new(IntGauge::new("answer", "An answer.").unwrap())).unwrap();
-    let (ready, readiness) = watch::channel::<Readiness>(Box::new(|| Err("caches are filling".into())));
+    let (readiness, watchdog) = (Readiness::default(), Watchdog::new(tokio::runtime::Handle::current()));
     let listener = "127.0.0.1:0".parse::<ListenAddress>().unwrap().bind().unwrap();
     let address = listener.local_addr().unwrap();
-    tokio::spawn(serve(listener, tls, Routes { registry, readiness, access }));
-    (address, ready)
+    tokio::spawn(serve(listener, tls, Routes { registry, readiness: readiness.clone(), watchdog, access }));
+    (address, readiness)
 }
 
 /// The status code and body, as `200 body`.
@@ -41,12 +44,29 @@ async fn plain(address: SocketAddr, request: &str) -> String {
 async fn answers_probes_and_scrapes() {
     let (address, ready) = start(None, None);
     assert_eq!(plain(address, "GET /healthz").await, "200 ");
+    assert_eq!(plain(address, "GET /readyz").await, "503 starting\n");
+    ready.set(None, || Err("caches are filling".into()));
     assert_eq!(plain(address, "GET /readyz").await, "503 caches are filling\n");
-    drop(ready.send_replace(Box::new(|| Ok(()))));
+    ready.set(None, || Ok(()));
     assert_eq!(plain(address, "GET /readyz?verbose").await, "200 ok\n");
     assert!(plain(address, "GET /metrics").await.ends_with("answer 0\n"));
     assert!(plain(address, "GET /debug/pprof/").await.starts_with("404"));
     assert_eq!(plain(address, "POST /metrics").await, "405 ");
+}
+
+#[tokio::test]
+async fn each_named_check_is_asked_alone_and_with_the_rest() {
+    let (address, ready) = start(None, None);
+    ready.set(Some("csv"), || Ok(()));
+    ready.set(Some("catalog"), || Err("caches are filling".into()));
+    ready.set(Some("packages"), || Err("no certificate".into()));
+    assert_eq!(plain(address, "GET /readyz").await, "503 catalog: caches are filling\npackages: no certificate\n");
+    assert_eq!(plain(address, "GET /readyz/csv").await, "200 ok\n");
+    assert_eq!(plain(address, "GET /readyz/packages").await, "503 no certificate\n");
+    assert!(plain(address, "GET /readyz/other").await.starts_with("404"));
+    ready.set(Some("catalog"), || Ok(()));
+    ready.set(Some("packages"), || Ok(()));
+    assert_eq!(plain(address, "GET /readyz").await, "200 ok\n");
 }
 
 #[tokio::test]
@@ -75,12 +95,14 @@ async fn metrics_need_a_token_with_the_right_and_verdicts_are_reused() {
                 "authenticated": spec["token"] != "forged",
                 "user": {"username": spec["token"]},
                 "allowed": spec["user"] == "prometheus"
-                    && spec["nonResourceAttributes"] == json!({"path": "/metrics", "verb": "get"}),
+                    && (spec["nonResourceAttributes"] == json!({"path": "/metrics", "verb": "get"})
+                        || spec["resourceAttributes"] == json!({"namespace": "monitoring"})),
             });
             http::Response::builder().body(Body::from(review.to_string().into_bytes()))
         }
     });
-    let (address, _ready) = start(None, Some(Access::new(Client::new(api, "default"))));
+    let client = Client::new(api, "default");
+    let (address, _ready) = start(None, Some(AccessReviews::new(client.clone())));
     for (header, status, reviews_so_far) in [
         ("", "401", 0),
         ("Authorization: Basic prometheus\r\n", "401", 0),
@@ -93,6 +115,16 @@ async fn metrics_need_a_token_with_the_right_and_verdicts_are_reused() {
         assert_eq!((&answer[..3], reviews.load(Ordering::Relaxed)), (status, reviews_so_far), "{header}");
     }
     assert_eq!(plain(address, "GET /healthz").await, "200 ");
+
+    // An answer is reused for the same question only.
+    let access = AccessReviews::new(client);
+    for (name, namespace, allowed) in
+        [("prometheus", "monitoring", true), ("prometheus", "shop", false), ("stranger", "monitoring", false)]
+    {
+        let user = UserInfo { username: Some(name.into()), ..Default::default() };
+        let attributes = ResourceAttributes { namespace: Some(namespace.into()), ..Default::default() };
+        assert_eq!(access.may_use_resource(user, attributes).await.unwrap(), allowed, "{name} in {namespace}");
+    }
 }
 
 /// Writes a new self-signed pair, and returns the certificate.
@@ -128,11 +160,11 @@ async fn tls_follows_its_files_and_the_profile() {
     let cert = dir.path().join("tls.crt");
     let files = TlsFiles { client_ca: Some(cert.clone()), cert, key: dir.path().join("tls.key") };
     let (profile, profiles) = watch::channel(TlsSecurityProfile::default());
-    let missing = Tls::load(files.clone(), profiles.clone()).err().unwrap();
+    let missing = ServerTls::load(files.clone(), profiles.clone()).err().unwrap();
     assert!(missing.to_string().contains("tls.crt"), "{missing}");
 
     let first = issue(&files);
-    let (address, _ready) = start(Some(Tls::load(files.clone(), profiles).unwrap()), None);
+    let (address, _ready) = start(Some(ServerTls::load(files.clone(), profiles).unwrap()), None);
     assert!(connects(address, &first, &version::TLS12).await);
 
     let second = issue(&files);
@@ -144,6 +176,44 @@ async fn tls_follows_its_files_and_the_profile() {
     assert!(connects(address, &second, &version::TLS13).await);
 
     // Half-way through a rotation the key does not match the certificate.
-    std::fs::write(&files.key, rcgen::KeyPair::generate().unwrap().serialize_pem()).unwrap();
+    std::fs::write(&files.key, KeyPair::generate().unwrap().serialize_pem()).unwrap();
     assert!(connects(address, &second, &version::TLS13).await);
+}
+
+/// Whether a client that offers this certificate is known by it.
+async fn is_identified(tls: &mut ServerTls, server: &CertificateDer<'static>, client: &CertifiedKey<KeyPair>) -> bool {
+    let mut roots = RootCertStore::empty();
+    roots.add(server.clone()).unwrap();
+    let config = ClientConfig::builder_with_provider(crypto_provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(roots)
+        .with_client_auth_cert(vec![client.cert.der().clone()], client.signing_key.serialize_der().try_into().unwrap());
+    let connector = tokio_rustls::TlsConnector::from(Arc::new(config.unwrap()));
+    let (near, far) = tokio::io::duplex(1 << 16);
+    let (_client, accepted) =
+        tokio::join!(connector.connect("localhost".try_into().unwrap(), near), tls.acceptor().accept(far));
+    accepted.unwrap().get_ref().1.peer_certificates().is_some()
+}
+
+#[tokio::test]
+async fn a_client_ca_may_be_empty_at_first_and_come_from_its_file_or_from_memory() {
+    let dir = tempfile::tempdir().unwrap();
+    let ca = dir.path().join("ca.crt");
+    let files =
+        TlsFiles { cert: dir.path().join("tls.crt"), key: dir.path().join("tls.key"), client_ca: Some(ca.clone()) };
+    let (server, client) = (issue(&files), rcgen::generate_simple_self_signed(["client".to_owned()]).unwrap());
+    let load = || ServerTls::load(files.clone(), watch::channel(TlsSecurityProfile::default()).1);
+
+    std::fs::write(&ca, "junk").unwrap();
+    assert!(load().err().unwrap().to_string().ends_with("ca.crt holds no PEM certificate"));
+    std::fs::write(&ca, "").unwrap();
+    let mut tls = load().unwrap();
+    assert!(!is_identified(&mut tls, &server, &client).await);
+    std::fs::write(&ca, client.cert.pem()).unwrap();
+    assert!(is_identified(&mut tls, &server, &client).await);
+    std::fs::write(&ca, "\n").unwrap();
+    assert!(!is_identified(&mut tls, &server, &client).await);
+    tls.set_client_ca(client.cert.pem());
+    assert!(is_identified(&mut tls, &server, &client).await);
 }

@@ -16,7 +16,7 @@ use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 use tracing::{info, warn};
 
-use super::TlsSecurityProfile;
+use super::profile::TlsSecurityProfile;
 
 /// The PEM files to serve TLS from. A change takes effect with the next connection.
 #[derive(Clone, Debug)]
@@ -26,6 +26,7 @@ pub struct TlsFiles {
     /// The leaf's private key.
     pub key: PathBuf,
     /// Authorities for client certificates. A client need not present one, but one that it presents must verify.
+    /// While the file is empty, as OpenShift ships it, no client is asked for one.
     pub client_ca: Option<PathBuf>,
 }
 
@@ -39,29 +40,30 @@ pub(crate) fn crypto_provider() -> CryptoProvider {
 struct Inputs {
     cert: Vec<u8>,
     key: Vec<u8>,
-    client_ca: Option<Vec<u8>>,
+    client_ca: Vec<u8>,
     profile: TlsSecurityProfile,
 }
 
 impl Inputs {
-    fn read(files: &TlsFiles, profile: TlsSecurityProfile) -> anyhow::Result<Self> {
+    fn read(files: &TlsFiles, added_client_ca: &[u8], profile: TlsSecurityProfile) -> anyhow::Result<Self> {
         let read = |path: &Path| std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
-        let client_ca = files.client_ca.as_deref().map(read).transpose()?;
+        let client_ca = files.client_ca.as_deref().map(read).transpose()?.unwrap_or_default();
+        let client_ca = [&client_ca, &b"\n"[..], added_client_ca].concat();
         Ok(Self { cert: read(&files.cert)?, key: read(&files.key)?, client_ca, profile })
     }
 
     fn acceptor(&self, files: &TlsFiles) -> anyhow::Result<TlsAcceptor> {
         let provider = Arc::new(CryptoProvider { cipher_suites: self.profile.cipher_suites(), ..crypto_provider() });
-        let clients = match self.client_ca.as_ref().zip(files.client_ca.as_ref()) {
-            None => WebPkiClientVerifier::no_client_auth(),
-            Some((pem, path)) => {
-                let mut roots = RootCertStore::empty();
-                roots.add_parsable_certificates(certificates(pem, path)?);
-                WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
-                    .allow_unauthenticated()
-                    .build()
-                    .with_context(|| format!("{} holds no usable authority", path.display()))?
-            }
+        let clients = if self.client_ca.trim_ascii().is_empty() {
+            WebPkiClientVerifier::no_client_auth()
+        } else {
+            let name = files.client_ca.as_deref().unwrap_or(Path::new("the client CA"));
+            let mut roots = RootCertStore::empty();
+            roots.add_parsable_certificates(certificates(&self.client_ca, name)?);
+            WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
+                .allow_unauthenticated()
+                .build()
+                .with_context(|| format!("{} holds no usable authority", name.display()))?
         };
         // The parser's own error may quote the key.
         let key = PrivateKeyDer::from_pem_slice(&self.key).ok();
@@ -82,23 +84,38 @@ fn certificates(pem: &[u8], path: &Path) -> anyhow::Result<Vec<CertificateDer<'s
     chain.filter(|chain| !chain.is_empty()).with_context(|| format!("{} holds no PEM certificate", path.display()))
 }
 
-pub(crate) struct Tls {
+/// The TLS of one server, from [`Runtime::server_tls`](crate::Runtime::server_tls). It speaks HTTP/1.1.
+pub struct ServerTls {
     files: TlsFiles,
+    added_client_ca: Vec<u8>,
     profile: watch::Receiver<TlsSecurityProfile>,
     inputs: Inputs,
     acceptor: TlsAcceptor,
     failing: bool,
 }
 
-impl Tls {
+impl ServerTls {
     pub(crate) fn load(files: TlsFiles, profile: watch::Receiver<TlsSecurityProfile>) -> anyhow::Result<Self> {
-        let inputs = Inputs::read(&files, profile.borrow().clone())?;
-        Ok(Self { acceptor: inputs.acceptor(&files)?, files, profile, inputs, failing: false })
+        let inputs = Inputs::read(&files, &[], profile.borrow().clone())?;
+        Ok(Self {
+            acceptor: inputs.acceptor(&files)?,
+            files,
+            added_client_ca: Vec::new(),
+            profile,
+            inputs,
+            failing: false,
+        })
+    }
+
+    /// Sets PEM authorities for client certificates that come from no file, such as the API server's front proxy's.
+    /// They count beside those of [`TlsFiles::client_ca`], from the next connection on.
+    pub fn set_client_ca(&mut self, pem: impl Into<Vec<u8>>) {
+        self.added_client_ca = pem.into();
     }
 
     /// The acceptor for the next connection. Reading three small files costs less than the handshake, and unlike
     /// a file watcher it cannot miss the symlink swap by which the kubelet updates a volume.
-    pub(super) fn acceptor(&mut self) -> TlsAcceptor {
+    pub fn acceptor(&mut self) -> TlsAcceptor {
         let result = self.reload();
         if let Err(error) = &result
             && !self.failing
@@ -110,7 +127,7 @@ impl Tls {
     }
 
     fn reload(&mut self) -> anyhow::Result<()> {
-        let inputs = Inputs::read(&self.files, self.profile.borrow().clone())?;
+        let inputs = Inputs::read(&self.files, &self.added_client_ca, self.profile.borrow().clone())?;
         if inputs != self.inputs {
             self.acceptor = inputs.acceptor(&self.files)?;
             self.inputs = inputs;

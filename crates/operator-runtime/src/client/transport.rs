@@ -1,0 +1,45 @@
+//! The connections to the API server under one identity.
+
+use std::sync::Arc;
+
+use http::{Request, Response};
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use kube::{Client, Config, client::Body};
+use tokio::sync::Mutex;
+
+/// How long before a certificate runs out we ask for the next.
+const RENEW_AHEAD: SignedDuration = SignedDuration::from_secs(10);
+
+/// A plain client that is made anew when the certificate from a credential plugin runs out. kube renews a plugin's
+/// token by itself, but for a certificate it only says when that is due.
+#[derive(Clone)]
+pub(super) struct Transport {
+    config: Arc<Config>,
+    client: Arc<Mutex<Client>>,
+    pub(super) default_namespace: String,
+}
+
+impl Transport {
+    pub(super) fn new(config: Config) -> kube::Result<Self> {
+        Ok(Self::with_client(Client::try_from(config.clone())?, config))
+    }
+
+    pub(super) fn with_client(client: Client, config: Config) -> Self {
+        let default_namespace = config.default_namespace.clone();
+        Self { config: config.into(), client: Arc::new(client.into()), default_namespace }
+    }
+
+    pub(super) async fn send(&self, request: Request<Body>) -> kube::Result<Response<Body>> {
+        self.current().await?.send(request).await
+    }
+
+    async fn current(&self) -> kube::Result<Client> {
+        let mut client = self.client.lock().await;
+        if client.valid_until().is_some_and(|end| Timestamp::now().duration_until(end) < RENEW_AHEAD) {
+            let config = Config::clone(&self.config);
+            let renewed = tokio::task::spawn_blocking(|| Client::try_from(config)).await;
+            *client = renewed.map_err(|error| kube::Error::Service(error.into()))??;
+        }
+        Ok(client.clone())
+    }
+}

@@ -1,0 +1,90 @@
+//! The thread that keeps the Lease and answers probes and scrapes, however busy the operator's own thread is.
+
+use std::thread;
+
+use anyhow::Context;
+use tokio::sync::{oneshot, watch};
+use tracing::info;
+
+use crate::{
+    election::{Elector, Leadership, Term},
+    runtime::Runtime,
+    server::{self, AccessReviews, ListenAddress, Routes},
+    settings::Settings,
+    watchdog::Watchdog,
+};
+
+pub(crate) struct Keeper {
+    stop: oneshot::Sender<()>,
+    stopped: oneshot::Receiver<()>,
+}
+
+impl Keeper {
+    /// Starts the thread, and waits until it serves. Call this on the operator's thread.
+    pub(crate) async fn start(settings: Settings, runtime: Runtime, term: watch::Sender<Term>) -> anyhow::Result<Self> {
+        let watchdog = Watchdog::new(tokio::runtime::Handle::current());
+        let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let (report_start, started) = oneshot::channel();
+        let (stop, told_to_stop) = oneshot::channel();
+        let (report_stop, stopped) = oneshot::channel();
+        let keep = async move {
+            match begin(settings, runtime, term, watchdog) {
+                Ok(elector) => {
+                    let _ = report_start.send(Ok(()));
+                    lead(elector, told_to_stop).await;
+                }
+                Err(error) => drop(report_start.send(Err(error))),
+            }
+            let _ = report_stop.send(());
+        };
+        thread::Builder::new().name("keeper".into()).spawn(move || executor.block_on(keep))?;
+        started.await.context("the thread for the Lease and the probes has ended")??;
+        Ok(Self { stop, stopped })
+    }
+
+    /// Releases the Lease, and stops serving.
+    pub(crate) async fn stop(self) {
+        let _ = self.stop.send(());
+        let _ = self.stopped.await;
+    }
+}
+
+/// Starts the server, and gives the elector if there is to be one.
+fn begin(
+    settings: Settings,
+    runtime: Runtime,
+    term: watch::Sender<Term>,
+    watchdog: Watchdog,
+) -> anyhow::Result<Option<Elector>> {
+    // A connection is driven by the thread that made it, so this thread shares none with the operator's.
+    let connect = || runtime.clients.with_own_connections(Leadership::uncontested());
+
+    let tls = settings.tls.map(|files| runtime.server_tls(files)).transpose()?;
+    let address = settings.listen.unwrap_or(ListenAddress::Port(if tls.is_some() { 8443 } else { 8080 }));
+    let listener = address.bind().with_context(|| format!("cannot serve probes and metrics on {address}"))?;
+    info!(address = %listener.local_addr()?, tls = tls.is_some(), "serving /healthz, /readyz and /metrics");
+    let routes = Routes {
+        registry: runtime.registry.clone(),
+        readiness: runtime.readiness.clone(),
+        watchdog: watchdog.clone(),
+        access: if tls.is_some() { Some(AccessReviews::new(connect()?)) } else { None },
+    };
+    tokio::spawn(server::serve(listener, tls, routes));
+
+    if !settings.election.leader_elect {
+        return Ok(None);
+    }
+    Ok(Some(Elector::new(connect()?, settings.election, settings.name, term, watchdog)))
+}
+
+async fn lead(elector: Option<Elector>, told_to_stop: oneshot::Receiver<()>) {
+    let Some(mut elector) = elector else {
+        let _ = told_to_stop.await;
+        return;
+    };
+    tokio::select! {
+        _ = told_to_stop => {}
+        never = elector.campaign() => match never {},
+    }
+    elector.resign().await;
+}

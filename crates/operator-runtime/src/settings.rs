@@ -1,0 +1,48 @@
+//! How to run the process.
+
+use crate::{
+    election::ElectionArgs,
+    logging::LogFormat,
+    server::{ListenAddress, TlsFiles},
+};
+
+/// How to run the process. Start from [`Settings::new`] and set what differs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The operator's name: its User-Agent, and the default name of its Lease.
+    pub name: &'static str,
+    /// The operator's version.
+    pub version: &'static str,
+    /// How log lines are written.
+    pub log_format: LogFormat,
+    /// Whether to log at debug level.
+    pub debug: bool,
+    /// Where to serve probes and metrics. By default port 8080, or 8443 with TLS.
+    pub listen: Option<ListenAddress>,
+    /// Serve TLS, and ask for a token at `/metrics`.
+    pub tls: Option<TlsFiles>,
+    /// Whether and where to elect a leader.
+    pub election: ElectionArgs,
+    /// The source component of Events. By default the operator's name.
+    pub event_source: &'static str,
+    /// The kubeconfig context. By default the current one.
+    pub context: Option<String>,
+}
+
+impl Settings {
+    /// Text logs, plain HTTP and no election.
+    pub fn new(name: &'static str, version: &'static str) -> Self {
+        Self {
+            name,
+            version,
+            log_format: LogFormat::default(),
+            debug: false,
+            listen: None,
+            tls: None,
+            election: ElectionArgs::default(),
+            event_source: name,
+            context: None,
+        }
+    }
+}

@@ -25,14 +25,14 @@ pub fn binary(name: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// The folder of real bundles in `STEWARD_BUNDLES`.
-pub fn bundles() -> Result<PathBuf> {
-    outside("STEWARD_BUNDLES")
+/// The folder of real bundles in `STEWARD_BUNDLES`, for what also works without it.
+pub fn bundles() -> Option<PathBuf> {
+    outside("STEWARD_BUNDLES").ok()
 }
 
-/// The folder in `STEWARD_REFERENCE_CRDS`, which holds `olm/` and `openshift/`.
-pub fn reference_crds() -> Result<PathBuf> {
-    outside("STEWARD_REFERENCE_CRDS")
+/// The folder in `STEWARD_REFERENCE_CRDS`, which holds `olm/` and `openshift/`, for what also works without it.
+pub fn reference_crds() -> Option<PathBuf> {
+    outside("STEWARD_REFERENCE_CRDS").ok()
 }
 
 /// The folder of real catalogs in `STEWARD_CATALOGS`.
@@ -40,7 +40,8 @@ pub fn catalogs() -> Result<PathBuf> {
     outside("STEWARD_CATALOGS")
 }
 
-fn outside(variable: &str) -> Result<PathBuf> {
+/// The folder that a variable names, for a test that is ignored without it.
+pub fn outside(variable: &str) -> Result<PathBuf> {
     env::var_os(variable).map(workspace).with_context(|| format!("{variable} is not set; see CONTRIBUTING.md"))
 }
 

@@ -34,7 +34,7 @@ pub async fn measure(subject: &Subject, scale: Scale, figures: &mut Figures) -> 
         for (kind, count) in crowd {
             in_parallel(count, async |number| cluster.create(&home(number), stranger(kind, number)).await).await?;
         }
-        match paths::bundles().ok() {
+        match paths::bundles() {
             Some(bundles) => apply_bundle_crds(cluster, &bundles).await,
             None => Ok(()),
         }

@@ -69,7 +69,7 @@ fn each_fits_into_the_annotation_of_a_client_side_apply() -> Result<()> {
 #[test]
 #[ignore = "needs STEWARD_REFERENCE_CRDS"]
 fn names_versions_columns_and_schemas_are_upstreams() -> Result<()> {
-    let folder = paths::reference_crds()?;
+    let folder = paths::outside("STEWARD_REFERENCE_CRDS")?;
     let outline = |crd: &Value| {
         let version = |it: &Value| {
             let columns =
@@ -130,7 +130,7 @@ async fn stored(cluster: &Cluster, kind: Kind<'_>, spec: &Value) -> Result<Value
 #[tokio::test]
 #[ignore = "needs STEWARD_REFERENCE_CRDS and STEWARD_BUNDLES"]
 async fn every_real_csv_keeps_what_upstreams_crd_keeps() -> Result<()> {
-    let (folder, bundles) = (paths::reference_crds()?, paths::bundles()?);
+    let (folder, bundles) = (paths::outside("STEWARD_REFERENCE_CRDS")?, paths::outside("STEWARD_BUNDLES")?);
     let cluster = Cluster::shared().await?;
     let (mut theirs, group) = (reference(&folder, "clusterserviceversions")?, "upstream.example.com");
     theirs["metadata"] = json!({"name": format!("references.{group}")});

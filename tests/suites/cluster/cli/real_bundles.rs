@@ -87,7 +87,7 @@ async fn keda_upgrades_and_leaves_only_its_crds(user: &User, bundles: &Path) -> 
 #[tokio::test]
 #[ignore = "needs STEWARD_BUNDLES"]
 async fn they_install_in_version_order_and_uninstall_without_a_trace() -> Result<()> {
-    let bundles = paths::bundles()?;
+    let bundles = paths::outside("STEWARD_BUNDLES")?;
     let cluster = Cluster::start_with(Workloads::StatusOnly).await?;
     cluster.apply_crds("deploy/crds/olm").await?;
     let _controller = cluster.olm_operator().start().await?;

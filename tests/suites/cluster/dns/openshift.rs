@@ -121,7 +121,7 @@ async fn follows_an_install_and_an_upgrade_on_our_crds() -> Result<()> {
 #[tokio::test]
 #[ignore = "needs STEWARD_REFERENCE_CRDS"]
 async fn follows_an_install_and_an_upgrade_on_the_reference_crds() -> Result<()> {
-    follows_an_install_and_an_upgrade(paths::reference_crds()?.join("openshift")).await
+    follows_an_install_and_an_upgrade(paths::outside("STEWARD_REFERENCE_CRDS")?.join("openshift")).await
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ use olm_bundle::{Finding, Source};
 use serde_json::json;
 
 use crate::failure::{Exit, Failure};
+use crate::registry::RegistryArgs;
 use crate::terminal::{self, Format, Tone};
 
 pub const EXAMPLES: &str = "Examples:
@@ -18,14 +19,13 @@ pub struct Sources {
     /// A bundle folder, an archive (tar, tar.gz, zip), or an image such as registry.example/shop-bundle:v1
     #[arg(value_name = "BUNDLE", required = true)]
     bundles: Vec<PathBuf>,
-    /// Pull images over HTTP, as is done anyway from localhost
-    #[arg(long)]
-    plain_http: bool,
+    #[command(flatten)]
+    pub registry: RegistryArgs,
 }
 
 impl Sources {
     pub fn iter(&self) -> impl Iterator<Item = Source> {
-        self.bundles.iter().map(|argument| Source::from_argument(argument, self.plain_http))
+        self.bundles.iter().map(|argument| Source::from_argument(argument, self.registry.options().plain_http))
     }
 }
 
@@ -45,7 +45,7 @@ pub struct Args {
 pub async fn run(args: &Args) -> Result<(), Failure> {
     let mut findings = Vec::new();
     for source in args.sources.iter() {
-        let report = olm_bundle::read(&source).await;
+        let report = olm_bundle::read_with(&source, &args.sources.registry.options()).await;
         if args.output.is_none() {
             report.findings.iter().for_each(print);
             if let Some(bundle) = &report.bundle {

@@ -8,9 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions};
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::{ObjectList, TypeMeta};
-use kube::{Api, Client, Config, ResourceExt};
+use kube::{Api, Client, ResourceExt};
 use olm_api::csv::ClusterServiceVersion;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -42,7 +41,8 @@ pub fn namespace_name(text: &str) -> Result<String, &'static str> {
 impl Connection {
     /// Connects, and makes sure that the cluster has OLM's CRDs.
     pub async fn open(&self) -> Result<Cluster> {
-        let mut config = self.config().await.map_err(|error| anyhow!("cannot load the kubeconfig: {error}"))?;
+        let credentials = operator_runtime::kubectl_credentials(self.kubeconfig.as_deref(), self.context.as_deref());
+        let mut config = credentials.await.context("cannot load the kubeconfig")?;
         config.connect_timeout = Some(Duration::from_secs(10));
         config.read_timeout = Some(Duration::from_secs(70));
         // kube would retry a 503 for minutes, and that is how an unavailable APIService answers.
@@ -58,15 +58,6 @@ impl Connection {
              `olm-operator crds | kubectl apply --server-side -f -` and start the controller",
             )?;
         Ok(cluster)
-    }
-
-    async fn config(&self) -> Result<Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        Ok(match &self.kubeconfig {
-            Some(path) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
-            None if self.context.is_some() => Config::from_kubeconfig(&options).await?,
-            None => Config::infer().await?,
-        })
     }
 }
 

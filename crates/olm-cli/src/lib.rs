@@ -5,6 +5,7 @@ mod cluster;
 mod failure;
 mod install;
 mod installed;
+mod registry;
 mod status;
 mod terminal;
 mod uninstall;

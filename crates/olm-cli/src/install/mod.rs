@@ -120,7 +120,7 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
 async fn read(sources: &Sources) -> Result<Vec<Bundle>, Failure> {
     let (mut bundles, mut errors) = (Vec::new(), Vec::new());
     for source in sources.iter() {
-        let report = olm_bundle::read(&source).await;
+        let report = olm_bundle::read_with(&source, &sources.registry.options()).await;
         let (fatal, warnings): (Vec<_>, Vec<_>) = report.findings.into_iter().partition(Finding::is_error);
         warnings.iter().for_each(terminal::warn);
         errors.extend(fatal);

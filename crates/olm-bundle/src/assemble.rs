@@ -9,16 +9,14 @@ use serde_json::Value;
 use crate::kinds::{CRD, CSV};
 use crate::source::{Files, is_hidden, is_manifest};
 use crate::yaml::{self, Place};
-use crate::{Bundle, Finding, Kind, Manifest, Severity, conform, limits, needs, package_of};
-
-const PACKAGE_ANNOTATION: &str = "/annotations/operators.operatorframework.io.bundle.package.v1";
+use crate::{Bundle, Finding, Kind, Manifest, Severity, conform, dependencies, limits, metadata, package_of};
 
 /// The bundle in these files, unless one of them is broken.
 pub fn bundle(files: Files, findings: &mut Vec<Finding>) -> Option<Bundle> {
     let source = files.name.clone();
     let mut parts = Parts::default();
     let documents = documents(files, findings);
-    if documents.iter().map(|(_, (value, _))| entries(value)).sum::<usize>() > limits::OBJECTS {
+    if documents.iter().map(|(_, (value, _))| objects_in(value)).sum::<usize>() > limits::OBJECTS {
         let message = format!("the bundle has more than the limit of {} objects", limits::OBJECTS);
         findings.push(Finding::new(Severity::Error, source, None, message));
         return None;
@@ -39,7 +37,9 @@ pub fn bundle(files: Files, findings: &mut Vec<Finding>) -> Option<Bundle> {
     let Some(csv_manifest) = csvs.next() else {
         let message = "no ClusterServiceVersion here: name the folder that holds one version's manifests/, \
                        or that holds its YAML files";
-        findings.extend((!broken).then(|| Finding::new(Severity::Error, source, None, message)));
+        if !broken {
+            findings.push(Finding::new(Severity::Error, source, None, message));
+        }
         return None;
     };
     let second = |other: Manifest| format!("a bundle has one ClusterServiceVersion, but {} is here too", other.name());
@@ -50,10 +50,11 @@ pub fn bundle(files: Files, findings: &mut Vec<Finding>) -> Option<Bundle> {
     let version = versions::parse_lenient(if csv.spec.version.is_empty() { "0.0.0" } else { &csv.spec.version });
     let version =
         version.map_err(|error| findings.push(csv_manifest.error("/spec/version", error.to_string()))).ok()?;
-    let package = package(&parts.metadata).unwrap_or_else(|| package_of(&csv.metadata));
+    metadata::check(&parts.metadata, findings);
+    let package = metadata::package(&parts.metadata).unwrap_or_else(|| package_of(&csv.metadata));
     let mut bundle =
         Bundle { package, version, csv, csv_manifest, crds, objects, needs: Vec::new(), properties: Vec::new() };
-    needs::collect(&mut bundle, &parts.metadata, findings);
+    dependencies::collect(&mut bundle, &parts.metadata, findings);
     // With a file missing, the checks would mostly report its absence.
     (!broken).then_some(bundle)
 }
@@ -65,8 +66,9 @@ fn documents(files: Files, findings: &mut Vec<Finding>) -> Vec<(String, (Value, 
         let name = files.naming.name(&path);
         if !is_manifest(&path) {
             let message = "ignored, as its name does not end in .yaml, .yml or .json";
-            findings
-                .extend(path.starts_with("manifests/").then(|| Finding::new(Severity::Warning, name, None, message)));
+            if path.starts_with("manifests/") {
+                findings.push(Finding::new(Severity::Warning, name, None, message));
+            }
             continue;
         }
         match yaml::parse(name, &bytes) {
@@ -91,9 +93,12 @@ fn documents(files: Files, findings: &mut Vec<Finding>) -> Vec<(String, (Value, 
     all
 }
 
-fn entries(document: &Value) -> usize {
-    let lists = ["items", "dependencies", "properties"].into_iter().filter_map(|key| document[key].as_array());
-    1 + lists.flatten().map(entries).sum::<usize>()
+/// How many objects a document stands for: itself, those that it lists, and those that OLM makes of a CSV.
+fn objects_in(document: &Value) -> usize {
+    let lists =
+        ["/items", "/dependencies", "/properties", "/spec/install/spec/deployments", "/spec/webhookdefinitions"];
+    let listed = lists.into_iter().filter_map(|pointer| document.pointer(pointer)?.as_array());
+    1 + listed.flatten().map(objects_in).sum::<usize>()
 }
 
 fn count(value: &Value) -> usize {
@@ -104,15 +109,6 @@ fn count(value: &Value) -> usize {
         Value::String(text) => text.len() / 128,
         _ => 0,
     }
-}
-
-fn package(metadata: &[(Value, Place)]) -> Option<String> {
-    metadata.iter().find_map(|(value, place)| {
-        [PACKAGE_ANNOTATION, "/packageName"].iter().find_map(|at| {
-            let name = value.pointer(at).filter(|name| !name.is_null())?;
-            name.as_str().or_else(|| place.spelling(at)).map(str::to_owned)
-        })
-    })
 }
 
 #[derive(Default)]

@@ -2,11 +2,11 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use olm_api::csv::{ClusterServiceVersion, InstallModeType};
-use olm_api::names;
+use olm_api::{names, properties};
 use serde_json::Value;
 use versions::Version;
 
-use crate::{Finding, Kind, Need, yaml::Place};
+use crate::{finding::Finding, kinds::Kind, need::Need, yaml::Place};
 
 /// One version of one package.
 #[derive(Clone, Debug)]
@@ -39,6 +39,27 @@ impl Bundle {
     pub fn supports(&self, mode: InstallModeType) -> bool {
         self.csv.spec.install_modes.iter().any(|listed| listed.type_ == mode && listed.supported)
     }
+
+    /// The group, version and kind of every API that it brings.
+    pub(crate) fn provided_apis(&self) -> impl Iterator<Item = [&str; 3]> {
+        let crds = self.crds.iter().flat_map(|crd| {
+            crd.served_versions().map(|version| [crd.text("/spec/group"), version, crd.text("/spec/names/kind")])
+        });
+        let aggregated = &self.csv.spec.api_service_definitions.owned;
+        crds.chain(aggregated.iter().map(|api| [api.group.as_str(), &api.version, &api.kind]))
+    }
+}
+
+impl Need {
+    /// Whether installing this bundle satisfies the need.
+    pub fn is_met_by(&self, bundle: &Bundle) -> bool {
+        match self {
+            Self::Package { name, range } => *name == bundle.package && range.contains(&bundle.version),
+            Self::Api { .. } => {
+                bundle.provided_apis().any(|[group, version, kind]| Self::api(group, version, kind) == *self)
+            }
+        }
+    }
 }
 
 /// One object of a bundle.
@@ -67,6 +88,12 @@ impl Manifest {
         self.object.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
     }
 
+    /// The versions that it serves, if it is a CRD.
+    pub(crate) fn served_versions(&self) -> impl Iterator<Item = &str> {
+        let served = self.items("/spec/versions").iter().filter(|version| version["served"] == true);
+        served.filter_map(|version| version["name"].as_str())
+    }
+
     /// An error at the line of the field with this JSON pointer.
     pub fn error(&self, pointer: &str, message: impl Into<String>) -> Finding {
         self.place.error(pointer, message)
@@ -81,7 +108,7 @@ impl Manifest {
 /// assert_eq!(olm_bundle::package_of(&metadata), "my.operator");
 /// ```
 pub fn package_of(csv: &ObjectMeta) -> String {
-    recorded_packages(csv, "olm.package").pop().unwrap_or_else(|| {
+    recorded_packages(csv, properties::PACKAGE).pop().unwrap_or_else(|| {
         let name = csv.name.as_deref().unwrap_or_default();
         let starts_version =
             |rest: &str| rest.strip_prefix('v').unwrap_or(rest).starts_with(|c: char| c.is_ascii_digit());
@@ -93,12 +120,12 @@ pub fn package_of(csv: &ObjectMeta) -> String {
 
 /// The packages that an installed ClusterServiceVersion depends on, as its installer recorded them.
 pub fn required_packages(csv: &ObjectMeta) -> Vec<String> {
-    recorded_packages(csv, crate::needs::REQUIRED_PACKAGE)
+    recorded_packages(csv, properties::PACKAGE_REQUIRED)
 }
 
 fn recorded_packages(csv: &ObjectMeta, property: &str) -> Vec<String> {
     let annotation = csv.annotations.as_ref().and_then(|annotations| annotations.get(names::PROPERTIES));
-    let recorded: Value = annotation.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-    let entries = recorded["properties"].as_array().into_iter().flatten().filter(|entry| entry["type"] == property);
-    entries.filter_map(|entry| entry["value"]["packageName"].as_str().map(str::to_owned)).collect()
+    let recorded = annotation.and_then(|json| properties::from_annotation(json).ok()).unwrap_or_default();
+    let entries = recorded.iter().filter(|entry| entry.type_ == property);
+    entries.filter_map(|entry| entry.value["packageName"].as_str().map(str::to_owned)).collect()
 }

@@ -9,7 +9,7 @@ use serde_path_to_error::Segment;
 
 use crate::kinds::{CRD, CSV, Kind};
 use crate::schema::{self, INT_OR_STRING, Problem, Validator, Violation};
-use crate::{Finding, yaml::Place};
+use crate::{Finding, limits, yaml::Place};
 
 /// Repairs what is unambiguous and reports the rest. Returns whether the object is usable.
 pub fn object(kind: &Kind, object: &mut Value, place: &Place, findings: &mut Vec<Finding>) -> bool {
@@ -92,7 +92,9 @@ fn is_descriptor_value(kind: &Kind, pointer: &str) -> bool {
 
 /// CRD schemas nest without end, so they are checked by decoding, which also drops fields that the API lacks.
 fn decode_crd(object: &mut Value, place: &Place) -> Result<(), Finding> {
+    let mut quoted = 0;
     loop {
+        quoted += 1;
         let error = match serde_path_to_error::deserialize::<_, CustomResourceDefinition>(&*object) {
             Ok(crd) => {
                 *object = json!(crd);
@@ -107,7 +109,9 @@ fn decode_crd(object: &mut Value, place: &Place) -> Result<(), Finding> {
         });
         let wants_text = error.inner().to_string().ends_with("expected a string");
         match (object.pointer_mut(&at), place.spelling(&at)) {
-            (Some(value @ (Value::Number(_) | Value::Bool(_))), Some(spelling)) if wants_text => {
+            (Some(value @ (Value::Number(_) | Value::Bool(_))), Some(spelling))
+                if wants_text && quoted <= limits::UNQUOTED_IN_CRD =>
+            {
                 *value = spelling.into()
             }
             _ => return Err(place.error(&at, format!("{}: {}", schema::dotted(&at), error.inner()))),

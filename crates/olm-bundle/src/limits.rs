@@ -14,9 +14,11 @@ pub const DEPTH: usize = 100;
 pub const FILE_NODES: usize = 1_000_000;
 /// The values of a whole bundle.
 pub const TOTAL_NODES: usize = 2_000_000;
-/// The objects, dependencies and properties of a bundle together.
+/// The objects, Deployments, webhooks, dependencies and properties of a bundle together.
 pub const OBJECTS: usize = 5_000;
 /// One object as JSON, which is the most that the API server takes in a request.
 pub const OBJECT_BYTES: u64 = 3 * MIB;
 /// Files that do not parse. Each may have cost as much as the limits allow.
 pub const BROKEN_FILES: usize = 10;
+/// Unquoted numbers and booleans that are taken as text in one CRD. It is decoded anew for each.
+pub const UNQUOTED_IN_CRD: usize = 100;

@@ -1,8 +1,10 @@
 //! What the API server demands of a CRD.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
-use super::Checker;
+use super::checker::Checker;
 use crate::schema::child;
 
 pub fn check(check: &mut Checker<'_>) {
@@ -39,13 +41,17 @@ pub fn check(check: &mut Checker<'_>) {
         "/spec/versions",
         format_args!("exactly one version must have storage: true, not {stored}"),
     );
+    let mut names = HashSet::new();
     for (index, version) in versions.iter().enumerate() {
         let at = format!("/spec/versions/{index}");
-        let repeated = versions[..index].iter().any(|earlier| earlier["name"] == version["name"]);
-        check.require(!repeated, &at, format_args!("version {} is listed twice", version["name"]));
+        check.require(
+            names.insert(version["name"].as_str()),
+            &at,
+            format_args!("version {} is listed twice", version["name"]),
+        );
         match version.pointer("/schema/openAPIV3Schema") {
             Some(schema) => structural(check, schema, &format!("{at}/schema/openAPIV3Schema")),
-            None => check.require(false, &at, "each version needs schema.openAPIV3Schema"),
+            None => check.error(&at, "each version needs schema.openAPIV3Schema"),
         }
     }
 }

@@ -1,12 +1,30 @@
 //! What the API server demands of a Deployment in the install strategy.
 
+use std::collections::HashSet;
+
+use olm_api::certificates;
 use serde_json::Value;
 
-use super::{Checker, Form};
-use crate::Bundle;
+use super::checker::{Checker, Form};
+use crate::bundle::Bundle;
 
-/// `entry` points at one item of `deployments`.
-pub fn check(bundle: &Bundle, check: &mut Checker<'_>, entry: &str) {
+pub fn check_all(bundle: &Bundle, check: &mut Checker<'_>) {
+    let strategy = &bundle.csv.spec.install.spec;
+    let mut accounts = HashSet::from(["", "default"]);
+    accounts
+        .extend(strategy.permissions.iter().chain(&strategy.cluster_permissions).map(|it| &*it.service_account_name));
+    accounts.extend(bundle.objects.iter().filter(|it| it.kind.name == "ServiceAccount").map(|it| it.name()));
+
+    let mut names = HashSet::new();
+    for (index, entry) in strategy.deployments.iter().enumerate() {
+        let at = format!("/spec/install/spec/deployments/{index}");
+        check.require(names.insert(&entry.name), &at, format_args!("the Deployment {} is listed twice", entry.name));
+        deployment(&accounts, check, &at);
+    }
+}
+
+/// `entry` points at one item of `deployments`, and `accounts` are the ServiceAccounts that will exist.
+fn deployment(accounts: &HashSet<&str>, check: &mut Checker<'_>, entry: &str) {
     let csv = check.manifest;
     let (labels, pod) = (format!("{entry}/spec/template/metadata/labels"), format!("{entry}/spec/template/spec"));
     check.name(&format!("{entry}/name"), Form::Subdomain);
@@ -25,32 +43,32 @@ pub fn check(bundle: &Bundle, check: &mut Checker<'_>, entry: &str) {
 
     let at = format!("{pod}/serviceAccountName");
     let account = csv.text(&at);
-    let strategy = &bundle.csv.spec.install.spec;
-    let made =
-        strategy.permissions.iter().chain(&strategy.cluster_permissions).any(|it| it.service_account_name == account)
-            || bundle.objects.iter().any(|it| it.kind.name == "ServiceAccount" && it.name() == account);
     let message = format!("no pod starts until the ServiceAccount {account} exists, and the bundle does not make it");
-    check.advise(made || matches!(account, "" | "default"), &at, message);
+    check.advise(accounts.contains(account), &at, message);
 
-    check.require(!csv.items(&format!("{pod}/containers")).is_empty(), &pod, "a pod needs a container");
-    let volumes = csv.items(&format!("{pod}/volumes"));
-    let mut names = Vec::new();
+    containers(check, &pod);
+}
+
+fn containers(check: &mut Checker<'_>, pod: &str) {
+    let csv = check.manifest;
+    check.require(!csv.items(&format!("{pod}/containers")).is_empty(), pod, "a pod needs a container");
+    let mut volumes = HashSet::from(certificates::VOLUMES.map(|added_by_olm| added_by_olm.name));
+    volumes.extend(csv.items(&format!("{pod}/volumes")).iter().filter_map(|volume| volume["name"].as_str()));
+    let mut names = HashSet::new();
     for list in ["initContainers", "containers"] {
         for (index, container) in csv.items(&format!("{pod}/{list}")).iter().enumerate() {
             let at = format!("{pod}/{list}/{index}");
             check.name(&format!("{at}/name"), Form::Label);
-            check.require(!names.contains(&&container["name"]), &at, "two containers have this name");
-            names.push(&container["name"]);
-            check.require(!csv.text(&format!("{at}/image")).is_empty(), &at, "a container needs an image");
+            check.require(names.insert(container["name"].as_str()), &at, "two containers have this name");
+            if container["image"].as_str().unwrap_or_default().is_empty() {
+                check.error(&at, "a container needs an image");
+            } else {
+                check.image(&format!("{at}/image"));
+            }
             for (index, mount) in csv.items(&format!("{at}/volumeMounts")).iter().enumerate() {
-                let name = &mount["name"];
-                let added_by_olm = name == "webhook-cert" || name == "apiservice-cert";
-                let exists = added_by_olm || volumes.iter().any(|volume| volume["name"] == *name);
-                check.require(
-                    exists,
-                    &format!("{at}/volumeMounts/{index}"),
-                    format_args!("the pod has no volume {name}"),
-                );
+                let name = mount["name"].as_str().unwrap_or_default();
+                let message = format_args!("the pod has no volume {name:?}");
+                check.require(volumes.contains(name), &format!("{at}/volumeMounts/{index}"), message);
             }
         }
     }

@@ -1,15 +1,17 @@
 //! Finds, without a cluster, what would fail on one.
+//!
+//! Every check looks names up in a set or a map, so that its time grows no faster than the bundle.
 
+mod catalog;
+mod checker;
 mod crd;
 mod csv;
 mod deployment;
+mod objects;
+mod webhooks;
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-use serde_json::Value;
-
-use crate::{Bundle, Finding, Manifest, schema};
+use self::checker::{Checker, Form};
+use crate::{bundle::Bundle, finding::Finding};
 
 /// etcd's default limit on one object.
 const OBJECT_BYTES: usize = 1536 * 1024;
@@ -22,84 +24,12 @@ pub fn bundle(bundle: &Bundle, findings: &mut Vec<Finding>) {
     for manifest in &bundle.crds {
         crd::check(&mut Checker { manifest, findings });
     }
-    csv::check(bundle, &mut Checker { manifest: &bundle.csv_manifest, findings });
-}
-
-/// Collects the findings about one object. Fields are given as JSON pointers.
-struct Checker<'a> {
-    manifest: &'a Manifest,
-    findings: &'a mut Vec<Finding>,
-}
-
-impl Checker<'_> {
-    fn require(&mut self, holds: bool, at: &str, message: impl std::fmt::Display) {
-        if !holds {
-            self.findings.push(self.manifest.place.error(at, message.to_string()));
-        }
-    }
-
-    fn advise(&mut self, holds: bool, at: &str, message: impl std::fmt::Display) {
-        if !holds {
-            self.findings.push(self.manifest.place.warning(at, message.to_string()));
-        }
-    }
-
-    fn name(&mut self, at: &str, form: Form) {
-        let name = self.manifest.text(at);
-        self.require(
-            form.fits(name),
-            at,
-            format_args!("{} is {name:?}, but must be {}", schema::dotted(at), form.rule()),
-        );
-    }
-
-    fn labels(&mut self, at: &str) {
-        for (key, value) in self.manifest.object.pointer(at).and_then(Value::as_object).into_iter().flatten() {
-            self.key(at, key);
-            if value != "" {
-                self.name(&schema::child(at, key), Form::LabelValue);
-            }
-        }
-    }
-
-    fn key(&mut self, at: &str, key: &str) {
-        let (prefix, name) = key.split_once('/').unwrap_or(("a", key));
-        let fits = Form::Subdomain.fits(&prefix.to_lowercase()) && Form::LabelValue.fits(name);
-        self.require(fits, &schema::child(at, key), format_args!("{key:?} is not a valid label or annotation key"));
-    }
-}
-
-/// The forms that Kubernetes demands of names.
-#[derive(Clone, Copy)]
-enum Form {
-    Label,
-    Subdomain,
-    LabelValue,
-    PathSegment,
-}
-
-impl Form {
-    fn fits(self, name: &str) -> bool {
-        static WORD: LazyLock<Option<Regex>> =
-            LazyLock::new(|| Regex::new("^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$").ok());
-        let word = |text: &str| WORD.as_ref().is_some_and(|word| word.is_match(text));
-        let label = |text: &str| word(text) && !text.contains(|c: char| c.is_ascii_uppercase() || c == '_' || c == '.');
-        match self {
-            Self::Label => name.len() <= 63 && label(name),
-            Self::Subdomain => name.len() <= 253 && name.split('.').all(label),
-            Self::LabelValue => name.len() <= 63 && word(name),
-            Self::PathSegment => !matches!(name, "" | "." | "..") && !name.contains(['/', '%', '?', '#', ' ']),
-        }
-    }
-
-    fn rule(self) -> &'static str {
-        match self {
-            Self::Label => "up to 63 lowercase letters, digits and inner hyphens",
-            Self::Subdomain => "up to 253 lowercase letters, digits, and inner hyphens and dots",
-            Self::LabelValue => "up to 63 letters, digits, and inner hyphens, dots and underscores",
-            Self::PathSegment => "usable in a URL path",
-        }
-    }
+    objects::check(bundle, findings);
+    let check = &mut Checker { manifest: &bundle.csv_manifest, findings };
+    csv::check(bundle, check);
+    deployment::check_all(bundle, check);
+    webhooks::check(bundle, check);
+    catalog::check(bundle, check);
 }
 
 fn object(check: &mut Checker<'_>) {

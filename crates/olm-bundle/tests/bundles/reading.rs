@@ -1,67 +1,12 @@
 //! The example bundle, saved in the ways that people save files, and broken in the ways that they break them.
-#![cfg(test)]
 
-use std::fs;
 use std::io::{Cursor, Write};
-use std::path::Path;
 
 use flate2::{Compression, write::GzEncoder};
-use olm_bundle::{Bundle, Report, Source};
+use olm_bundle::LoadError;
 use serde_json::{Value, json};
 
-const CSV: &str = "manifests/hello-operator.clusterserviceversion.yaml";
-const CRD: &str = "manifests/greetings.crd.yaml";
-const ANNOTATIONS: &str = "metadata/annotations.yaml";
-
-type Files = Vec<(String, Vec<u8>)>;
-
-fn text(file: &str) -> String {
-    let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../deploy/examples/hello-operator/0.1.0");
-    fs::read_to_string(example.join(file)).unwrap()
-}
-
-fn saved(save: impl Fn(String) -> Vec<u8>) -> Files {
-    [CSV, CRD, ANNOTATIONS].map(|file| (file.to_owned(), save(text(file)))).into()
-}
-
-fn example() -> Files {
-    saved(String::into_bytes)
-}
-
-fn with(file: &str, content: impl Into<Vec<u8>>) -> Files {
-    example().into_iter().filter(|(name, _)| name != file).chain([(file.to_owned(), content.into())]).collect()
-}
-
-fn edited(file: &str, from: &str, to: &str) -> Files {
-    assert!(text(file).contains(from), "{from}");
-    with(file, text(file).replace(from, to))
-}
-
-fn moved(files: Files, rename: impl Fn(&str) -> String) -> Files {
-    files.into_iter().map(|(name, content)| (rename(&name), content)).collect()
-}
-
-/// Writes the files into a new folder, and reads `path` within it.
-async fn read_at(files: Files, path: &str) -> Report {
-    let folder = tempfile::tempdir().unwrap();
-    for (name, content) in files {
-        fs::create_dir_all(folder.path().join(&name).parent().unwrap()).unwrap();
-        fs::write(folder.path().join(name), content).unwrap();
-    }
-    olm_bundle::read(&Source::Path(folder.path().join(path))).await
-}
-
-async fn read(files: Files) -> Report {
-    read_at(files, "").await
-}
-
-async fn read_archive(bytes: Vec<u8>) -> Report {
-    read_at(vec![("archive".into(), bytes)], "archive").await
-}
-
-fn sound(report: Report) -> Bundle {
-    report.bundle.unwrap_or_else(|| panic!("{:#?}", report.findings))
-}
+use super::*;
 
 fn content(report: Report) -> Value {
     let bundle = sound(report);
@@ -149,6 +94,7 @@ async fn every_way_of_saving_gives_the_same_bundle() {
     let archives = [
         ("tar", tar(moved(example(), |name| format!("./{name}")))),
         ("tar.gz", gzip(tar(moved(example(), |name| format!("hello/0.1.0/{name}"))))),
+        ("tar.zst", zstd::encode_all(&tar(example())[..], 1).unwrap()),
         ("zip", zip(moved(example(), |name| format!("hello/{name}").replace('/', "\\")))),
         ("saved image", tar(image)),
         ("tar that starts like a zip", tar(moved(example(), |name| format!("PKI/{name}")))),
@@ -195,7 +141,7 @@ async fn a_mistake_is_reported_at_its_line() {
         (CSV, "strategy: deployment", "strategy: helm", "strategy:", "must be \"deployment\""),
         (CSV, "        version: v1", "        version: v2", "version: v2", "does not serve v2"),
         (CSV, "- name: greetings.", "- name: greeting.", "- name: greeting.", "is not in the bundle"),
-        (CSV, "verbs: [get]", "verbs: []", "- apiGroups: [\"\"]", "needs verbs"),
+        (CSV, "verbs: [get]", "verbs: []", "- apiGroups: [\"\"]", "at least one verb"),
         (CSV, "type: SingleNamespace", "type: OwnNamespace", "OwnNamespace, supported: true}\n    - {type: M", "twice"),
         (CSV, "supported: true", "supported: false", "installModes", "no install mode"),
         (CSV, "memory: 32Mi", "memory: 32MB", "32MB", "limits.memory must match"),
@@ -247,6 +193,11 @@ async fn what_cannot_be_read_safely_is_refused() {
         (edited(CRD, "apiVersion: ", "apiVersion:\u{a0}"), "line 1 has a no-break space"),
         (with(CRD, format!("items: [{}]", "{},".repeat(5000))), "limit of 5000 objects"),
         (edited(CRD, "The greeting.", &"x".repeat(3 << 20)), "larger than the limit of 3 MiB"),
+        (
+            edited(CSV, "      deployments:\n", &format!("      deployments:\n{}", "        - {}\n".repeat(5000))),
+            "5000 objects",
+        ),
+        (edited(CRD, "maxLength: 63", &format!("required: [{}]", "1,".repeat(101))), "required[100]: invalid type"),
         (with(CSV, ""), "no ClusterServiceVersion"),
         (with("manifests/new.yaml", text(CSV).replace("v0.1.0", "v0.3.0")), "one ClusterServiceVersion"),
         (with("manifests/new.yaml", text(CRD).replace("63", "64")), "with other content"),
@@ -279,4 +230,18 @@ async fn metadata_names_the_package_and_its_needs_in_either_layout() {
         let needs: Vec<_> = bundle.needs.iter().map(ToString::to_string).collect();
         assert_eq!((bundle.package.as_str(), needs), ("greeter", vec!["the package other > 1.0.0".to_owned()]));
     }
+}
+
+#[tokio::test]
+async fn files_in_memory_give_the_same_bundle_or_a_typed_error() {
+    let clean = content(read(example()).await);
+    let load = |files: Files| olm_bundle::Files::from_memory("hello", files);
+    let keys_of_a_config_map = moved(example(), |name| name.rsplit('/').next().unwrap().to_owned());
+    for files in [example(), keys_of_a_config_map] {
+        assert_eq!(content(olm_bundle::check(load(files).unwrap())), clean);
+    }
+    assert!(matches!(load(Vec::new()), Err(LoadError::NoManifests)));
+    assert!(matches!(load(with(CRD, vec![b' '; 17 << 20])), Err(LoadError::TooLarge { .. })));
+    let two = [example(), moved(example(), |name| format!("old/{name}"))].concat();
+    assert!(matches!(load(two), Err(LoadError::SeveralBundles(..))));
 }

@@ -14,6 +14,7 @@ RUN target="$(rustc --print host-tuple)" \
       install -D "target/$target/release/$name" "/out/$name/bin/$name" \
       && install -D -m 644 LICENSE "/out/$name/licenses/LICENSE" || exit 1; \
     done \
+ && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /out/olm-operator/etc/ssl/certs/ca-certificates.crt \
  && ln -s olm-operator /out/olm-operator/bin/olm
 
 FROM scratch AS dns-status-operator

@@ -4,16 +4,16 @@ use std::{env, fs, path::PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use docker_credential::{CredentialRetrievalError, DockerCredential};
+use image_builder::{Image, Recipe};
 use oci_client::{Reference, secrets::RegistryAuth};
-use testbed::{
-    image::{Image, Recipe},
-    paths,
-};
+use testbed::paths;
 
 use crate::cargo;
 
 const OPERATORS: [&str; 2] = ["olm-operator", "dns-status-operator"];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The first place where a TLS library looks for the system's authorities.
+const CA_FILE: &str = "/etc/ssl/certs/ca-certificates.crt";
 const MAX_BYTES: usize = 12_000_000;
 
 #[derive(clap::Args, Default)]
@@ -60,9 +60,20 @@ fn assemble(name: &str, binary: PathBuf) -> Result<Image> {
         .compressed();
     if name == "olm-operator" {
         // The command in upstream's Deployment.
-        recipe = recipe.link("/bin/olm", name);
+        recipe = recipe.link("/bin/olm", name).data(CA_FILE, public_authorities());
     }
     recipe.build()
+}
+
+/// Mozilla's list, without which no registry can be trusted. This machine's own would make the image differ from one
+/// machine to the next, and might publish a private authority.
+fn public_authorities() -> String {
+    let mut file =
+        "# Mozilla's root certificates, from the Common CA Database, under CDLA-Permissive-2.0.\n".to_owned();
+    for certificate in webpki_root_certs::TLS_SERVER_ROOT_CERTS {
+        file += &pem::encode(&pem::Pem::new("CERTIFICATE", certificate.to_vec()));
+    }
+    file
 }
 
 /// Builds the operators with no shared library and no path of this machine in them, and returns their folder.
@@ -117,5 +128,26 @@ fn credentials(reference: &Reference) -> Result<RegistryAuth> {
             Ok(RegistryAuth::Anonymous)
         }
         Err(error) => bail!("cannot read the Docker credentials for {registry}: {error}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_olm_image_has_authorities_to_pull_with() -> Result<()> {
+        let archive = tempfile::NamedTempFile::new()?;
+        assemble("olm-operator", paths::workspace("LICENSE"))?.save(archive.path(), "localhost/test", "1")?;
+        let image = container_image::Image::open(archive.path(), container_image::Limits::new(1 << 20, 100))?;
+        let mut authorities = 0;
+        image.for_each_file(|file| {
+            if file.path() == "etc/ssl/certs/ca-certificates.crt" {
+                authorities = pem::parse_many(std::io::read_to_string(file)?)?.len();
+            }
+            anyhow::Ok(())
+        })?;
+        assert!(authorities > 50, "{authorities}");
+        Ok(())
     }
 }

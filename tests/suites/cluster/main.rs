@@ -5,6 +5,8 @@ mod cli;
 mod dns;
 mod faults;
 mod harness;
+mod image;
+mod mock;
 mod olm;
 mod process;
 mod requests;

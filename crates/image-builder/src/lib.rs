@@ -2,7 +2,7 @@
 //!
 //! ```no_run
 //! # async fn example() -> anyhow::Result<()> {
-//! let recipe = testbed::image::Recipe::new().file("/bin/app", "target/app")?.entrypoint(&["/bin/app"]);
+//! let recipe = image_builder::Recipe::new().file("/bin/app", "target/app")?.entrypoint(&["/bin/app"]);
 //! recipe.build()?.push("127.0.0.1:5000/app:1").await
 //! # }
 //! ```
@@ -11,11 +11,11 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs::{self, File},
     io::{Read, Write},
-    net::IpAddr,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
+use container_image::is_loopback;
 use flate2::{Compression, write::GzEncoder};
 use oci_client::{
     Client, Reference, RegistryOperation,
@@ -30,8 +30,6 @@ use oci_client::{
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tar::{EntryType, Header};
-
-use crate::text;
 
 /// What goes into an image for this machine's architecture.
 #[derive(Default)]
@@ -232,7 +230,10 @@ impl Image {
         }
         let mut take = |name: PathBuf| files.remove(&name).with_context(|| format!("the archive lacks {name:?}"));
         let index = serde_json::from_slice(&take("index.json".into())?)?;
-        let mut blob = |parent: &Value, pointer| take(blob_path(text(parent, pointer))).map(Blob::new);
+        let mut blob = |parent: &Value, pointer| {
+            let digest = parent.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+            take(blob_path(digest)).map(Blob::new)
+        };
         let manifest = blob(&index, "/manifests/0/digest")?;
         let parts = serde_json::from_slice(&manifest.bytes)?;
         Ok(Self { manifest, config: blob(&parts, "/config/digest")?, layer: blob(&parts, "/layers/0/digest")? })
@@ -243,9 +244,9 @@ impl Image {
         self.push_as(&reference.parse()?, &RegistryAuth::Anonymous).await
     }
 
-    /// Uploads it: over plain HTTP to a registry on loopback, and over HTTPS to any other.
+    /// Uploads it: over plain HTTP to a registry on loopback, and over HTTPS to any other. This needs an
+    /// installed rustls provider.
     pub async fn push_as(&self, reference: &Reference, auth: &RegistryAuth) -> Result<()> {
-        crate::install_tls_provider();
         let protocol = if is_loopback(reference.registry()) { ClientProtocol::Http } else { ClientProtocol::Https };
         let client = Client::try_from(ClientConfig { protocol, use_monolithic_push: true, ..ClientConfig::default() })?;
         let upload = async {
@@ -265,52 +266,5 @@ fn located_or_not(upload: Result<String, OciDistributionError>) -> Result<(), Oc
     match upload {
         Ok(_) | Err(OciDistributionError::RegistryNoLocationError) => Ok(()),
         Err(error) => Err(error),
-    }
-}
-
-fn is_loopback(registry: &str) -> bool {
-    let host = registry.rsplit_once(':').map_or(registry, |(host, _port)| host);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-}
-
-#[cfg(test)]
-mod tests {
-    use std::process::Command;
-
-    use super::*;
-    use crate::{Sandbox, Tool, eventually, free_address, http_get, output};
-
-    fn recipe(paths: [&str; 2]) -> Recipe {
-        let recipe = Recipe::new().link("/bin/alias", "app").label("a", "1").label("b", "2").compressed();
-        paths.into_iter().fold(recipe, |recipe, path| recipe.data(path, path))
-    }
-
-    #[tokio::test]
-    async fn an_image_is_reproducible_and_valid_after_an_archive_and_a_registry() -> Result<()> {
-        let sandbox = Sandbox::new("image")?;
-        let [first, second] = ["first.tar", "second.tar"].map(|name| sandbox.dir().join(name));
-        let image = recipe(["/bin/app", "/etc/app/config"]).build()?;
-        image.save(&first, "localhost/app", "1")?;
-        recipe(["/etc/app/config", "/bin/app"]).build()?.save(&second, "localhost/app", "1")?;
-        assert!(fs::read(&first)? == fs::read(&second)?);
-
-        let (crane, address) = (Tool::Crane.path().await?, free_address()?.to_string());
-        let _registry =
-            sandbox.spawn("registry", Command::new(&crane).args(["registry", "serve", "--address", &address]))?;
-        eventually("the registry", async || http_get(&format!("http://{address}/v2/")).await).await?;
-        let reference = format!("{address}/app:1");
-        Image::load(&first)?.push(&reference).await?;
-
-        let crane = async |args: &[&str]| output(tokio::process::Command::new(&crane).args(args)).await;
-        assert_eq!(crane(&["digest", &reference]).await?.trim(), image.digest());
-        crane(&["validate", "--remote", &reference]).await?;
-        crane(&["validate", "--tarball", &first.to_string_lossy()]).await?;
-        Ok(())
-    }
-
-    #[test]
-    fn only_loopback_goes_without_tls() {
-        let registries = ["localhost", "localhost:5000", "127.0.0.1:5000", "localhost.example.com", "192.0.2.1:5000"];
-        assert_eq!(registries.map(is_loopback), [true, true, true, false, false]);
     }
 }

@@ -88,3 +88,71 @@ async fn lead(elector: Option<Elector>, told_to_stop: oneshot::Receiver<()>) {
     }
     elector.resign().await;
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        io::{BufRead, BufReader, Read, Write},
+        net::{TcpListener, TcpStream},
+        sync::{Arc, mpsc},
+        time::Duration,
+    };
+
+    use super::*;
+    use crate::{client::Clients, events};
+
+    /// An API server whose Lease is always free. It reports the first line of each request.
+    fn api_server() -> (kube::Config, mpsc::Receiver<String>) {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let config = kube::Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
+        let (report, requests) = mpsc::channel();
+        thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let _ = report.send(BufReader::new(&stream).lines().next().unwrap().unwrap());
+                let _ = stream.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 2\r\n\r\n{}");
+                let _ = stream.read_to_end(&mut Vec::new());
+            }
+        });
+        (config, requests)
+    }
+
+    #[tokio::test]
+    async fn the_lease_is_renewed_and_probes_answered_while_the_operators_thread_is_busy() {
+        let _ = server::crypto_provider().install_default();
+        let (mut config, requests) = api_server();
+        config.root_cert = Some(Vec::new());
+        let registry = prometheus::Registry::new();
+        let clients = Arc::new(Clients::new(config, "test", &registry).unwrap());
+        let (term, leadership) = Leadership::contested();
+        let client = clients.own(leadership.clone());
+        let runtime = Runtime {
+            events: events::channel(client.clone(), "test".into(), &registry).unwrap().0,
+            client,
+            clients,
+            registry,
+            leadership: leadership.clone(),
+            shutdown: Default::default(),
+            readiness: Default::default(),
+            tls_profile: Default::default(),
+        };
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let mut settings = Settings::new("test", "1");
+        settings.listen = Some(ListenAddress::Socket(address));
+        settings.election.leader_elect = true;
+        let keeper = Keeper::start(settings, runtime, term).await.unwrap();
+
+        // Nothing from here to the stop yields this thread.
+        let patience = Duration::from_secs(60);
+        for expected in ["GET", "PATCH", "PATCH"] {
+            assert!(requests.recv_timeout(patience).unwrap().starts_with(expected));
+        }
+        assert!(leadership.is_leader());
+        let mut probe = TcpStream::connect(address).unwrap();
+        probe.set_read_timeout(Some(patience)).unwrap();
+        probe.write_all(b"GET /healthz HTTP/1.1\r\n\r\n").unwrap();
+        assert!(std::io::read_to_string(probe).unwrap().starts_with("HTTP/1.1 200"));
+
+        keeper.stop().await;
+        assert!(!leadership.is_leader());
+    }
+}

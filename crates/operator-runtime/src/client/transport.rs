@@ -43,3 +43,38 @@ impl Transport {
         Ok(client.clone())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_plugins_certificate_is_renewed_only_when_it_runs_out() {
+        let _ = crate::server::crypto_provider().install_default();
+        let output = tempfile::NamedTempFile::new().unwrap();
+        let issue = |lifetime| {
+            let pair = rcgen::generate_simple_self_signed([]).unwrap();
+            let end = Timestamp::now() + SignedDuration::from_secs(lifetime);
+            let status = json!({
+                "clientCertificateData": pair.cert.pem(),
+                "clientKeyData": pair.signing_key.serialize_pem(),
+                "expirationTimestamp": end,
+            });
+            std::fs::write(output.path(), json!({"status": status}).to_string()).unwrap();
+            Some(end)
+        };
+        let mut config = Config::new("https://unused.invalid".parse().unwrap());
+        config.root_cert = Some(Vec::new());
+        let plugin = json!({"command": "cat", "args": [output.path()], "interactiveMode": "Never"});
+        config.auth_info.exec = serde_json::from_value(plugin).unwrap();
+
+        issue(5);
+        let transport = Transport::new(config).unwrap();
+        let second = issue(3600);
+        assert_eq!(*transport.current().await.unwrap().valid_until(), second);
+        issue(7200);
+        assert_eq!(*transport.current().await.unwrap().valid_until(), second);
+    }
+}

@@ -1,4 +1,5 @@
 //! The process that both operators run in, seen through `olm-operator`.
 
+mod credentials;
 mod election;
 mod serving;

@@ -4,6 +4,8 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: "operators"
+  labels:
+    pod-security.kubernetes.io/enforce: baseline
   annotations:
     helm.sh/resource-policy: keep
 ---

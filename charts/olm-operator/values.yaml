@@ -20,6 +20,8 @@ globalOperatorGroup:
   create: true
   namespace: operators
   name: global-operators
+  # The Pod Security level that the namespace gets when it is created, or "" for none. Upstream's is baseline too.
+  podSecurity: baseline
 
 # Manage CSVs in these namespaces only. Empty means all.
 watchedNamespaces: []

@@ -1,10 +1,13 @@
 # A Prometheus rule file. The chart wraps it in a PrometheusRule; each alert has a section in docs/runbooks.md.
 # Series that other programs serve too are narrowed by steward_build_info, so no job name is assumed.
+# Where Prometheus overrides honorLabels, a CSV's namespace arrives as exported_namespace; label_replace moves it back.
 groups:
   - name: steward-olm-operator
     rules:
       - alert: CsvFailed
-        expr: max by (namespace, name, reason) (csv_abnormal{phase="Failed"}) unless on (namespace, name) steward_csv_paused == 1
+        expr: >-
+          max by (namespace, name, reason) (label_replace(csv_abnormal{phase="Failed"}, "namespace", "$1", "exported_namespace", "(.+)"))
+          unless on (namespace, name) label_replace(steward_csv_paused, "namespace", "$1", "exported_namespace", "(.+)") == 1
         for: 2m
         labels: {severity: warning}
         annotations:
@@ -12,7 +15,9 @@ groups:
           description: "CSV {{ $labels.namespace }}/{{ $labels.name }} is Failed ({{ $labels.reason }}). Run `olm-operator status {{ $labels.name }} -n {{ $labels.namespace }}`."
       # Whatever the phase, so that a CSV that goes round in circles counts too.
       - alert: CsvStuck
-        expr: max by (namespace, name) (csv_succeeded) == 0 unless on (namespace, name) steward_csv_paused == 1
+        expr: >-
+          max by (namespace, name) (label_replace(csv_succeeded, "namespace", "$1", "exported_namespace", "(.+)")) == 0
+          unless on (namespace, name) label_replace(steward_csv_paused, "namespace", "$1", "exported_namespace", "(.+)") == 1
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -20,7 +25,9 @@ groups:
           description: "CSV {{ $labels.namespace }}/{{ $labels.name }} has not been Succeeded for 30 minutes. Run `olm-operator status {{ $labels.name }} -n {{ $labels.namespace }}`."
       # Renewal is due 24 hours before the end.
       - alert: CsvCertificateExpiring
-        expr: max by (namespace, secret) (steward_certificate_expiry_timestamp_seconds) - time() < 23 * 3600
+        expr: >-
+          max by (namespace, secret) (label_replace(steward_certificate_expiry_timestamp_seconds, "namespace", "$1", "exported_namespace", "(.+)"))
+          - time() < 23 * 3600
         for: 5m
         labels: {severity: critical}
         annotations:

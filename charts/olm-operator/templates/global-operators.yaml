@@ -15,6 +15,15 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: {{ quote .namespace }}
+  {{- /* A namespace that exists keeps its level: a stricter one could keep an installed operator's pods from starting. */}}
+  {{- $level := .podSecurity }}
+  {{- range $namespaces }}
+  {{- $level = get (.metadata.labels | default dict) "pod-security.kubernetes.io/enforce" }}
+  {{- end }}
+  {{- with $level }}
+  labels:
+    pod-security.kubernetes.io/enforce: {{ . }}
+  {{- end }}
   annotations:
     helm.sh/resource-policy: keep
 {{- end }}

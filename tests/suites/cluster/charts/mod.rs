@@ -6,6 +6,7 @@ use testbed::{Cluster, Kind, Tool, eventually, items, kind, olm, output, paths, 
 
 const OLM: &str = "olm-operator";
 const DNS: &str = "dns-status-operator";
+const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce";
 const SERVICE_MONITOR: Kind = Kind("monitoring.coreos.com/v1", "ServiceMonitor");
 const PROMETHEUS_RULE: Kind = Kind("monitoring.coreos.com/v1", "PrometheusRule");
 
@@ -18,6 +19,7 @@ async fn the_charts_install_on_a_bare_cluster_and_beside_what_others_made() -> R
     }
     a_bare_cluster_gets_crds_and_a_global_group_that_outlive_the_release(&cluster).await?;
     the_global_group_cannot_be_doubled_by_renaming_it(&cluster).await?;
+    an_upgrade_leaves_the_pod_security_level_as_it_is(&cluster).await?;
     what_others_made_is_left_as_it_is(&cluster).await?;
     a_live_rival_is_refused(&cluster).await?;
     every_option_is_accepted_under_the_restricted_profile(&cluster).await?;
@@ -41,6 +43,7 @@ async fn a_bare_cluster_gets_crds_and_a_global_group_that_outlive_the_release(cl
     let group = cluster.get(kind::OPERATOR_GROUP, "operators", "global-operators").await?;
     assert!(items(&group, "/spec/targetNamespaces").is_empty());
     let namespace = cluster.get(kind::NAMESPACE, "", "operators").await?;
+    assert_eq!(namespace["metadata"]["labels"][POD_SECURITY], "baseline");
     assert!(crds.iter().chain([&namespace]).all(|kept| kept["metadata"]["deletionTimestamp"].is_null()));
     Ok(())
 }
@@ -51,6 +54,15 @@ async fn the_global_group_cannot_be_doubled_by_renaming_it(cluster: &Cluster) ->
     release.deploy("install", &named("first"), &[]).await?;
     let refusal = release.deploy("upgrade", &named("second"), &[]).await.err().context("it was accepted")?.to_string();
     assert!(refusal.contains("set it back to first"), "{refusal}");
+    release.helm("uninstall", &[]).await.map(drop)
+}
+
+async fn an_upgrade_leaves_the_pod_security_level_as_it_is(cluster: &Cluster) -> Result<()> {
+    let release = cluster.release(OLM);
+    let with_level = |level| json!({"globalOperatorGroup": {"namespace": "unlabelled", "podSecurity": level}});
+    release.deploy("install", &with_level(""), &[]).await?;
+    release.deploy("upgrade", &with_level("baseline"), &[]).await?;
+    assert_eq!(cluster.get(kind::NAMESPACE, "", "unlabelled").await?["metadata"]["labels"][POD_SECURITY], Value::Null);
     release.helm("uninstall", &[]).await.map(drop)
 }
 

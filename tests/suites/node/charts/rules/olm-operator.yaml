@@ -38,6 +38,39 @@ tests:
               summary: An operator does not finish installing or upgrading.
               description: CSV shop/cart has not been Succeeded for 30 minutes. Run `olm-operator status cart -n shop`.
 
+  - name: tenants stay apart where honorLabels is overridden
+    interval: 1m
+    input_series:
+      - {series: 'csv_succeeded{namespace="olm", exported_namespace="shop", name="cart"}', values: '0x40'}
+      - {series: 'csv_succeeded{namespace="olm", exported_namespace="well", name="cart"}', values: '1x40'}
+      - {series: 'csv_succeeded{namespace="olm", exported_namespace="held", name="cart"}', values: '0x40'}
+      - {series: 'steward_csv_paused{namespace="olm", exported_namespace="held", name="cart"}', values: '1x40'}
+      - {series: 'csv_abnormal{namespace="olm", exported_namespace="shop", name="cart", phase="Failed", reason="X"}', values: '1x40'}
+      - {series: 'steward_certificate_expiry_timestamp_seconds{namespace="olm", exported_namespace="shop", secret="s"}', values: '0x40'}
+      - {series: 'steward_certificate_expiry_timestamp_seconds{namespace="olm", exported_namespace="well", secret="s"}', values: '63072000x40'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: CsvStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: cart}
+            exp_annotations:
+              summary: An operator does not finish installing or upgrading.
+              description: CSV shop/cart has not been Succeeded for 30 minutes. Run `olm-operator status cart -n shop`.
+      - eval_time: 30m
+        alertname: CsvFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: cart, reason: X}
+            exp_annotations:
+              summary: An operator has failed.
+              description: CSV shop/cart is Failed (X). Run `olm-operator status cart -n shop`.
+      - eval_time: 30m
+        alertname: CsvCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, secret: s}
+            exp_annotations:
+              summary: A webhook or API certificate was not renewed.
+              description: The certificate in Secret shop/s has less than a day left, and its renewal is overdue.
+
   - name: a certificate alerts only once its renewal is overdue
     interval: 1m
     input_series:

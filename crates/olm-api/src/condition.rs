@@ -32,6 +32,7 @@ pub struct OperatorConditionSpec {
     /// Conditions set by the operator.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "schema::conditions")]
+    #[serde(deserialize_with = "crate::times::standard_conditions")]
     pub conditions: Vec<Condition>,
 }
 
@@ -42,6 +43,7 @@ pub struct OperatorConditionStatus {
     /// The operator's conditions, each with the generation at which it was seen.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "schema::conditions")]
+    #[serde(deserialize_with = "crate::times::standard_conditions")]
     pub conditions: Vec<Condition>,
 }
 
@@ -63,6 +65,7 @@ pub struct ConditionOverride {
     pub observed_generation: Option<i64>,
     /// When the status last changed.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "crate::times::optional")]
     pub last_transition_time: Option<Time>,
     /// Why, for programs.
     #[schemars(length(min = 1, max = 1024), pattern(schema::CONDITION_REASON))]

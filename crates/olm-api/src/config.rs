@@ -52,5 +52,6 @@ pub struct OlmConfigStatus {
     /// One condition for each feature that reports.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "schema::conditions")]
+    #[serde(deserialize_with = "crate::times::standard_conditions")]
     pub conditions: Vec<Condition>,
 }

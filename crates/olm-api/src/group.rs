@@ -52,10 +52,12 @@ pub struct OperatorGroupStatus {
     #[schemars(schema_with = "schema::atomic::<ObjectReference>")]
     pub service_account_ref: Option<ObjectReference>,
     /// When the targets last changed.
+    #[serde(deserialize_with = "crate::times::optional")]
     pub last_updated: Option<Time>,
     /// Problems with the group. Each is removed once it is solved.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "schema::conditions")]
+    #[serde(deserialize_with = "crate::times::standard_conditions")]
     pub conditions: Vec<Condition>,
 }
 

@@ -27,6 +27,7 @@ pub mod properties;
 mod schema;
 pub mod subscription;
 mod targets;
+mod times;
 pub mod validity;
 
 pub use crds::{crds, csv_schema};

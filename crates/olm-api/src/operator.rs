@@ -89,8 +89,10 @@ pub struct ComponentCondition {
     pub message: String,
     /// When it was last written.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "crate::times::optional")]
     pub last_update_time: Option<Time>,
     /// When the status last changed.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "crate::times::optional")]
     pub last_transition_time: Option<Time>,
 }

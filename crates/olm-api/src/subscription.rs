@@ -121,6 +121,7 @@ pub struct SubscriptionStatus {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<SubscriptionCondition>,
     /// When this status was written.
+    #[serde(deserialize_with = "crate::times::optional")]
     pub last_updated: Option<Time>,
 }
 
@@ -148,6 +149,7 @@ pub struct SubscriptionCatalogHealth {
     #[schemars(schema_with = "schema::atomic::<core::ObjectReference>")]
     pub catalog_source_ref: Option<core::ObjectReference>,
     /// When its health last changed.
+    #[serde(deserialize_with = "crate::times::optional")]
     pub last_updated: Option<Time>,
     /// Whether it answers.
     pub healthy: bool,
@@ -171,8 +173,10 @@ pub struct SubscriptionCondition {
     pub message: String,
     /// When it was last confirmed.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "crate::times::optional")]
     pub last_heartbeat_time: Option<Time>,
     /// When the status last changed.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "crate::times::optional")]
     pub last_transition_time: Option<Time>,
 }

@@ -21,9 +21,11 @@ pub struct ClusterServiceVersionStatus {
     pub reason: Reason,
     /// When the phase, reason or message last changed.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "crate::times::optional")]
     pub last_update_time: Option<Time>,
     /// When the phase last changed.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "crate::times::optional")]
     pub last_transition_time: Option<Time>,
     /// The latest changes of phase or reason, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -33,9 +35,11 @@ pub struct ClusterServiceVersionStatus {
     pub requirement_status: Vec<RequirementStatus>,
     /// When its serving certificates were issued.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "crate::times::optional")]
     pub certs_last_updated: Option<Time>,
     /// When they are due to be replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "crate::times::optional")]
     pub certs_rotate_at: Option<Time>,
     /// Stored, but not acted on.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,9 +61,11 @@ pub struct ClusterServiceVersionCondition {
     pub reason: Reason,
     /// When the entry was made.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "crate::times::optional")]
     pub last_update_time: Option<Time>,
     /// When that phase began.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "crate::times::optional")]
     pub last_transition_time: Option<Time>,
 }
 

@@ -230,10 +230,10 @@ fn assert_no_csv_is_silently_stuck(model: &Model) {
     }
 }
 
-fn cases() -> ProptestConfig {
-    let cases = std::env::var("PROPTEST_CASES").ok().and_then(|cases| cases.parse().ok()).unwrap_or(64);
+/// The same histories on every run. proptest lets `PROPTEST_RNG_SEED` and `PROPTEST_CASES` override these values.
+pub fn cases() -> ProptestConfig {
     ProptestConfig {
-        cases,
+        cases: 64,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         max_shrink_iters: 300,

@@ -2,13 +2,16 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod deployments;
+mod extremes;
 mod fixtures;
 mod gates;
 mod histories;
 mod model;
+mod neighbours;
 mod openshift;
 mod phases;
 mod requirements;
 mod rights;
 mod serving;
+mod tenants;
 mod upgrades;

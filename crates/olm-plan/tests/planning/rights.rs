@@ -162,3 +162,45 @@ fn a_label_alone_does_not_make_a_deployment_another_olm_operator() {
     model.create(&at(Kind::ClusterRoleBinding, "", "olm"), with(binding("ClusterRole", "olm", "olm"), "", subjects));
     assert_eq!(model.world().olm_operators(), [(HOME.into(), "app".into())]);
 }
+
+#[test]
+fn an_operator_restored_without_owner_references_keeps_all_its_rights() {
+    let mut model = Model::with_group(json!({"targetNamespaces": ["away"]})).running(admitting());
+    let before = [Kind::Role, Kind::RoleBinding].map(|kind| model.names(kind));
+    for (target, _) in model.all(Kind::Role).into_iter().chain(model.all(Kind::RoleBinding)) {
+        model.patch(&target, json!({"metadata": {"ownerReferences": null}}));
+    }
+    model.settle();
+    assert_eq!([Kind::Role, Kind::RoleBinding].map(|kind| model.names(kind)), before);
+    assert_eq!(model.message(&v(1)), "install strategy completed with no errors");
+    for target in [
+        at(Kind::Role, "away", "app.v1-app"),
+        at(Kind::Role, HOME, "app.v1"),
+        at(Kind::RoleBinding, HOME, "app-service-cert"),
+    ] {
+        assert_eq!(items(model.object(&target), "/metadata/ownerReferences").len(), 1, "{target}");
+    }
+}
+
+#[test]
+fn an_operator_whose_roles_cannot_be_extended_says_so_until_it_has_the_rights() {
+    for (spec, place) in
+        [(json!({}), "outside its namespace"), (json!({"targetNamespaces": ["away"]}), "in namespace away")]
+    {
+        let mut model = Model::with_group(spec);
+        model.submit(&v(1), plain());
+        model.patch(&at(Kind::Role, HOME, "app.v1-app"), json!({"metadata": {"labels": null}}));
+        model.settle();
+        let said = format!("no errors: ServiceAccount home/app lacks the CSV's permissions {place}");
+        assert!(model.phase(&v(1)) == "Succeeded" && model.message(&v(1)).ends_with(&said), "{}", model.state(&v(1)));
+
+        model.create(&at(Kind::ClusterRole, "", "mine"), json!({"rules": rules("configmaps")}));
+        let subjects = json!({"subjects": [{"kind": "ServiceAccount", "name": "app", "namespace": HOME}]});
+        model.create(
+            &at(Kind::ClusterRoleBinding, "", "mine"),
+            with(binding("ClusterRole", "mine", "app"), "", subjects),
+        );
+        model.settle();
+        assert_eq!(model.message(&v(1)), "install strategy completed with no errors");
+    }
+}

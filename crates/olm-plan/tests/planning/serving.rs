@@ -140,3 +140,21 @@ fn a_webhook_follows_its_groups_scope_and_is_repaired() {
     model.settle();
     assert_eq!(model.object(&hook)["webhooks"], global);
 }
+
+#[test]
+fn a_key_that_does_not_fit_the_certificate_is_replaced() {
+    let mut model = Model::tenant().running(admitting());
+    let (before, secret) = (ca(&model), model.all(Kind::Secret)[0].0.clone());
+    model.patch(&secret, json!({"data": {"tls.key": ByteString(b"junk".to_vec())}}));
+    model.settle();
+    assert!(ca(&model) != before && decoded(&model.object(&secret)["data"]["tls.key"]).contains("PRIVATE KEY"));
+}
+
+#[test]
+fn a_clock_that_is_set_back_brings_no_write() {
+    let mut model = Model::with_group(json!({})).running(everything());
+    model.log.clear();
+    model.wait(-3600);
+    model.settle();
+    assert!(model.log.is_empty(), "{:?}", model.log);
+}

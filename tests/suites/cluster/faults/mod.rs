@@ -13,7 +13,7 @@ use std::{env, ops::Range};
 use anyhow::{Context, Result};
 
 /// Two seeds are enough to meet every kind of fault once.
-fn seeds() -> Result<Range<u64>> {
+pub fn seeds() -> Result<Range<u64>> {
     let number = |name: &str, default| env::var(name).map_or(Ok(default), |text| text.parse()).context(name.to_owned());
     let first = number("STEWARD_FIRST_SEED", 0)?;
     Ok(first..first + number("STEWARD_SEEDS", 2)?)

@@ -11,6 +11,8 @@ mod downtime;
 mod fields;
 mod flags;
 mod groups;
+mod merging;
+mod oddities;
 mod process;
 mod rest;
 mod rights;

@@ -86,9 +86,9 @@ async fn a_webhook_configuration_is_put_back_and_goes_with_its_description() -> 
     let (cluster, hooks) = (&app.cluster, kind::VALIDATING_WEBHOOKS);
     let made = app.owns(hooks, &name, 1).await?.remove(0);
     let configuration = text(&made, "/metadata/name");
-    let mut lenient = made["webhooks"].clone();
-    lenient[0]["failurePolicy"] = json!("Ignore");
-    for webhooks in [lenient, json!([])] {
+    let mut misdirected = made["webhooks"].clone();
+    misdirected[0]["clientConfig"]["service"]["name"] = json!("elsewhere");
+    for webhooks in [misdirected, json!([])] {
         cluster.patch(hooks, "", configuration, json!({"webhooks": webhooks})).await?;
         cluster.wait_for(hooks, "", configuration, |now| now["webhooks"] == made["webhooks"]).await?;
     }

@@ -74,8 +74,9 @@
 {{- else if contains "/" .Values.dns.service }}
 {{- $workload = dir .Values.dns.service }}
 {{- end }}
-{{- /* Events about a cluster-scoped object belong in `default`. */}}
-{{- range $purpose, $namespace := dict "status" "" "workload" $workload "events" "default" "lease" .Release.Namespace }}
+{{- /* Events about a cluster-scoped object belong in `default`, except where the stock role of OpenShift rules that out. */}}
+{{- $events := ternary .Release.Namespace "default" (eq .Release.Namespace "openshift-dns-operator") }}
+{{- range $purpose, $namespace := dict "status" "" "workload" $workload "events" $events "lease" .Release.Namespace }}
 {{- include "dns-status-operator.grant" (dict "root" $ "purpose" $purpose "namespace" $namespace) }}
 {{- end }}
 {{- end }}

@@ -3,19 +3,19 @@
 use std::{net::SocketAddr, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
+use clap::{Args, ValueEnum};
 use dns_api::{Failure, NameKind, TargetKind, Transport};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Service;
-use kube::{Api, Client, api::ListParams};
+use kube::{Client, api::ListParams, core::Request};
 use queueinformer::{Informers, Metrics};
 use serde::Serialize;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    cli::{CheckArgs, Output},
-    discovery::{Observer, Snapshot, Undiscovered},
-    probe::{Outcome, Prober, Round},
+    discovery::{Observer, Overrides, Snapshot, Undiscovered},
+    probe::{Outcome, ProbeArgs, Prober, Round},
+    program,
     report::wording,
 };
 
@@ -26,6 +26,27 @@ const API_WAIT: Duration = Duration::from_secs(20);
 const TRIES: usize = 2;
 /// The usual 30 s for which CoreDNS caches, and a little for it to hear of a Service.
 const CACHE_TIME: Duration = Duration::from_secs(35);
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// How to print the results
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Output,
+    /// The kubeconfig context to use [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    #[command(flatten)]
+    discovery: Overrides,
+    #[command(flatten)]
+    probes: ProbeArgs,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Output {
+    #[default]
+    Table,
+    Json,
+}
 
 pub fn run(args: &CheckArgs) -> Result<ExitCode> {
     let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -41,28 +62,28 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode> {
     });
     // A name lookup that hangs must not hold up the exit.
     executor.shutdown_background();
-    crate::print(&match args.output {
+    program::print(&match args.output {
         Output::Table => report.table(),
         Output::Json => serde_json::to_string_pretty(&report)? + "\n",
     })?;
     Ok(match report.verdict {
-        Verdict::Healthy => ExitCode::SUCCESS,
-        Verdict::Faulty => ExitCode::FAILURE,
-        Verdict::Unknown => CANNOT_TELL.into(),
+        Health::Healthy => ExitCode::SUCCESS,
+        Health::Faulty => ExitCode::FAILURE,
+        Health::Unknown => CANNOT_TELL.into(),
     })
 }
 
 async fn discover(args: &CheckArgs) -> Result<Snapshot> {
-    let client = Client::try_from(operator_runtime::credentials().await?)
+    let client = Client::try_from(operator_runtime::credentials_for(args.context.as_deref()).await?)
         .map_err(|error| anyhow!("Cannot use the credentials: {error}"))?;
     // Watches retry for ever, so one plain request goes first and fails at once if it has to.
-    timeout(API_WAIT, Api::<Service>::all(client.clone()).list_metadata(&ListParams::default().limit(1)))
-        .await
-        .context("The API server does not answer")?
-        .map_err(|error| match error {
+    let one_service = Request::new("/api/v1/services").list_metadata(&ListParams::default().limit(1))?;
+    timeout(API_WAIT, client.request_text(one_service)).await.context("The API server does not answer")?.map_err(
+        |error| match error {
             kube::Error::Api(status) => anyhow!("Cannot list Services: {}", status.message),
             other => anyhow!("Cannot reach the API server: {other}"),
-        })?;
+        },
+    )?;
     let informers = Informers::new(client.clone(), &Metrics::new(&Default::default())?, CancellationToken::new());
     let mut observer = Observer::new(client, &informers, &args.discovery);
     let snapshot = timeout(API_WAIT, observer.snapshot()).await;
@@ -70,7 +91,7 @@ async fn discover(args: &CheckArgs) -> Result<Snapshot> {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, strum::Display)]
-enum Verdict {
+enum Health {
     Healthy,
     Faulty,
     #[default]
@@ -81,7 +102,7 @@ enum Verdict {
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Report {
-    verdict: Verdict,
+    verdict: Health,
     /// What is wrong, or why nobody can tell.
     findings: Vec<String>,
     vantage_point: String,
@@ -118,19 +139,19 @@ impl Report {
         let faults: Vec<_> =
             faults.filter_map(|o| Some(wording::finding(&o.target, &o.question, o.failure()?))).collect();
         let (verdict, findings) = match &snapshot.service {
-            Err(why @ Undiscovered::Missing(_)) => (Verdict::Faulty, vec![why.to_string()]),
+            Err(why @ Undiscovered::Missing(_)) => (Health::Faulty, vec![why.to_string()]),
             Err(why) if *why != Undiscovered::NotFound || round.outcomes.is_empty() => {
-                (Verdict::Unknown, vec![why.to_string()])
+                (Health::Unknown, vec![why.to_string()])
             }
             Ok(Some(service))
                 if snapshot.has_no_ready_replica() && (round.outcomes.is_empty() || !faults.is_empty()) =>
             {
-                (Verdict::Faulty, vec![format!("Service {service} has no ready endpoints.")])
+                (Health::Faulty, vec![format!("Service {service} has no ready endpoints.")])
             }
-            _ if round.outcomes.is_empty() => (Verdict::Unknown, vec![wording::NOTHING_TO_PROBE.into()]),
-            _ if round.cut_off => (Verdict::Unknown, vec![wording::cut_off(&vantage_point)]),
-            _ if faults.is_empty() => (Verdict::Healthy, faults),
-            _ => (Verdict::Faulty, domain_doubt(snapshot, round).into_iter().chain(faults).collect()),
+            _ if round.outcomes.is_empty() => (Health::Unknown, vec![wording::NOTHING_TO_PROBE.into()]),
+            _ if round.cut_off => (Health::Unknown, vec![wording::cut_off(&vantage_point)]),
+            _ if faults.is_empty() => (Health::Healthy, faults),
+            _ => (Health::Faulty, domain_doubt(snapshot, round).into_iter().chain(faults).collect()),
         };
         let row = |outcome: &Outcome| Row {
             kind: outcome.target.kind,
@@ -210,7 +231,7 @@ mod tests {
         let mut layout = Layout::kubeadm();
         layout.add_service("shop", "cart", "10.96.3.3", at(0));
         let denial = Fault { failure: Failure::NameNotFound, ttl: Duration::from_secs(20) };
-        for (age, verdict) in [(10, Verdict::Healthy), (40, Verdict::Faulty)] {
+        for (age, verdict) in [(10, Health::Healthy), (40, Health::Faulty)] {
             let snapshot = layout.snapshot(at(age));
             let round = scripted_round(&snapshot, |_, kind| (kind == NameKind::Newest).then_some(denial));
             assert_eq!(Report::new(&snapshot, &round, "here".into(), at(age)).verdict, verdict);
@@ -232,7 +253,7 @@ mod tests {
     #[test]
     fn silence_is_not_blamed_on_dns_unless_the_api_shows_no_replica() {
         let mut layout = Layout::kubeadm();
-        for (verdict, finding) in [(Verdict::Unknown, "pod network"), (Verdict::Faulty, "no ready endpoints")] {
+        for (verdict, finding) in [(Health::Unknown, "pod network"), (Health::Faulty, "no ready endpoints")] {
             let snapshot = layout.snapshot(at(0));
             let round = Round { cut_off: true, ..scripted_round(&snapshot, |_, _| Some(Failure::Timeout.into())) };
             let report = Report::new(&snapshot, &round, "here".into(), at(0));

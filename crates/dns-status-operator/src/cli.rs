@@ -6,7 +6,15 @@ use annotations::AnnotationsSpec;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use operator_runtime::{ElectionArgs, ListenAddress, LogFormat, Settings, TlsFiles, parse_duration};
 
-use crate::{discovery::Overrides, probe::ProbeArgs, report::Patience};
+use crate::{
+    check::CheckArgs,
+    discovery::Overrides,
+    flag_values::{object_name, positive_duration},
+    openshift,
+    probe::ProbeArgs,
+    program,
+    report::{self, Delays},
+};
 
 /// Reports whether cluster DNS works. Without a command it keeps doing so, as a controller.
 #[derive(Parser)]
@@ -27,24 +35,6 @@ pub enum Command {
     Crds,
 }
 
-#[derive(Args)]
-pub struct CheckArgs {
-    /// How to print the results
-    #[arg(short, long, value_enum, default_value_t)]
-    pub output: Output,
-    #[command(flatten)]
-    pub discovery: Overrides,
-    #[command(flatten)]
-    pub probes: ProbeArgs,
-}
-
-#[derive(Clone, Copy, Default, ValueEnum)]
-pub enum Output {
-    #[default]
-    Table,
-    Json,
-}
-
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub enum Profile {
     /// Query the DNS servers of any cluster, and keep the DNSReport "cluster"
@@ -60,9 +50,13 @@ pub struct ControllerArgs {
     #[arg(long, value_enum, default_value_t)]
     pub profile: Profile,
 
+    /// The kubeconfig context to use [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+
     /// Time from the start of one round of probes to the next
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = positive_duration)]
-    pub probe_interval: Duration,
+    probe_interval: Duration,
 
     /// How long a fault must last before it sets Degraded
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = parse_duration)]
@@ -74,11 +68,11 @@ pub struct ControllerArgs {
 
     /// How long a watch may fail before the conditions that rest on it become Unknown
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
-    pub stale_after: Duration,
+    stale_after: Duration,
 
     /// The ClusterOperator that the openshift profile keeps
     #[arg(long, value_name = "NAME", default_value = "dns", value_parser = object_name)]
-    pub cluster_operator_name: String,
+    cluster_operator_name: String,
 
     /// Annotations by component (all, dnsreport, clusteroperator) for the object that is kept
     #[arg(long, value_name = "FILE")]
@@ -127,7 +121,7 @@ struct ZapArgs {
 
 impl ControllerArgs {
     pub fn process(&self) -> Settings {
-        let mut settings = Settings::new(crate::NAME, crate::VERSION);
+        let mut settings = Settings::new(program::NAME, program::VERSION);
         let json = self.zap.zap_encoder.as_deref() == Some("json");
         settings.log_format = if json { LogFormat::Json } else { self.log_format };
         settings.debug =
@@ -138,41 +132,41 @@ impl ControllerArgs {
             key: folder.join("tls.key"),
             client_ca: None,
         });
+        settings.context.clone_from(&self.context);
         settings.election = self.election.clone();
         settings
     }
 
-    pub fn annotations(&self) -> Result<AnnotationsSpec, annotations::LoadError> {
+    pub fn for_report(&self) -> Result<report::Options, annotations::LoadError> {
+        Ok(report::Options {
+            discovery: self.discovery.clone(),
+            probes: self.probes.clone(),
+            probe_interval: self.probe_interval,
+            delays: self.delays(),
+            annotations: self.annotations()?,
+        })
+    }
+
+    pub fn for_openshift(&self) -> anyhow::Result<openshift::Options> {
+        Ok(openshift::Options {
+            annotations: self.annotations()?,
+            release: openshift::Release::from_env()?,
+            cluster_operator_name: self.cluster_operator_name.clone(),
+            stale_after: self.stale_after,
+        })
+    }
+
+    fn annotations(&self) -> Result<AnnotationsSpec, annotations::LoadError> {
         self.annotations.as_ref().map_or_else(|| Ok(AnnotationsSpec::default()), AnnotationsSpec::load)
     }
 
-    pub fn patience(&self) -> Patience {
+    pub fn delays(&self) -> Delays {
         let by_default = self.degraded_after.saturating_mul(5).max(Duration::from_secs(60));
-        Patience {
+        Delays {
             degraded_after: self.degraded_after,
             rollout_deadline: self.rollout_deadline.unwrap_or(by_default),
             stale_after: self.stale_after,
         }
-    }
-}
-
-pub fn positive_duration(text: &str) -> Result<Duration, String> {
-    match parse_duration(text).map_err(|error| error.to_string())? {
-        Duration::ZERO => Err("it must be longer than zero".into()),
-        duration => Ok(duration),
-    }
-}
-
-/// Names go into URLs and field selectors, so only what Kubernetes allows in one gets through.
-pub fn object_name(text: &str) -> Result<String, String> {
-    let is_label = |label: &str| {
-        let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-        !label.is_empty() && label.chars().all(allowed) && label.trim_matches('-') == label
-    };
-    if text.len() <= 253 && text.split('.').all(is_label) {
-        Ok(text.to_owned())
-    } else {
-        Err("expected a Kubernetes name: lower-case letters, digits, '-' and '.'".into())
     }
 }
 
@@ -196,7 +190,7 @@ mod tests {
     #[test]
     fn the_rollout_deadline_follows_the_other_timing_unless_given() {
         for (line, seconds) in [("", 600), ("--degraded-after 2s", 60), ("--rollout-deadline 5s", 5)] {
-            assert_eq!(parse(line).unwrap().controller.patience().rollout_deadline.as_secs(), seconds);
+            assert_eq!(parse(line).unwrap().controller.delays().rollout_deadline.as_secs(), seconds);
         }
     }
 

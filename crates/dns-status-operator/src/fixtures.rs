@@ -33,7 +33,7 @@ pub fn wire<W: DeserializeOwned>(object: Value) -> W {
 }
 
 pub fn flags(line: &str) -> ControllerArgs {
-    Cli::parse_from([crate::NAME].into_iter().chain(line.split_whitespace())).controller
+    Cli::parse_from([crate::program::NAME].into_iter().chain(line.split_whitespace())).controller
 }
 
 /// The samples that a scrape would give.
@@ -46,7 +46,7 @@ pub fn series(registry: &Registry) -> Vec<String> {
 pub fn scripted_round(snapshot: &Snapshot, fault: impl Fn(&Target, NameKind) -> Option<Fault>) -> Round {
     let mut outcomes = Vec::new();
     for target in &snapshot.targets {
-        for (kind, record) in [(NameKind::Cluster, &snapshot.anchor), (NameKind::Newest, &snapshot.newest)] {
+        for (kind, record) in [(NameKind::Cluster, &snapshot.well_known), (NameKind::Newest, &snapshot.newest)] {
             outcomes.extend(record.as_ref().map(|record| Outcome {
                 target: target.clone(),
                 question: Arc::new(Question::for_service(kind, record)),
@@ -174,7 +174,7 @@ impl Layout {
             slices: ["IPv4", "IPv6"].into_iter().filter_map(|family| self.slice(family)).map(Arc::new).collect(),
             workloads: workloads.map(Arc::new).collect(),
             pods: self.pods.iter().filter_map(|pod| self.pod(pod)).map(Arc::new).collect(),
-            age: Duration::ZERO,
+            ..Backing::default()
         }
     }
 

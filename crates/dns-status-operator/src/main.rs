@@ -12,21 +12,20 @@ mod condition_metrics;
 mod discovery;
 #[cfg(test)]
 mod fixtures;
+mod flag_values;
 mod openshift;
 mod probe;
+mod program;
 mod publish;
 mod report;
 mod workload;
 
-use std::{io::Write, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
 
 use crate::cli::{Cli, Command, ControllerArgs, Profile};
-
-const NAME: &str = env!("CARGO_PKG_NAME");
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
@@ -42,31 +41,21 @@ fn main() -> ExitCode {
 }
 
 fn run_controller(args: &ControllerArgs) -> Result<ExitCode> {
-    let annotations = args.annotations()?;
     Ok(match args.profile {
         Profile::Kubernetes => {
-            operator_runtime::run(args.process(), async |runtime| report::run(runtime, args, &annotations).await)
+            let options = args.for_report()?;
+            operator_runtime::run(args.process(), async |runtime| report::run(runtime, &options).await)
         }
         Profile::Openshift => {
-            let release = openshift::Release::from_env()?;
-            operator_runtime::run(args.process(), async |runtime| {
-                openshift::run(runtime, args, &release, &annotations).await
-            })
+            let options = args.for_openshift()?;
+            operator_runtime::run(args.process(), async |runtime| openshift::run(runtime, &options).await)
         }
     })
 }
 
 fn print_crds() -> Result<ExitCode> {
     for crd in dns_api::crds() {
-        print(&format!("---\n{}", serde_saphyr::to_string(&crd)?))?;
+        program::print(&format!("---\n{}", serde_saphyr::to_string(&crd)?))?;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
-fn print(text: &str) -> std::io::Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-        written => written,
-    }
 }

@@ -20,10 +20,13 @@ use serde_json::{Value, json, value::RawValue};
 use tokio::time::Instant;
 
 /// The name under which our writes appear in `managedFields`.
-pub const FIELD_MANAGER: &str = crate::NAME;
+pub const FIELD_MANAGER: &str = crate::program::NAME;
 
 /// The keys of an annotations file that mean something here. Each is a kind's name in lower case.
 const COMPONENTS: [&str; 2] = ["dnsreport", "clusteroperator"];
+
+/// Where OpenShift runs its DNS operator. The stock role there allows Events in that namespace and in no other.
+const STOCK_NAMESPACE: &str = "openshift-dns-operator";
 
 /// Twice the longest pause between two tries of a watch.
 const CATCH_UP: Duration = Duration::from_secs(30);
@@ -68,6 +71,7 @@ struct WireMetadata {
 struct WireManager {
     manager: String,
     subresource: String,
+    #[serde(deserialize_with = "conditions::deserialize_optional_time")]
     time: Option<Timestamp>,
 }
 
@@ -195,6 +199,8 @@ impl<S: Serialize + DeserializeOwned + Default + PartialEq + Send + Sync + 'stat
             api_version: Some(self.resource.api_version.clone()),
             kind: Some(self.resource.kind.clone()),
             name: Some(self.key.name().to_owned()),
+            // An Event has to lie in the namespace that its reference names, or in `default` if that names none.
+            namespace: (self.runtime.client().default_namespace() == STOCK_NAMESPACE).then(|| STOCK_NAMESPACE.into()),
             uid: Some(stored.uid.clone()),
             ..ObjectReference::default()
         };

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, time::Duration};
 
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 
 /// A pod that is running or meant to. Those that are terminating or have ended are left out of the caches.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -158,8 +158,9 @@ pub struct WireMetadata {
     pub namespace: String,
     pub name: String,
     pub labels: BTreeMap<String, String>,
+    #[serde(deserialize_with = "conditions::deserialize_optional_time")]
     pub creation_timestamp: Option<Timestamp>,
-    pub deletion_timestamp: Option<Timestamp>,
+    deletion_timestamp: Option<IgnoredAny>,
     uid: String,
     generation: i64,
     owner_references: Vec<WireOwner>,
@@ -179,6 +180,7 @@ struct WireCondition {
     type_: String,
     status: String,
     reason: String,
+    #[serde(deserialize_with = "conditions::deserialize_optional_time")]
     last_transition_time: Option<Timestamp>,
 }
 
@@ -300,6 +302,17 @@ mod tests {
             let set = json!({"metadata": {"generation": 1}, "spec": {"updateStrategy": {"type": strategy}}});
             assert_eq!(Workload::from_daemon_set(wire(set)).unwrap().rollout, expected);
         }
+    }
+
+    #[test]
+    fn the_last_date_that_can_be_stored_is_read() {
+        let far = "9999-12-31T23:59:59Z";
+        let conditions = json!([{"type": "Ready", "status": "True", "lastTransitionTime": far}]);
+        let object = json!({"metadata": {"creationTimestamp": far}, "status": {"conditions": conditions}});
+        let (pod, last) = (Pod::from_wire(wire(object.clone())).unwrap(), conditions::parse_time(far));
+        assert_eq!((pod.ready, pod.ready_changed, Some(pod.created)), (true, last, last));
+        assert!(Workload::from_deployment(wire(object)).is_some());
+        assert_eq!(Pod::from_wire(wire(json!({"metadata": {"deletionTimestamp": far}}))), None);
     }
 
     #[test]

@@ -117,7 +117,7 @@ fn ipv6() {
     layout.services[1]["spec"]["clusterIPs"] = json!(["fd00::a"]);
     layout.pods[0].ips = vec!["fd01::5".parse().unwrap()];
     finds(&layout, KUBE_DNS, &["Deployment/coredns"], &["[fd00::a]:53", "[fd01::5]:53"]);
-    assert_eq!(layout.snapshot(at(0)).anchor.unwrap().address.to_string(), "fd00::1");
+    assert_eq!(layout.snapshot(at(0)).well_known.unwrap().address.to_string(), "fd00::1");
 }
 
 #[test]
@@ -180,4 +180,13 @@ fn slices_are_read_as_kube_proxy_reads_them() {
     let [ready] = &slice("IPv4").unwrap().endpoints[..] else { panic!("expected one endpoint") };
     assert_eq!((ready.address.to_string().as_str(), ready.pod.as_deref()), ("10.0.0.1", Some(r"a\u{1b}[2J")));
     assert_eq!(slice("FQDN"), None);
+}
+
+#[test]
+fn an_endpoint_port_that_cannot_be_dialled_affects_only_itself() {
+    for odd in [json!(70_000), json!(-1), Value::Null] {
+        let mut layout = Layout::of("Deployment", 1);
+        layout.endpoint_ports[2]["port"] = odd;
+        assert_eq!(targets(&layout.snapshot(at(0))), ["10.96.0.10:53 UDP", "10.96.0.10:53 TCP", "10.244.0.1:53 UDP"]);
+    }
 }

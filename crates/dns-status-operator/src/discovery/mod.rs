@@ -17,7 +17,7 @@ pub use self::{
     service::Undiscovered,
     snapshot::{Backing, ServiceRecord, Snapshot, serves},
 };
-use crate::{cli::object_name, workload::WorkloadKind};
+use crate::{flag_values::object_name, workload::WorkloadKind};
 
 /// What the user has said instead of leaving it to discovery.
 #[derive(Args, Clone, Debug, Default)]

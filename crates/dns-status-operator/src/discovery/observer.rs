@@ -1,19 +1,20 @@
 //! The watches behind a [`Snapshot`].
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use hickory_proto::rr::Name;
 use jiff::Timestamp;
 use k8s_openapi::api::{apps::v1 as apps, core::v1 as core, discovery::v1::EndpointSlice};
 use kube::{
-    Api, Client,
-    core::{Expression, Selector},
+    Client, Resource,
+    core::{Expression, Request, Selector},
 };
-use queueinformer::{Cache, Informers, Projection, Watch};
+use queueinformer::{Cache, Informers, Projection, Unreadable, Watch};
+use serde::Deserialize;
 use tracing::{info, warn};
 
 use super::{
-    Backing, Overrides, Snapshot,
+    Backing, Choice, Overrides, Snapshot, Undiscovered,
     domain::{self, PodResolver},
     serves,
     service::{self, Service, Slice},
@@ -29,11 +30,11 @@ pub struct Observer {
     overrides: Overrides,
     resolver: PodResolver,
     services: Cache<Service>,
-    behind: Option<Behind>,
+    behind: Option<ServiceWatches>,
 }
 
 /// Watches narrowed to one Service, which end when another is chosen.
-struct Behind {
+struct ServiceWatches {
     service: Arc<Service>,
     slices: Cache<Slice>,
     deployments: Cache<Workload>,
@@ -61,12 +62,26 @@ impl Observer {
     pub async fn snapshot(&mut self) -> Snapshot {
         self.services.synced().await;
         let services = self.services.all();
-        let chosen = service::choose(&services, &self.overrides, &self.resolver.nameservers);
+        let chosen = match self.unreadable_candidate() {
+            Some(unreadable) => Err(Undiscovered::Unreadable(unreadable)),
+            None => service::choose(&services, &self.overrides, &self.resolver.nameservers),
+        };
         self.follow(chosen.as_ref().ok().and_then(Option::as_ref)).await;
-        let backing = self.behind.as_ref().map(Behind::backing).unwrap_or_default();
+        let backing = self.behind.as_ref().map(ServiceWatches::backing).unwrap_or_default();
         let domain = self.domain(&backing.workloads).await;
         let snapshot = Snapshot::new(&services, chosen, backing, domain, &self.overrides, Timestamp::now());
         if self.services.failing_for().is_some() { snapshot.with_outdated_services() } else { snapshot }
+    }
+
+    /// A Service that cannot be decoded, and may be the one that we look for.
+    fn unreadable_candidate(&self) -> Option<Unreadable> {
+        match &self.overrides.dns_service {
+            Some(Choice::None) => None,
+            Some(Choice::Named(key)) => self.services.get(key).err(),
+            None => {
+                service::SYSTEM_NAMESPACES.iter().flat_map(|ns| self.services.in_namespace(ns)).find_map(Result::err)
+            }
+        }
     }
 
     async fn follow(&mut self, service: Option<&Arc<Service>>) {
@@ -79,7 +94,7 @@ impl Observer {
             info!(service = %service.key, "found the DNS Service");
             // The old caches go first, as they take the series of their names with them.
             self.behind = None;
-            self.behind.insert(Behind::watch(&self.informers, service, &self.overrides)).filled().await;
+            self.behind.insert(ServiceWatches::watch(&self.informers, service, &self.overrides)).filled().await;
         }
     }
 
@@ -89,8 +104,7 @@ impl Observer {
         }
         let Some(behind) = &mut self.behind else { return domain::usual() };
         if behind.domain.is_none() && !workloads.is_empty() && behind.age().is_zero() {
-            let config_maps = Api::namespaced(self.client.clone(), behind.service.key.namespace());
-            match configured_domain(&config_maps, workloads).await {
+            match configured_domain(&self.client, behind.service.key.namespace(), workloads).await {
                 Ok(found) => behind.domain = Some(found.unwrap_or_else(domain::usual)),
                 Err(error) => {
                     warn!(%error, "cannot read the Corefile, so assuming cluster.local; see --cluster-domain");
@@ -103,13 +117,33 @@ impl Observer {
     }
 }
 
-async fn configured_domain(api: &Api<core::ConfigMap>, workloads: &[Arc<Workload>]) -> kube::Result<Option<Name>> {
+/// A ConfigMap without its metadata, which may hold what we cannot decode.
+#[derive(Clone, Debug, Deserialize)]
+struct WireConfigMap {
+    #[serde(default)]
+    data: BTreeMap<String, String>,
+}
+
+async fn files_of(client: &Client, namespace: &str, name: &str) -> kube::Result<BTreeMap<String, String>> {
+    let request = Request::new(core::ConfigMap::url_path(&(), Some(namespace))).get(name, &Default::default());
+    match client.request::<WireConfigMap>(request.map_err(kube::Error::BuildRequest)?).await {
+        Ok(map) => Ok(map.data),
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(BTreeMap::new()),
+        Err(error) => Err(error),
+    }
+}
+
+async fn configured_domain(
+    client: &Client,
+    namespace: &str,
+    workloads: &[Arc<Workload>],
+) -> kube::Result<Option<Name>> {
     for workload in workloads {
         if let Some(domain) = workload.domain_argument.as_ref().and_then(|text| domain::parse_name(text).ok()) {
             return Ok(Some(domain));
         }
         for name in &workload.config_maps {
-            let files = api.get_opt(name).await?.and_then(|map| map.data).unwrap_or_default();
+            let files = files_of(client, namespace, name).await?;
             if let Some(domain) = files.values().find_map(|file| domain::from_corefile(file)) {
                 return Ok(Some(domain));
             }
@@ -118,7 +152,11 @@ async fn configured_domain(api: &Api<core::ConfigMap>, workloads: &[Arc<Workload
     Ok(None)
 }
 
-impl Behind {
+fn has_unreadable<V: Send + Sync + 'static>(cache: &Cache<V>, namespace: &str) -> bool {
+    cache.in_namespace(namespace).iter().any(Result::is_err)
+}
+
+impl ServiceWatches {
     fn watch(informers: &Informers, service: &Arc<Service>, overrides: &Overrides) -> Self {
         let namespace = service.key.namespace();
         let workloads = |watch: Watch, view: fn(_) -> Option<Workload>| {
@@ -158,15 +196,21 @@ impl Behind {
     }
 
     fn age(&self) -> Duration {
-        fn age_of<V: Send + Sync + 'static>(cache: &Cache<V>) -> Duration {
-            if cache.is_synced() { cache.failing_for().unwrap_or_default() } else { Duration::MAX }
+        fn age_of<V: Send + Sync + 'static>(cache: &Cache<V>, namespace: &str) -> Duration {
+            if !cache.is_synced() || has_unreadable(cache, namespace) {
+                return Duration::MAX;
+            }
+            cache.failing_for().unwrap_or_default()
         }
-        age_of(&self.deployments).max(age_of(&self.daemon_sets)).max(self.pods.as_ref().map(age_of).unwrap_or_default())
+        let namespace = self.service.key.namespace();
+        let pods = self.pods.as_ref().map(|pods| age_of(pods, namespace)).unwrap_or_default();
+        age_of(&self.deployments, namespace).max(age_of(&self.daemon_sets, namespace)).max(pods)
     }
 
     fn backing(&self) -> Backing {
         Backing {
             slices: self.slices.all(),
+            some_slice_unreadable: has_unreadable(&self.slices, self.service.key.namespace()),
             workloads: [self.deployments.all(), self.daemon_sets.all()].concat(),
             pods: self.pods.as_ref().map(Cache::all).unwrap_or_default(),
             age: self.age(),

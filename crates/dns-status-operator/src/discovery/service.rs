@@ -4,14 +4,14 @@ use std::{collections::BTreeMap, net::IpAddr, sync::Arc};
 
 use dns_api::Transport;
 use jiff::Timestamp;
-use queueinformer::ObjectKey;
-use serde::Deserialize;
+use queueinformer::{ObjectKey, Unreadable};
+use serde::{Deserialize, Deserializer};
 
 use super::{Choice, Overrides};
 use crate::workload::WireMetadata;
 
 /// Only admins can write here, so no tenant can pass a Service off as the cluster's DNS.
-const SYSTEM_NAMESPACES: [&str; 2] = ["kube-system", "openshift-dns"];
+pub const SYSTEM_NAMESPACES: [&str; 2] = ["kube-system", "openshift-dns"];
 const USUAL_NAMES: [&str; 4] = ["kube-dns", "coredns", "rke2-coredns-rke2-coredns", "dns-default"];
 /// What NodeLocal DNSCache forwards to. It carries the label of the DNS Service.
 const NODE_CACHE_UPSTREAM: &str = "kube-dns-upstream";
@@ -38,8 +38,14 @@ struct Details {
 pub struct Port {
     /// What ties a Service's port to that of its endpoints.
     pub name: String,
+    /// Zero where there is nothing to dial. The API server does not validate this number in an EndpointSlice.
+    #[serde(deserialize_with = "port_number")]
     pub port: u16,
     protocol: Option<String>,
+}
+
+fn port_number<'de, D: Deserializer<'de>>(wire: D) -> Result<u16, D::Error> {
+    Ok(Option::<i64>::deserialize(wire)?.and_then(|number| number.try_into().ok()).unwrap_or(0))
 }
 
 impl Port {
@@ -118,6 +124,8 @@ pub enum Undiscovered {
     Ambiguous(Vec<String>),
     #[error("Service {0} has no UDP port for DNS. Check --dns-service and --dns-port.")]
     NoPort(ObjectKey),
+    #[error("Service {0}, so the DNS Service is not known.")]
+    Unreadable(Unreadable),
 }
 
 /// Picks the DNS Service. `nameservers` are those of the pod that we run in, if we do.

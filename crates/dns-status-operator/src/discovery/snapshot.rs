@@ -32,20 +32,22 @@ pub struct Snapshot {
     /// The Service's addresses, then its ready endpoints.
     pub targets: Vec<Arc<Target>>,
     /// A Service that every server must know.
-    pub anchor: Option<ServiceRecord>,
+    pub well_known: Option<ServiceRecord>,
     /// A Service that only a server with a current zone knows.
     pub newest: Option<ServiceRecord>,
     /// Whether Services are not being followed. The newest is then not asked for: it may have been deleted since.
     pub services_outdated: bool,
     /// An address on the cluster network that accepts connections whatever the state of DNS.
-    pub landmark: Option<SocketAddr>,
+    pub api_address: Option<SocketAddr>,
+    /// Whether an EndpointSlice cannot be decoded, so that there may be more endpoints than the targets show.
+    pub endpoints_unknown: bool,
     pub workloads: Vec<Arc<Workload>>,
     /// The workload that the user has named, as `Kind/name`, whether or not it exists.
     pub given_workload: Option<String>,
     pub pods: Vec<Arc<Pod>>,
     /// False if the Service has no selector to find its pods by.
     pub follows_pods: bool,
-    /// For how long workloads and pods have not been followed.
+    /// For how long workloads and pods have not been followed, or for ever if one of them cannot be decoded.
     pub age: Duration,
 }
 
@@ -61,6 +63,7 @@ pub struct ServiceRecord {
 #[derive(Clone, Debug, Default)]
 pub struct Backing {
     pub slices: Vec<Arc<Slice>>,
+    pub some_slice_unreadable: bool,
     pub workloads: Vec<Arc<Workload>>,
     pub pods: Vec<Arc<Pod>>,
     pub age: Duration,
@@ -93,17 +96,18 @@ impl Snapshot {
         let settled = services.iter().filter(|service| {
             !service.addresses.is_empty() && service.created.checked_add(SETTLING).is_ok_and(|settled| settled <= now)
         });
-        let anchor = api.or(dns).and_then(|service| record_of(service, &domain));
+        let well_known = api.or(dns).and_then(|service| record_of(service, &domain));
         let newest = settled.max_by_key(|service| service.created).and_then(|service| record_of(service, &domain));
         Self {
             targets: dns.map(|service| targets_of(service, &backing.slices, overrides.dns_port)).unwrap_or_default(),
             follows_pods: dns.is_some_and(|service| service.selector().is_some()),
-            newest: newest.filter(|newest| Some(newest) != anchor.as_ref()),
+            newest: newest.filter(|newest| Some(newest) != well_known.as_ref()),
             services_outdated: false,
-            anchor,
-            landmark: api.and_then(|api| Some(SocketAddr::new(*api.addresses.first()?, api.ports().first()?.port))),
+            well_known,
+            api_address: api.and_then(|api| Some(SocketAddr::new(*api.addresses.first()?, api.ports().first()?.port))),
             service: chosen.map(|service| service.map(|service| service.key.clone())),
             domain,
+            endpoints_unknown: backing.some_slice_unreadable,
             workloads: backing.workloads,
             given_workload: match &overrides.workload {
                 Some(Choice::Named((kind, name))) => Some(format!("{kind}/{name}")),
@@ -121,7 +125,9 @@ impl Snapshot {
 
     /// Whether the API itself shows that nothing can answer, wherever one asks from.
     pub fn has_no_ready_replica(&self) -> bool {
-        !self.workloads.is_empty() && self.targets.iter().all(|target| target.kind != TargetKind::Endpoint)
+        !self.workloads.is_empty()
+            && !self.endpoints_unknown
+            && self.targets.iter().all(|target| target.kind != TargetKind::Endpoint)
     }
 
     pub fn domain_text(&self) -> String {
@@ -142,7 +148,7 @@ fn targets_of(service: &Service, slices: &[Arc<Slice>], dns_port: Option<u16>) -
         targets.extend(service.addresses.iter().map(bare));
         for slice in slices {
             let same = slice.ports.iter().find(|behind| behind.name == port.name && behind.carries(transport));
-            let Some(behind) = same else { continue };
+            let Some(behind) = same.filter(|behind| behind.port != 0) else { continue };
             targets.extend(slice.endpoints.iter().map(|endpoint| Target {
                 pod: endpoint.pod.clone(),
                 node: endpoint.node.clone(),

@@ -1,8 +1,8 @@
 //! The `openshift` profile: a stand-in for the stock operator's status controller.
 
+mod other_writer;
 mod plan;
 mod quote;
-mod rivalry;
 #[cfg(test)]
 mod tests;
 
@@ -21,11 +21,10 @@ use serde::{Deserialize, de::IgnoredAny};
 
 pub use self::plan::Release;
 use self::{
+    other_writer::{Overwrites, Turn},
     plan::{DNS_NAME, OPERAND_NAMESPACE, Plan, Snapshot, UpgradeClock},
-    rivalry::{Rivalry, Turn},
 };
 use crate::{
-    cli::ControllerArgs,
     condition_metrics::ConditionMetrics,
     publish::{Publisher, Stored, wake_on, wake_on_leading},
     workload::{Pod, Workload},
@@ -33,6 +32,14 @@ use crate::{
 
 /// A pass reads only caches, so a spare one is free, and it covers for a jump of the wall clock.
 const RESYNC: Duration = Duration::from_secs(60);
+
+/// What the command line and the environment say.
+pub struct Options {
+    pub release: Release,
+    pub cluster_operator_name: String,
+    pub stale_after: Duration,
+    pub annotations: AnnotationsSpec,
+}
 
 impl Release {
     /// Reads the environment that the stock operator's Deployment sets.
@@ -50,24 +57,24 @@ impl Release {
     }
 }
 
-pub async fn run(runtime: Runtime, args: &ControllerArgs, release: &Release, notes: &AnnotationsSpec) -> Result<()> {
+pub async fn run(runtime: Runtime, options: &Options) -> Result<()> {
     let metrics = Metrics::new(runtime.registry())?;
     let informers = Informers::new(runtime.client(), &metrics, runtime.shutdown().clone());
-    let name = &args.cluster_operator_name;
+    let name = &options.cluster_operator_name;
     let conflict =
         IntGauge::new("dns_status_writer_conflict", "1 while writing has stopped because of another writer.")?;
     runtime.registry().register(Box::new(conflict.clone()))?;
     let controller = Controller {
-        release,
-        stale_after: args.stale_after,
+        release: &options.release,
+        stale_after: options.stale_after,
         inputs: Inputs::watch(&informers),
-        publisher: Publisher::new::<ClusterOperator>(&runtime, &informers, name, notes),
+        publisher: Publisher::new::<ClusterOperator>(&runtime, &informers, name, &options.annotations),
         metrics: ConditionMetrics::new(runtime.registry(), name)?,
         conflict,
         clock: RefCell::default(),
-        rivalry: RefCell::default(),
+        overwrites: RefCell::default(),
     };
-    runtime.set_readiness(move || informers.ready());
+    runtime.add_readiness_check("clusteroperator", move || informers.ready());
 
     let (queue, key) = (Queue::new("clusteroperator", &metrics), ObjectKey::cluster(name));
     let Inputs { namespace, dns, daemon_sets, pods } = &controller.inputs;
@@ -141,7 +148,7 @@ impl Inputs {
             dns: self.dns.get(&ObjectKey::cluster(DNS_NAME))?.map(Arc::unwrap_or_clone),
             servers: daemon_set("dns-default")?,
             node_resolver: daemon_set("node-resolver")?,
-            pods: self.pods.all(),
+            pods: self.pods.in_namespace(OPERAND_NAMESPACE).into_iter().collect::<Result<_, _>>()?,
         })
     }
 }
@@ -154,7 +161,7 @@ struct Controller<'a> {
     metrics: ConditionMetrics,
     conflict: IntGauge,
     clock: RefCell<UpgradeClock>,
-    rivalry: RefCell<Rivalry>,
+    overwrites: RefCell<Overwrites>,
 }
 
 impl Controller<'_> {
@@ -176,7 +183,7 @@ impl Controller<'_> {
 
         let mut again = plan.changes_at;
         match stored {
-            _ if !self.publisher.may_write() => self.rivalry.borrow_mut().stand_by(),
+            _ if !self.publisher.may_write() => self.overwrites.borrow_mut().stand_by(),
             None => self.publisher.create().await?,
             Some(stored) => again = again.into_iter().chain(self.update(&stored, plan.status, now).await?).min(),
         }
@@ -191,14 +198,14 @@ impl Controller<'_> {
         status: ClusterOperatorStatus,
         now: Timestamp,
     ) -> Result<Option<Timestamp>> {
-        let turn = self.rivalry.borrow_mut().turn(stored, &status, now);
+        let turn = self.overwrites.borrow_mut().turn(stored, &status, now);
         self.conflict.set(matches!(turn, Turn::GiveUp | Turn::GivenUp).into());
         match turn {
             Turn::Write => {
                 self.publisher.write_status(stored, &status).await?;
                 let otherwise = "The versions or the related objects have changed.";
                 self.publisher.announce(stored, &stored.status.conditions, &status.conditions, otherwise);
-                self.rivalry.borrow_mut().wrote(status);
+                self.overwrites.borrow_mut().wrote(status);
             }
             Turn::Agreed if !stored.missing_annotations.is_empty() => self.publisher.annotate(stored).await?,
             Turn::GiveUp => {
@@ -206,7 +213,7 @@ impl Controller<'_> {
                 let message = format!(
                     "Another writer, {rival:?}, keeps overwriting this ClusterOperator, so {} has stopped writing it. \
                      Stop that writer and restart this operator, or pick another object with --cluster-operator-name.",
-                    crate::NAME
+                    crate::program::NAME
                 );
                 self.publisher.event(stored, EventType::Warning, "AnotherWriter", &message);
             }

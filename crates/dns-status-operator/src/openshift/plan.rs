@@ -78,9 +78,10 @@ impl UpgradeClock {
     fn began(&mut self, stored: Option<&Condition>, now: Timestamp) -> Timestamp {
         let Some(stored) = stored.filter(|progressing| progressing.is_true()) else { return now };
         let progressing_since = stored.last_transition_time;
+        // A start in the future comes from a clock that was set back, and would stretch the allowance.
         match &self.0 {
-            Some(seen) if seen.progressing_since == progressing_since => seen.began,
-            _ if stored.reason.ends_with(UPGRADING) => progressing_since,
+            Some(seen) if seen.progressing_since == progressing_since && seen.began <= now => seen.began,
+            _ if stored.reason.ends_with(UPGRADING) && progressing_since <= now => progressing_since,
             _ => self.0.insert(SeenStart { began: now, progressing_since }).began,
         }
     }
@@ -103,11 +104,11 @@ pub fn plan(
     };
 
     let dns = snapshot.dns.as_deref();
-    let verdicts =
+    let wordings =
         [available(dns), progressing(dns, &operands), degraded(dns, excused_until.is_some()), upgradeable(dns)];
     let stamp = |(type_, (status, reason, message))| Condition::new(type_, status, reason, message, now);
     let mut status = stored.clone();
-    conditions::merge(&mut status.conditions, STANDARD_TYPES.into_iter().zip(verdicts).map(stamp));
+    conditions::merge(&mut status.conditions, STANDARD_TYPES.into_iter().zip(wordings).map(stamp));
     status.versions = operands.current().map(|(name, version)| OperandVersion::new(name, version)).collect();
     status.related_objects = related_objects(snapshot.namespace_exists);
 
@@ -160,9 +161,9 @@ fn ready_pods<'a>(set: &'a Workload, pods: &'a [Arc<Pod>]) -> impl Iterator<Item
 }
 
 /// A status, a reason and a message.
-type Verdict = (Status, String, String);
+type Wording = (Status, String, String);
 
-fn verdict(status: Status, reason: &str, message: impl Into<String>) -> Verdict {
+fn say(status: Status, reason: &str, message: impl Into<String>) -> Wording {
     (status, reason.to_owned(), message.into())
 }
 
@@ -171,25 +172,25 @@ fn of_type<'a>(dns: &'a [Condition], type_: &'a str) -> impl DoubleEndedIterator
     dns.iter().filter(move |condition| condition.type_ == type_)
 }
 
-fn available(dns: Option<&[Condition]>) -> Verdict {
+fn available(dns: Option<&[Condition]>) -> Wording {
     match dns.map(|dns| of_type(dns, AVAILABLE).any(Condition::is_true)) {
-        None => verdict(Status::False, NO_DNS_REASON, NO_DNS_MESSAGE),
-        Some(false) => verdict(Status::False, "DNSUnavailable", r#"DNS "default" is unavailable."#),
-        Some(true) => verdict(Status::True, "AsExpected", r#"DNS "default" is available."#),
+        None => say(Status::False, NO_DNS_REASON, NO_DNS_MESSAGE),
+        Some(false) => say(Status::False, "DNSUnavailable", r#"DNS "default" is unavailable."#),
+        Some(true) => say(Status::True, "AsExpected", r#"DNS "default" is available."#),
     }
 }
 
-fn degraded(dns: Option<&[Condition]>, excused: bool) -> Verdict {
-    let Some(dns) = dns else { return verdict(Status::True, NO_DNS_REASON, NO_DNS_MESSAGE) };
+fn degraded(dns: Option<&[Condition]>, excused: bool) -> Wording {
+    let Some(dns) = dns else { return say(Status::True, NO_DNS_REASON, NO_DNS_MESSAGE) };
     let causes: Vec<_> = of_type(dns, DEGRADED).filter(|c| c.is_true()).map(|c| c.message.as_str()).collect();
     if excused || causes.is_empty() {
-        return verdict(Status::False, "DNSNotDegraded", "");
+        return say(Status::False, "DNSNotDegraded", "");
     }
-    verdict(Status::True, "DNSDegraded", format!("DNS default is degraded: {}", causes.join("\n")))
+    say(Status::True, "DNSDegraded", format!("DNS default is degraded: {}", causes.join("\n")))
 }
 
-fn upgradeable(dns: Option<&[Condition]>) -> Verdict {
-    let Some(dns) = dns else { return verdict(Status::Unknown, NO_DNS_REASON, NO_DNS_MESSAGE) };
+fn upgradeable(dns: Option<&[Condition]>) -> Wording {
+    let Some(dns) = dns else { return say(Status::Unknown, NO_DNS_REASON, NO_DNS_MESSAGE) };
     let last = of_type(dns, UPGRADEABLE).next_back();
     let status = last.map_or(Status::True, |condition| condition.status);
     let (reason, summary) = match status {
@@ -198,30 +199,30 @@ fn upgradeable(dns: Option<&[Condition]>) -> Verdict {
         Status::Unknown => ("DNSUpgradeableUnknown", "DNS default does not know whether it is upgradeable"),
     };
     match last.filter(|condition| !condition.message.is_empty()) {
-        Some(condition) => verdict(status, reason, format!("{summary}: {}", condition.message)),
-        None => verdict(status, reason, summary),
+        Some(condition) => say(status, reason, format!("{summary}: {}", condition.message)),
+        None => say(status, reason, summary),
     }
 }
 
-fn progressing(dns: Option<&[Condition]>, operands: &Operands) -> Verdict {
+fn progressing(dns: Option<&[Condition]>, operands: &Operands) -> Wording {
     let reported = match dns.map(|dns| conditions::find(dns, PROGRESSING)) {
-        None => Some(verdict(Status::True, NO_DNS_REASON, NO_DNS_MESSAGE.trim_end_matches('.'))),
-        Some(None) => Some(verdict(
+        None => Some(say(Status::True, NO_DNS_REASON, NO_DNS_MESSAGE.trim_end_matches('.'))),
+        Some(None) => Some(say(
             Status::Unknown,
             "DNSDoesNotReportProgressingStatus",
             r#"DNS "default" is not reporting a Progressing status condition"#,
         )),
         Some(Some(Condition { status: Status::False, .. })) => None,
-        Some(Some(Condition { status, message, .. })) => Some(verdict(
+        Some(Some(Condition { status, message, .. })) => Some(say(
             *status,
             &format!("DNSReportsProgressingIs{status}"),
             format!(r#"DNS "default" reports Progressing={status}: {}"#, quote(message)),
         )),
     };
     match (reported, operands.is_upgrading().then(|| upgrade_lines(operands))) {
-        (None, None) => verdict(Status::False, "AsExpected", "Desired and current number of DNSes are equal"),
+        (None, None) => say(Status::False, "AsExpected", "Desired and current number of DNSes are equal"),
         (Some(reported), None) => reported,
-        (None, Some(lines)) => verdict(Status::True, UPGRADING, lines),
+        (None, Some(lines)) => say(Status::True, UPGRADING, lines),
         (Some((_, reason, message)), Some(lines)) => {
             (Status::True, format!("{reason}And{UPGRADING}"), format!("{message}\n{lines}"))
         }

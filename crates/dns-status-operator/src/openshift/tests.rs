@@ -189,6 +189,16 @@ fn an_upgrade_hides_degraded_for_twenty_minutes_from_its_own_start() {
 }
 
 #[test]
+fn a_clock_that_is_set_back_hides_degraded_for_at_most_twenty_more_minutes() {
+    let snapshot = Snapshot { dns: Some(vec![says(DEGRADED, True, "down")]), ..running(1) };
+    let mut operator = Operator::at_version_one();
+    for (second, degraded) in [(50_000, False), (0, False), (1199, False), (1200, True)] {
+        operator.pass(&snapshot, 2, second);
+        assert_eq!(operator.condition(DEGRADED).0, degraded, "at {second}");
+    }
+}
+
+#[test]
 fn related_objects_are_in_the_stock_order() {
     let mut operator = Operator::at_version_one();
     let listed = |operator: &Operator| -> Vec<_> {

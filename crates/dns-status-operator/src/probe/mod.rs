@@ -23,7 +23,7 @@ pub use self::{
     question::{Fault, Question},
     round::{Outcome, Prober, Round},
 };
-use crate::{cli::positive_duration, discovery::parse_name};
+use crate::{discovery::parse_name, flag_values::positive_duration};
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Probes (kubernetes profile)")]

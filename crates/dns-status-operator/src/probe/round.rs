@@ -55,7 +55,7 @@ impl Prober {
     }
 
     pub async fn round(&self, snapshot: &Snapshot) -> Round {
-        let in_cluster = [(NameKind::Cluster, &snapshot.anchor), (NameKind::Newest, &snapshot.newest)]
+        let in_cluster = [(NameKind::Cluster, &snapshot.well_known), (NameKind::Newest, &snapshot.newest)]
             .into_iter()
             .filter_map(|(kind, record)| Some(Question::for_service(kind, record.as_ref()?)));
         let external = self.args.external_name.iter().map(Question::external);
@@ -70,7 +70,7 @@ impl Prober {
             .concat()
             .await;
         outcomes.sort_unstable_by(|a, b| (&a.target, a.question.kind).cmp(&(&b.target, b.question.kind)));
-        Round { cut_off: self.is_cut_off(&outcomes, snapshot.landmark).await, outcomes }
+        Round { cut_off: self.is_cut_off(&outcomes, snapshot.api_address).await, outcomes }
     }
 
     async fn examine(&self, target: Arc<Target>, questions: &[Arc<Question>]) -> Vec<Outcome> {
@@ -112,13 +112,13 @@ impl Prober {
         }
     }
 
-    async fn is_cut_off(&self, outcomes: &[Outcome], landmark: Option<SocketAddr>) -> bool {
+    async fn is_cut_off(&self, outcomes: &[Outcome], api_address: Option<SocketAddr>) -> bool {
         let mut discovered = outcomes.iter().filter(|outcome| outcome.target.kind != TargetKind::Server).peekable();
         let silent = |outcome: &Outcome| matches!(outcome.failure(), Some(Failure::Timeout | Failure::Unreachable));
         if discovered.peek().is_none() || !discovered.all(silent) {
             return false;
         }
-        match landmark.and_then(|address| self.route(address)) {
+        match api_address.and_then(|address| self.route(address)) {
             Some(address) => !exchange::is_reachable(address, self.args.probe_timeout).await,
             None => true,
         }

@@ -40,7 +40,7 @@ pub fn judge(
     }
     let symptom = outages?.first().map(|streak| wording::symptom(streak, vantage_point));
     let (reason, message) = match (&snapshot.service, symptom) {
-        (Ok(Some(service)), _) if endpoints.is_empty() => {
+        (Ok(Some(service)), _) if endpoints.is_empty() && !snapshot.endpoints_unknown => {
             ("NoEndpoints", format!("Service {service} has no ready endpoints, and nothing answers for it."))
         }
         (_, Some(symptom)) if answers(&endpoints) => {

@@ -108,6 +108,12 @@ impl History {
         self.streaks.append(&mut before);
     }
 
+    /// Every time that is remembered.
+    pub fn times_mut(&mut self) -> impl Iterator<Item = &mut Timestamp> {
+        let inherited = self.inherited.failing_targets.iter_mut().map(|target| &mut target.since.0);
+        self.streaks.values_mut().flat_map(|streak| [&mut streak.since, &mut streak.cached_until]).chain(inherited)
+    }
+
     /// The failures that have lasted, oldest first. A target that fails the basic name is listed for that alone.
     pub fn failing(&self) -> Vec<&Streak> {
         let fails_basics = |target: &Arc<Target>| {

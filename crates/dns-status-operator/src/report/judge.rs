@@ -1,17 +1,17 @@
 //! From rounds of probes and snapshots of the cluster to the status of the report. No I/O, and no clock.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
 
 use conditions::{Condition, Status, Union, whole_seconds};
 use dns_api::{DnsReportStatus, FailingTarget, MAX_FAILING_TARGETS, NameKind};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use openshift_api::{AVAILABLE, DEGRADED, PROGRESSING, STANDARD_TYPES, UPGRADEABLE};
 
 use super::{
     availability,
     history::{History, Streak},
-    replicas::{Replicas, SHORTFALL},
+    replicas::{self, Delays, Replicas},
     wording,
 };
 use crate::{
@@ -21,22 +21,18 @@ use crate::{
 
 const STALE_DATA: &str = "StaleData";
 
-/// How long things may be wrong before the report says so.
-#[derive(Clone, Copy, Debug)]
-pub struct Patience {
-    pub degraded_after: Duration,
-    pub rollout_deadline: Duration,
-    pub stale_after: Duration,
-}
-
 pub struct Judge {
-    patience: Patience,
+    delays: Delays,
     vantage_point: String,
     /// The latest verdict.
     status: DnsReportStatus,
     history: History,
     /// Since when some desired pods have not existed. Unlike unready ones, they cannot say so themselves.
     missing_since: Option<Timestamp>,
+    /// Since when each unready pod has been so. Its own word is taken unless that lies in the future.
+    unready_since: BTreeMap<String, Timestamp>,
+    /// The latest time that we know to have passed, by which a clock that is set back is noticed.
+    latest: Timestamp,
     /// Once the cluster network has answered, silence is DNS's fault and not that of our vantage point.
     ever_reached: bool,
 }
@@ -51,14 +47,16 @@ struct Obstacle {
 
 impl Judge {
     /// Carries on from a stored status, so that a restart changes nothing.
-    pub fn resume(mut stored: DnsReportStatus, patience: Patience, vantage_point: String) -> Self {
+    pub fn resume(mut stored: DnsReportStatus, delays: Delays, vantage_point: String) -> Self {
         stored.conditions.retain(|condition| STANDARD_TYPES.contains(&condition.type_.as_str()));
-        let short = conditions::find(&stored.conditions, DEGRADED).filter(|was| was.message.contains(SHORTFALL));
+        let short = conditions::find(&stored.conditions, DEGRADED).filter(|was| replicas::were_short(was));
         Self {
-            missing_since: short.and_then(|was| was.last_transition_time.checked_sub(patience.degraded_after).ok()),
+            missing_since: short.and_then(|was| was.last_transition_time.checked_sub(delays.degraded_after).ok()),
+            unready_since: BTreeMap::new(),
+            latest: stored.conditions.iter().map(|was| was.last_transition_time).max().unwrap_or_default(),
             history: History::resume(stored.clone()),
             status: stored,
-            patience,
+            delays,
             vantage_point,
             ever_reached: false,
         }
@@ -66,6 +64,10 @@ impl Judge {
 
     /// Takes in one round, and gives the verdict so far.
     pub fn weigh(&mut self, snapshot: &Snapshot, round: &Round, now: Timestamp) -> &DnsReportStatus {
+        if now < self.latest {
+            self.set_back(self.latest.duration_since(now));
+        }
+        self.latest = now;
         self.history.record(round, snapshot.services_outdated, now);
         self.ever_reached |= !round.cut_off && !snapshot.targets.is_empty() && !snapshot.has_no_ready_replica();
         let obstacle = self.obstacle(snapshot, round);
@@ -95,6 +97,15 @@ impl Judge {
         &self.status
     }
 
+    /// Moves all remembered times along with the clock, so that every fault stays as old as it was.
+    fn set_back(&mut self, jump: SignedDuration) {
+        let transitions = self.status.conditions.iter_mut().map(|condition| &mut condition.last_transition_time);
+        let times = transitions.chain(&mut self.missing_since).chain(self.unready_since.values_mut());
+        for time in times.chain(self.history.times_mut()) {
+            *time = time.checked_sub(jump).unwrap_or(Timestamp::MIN);
+        }
+    }
+
     fn obstacle(&self, snapshot: &Snapshot, round: &Round) -> Option<Obstacle> {
         let unknown = |reason, message| Some(Obstacle { available: Status::Unknown, reason, message });
         let gone = |name: &String| {
@@ -106,6 +117,7 @@ impl Judge {
             // The given servers are all there is.
             (Err(Undiscovered::NotFound), None) if !round.outcomes.is_empty() => None,
             (Err(why @ Undiscovered::Ambiguous(_)), _) => unknown("AmbiguousService", why.to_string()),
+            (Err(why @ Undiscovered::Unreadable(_)), _) => unknown(STALE_DATA, why.to_string()),
             (Err(why), _) => unknown("ServiceNotFound", why.to_string()),
             (Ok(_), _) if round.cut_off && !self.ever_reached && !snapshot.has_no_ready_replica() => {
                 unknown("PodNetworkUnreachable", wording::cut_off(&self.vantage_point))
@@ -130,19 +142,31 @@ impl Judge {
 
     /// Settles Progressing and the versions, and gives the workload's inputs to Degraded.
     fn weigh_workload(&mut self, snapshot: &Snapshot, now: Timestamp) -> Vec<Condition> {
-        if snapshot.age >= self.patience.stale_after {
+        if snapshot.age >= self.delays.stale_after {
             let message = "The operator cannot read the DNS pods or their workload.";
             let unknown = |type_, since| Condition::new(type_, Status::Unknown, STALE_DATA, message, since);
             conditions::merge(&mut self.status.conditions, [unknown(PROGRESSING, now)]);
             return vec![unknown("WorkloadDegraded", Timestamp::UNIX_EPOCH)];
         }
+        self.note_unready_pods(snapshot, now);
         let before = conditions::find(&self.status.conditions, PROGRESSING);
-        let replicas = Replicas::new(snapshot, before, self.patience, now);
+        let replicas = Replicas::new(snapshot, before, self.delays, now);
         self.missing_since = (replicas.missing() > 0).then(|| self.missing_since.unwrap_or(whole_seconds(now)));
         conditions::merge(&mut self.status.conditions, [replicas.progressing()]);
         self.status.versions = replicas.versions(&self.status.versions);
         self.status.workloads = snapshot.workloads.iter().map(ToString::to_string).collect();
-        replicas.shortfall(self.missing_since).into_iter().chain(replicas.stuck()).collect()
+        replicas.shortfall(&self.unready_since, self.missing_since).into_iter().chain(replicas.stuck()).collect()
+    }
+
+    fn note_unready_pods(&mut self, snapshot: &Snapshot, now: Timestamp) {
+        let known = std::mem::take(&mut self.unready_since);
+        for pod in &snapshot.pods {
+            let Some(mut since) = pod.unready_since() else { continue };
+            if since > now {
+                since = self.missing_since.unwrap_or(now);
+            }
+            self.unready_since.insert(pod.name.clone(), known.get(&pod.name).map_or(since, |known| since.min(*known)));
+        }
     }
 
     /// A failing probe as an input to Degraded. The type says which part is to blame.
@@ -174,7 +198,7 @@ impl Judge {
             }
             _ => inputs.push(Condition::new(DEGRADED, Status::False, "", "", now)),
         }
-        Union::new(DEGRADED, Status::False).with_inertia(self.patience.degraded_after).fold(&inputs, now).condition
+        Union::new(DEGRADED, Status::False).with_inertia(self.delays.degraded_after).fold(&inputs, now).condition
     }
 }
 

@@ -19,25 +19,33 @@ use operator_runtime::Runtime;
 use queueinformer::{Informers, Metrics, ObjectKey, Queue};
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
-pub use self::judge::Patience;
+pub use self::replicas::Delays;
 use self::{judge::Judge, repairs::Repairs};
 use crate::{
-    cli::ControllerArgs,
     condition_metrics::ConditionMetrics,
-    discovery::Observer,
-    probe::{ProbeMetrics, Prober},
+    discovery::{Observer, Overrides},
+    probe::{ProbeArgs, ProbeMetrics, Prober},
     publish::{Publisher, wake_on, wake_on_leading},
 };
 
 /// How long to wait for the stored report, to carry on from it. Probes and metrics do not need it or its CRD.
 const RESUME_WAIT: Duration = Duration::from_secs(5);
 
-pub async fn run(runtime: Runtime, args: &ControllerArgs, notes: &AnnotationsSpec) -> Result<()> {
+/// What the command line says.
+pub struct Options {
+    pub discovery: Overrides,
+    pub probes: ProbeArgs,
+    pub probe_interval: Duration,
+    pub delays: Delays,
+    pub annotations: AnnotationsSpec,
+}
+
+pub async fn run(runtime: Runtime, options: &Options) -> Result<()> {
     let metrics = Metrics::new(runtime.registry())?;
     let informers = Informers::new(runtime.client(), &metrics, runtime.shutdown().clone());
-    let observer = Observer::new(runtime.client(), &informers, &args.discovery);
+    let observer = Observer::new(runtime.client(), &informers, &options.discovery);
     let controller = Controller {
-        publisher: Publisher::new::<DnsReport>(&runtime, &informers, REPORT_NAME, notes),
+        publisher: Publisher::new::<DnsReport>(&runtime, &informers, REPORT_NAME, &options.annotations),
         probe_metrics: ProbeMetrics::new(runtime.registry())?,
         condition_metrics: ConditionMetrics::new(runtime.registry(), REPORT_NAME)?,
         queue: Queue::new("dnsreport", &metrics),
@@ -45,13 +53,13 @@ pub async fn run(runtime: Runtime, args: &ControllerArgs, notes: &AnnotationsSpe
         verdict: RefCell::default(),
         repairs: RefCell::default(),
     };
-    runtime.set_readiness(move || informers.ready());
+    runtime.add_readiness_check("dnsreport", move || informers.ready());
 
     let Controller { queue, key, publisher, .. } = &controller;
     wake_on(&publisher.cache, queue, key);
     tokio::select! {
-        () = queue.run(1, runtime.shutdown(), async |_| controller.publish(args.probe_interval).await) => Ok(()),
-        never = controller.keep_probing(observer, args) => match never {},
+        () = queue.run(1, runtime.shutdown(), async |_| controller.publish(options.probe_interval).await) => Ok(()),
+        never = controller.keep_probing(observer, options) => match never {},
         never = wake_on_leading(&runtime, queue, key) => match never {},
     }
 }
@@ -69,13 +77,13 @@ struct Controller {
 }
 
 impl Controller {
-    async fn keep_probing(&self, mut observer: Observer, args: &ControllerArgs) -> Infallible {
+    async fn keep_probing(&self, mut observer: Observer, options: &Options) -> Infallible {
         observer.snapshot().await;
         let _ = timeout(RESUME_WAIT, self.publisher.cache.synced()).await;
         let stored = self.publisher.stored().map(|stored| stored.status.clone()).unwrap_or_default();
-        let mut judge = Judge::resume(stored, args.patience(), args.probes.vantage_point());
-        let prober = Prober::new(&args.probes, 1);
-        let mut ticks = interval(args.probe_interval);
+        let mut judge = Judge::resume(stored, options.delays, options.probes.vantage_point());
+        let prober = Prober::new(&options.probes, 1);
+        let mut ticks = interval(options.probe_interval);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             ticks.tick().await;

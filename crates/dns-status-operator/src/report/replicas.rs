@@ -1,26 +1,36 @@
 //! What the workload and its pods say: whether a rollout is under way, what is amiss, and which images run.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use conditions::{Condition, Status};
 use jiff::Timestamp;
 use openshift_api::{OPERATOR_VERSION, OperandVersion, PROGRESSING};
 use versions::Operands;
 
-use super::{Patience, wording};
+use super::wording;
 use crate::{
     discovery::Snapshot,
     workload::{Pod, Rollout, Workload},
 };
 
-pub const SHORTFALL: &str = "ReplicasDegraded";
-
 /// A shortfall counts once more than one replica in this many is affected. On a large cluster some node is always down.
 const TOLERATED_ONE_IN: usize = 10;
 
+/// How long things may be wrong before the report says so.
+#[derive(Clone, Copy, Debug)]
+pub struct Delays {
+    pub degraded_after: Duration,
+    pub rollout_deadline: Duration,
+    pub stale_after: Duration,
+}
+
 pub struct Replicas<'a> {
     snapshot: &'a Snapshot,
-    patience: Patience,
+    delays: Delays,
     now: Timestamp,
     /// When the rollout in progress was first seen.
     rolling_since: Option<Timestamp>,
@@ -28,9 +38,9 @@ pub struct Replicas<'a> {
 
 impl<'a> Replicas<'a> {
     /// `before` is the Progressing condition of the previous round.
-    pub fn new(snapshot: &'a Snapshot, before: Option<&Condition>, patience: Patience, now: Timestamp) -> Self {
+    pub fn new(snapshot: &'a Snapshot, before: Option<&Condition>, delays: Delays, now: Timestamp) -> Self {
         let began = before.filter(|progressing| progressing.is_true()).map(|was| was.last_transition_time);
-        let mut replicas = Self { snapshot, patience, now, rolling_since: began };
+        let mut replicas = Self { snapshot, delays, now, rolling_since: began };
         let moving = snapshot.workloads.iter().any(|workload| workload.rollout != Rollout::Settled);
         // A DaemonSet's counts are level as soon as its last pod exists, but the rollout lasts until that is Ready.
         let finishing = !snapshot.workloads.is_empty()
@@ -42,7 +52,7 @@ impl<'a> Replicas<'a> {
     /// What already counted as a fault when the rollout began stays one. Anything younger is the rollout's doing.
     fn belongs_to_rollout(&self, since: Timestamp) -> bool {
         // Never less than the second that stored times are rounded by.
-        let grace = self.patience.degraded_after.max(Duration::from_secs(1));
+        let grace = self.delays.degraded_after.max(Duration::from_secs(1));
         self.rolling_since.is_some_and(|began| after(since, grace) > began)
     }
 
@@ -79,26 +89,39 @@ impl<'a> Replicas<'a> {
 
     /// An input to Degraded if too many replicas are unready or missing. Each is timed on its own, so nodes that
     /// reboot one after another do not add up.
-    pub fn shortfall(&self, missing_since: Option<Timestamp>) -> Option<Condition> {
-        let unready = self.snapshot.pods.iter().filter_map(|pod| Some((pod.unready_since()?, Some(&**pod))));
-        let missing = missing_since.into_iter().flat_map(|since| std::iter::repeat_n((since, None), self.missing()));
-        let mut short: Vec<_> = unready.filter(|(since, _)| !self.belongs_to_rollout(*since)).chain(missing).collect();
+    pub fn shortfall(
+        &self,
+        unready_since: &BTreeMap<String, Timestamp>,
+        missing_since: Option<Timestamp>,
+    ) -> Option<Condition> {
+        let unready = self.snapshot.pods.iter().filter_map(|pod| Some((*unready_since.get(&pod.name)?, Some(&**pod))));
+        let mut short: Vec<_> = unready.filter(|(since, _)| !self.belongs_to_rollout(*since)).collect();
+        // One entry stands for all the missing pods, of which a workload may ask for two billion.
+        short.extend(missing_since.map(|since| (since, None)));
         short.sort_by_key(|(since, _)| *since);
-        let (began, _) = *short.get(self.desired().max(self.snapshot.pods.len()) / TOLERATED_ONE_IN)?;
 
-        short.retain(|(since, _)| after(*since, self.patience.degraded_after) <= self.now);
+        let tolerated = self.desired().max(self.snapshot.pods.len()) / TOLERATED_ONE_IN;
+        let mut affected = 0;
+        let (began, _) = *short.iter().find(|(_, pod)| {
+            affected += if pod.is_some() { 1 } else { self.missing() };
+            affected > tolerated
+        })?;
+
+        short.retain(|(since, _)| after(*since, self.delays.degraded_after) <= self.now);
         let pods: Vec<_> = short.iter().filter_map(|(_, pod)| *pod).collect();
         let absent = (pods.len() < short.len()).then(|| format!("{} has fewer pods than it wants", self.subject()));
         let lines: Vec<_> = wording::unready(&pods).into_iter().chain(absent).collect();
-        Some(Condition::new(SHORTFALL, Status::True, "Unavailable", lines.join("\n"), began))
+        Some(Condition::new("ReplicasDegraded", Status::True, "Unavailable", lines.join("\n"), began))
     }
 
     /// An input to Degraded if the rollout has started no pod for too long. A large one may take hours, so its
     /// length alone says nothing.
     pub fn stuck(&self) -> Option<Condition> {
-        let last_step = self.snapshot.pods.iter().map(|pod| pod.created).fold(self.rolling_since?, Timestamp::max);
+        // A pod that seems to come from the future says nothing about when the last one was started.
+        let steps = self.snapshot.pods.iter().map(|pod| pod.created).filter(|created| *created <= self.now);
+        let last_step = steps.fold(self.rolling_since?, Timestamp::max);
         let overdue = self.snapshot.workloads.iter().any(|workload| workload.rollout == Rollout::Overdue);
-        (overdue || after(last_step, self.patience.rollout_deadline) <= self.now).then(|| {
+        (overdue || after(last_step, self.delays.rollout_deadline) <= self.now).then(|| {
             let pods: Vec<_> = self.snapshot.pods.iter().filter(|pod| !pod.ready).map(Arc::as_ref).collect();
             let cause = wording::unready(&pods).map(|cause| format!(": {cause}")).unwrap_or_default();
             let message = format!("the rollout of {} is stuck{cause}", self.subject());
@@ -118,7 +141,7 @@ impl<'a> Replicas<'a> {
         // Of two entries with one name the later counts: the newest pod's image is wanted, and the oldest pod's stands
         // in for a stored one.
         let kept = stored.clone().filter(|_| ready.is_empty());
-        let wanted = kept.chain(running.clone()).chain([(OPERATOR_VERSION, crate::VERSION)]);
+        let wanted = kept.chain(running.clone()).chain([(OPERATOR_VERSION, crate::program::VERSION)]);
         let mut operands = Operands::new(running.clone().rev().chain(stored), wanted);
         operands.reach(OPERATOR_VERSION);
         let images: BTreeSet<_> = running.collect();
@@ -129,6 +152,11 @@ impl<'a> Replicas<'a> {
         }
         operands.current().map(|(name, version)| OperandVersion::new(name, version)).collect()
     }
+}
+
+/// Whether a stored Degraded condition has [`Replicas::shortfall`] among its reasons.
+pub fn were_short(degraded: &Condition) -> bool {
+    degraded.reason.split("::").any(|reason| reason == "Replicas_Unavailable")
 }
 
 fn after(time: Timestamp, wait: Duration) -> Timestamp {

@@ -49,6 +49,9 @@ async fn tells_healthy_from_faulty_from_unknown_and_writes_nothing() -> Result<(
     let (status, said) = check(&cluster, &cluster.sandbox().dir().join("absent"), &redirects, &[]).await?;
     assert!(status == 3 && said.contains("cannot use the credentials in KUBECONFIG"), "{said}");
 
+    let (status, said) = run(&["--context=elsewhere"]).await?;
+    assert!(status == 3 && said.contains("elsewhere"), "{said}");
+
     let corefile = ".:53 {\n  kubernetes corp.example in-addr.arpa {\n  }\n}\n";
     let map =
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "conf"}, "data": {"Corefile": corefile}});

@@ -8,6 +8,9 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use testbed::{Cluster, Kind, condition, eventually, kind, text};
 
+/// The last time that the API server stores.
+const FAR: &str = "9999-12-31T23:59:59Z";
+
 /// The cluster-scoped object that a profile reports in.
 #[derive(Clone, Copy)]
 struct Subject<'a>(&'a Cluster, Kind<'static>, &'static str);

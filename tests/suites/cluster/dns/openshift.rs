@@ -8,7 +8,7 @@ use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 use testbed::{Cluster, Launch, Workloads, condition, eventually, items, kind, paths};
 
-use super::{Subject, make_noise, version};
+use super::{FAR, Subject, make_noise, version};
 
 const OPERANDS: &str = "openshift-dns";
 const OUR_CRDS: &str = "deploy/crds/openshift";
@@ -166,4 +166,32 @@ async fn gives_way_to_another_writer_and_outlives_its_crds() -> Result<()> {
     }
     assert_eq!(operator.metric("dns_status_writer_conflict", &[]).await?, Some(0.0));
     Ok(())
+}
+
+#[tokio::test]
+async fn reads_the_far_future_and_sends_events_where_the_stock_role_allows_them() -> Result<()> {
+    const STOCK: &str = "openshift-dns-operator";
+    let cluster = Cluster::start_with(Workloads::Untouched).await?;
+    cluster.apply_crds(OUR_CRDS).await?;
+    cluster.create_namespace(STOCK).await?;
+    create_dns(&cluster, "default", "False").await?;
+    let available = json!({"type": "Available", "status": "True", "lastTransitionTime": FAR});
+    cluster.set_status(kind::DNS, "", "default", json!({"conditions": [available]})).await?;
+
+    let kubeconfig = cluster.kubeconfig_for("stock")?;
+    let file = format!("--kubeconfig={}", kubeconfig.display());
+    let user = cluster.kubectl(&[&file, "config", "view", "--output=jsonpath={.users[0].name}"]).await?;
+    let name = cluster.kubectl(&[&file, "config", "view", "--output=jsonpath={.clusters[0].name}"]).await?;
+    cluster
+        .kubectl(&[&file, "config", "set-context", "stock", "--user", &user, "--cluster", &name, "--namespace", STOCK])
+        .await?;
+    let _operator = launch(&cluster, 1).kubeconfig(&kubeconfig).args(["--context=stock"]).start().await?;
+
+    Subject(&cluster, kind::CLUSTER_OPERATOR, "dns").says("Available", "True", "AsExpected").await?;
+    eventually("an Event beside the operator", async || {
+        let events = cluster.list(kind::EVENT, STOCK, "").await?;
+        ensure!(events.iter().any(|event| event["reason"] == "AvailableChanged"), "there are {events:?}");
+        Ok(())
+    })
+    .await
 }

@@ -10,7 +10,7 @@ use testbed::{
     eventually, kind, output, paths,
 };
 
-use super::{Subject, make_noise, version};
+use super::{FAR, Subject, make_noise, version};
 
 const SYSTEM: &str = "kube-system";
 const CRDS: &str = "deploy/crds/dns";
@@ -180,5 +180,32 @@ async fn two_writers_without_a_lease_do_not_fight() -> Result<()> {
     some_rounds(&first).await?;
     let writes = audit.take()?.only(|request| request.uri.contains("/status"));
     assert!(writes.count() < 10, "{writes}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn extreme_values_in_what_it_reads_hide_nothing() -> Result<()> {
+    let (cluster, dns) = cluster_with_dns().await?;
+    let operator = launch(&cluster, &dns).start().await?;
+    healthy(&cluster).await?;
+
+    let pod = dns.replicas[0].pod.as_str();
+    let far =
+        |type_| json!({"type": type_, "status": "True", "reason": "Far", "message": "", "lastTransitionTime": FAR});
+    cluster.set_status(kind::POD, SYSTEM, pod, json!({"conditions": [far("Ready")]})).await?;
+    cluster.set_status(kind::DEPLOYMENT, SYSTEM, "coredns", json!({"conditions": [far("Available")]})).await?;
+    cluster.set_status(kind::SERVICE, SYSTEM, "kube-dns", json!({"conditions": [far("Theirs")]})).await?;
+    cluster.set_status(kind::DNS_REPORT, "", "cluster", json!({"conditions": [far("Theirs")]})).await?;
+    let mut ports = cluster.get(kind::ENDPOINT_SLICE, SYSTEM, "kube-dns").await?["ports"].take();
+    ports.as_array_mut().into_iter().for_each(|ports| ports.push(json!({"name": "odd", "port": i32::MAX})));
+    cluster.patch(kind::ENDPOINT_SLICE, SYSTEM, "kube-dns", json!({"ports": ports})).await?;
+    cluster.patch(kind::DEPLOYMENT, SYSTEM, "coredns", json!({"spec": {"replicas": i32::MAX}})).await?;
+    dns.replicas[0].server.set(Fault::WrongAddress);
+
+    let message = report(&cluster).says("Degraded", "True", "Endpoint_WrongAddress::Replicas_Unavailable").await?;
+    assert!(message.contains(pod), "{message}");
+    assert_eq!(operator.metric("steward_cache_unreadable_objects", &[]).await?, Some(0.0));
+    let stored = cluster.get(kind::DNS_REPORT, "", "cluster").await?;
+    assert_eq!(condition(&stored, "Theirs")["reason"], "Far");
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! DNS breaks and heals while the operator that reports on it has troubles of its own.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use fastrand::Rng;
 use serde_json::{Value, json};
 use testbed::{
@@ -28,7 +28,7 @@ async fn the_report_follows_dns_under_faults() -> Result<()> {
     reported(&cluster, None).await?;
 
     for seed in seeds()? {
-        let mut rng = Rng::with_seed(seed);
+        let (mut rng, kills_before) = (Rng::with_seed(seed), exposed.kills);
         let replica = &dns.replicas[rng.usize(..dns.replicas.len())];
         let mut incidents = [Incident::outage(seed), Incident::CrdRemoved("dnsreports.steward.dev")];
         let mut weathers = WEATHERS;
@@ -45,6 +45,7 @@ async fn the_report_follows_dns_under_faults() -> Result<()> {
             let outcome = exposed.during(weather, rng.fork(), work).await;
             outcome.with_context(|| format!("seed {seed}, with {incident:?}"))?;
         }
+        ensure!(exposed.kills > kills_before, "seed {seed} never killed the operator");
         exposed.at_rest(&cluster).await.with_context(|| format!("seed {seed}"))?;
         println!("seed {seed} held, after {} kills in all", exposed.kills);
     }
@@ -78,7 +79,7 @@ async fn the_cluster_operator_follows_its_dns_object_under_faults() -> Result<()
     let mut exposed = Exposed::start(&cluster, launch).await?;
 
     for seed in seeds()? {
-        let mut rng = Rng::with_seed(seed);
+        let (mut rng, kills_before) = (Rng::with_seed(seed), exposed.kills);
         let mut weathers = WEATHERS;
         rng.shuffle(&mut weathers);
         for (exists, weather) in [true, false].into_iter().zip(weathers) {
@@ -100,6 +101,7 @@ async fn the_cluster_operator_follows_its_dns_object_under_faults() -> Result<()
             };
             exposed.during(weather, rng.fork(), work).await.with_context(|| format!("seed {seed}"))?;
         }
+        ensure!(exposed.kills > kills_before, "seed {seed} never killed the operator");
         exposed.at_rest(&cluster).await.with_context(|| format!("seed {seed}"))?;
     }
     Ok(())

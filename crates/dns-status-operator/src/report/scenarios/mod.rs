@@ -42,7 +42,7 @@ impl World {
     }
 
     fn judge(stored: &DnsReportStatus) -> Judge {
-        Judge::resume(stored.clone(), flags("").patience(), "node here".into())
+        Judge::resume(stored.clone(), flags("").delays(), "node here".into())
     }
 
     fn restart(&mut self) {

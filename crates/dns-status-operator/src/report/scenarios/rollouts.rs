@@ -137,7 +137,7 @@ fn a_version_is_not_claimed_while_old_pods_serve() {
 
     let mut newcomer = World { second: world.second, ..World::new(world.layout) };
     newcomer.pass(10);
-    assert_eq!((newcomer.version("coredns"), newcomer.version("operator")), ("coredns:1", crate::VERSION));
+    assert_eq!((newcomer.version("coredns"), newcomer.version("operator")), ("coredns:1", crate::program::VERSION));
 }
 
 #[test]
@@ -171,4 +171,40 @@ fn a_rollout_does_not_excuse_a_fault_that_came_before_it() {
     world.layout.schedule(3, 3, 3);
     world.pass(60);
     assert_eq!(world.transitions, ["Degraded=True", "Progressing=True", "Progressing=False"]);
+}
+
+#[test]
+fn two_billion_wanted_replicas_are_one_shortfall() {
+    let mut world = World::healthy(Layout::kubeadm());
+    world.layout.workloads[0]["spec"]["replicas"] = i32::MAX.into();
+    world.pass(130);
+    world.says(DEGRADED, True, "Replicas_Unavailable", &["Deployment/coredns has fewer pods"]);
+}
+
+#[test]
+fn a_pod_that_is_unready_since_the_far_future_counts_from_when_it_was_seen() {
+    let mut world = daemon_set(3);
+    (world.layout.pods[0].ready, world.layout.pods[0].ready_changed) = (false, jiff::Timestamp::MAX);
+    world.pass(120);
+    assert!(!world.is(DEGRADED));
+    world.pass(10);
+    world.says(DEGRADED, True, "Replicas_Unavailable", &["pod dns-1"]);
+}
+
+#[test]
+fn a_clock_that_is_set_back_does_not_clear_degraded() {
+    for restart in [false, true] {
+        let mut world = daemon_set(3);
+        let deaf = |target: &Target, _| (target.pod.as_deref() == Some("dns-2")).then_some(Failure::Timeout.into());
+        world.set_ready(0, false);
+        world.suffer(200, deaf);
+        world.second -= 600;
+        if restart {
+            world.restart();
+        }
+        for _ in 0..80 {
+            world.suffer(10, deaf);
+            world.says(DEGRADED, True, "Endpoint_Timeout::Replicas_Unavailable", &[]);
+        }
+    }
 }

@@ -28,16 +28,16 @@ pub enum Turn {
 }
 
 #[derive(Default)]
-pub struct Rivalry {
+pub struct Overwrites {
     uid: String,
     /// Our part of the status as we last wrote it or agreed with it.
     left: Option<ClusterOperatorStatus>,
-    overwrites: Vec<Timestamp>,
+    times: Vec<Timestamp>,
     paused_until: Option<Timestamp>,
     given_up: bool,
 }
 
-impl Rivalry {
+impl Overwrites {
     pub fn turn(
         &mut self,
         stored: &Stored<ClusterOperatorStatus>,
@@ -47,6 +47,9 @@ impl Rivalry {
         if self.uid != stored.uid {
             *self = Self { uid: stored.uid.clone(), ..Self::default() };
         }
+        // After the clock has been set back, what lies in the future would outstay its time.
+        self.times.retain(|time| *time <= now);
+        self.paused_until = self.paused_until.min(now.checked_add(TWIN_PAUSE).ok());
         if self.given_up {
             return Turn::GivenUp;
         }
@@ -56,11 +59,11 @@ impl Rivalry {
         }
         // Taken, so that one overwrite counts once however often our write has to be retried.
         if self.left.take().is_some_and(|left| !left.says_the_same_as(&own_part(stored.status.clone()))) {
-            self.overwrites.retain(|time| time.checked_add(WINDOW).is_ok_and(|forgotten| now < forgotten));
-            self.overwrites.push(now);
+            self.times.retain(|time| time.checked_add(WINDOW).is_ok_and(|forgotten| now < forgotten));
+            self.times.push(now);
         }
-        if self.overwrites.len() >= OVERWRITES {
-            self.overwrites.clear();
+        if self.times.len() >= OVERWRITES {
+            self.times.clear();
             if stored.last_writer.as_deref() != Some(FIELD_MANAGER) {
                 self.given_up = true;
                 return Turn::GiveUp;
@@ -98,13 +101,13 @@ mod tests {
     }
 
     /// At each of the times, `writer` has put its own status over ours.
-    fn duel(rivalry: &mut Rivalry, uid: &str, writer: &str, times: &[i64]) -> Vec<Turn> {
+    fn duel(overwrites: &mut Overwrites, uid: &str, writer: &str, times: &[i64]) -> Vec<Turn> {
         let last_writer = Some(writer.to_owned());
         let stored = Stored { uid: uid.into(), last_writer, status: status("theirs"), ..Stored::default() };
         let take_turn = |time: &i64| {
-            let turn = rivalry.turn(&stored, &status("ours"), at(*time));
+            let turn = overwrites.turn(&stored, &status("ours"), at(*time));
             if turn == Write {
-                rivalry.wrote(status("ours"));
+                overwrites.wrote(status("ours"));
             }
             turn
         };
@@ -113,31 +116,37 @@ mod tests {
 
     #[test]
     fn gives_up_on_a_persistent_rival_until_the_object_is_recreated() {
-        let mut rivalry = Rivalry::default();
-        assert_eq!(duel(&mut rivalry, "a", "stock", &[0, 1, 2, 3, 9999]), [Write, Write, Write, GiveUp, GivenUp]);
-        assert_eq!(duel(&mut rivalry, "b", "stock", &[10_000]), [Write]);
+        let mut overwrites = Overwrites::default();
+        assert_eq!(duel(&mut overwrites, "a", "stock", &[0, 1, 2, 3, 9999]), [Write, Write, Write, GiveUp, GivenUp]);
+        assert_eq!(duel(&mut overwrites, "b", "stock", &[10_000]), [Write]);
     }
 
     #[test]
     fn occasional_edits_are_repaired() {
-        assert_eq!(duel(&mut Rivalry::default(), "a", "kubectl", &[0, 400, 800, 1200, 1600]), [Write; 5]);
+        assert_eq!(duel(&mut Overwrites::default(), "a", "kubectl", &[0, 400, 800, 1200, 1600]), [Write; 5]);
     }
 
     #[test]
     fn a_replica_of_our_own_gets_only_a_pause() {
-        let turns = duel(&mut Rivalry::default(), "a", FIELD_MANAGER, &[0, 0, 0, 0, 29, 30]);
+        let turns = duel(&mut Overwrites::default(), "a", FIELD_MANAGER, &[0, 0, 0, 0, 29, 30]);
         assert_eq!(turns[3..], [WaitUntil(at(30)), WaitUntil(at(30)), Write]);
     }
 
     #[test]
+    fn a_clock_that_is_set_back_does_not_stretch_the_pause() {
+        let turns = duel(&mut Overwrites::default(), "a", FIELD_MANAGER, &[600, 600, 600, 600, 0, 30]);
+        assert_eq!(turns[3..], [WaitUntil(at(630)), WaitUntil(at(30)), Write]);
+    }
+
+    #[test]
     fn a_writer_of_other_conditions_is_no_rival() {
-        let (mut rivalry, mut stored) = (Rivalry::default(), Stored::<ClusterOperatorStatus>::default());
+        let (mut overwrites, mut stored) = (Overwrites::default(), Stored::<ClusterOperatorStatus>::default());
         for round in 0..9 {
             stored.status.conditions = vec![Condition::new("Theirs", Status::True, "", "", at(round))];
             let wanted =
                 ClusterOperatorStatus { versions: status(&round.to_string()).versions, ..stored.status.clone() };
-            assert_eq!(rivalry.turn(&stored, &wanted, at(round)), Write);
-            rivalry.wrote(wanted.clone());
+            assert_eq!(overwrites.turn(&stored, &wanted, at(round)), Write);
+            overwrites.wrote(wanted.clone());
             stored.status = wanted;
         }
     }

@@ -1,17 +1,22 @@
-//! `check`: what would fail in a bundle.
+//! `check`: what would fail in a bundle or a catalog.
 
 use std::path::PathBuf;
 
-use olm_bundle::{Finding, Source};
+use olm_bundle::{Finding, RegistryOptions, Severity, Source};
+use olm_catalog::{Impact, Problem};
 use serde_json::json;
 
+use crate::catalog;
 use crate::failure::{Exit, Failure};
 use crate::registry::RegistryArgs;
 use crate::terminal::{self, Format, Tone};
 
 pub const EXAMPLES: &str = "Examples:
   olm-operator check ./bundle
+  olm-operator check ./catalog
   olm-operator check --strict -o json bundle.tar.gz";
+
+const BUNDLE_OR_CATALOG: &str = "A bundle or a catalog: a folder, an archive (tar, tar.gz, zip), or an image such as registry.example/shop-bundle:v1";
 
 /// Where the bundles are.
 #[derive(Debug, clap::Args)]
@@ -31,6 +36,7 @@ impl Sources {
 
 /// The arguments of `check`.
 #[derive(Debug, clap::Args)]
+#[command(mut_arg("bundles", |argument| argument.help(BUNDLE_OR_CATALOG)))]
 pub struct Args {
     #[command(flatten)]
     sources: Sources,
@@ -44,18 +50,29 @@ pub struct Args {
 
 pub async fn run(args: &Args) -> Result<(), Failure> {
     let mut findings = Vec::new();
+    let options = args.sources.registry.options();
     for source in args.sources.iter() {
-        let report = olm_bundle::read_with(&source, &args.sources.registry.options()).await;
+        let checked = match check_catalog(&source, &options).await {
+            Ok(Some(checked)) => checked,
+            Ok(None) => check_bundle(&source, &options).await,
+            Err(error) => {
+                let finding = Finding {
+                    file: source.to_string(),
+                    line: None,
+                    severity: Severity::Error,
+                    message: format!("{error:#}"),
+                };
+                Checked { findings: vec![finding], summary: String::new(), needs: Vec::new() }
+            }
+        };
         if args.output.is_none() {
-            report.findings.iter().for_each(print);
-            if let Some(bundle) = &report.bundle {
-                let objects = 1 + bundle.crds.len() + bundle.objects.len();
-                let summary = format!(" {source}: {} {}, {objects} object(s)", bundle.package, bundle.version);
-                terminal::print_parts(&[(Tone::Good, "ok"), (Tone::Plain, &summary)]);
-                bundle.needs.iter().for_each(|need| terminal::print(format_args!("  needs {need}")));
+            checked.findings.iter().for_each(print);
+            if !checked.findings.iter().any(Finding::is_error) {
+                terminal::print_parts(&[(Tone::Good, "ok"), (Tone::Plain, &format!(" {source}: {}", checked.summary))]);
+                checked.needs.iter().for_each(|need| terminal::print(format_args!("  needs {need}")));
             }
         }
-        findings.extend(report.findings);
+        findings.extend(checked.findings);
     }
     if let Some(format) = args.output {
         format.print(&json!({"findings": findings}))?;
@@ -66,6 +83,42 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
         return Err(Failure::new(Exit::BadBundle, summary));
     }
     Ok(())
+}
+
+/// What was found in one bundle or catalog, and what to say of it if none of that is an error.
+struct Checked {
+    findings: Vec<Finding>,
+    summary: String,
+    needs: Vec<String>,
+}
+
+async fn check_bundle(source: &Source, options: &RegistryOptions) -> Checked {
+    let report = olm_bundle::read_with(source, options).await;
+    let mut checked = Checked { findings: report.findings, summary: String::new(), needs: Vec::new() };
+    if let Some(bundle) = report.bundle {
+        let objects = 1 + bundle.crds.len() + bundle.objects.len();
+        checked.summary = format!("{} {}, {objects} object(s)", bundle.package, bundle.version);
+        checked.needs = bundle.needs.iter().map(ToString::to_string).collect();
+    }
+    checked
+}
+
+/// Gives nothing if the source is no catalog.
+async fn check_catalog(source: &Source, options: &RegistryOptions) -> anyhow::Result<Option<Checked>> {
+    let Some(catalog) = catalog::read_if_catalog(source, options).await? else { return Ok(None) };
+    let bundles: usize = catalog.packages().iter().map(|package| package.bundles().len()).sum();
+    let summary = format!("a catalog of {} package(s) and {bundles} bundle(s)", catalog.packages().len());
+    let problems = tokio::task::spawn_blocking(move || catalog.check()).await??;
+    Ok(Some(Checked { findings: problems.into_iter().map(finding).collect(), summary, needs: Vec::new() }))
+}
+
+fn finding(Problem { file, line, package, impact, message, .. }: Problem) -> Finding {
+    Finding {
+        file,
+        line: line.map(u64::from),
+        severity: if impact == Impact::Warning { Severity::Warning } else { Severity::Error },
+        message: package.map_or(String::new(), |name| format!("package {name}: ")) + &message,
+    }
 }
 
 fn print(finding: &Finding) {

@@ -1,5 +1,6 @@
-//! The subcommands of `olm-operator` that people run. `docs/cli.md` is their manual.
+//! The subcommands of `olm-operator` that people run. `docs/cli.md` and `docs/catalogs.md` are their manual.
 
+mod catalog;
 mod check;
 mod cluster;
 mod failure;
@@ -28,7 +29,7 @@ pub enum Command {
     /// List operators, or explain the state of one
     #[command(after_help = status::EXAMPLES)]
     Status(status::Args),
-    /// Find what would fail in a bundle, without a cluster
+    /// Find what would fail in a bundle or a catalog, without a cluster
     #[command(after_help = check::EXAMPLES)]
     Check(check::Args),
     /// Print the CustomResourceDefinitions that the controller needs
@@ -42,10 +43,45 @@ pub enum Command {
     },
 }
 
+/// Any subcommand. [`Command`] cannot grow without breaking those who match on it, so new ones go here.
+#[derive(Debug, clap::Subcommand)]
+#[non_exhaustive]
+pub enum AnyCommand {
+    /// Find packages in catalogs
+    #[command(after_help = catalog::search::EXAMPLES)]
+    Search(catalog::search::Args),
+    /// Show a package's channels, versions, upgrades and dependencies
+    #[command(after_help = catalog::show::EXAMPLES)]
+    Show(catalog::show::Args),
+    /// Say what Subscriptions would install or upgrade, and why, without a cluster
+    #[command(after_help = catalog::resolve::EXAMPLES)]
+    Resolve(catalog::resolve::Args),
+    /// List the images that packages or Subscriptions need, for mirroring
+    #[command(after_help = catalog::images::EXAMPLES)]
+    Images(catalog::images::Args),
+    /// One of the others.
+    #[command(flatten)]
+    Other(Command),
+}
+
 /// Runs a subcommand and reports its outcome. `root` defines the whole command line, for completions.
 pub async fn run(command: Command, root: clap::Command) -> ExitCode {
+    run_any(AnyCommand::Other(command), root).await
+}
+
+/// Does what [`run`] does, for any subcommand.
+pub async fn run_any(command: AnyCommand, root: clap::Command) -> ExitCode {
+    let dispatched = async {
+        match command {
+            AnyCommand::Search(args) => catalog::search::run(&args).await,
+            AnyCommand::Show(args) => catalog::show::run(&args).await,
+            AnyCommand::Resolve(args) => catalog::resolve::run(&args).await,
+            AnyCommand::Images(args) => catalog::images::run(&args).await,
+            AnyCommand::Other(command) => dispatch(command, root).await,
+        }
+    };
     let outcome = tokio::select! {
-        outcome = dispatch(command, root) => outcome,
+        outcome = dispatched => outcome,
         Ok(()) = tokio::signal::ctrl_c() => {
             Err(Failure::new(Exit::Interrupted, "interrupted; run the same command again to carry on"))
         }

@@ -38,7 +38,7 @@ const DEBUG_VERBOSITY: i32 = 4;
 #[command(name = "olm-operator", args_conflicts_with_subcommands = true, args_override_self = true, args = ignored())]
 pub struct CommandLine {
     #[command(subcommand)]
-    pub command: Option<olm_cli::Command>,
+    pub command: Option<olm_cli::AnyCommand>,
     #[command(flatten)]
     pub controller: Controller,
 }

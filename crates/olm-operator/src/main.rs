@@ -38,12 +38,12 @@ fn print_version() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn run_subcommand(command: olm_cli::Command, root: clap::Command) -> anyhow::Result<ExitCode> {
+fn run_subcommand(command: olm_cli::AnyCommand, root: clap::Command) -> anyhow::Result<ExitCode> {
     // This fails only if a provider is installed already.
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but the alternative is far larger")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let executor = tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
-    let status = executor.block_on(olm_cli::run(command, root));
+    let status = executor.block_on(olm_cli::run_any(command, root));
     // A prompt or a name lookup that is still waiting must not hold up the exit.
     executor.shutdown_background();
     Ok(status)

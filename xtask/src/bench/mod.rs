@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: what the operators cost, beside a peer. `docs/performance.md` gives the method.
 
+mod catalog;
 mod chart;
 mod dns;
 mod figures;
@@ -48,7 +49,7 @@ pub struct Args {
     chart: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Group {
     /// Installs, an upgrade, the fan-out of copies, rest, a restart and a stuck upgrade.
     Core,
@@ -60,6 +61,8 @@ enum Group {
     Dns,
     /// Installs, upgrades and uninstalls without end, to show that nothing builds up.
     Churn,
+    /// Loading the real catalog in STEWARD_CATALOGS, and resolving on it. This starts no cluster.
+    Catalog,
 }
 
 /// How large the workloads are.
@@ -74,8 +77,10 @@ impl Scale {
 
 pub async fn run(args: Args) -> Result<()> {
     ensure!(args.scale.is_finite() && args.scale > 0.0, "--scale must be above 0");
+    let catalog = if args.only.contains(&Group::Catalog) { Some(catalog::Bench::prepare()?) } else { None };
     let binaries = match &args.binaries {
         Some(folder) => folder.clone(),
+        None if args.only == [Group::Catalog] => PathBuf::new(),
         // After `isolate` has started us again, this finds the build done.
         None => image::build_static()?,
     };
@@ -107,6 +112,7 @@ pub async fn run(args: Args) -> Result<()> {
                 Group::Neighbours => neighbours::measure(&ours, scale, figures).await?,
                 Group::Dns => dns::measure(&binaries.join("dns-status-operator"), scale, figures).await?,
                 Group::Churn => olm::churn(&ours, Duration::from_secs(60) * args.churn_minutes, figures).await?,
+                Group::Catalog => catalog.iter().try_for_each(|bench| bench.measure(figures))?,
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The subcommands of `olm-operator`, run as a user runs them.
 
+mod catalogs;
 mod crds;
 mod habits;
 mod install;

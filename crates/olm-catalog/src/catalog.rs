@@ -1,0 +1,150 @@
+//! The compact form: a catalog and its packages.
+
+use std::sync::Arc;
+
+use crate::matcher::Remembered;
+use crate::problem::Origin;
+use crate::store::{Store, Stored};
+use crate::{Api, Bundle, Channel, Entry, Meaning, Problem, Property};
+
+/// Where a catalog came from. Only files are held to opm's rules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    Files,
+    ConfigMap,
+    Grpc,
+}
+
+/// Everything that one CatalogSource offers.
+#[derive(Debug)]
+pub struct Catalog {
+    pub(crate) format: Format,
+    pub(crate) store: Store,
+    pub(crate) remembered: Remembered,
+    packages: Box<[Package]>,
+    /// Each `olm.gvk` property with the index of a package that has it, ordered by API and then by package.
+    providers: Box<[(Property, usize)]>,
+    problems: Box<[Problem]>,
+}
+
+impl Catalog {
+    /// The packages must be in the order of their names.
+    pub(crate) fn new(format: Format, packages: Vec<Package>, store: Store, problems: Vec<Problem>) -> Self {
+        let mut providers = Vec::new();
+        for (index, package) in packages.iter().enumerate() {
+            let properties = package.bundles.iter().flat_map(Bundle::properties);
+            let mut apis: Vec<_> = properties.filter(|property| api(property).is_some()).collect();
+            apis.sort_unstable_by_key(|property| property.address());
+            apis.dedup_by_key(|property| property.address());
+            providers.extend(apis.into_iter().map(|property| (property.clone(), index)));
+        }
+        providers.sort_by(|a, b| api(&a.0).cmp(&api(&b.0)));
+        providers.dedup_by(|a, b| (api(&a.0), a.1) == (api(&b.0), b.1));
+        let (packages, providers, problems) = (packages.into(), providers.into(), problems.into());
+        Self { format, store, remembered: Remembered::default(), packages, providers, problems }
+    }
+
+    /// All packages by name, with those that have a [fault](Package::fault).
+    pub fn packages(&self) -> &[Package] {
+        &self.packages
+    }
+
+    /// The package of this name.
+    pub fn package(&self, name: &str) -> Option<&Package> {
+        self.package_index(name).map(|index| &self.packages[index])
+    }
+
+    /// Where in [`packages`](Self::packages) the one of this name is.
+    pub fn package_index(&self, name: &str) -> Option<usize> {
+        self.packages.binary_search_by(|package| package.name().cmp(name)).ok()
+    }
+
+    /// Every API that some bundle provides, in order, once for each package that has it.
+    pub fn apis(&self) -> impl Iterator<Item = (&Api, &Package)> {
+        self.providers.iter().filter_map(|(property, index)| Some((api(property)?, &self.packages[*index])))
+    }
+
+    /// What went wrong in reading, by file and line. [`check`](Self::check) looks further.
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
+    /// The indexes of the packages in which some bundle provides an API.
+    pub(crate) fn providers(&self, wanted: &Api) -> impl Iterator<Item = usize> {
+        let first = self.providers.partition_point(|(property, _)| api(property) < Some(wanted));
+        self.providers[first..].iter().take_while(move |(it, _)| api(it) == Some(wanted)).map(|(_, index)| *index)
+    }
+}
+
+fn api(property: &Property) -> Option<&Api> {
+    match property.meaning() {
+        Meaning::Api(api) => Some(api),
+        _ => None,
+    }
+}
+
+/// An operator in all of its versions.
+#[derive(Debug)]
+pub struct Package {
+    pub(crate) name: Arc<str>,
+    pub(crate) default_channel: Arc<str>,
+    pub(crate) channels: Box<[Channel]>,
+    pub(crate) bundles: Box<[Bundle]>,
+    pub(crate) deprecation: Option<Arc<str>>,
+    pub(crate) fault: Option<Box<Problem>>,
+    /// Its description and icon.
+    pub(crate) content: Option<Stored>,
+    pub(crate) origin: Origin,
+}
+
+impl Package {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Why nothing may be installed from it. Its channels and bundles are then only those that could be read.
+    pub fn fault(&self) -> Option<&Problem> {
+        self.fault.as_deref()
+    }
+
+    /// The name of the channel that comes first for a Subscription that names none.
+    pub fn default_channel(&self) -> &str {
+        &self.default_channel
+    }
+
+    /// Its channels, by name.
+    pub fn channels(&self) -> &[Channel] {
+        &self.channels
+    }
+
+    /// The channel of this name.
+    pub fn channel(&self, name: &str) -> Option<&Channel> {
+        self.channels.binary_search_by(|channel| channel.name().cmp(name)).ok().map(|index| &self.channels[index])
+    }
+
+    /// Its bundles, by name.
+    pub fn bundles(&self) -> &[Bundle] {
+        &self.bundles
+    }
+
+    /// The bundle of this name.
+    pub fn bundle(&self, name: &str) -> Option<&Bundle> {
+        self.bundles.binary_search_by(|bundle| bundle.name().cmp(name)).ok().map(|index| &self.bundles[index])
+    }
+
+    /// The bundle of an entry, which must be in one of this package's channels.
+    pub fn bundle_of(&self, entry: &Entry) -> &Bundle {
+        &self.bundles[entry.bundle]
+    }
+
+    /// The head of the default channel, which speaks for the package in lists.
+    pub fn default_head(&self) -> Option<&Bundle> {
+        Some(self.bundle_of(self.channel(&self.default_channel)?.head()?))
+    }
+
+    /// The message that `olm.deprecations` has for it.
+    pub fn deprecation(&self) -> Option<&str> {
+        self.deprecation.as_deref()
+    }
+}

@@ -1,0 +1,109 @@
+//! Finds the files of a catalog on the disk.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use encoding_rs_io::DecodeReaderBytes;
+use ignore::{DirEntry, WalkBuilder};
+use regex::bytes::Regex;
+
+use super::Reader;
+use super::ignored::{self, Ignored};
+use super::stream::pattern;
+use crate::problem::Origin;
+use crate::{Catalog, Error, Impact, Keep, config_map, limits};
+
+/// How much [`is_catalog`] reads before it says no.
+const SNIFFED_FILES: usize = 50;
+const SNIFFED_BYTES: u64 = 16 << 20;
+
+static SCHEMA_FIELD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?:(?m:^)schema|"schema")\s*:\s*["']?olm\.(?:package|channel|bundle|deprecations)\b"#));
+
+impl Catalog {
+    /// Reads a folder of a file-based catalog, one file of such a catalog, or a file that holds a ConfigMap catalog.
+    pub fn open(path: &Path, keep: Keep) -> Result<Self, Error> {
+        Self::open_as(path, &path.display().to_string(), keep)
+    }
+
+    /// Does what [`open`](Self::open) does, and calls the path `name` in problems, as suits an unpacked image.
+    pub fn open_as(path: &Path, name: &str, keep: Keep) -> Result<Self, Error> {
+        let unreadable = |source| Error::Read { path: name.to_owned(), source };
+        let mut reader = Reader::new(keep);
+        if !fs::metadata(path).map_err(unreadable)?.is_dir() {
+            if let Some(data) = config_map::in_file(path) {
+                return Self::from_config_map(&data, keep);
+            }
+            reader.read(name, File::open(path).map_err(unreadable)?)?;
+            return reader.finish();
+        }
+
+        for within in files_in(path, name)? {
+            let file = path.join(&within);
+            let name = Path::new(name).join(within).display().to_string();
+            // Opening a pipe would wait for ever.
+            let outcome = match fs::metadata(&file) {
+                Ok(metadata) if !metadata.is_file() => Err(io::Error::other("it is not a regular file")),
+                other => other.and_then(|_| File::open(&file)),
+            };
+            let cause = match outcome.map(|file| reader.read(&name, file)) {
+                Ok(Ok(())) => continue,
+                Ok(Err(Error::Read { source, .. })) if source.kind() == io::ErrorKind::FileTooLarge => source,
+                Ok(Err(error)) => return Err(error),
+                Err(source) => source,
+            };
+            let origin = Origin { file: name.into(), line: 0 };
+            reader.builder.report(origin.problem(Impact::Unusable, None, format!("cannot read it: {cause}")));
+        }
+        reader.finish()
+    }
+}
+
+/// Whether a folder or file holds a catalog, and so is no bundle.
+pub fn is_catalog(path: &Path) -> bool {
+    if path.join("manifests").is_dir() {
+        return false;
+    }
+    let has_schema = |file: &Path| {
+        let mut start = Vec::new();
+        let file = File::open(file).map(DecodeReaderBytes::new);
+        file.and_then(|file| file.take(SNIFFED_BYTES).read_to_end(&mut start)).is_ok() && SCHEMA_FIELD.is_match(&start)
+    };
+    if path.is_file() {
+        return has_schema(path) || config_map::in_file(path).is_some();
+    }
+    let files = files_in(path, "").unwrap_or_default().into_iter().map(|within| path.join(within));
+    files.filter(|file| file.is_file()).take(SNIFFED_FILES).any(|file| has_schema(&file))
+}
+
+/// The paths within a folder of all its files, by name, less those that `.indexignore` files exclude.
+fn files_in(folder: &Path, name: &str) -> Result<Vec<PathBuf>, Error> {
+    let unreadable = |source| Error::Read { path: name.to_owned(), source };
+    let root = fs::canonicalize(folder).map_err(unreadable)?;
+    let mut walk = WalkBuilder::new(&root);
+    walk.standard_filters(false).filter_entry(|entry| !is_bookkeeping(entry)).sort_by_file_name(Ord::cmp);
+
+    let (mut files, mut ignored) = (Vec::new(), Ignored::default());
+    for (count, entry) in walk.build().enumerate() {
+        if count > limits::FILES {
+            return Err(Error::TooLarge(format!("{} files", limits::FILES)));
+        }
+        let entry = entry.map_err(|error| unreadable(io::Error::other(error)))?;
+        let within = entry.path().strip_prefix(&root).unwrap_or(entry.path());
+        ignored.move_to(entry.depth());
+        if entry.path().is_dir() {
+            let path = || Path::new(name).join(within).join(ignored::FILE_NAME).display().to_string();
+            ignored.enter(entry.path(), entry.depth()).map_err(|source| Error::Read { path: path(), source })?;
+        } else if entry.file_name() != ignored::FILE_NAME && !ignored.excludes(entry.path()) {
+            files.push(within.to_owned());
+        }
+    }
+    Ok(files)
+}
+
+/// `.git` holds no catalog, and the folders of a mounted ConfigMap, which begin with two dots, hold each file again.
+fn is_bookkeeping(entry: &DirEntry) -> bool {
+    entry.file_name() == ".git" || entry.file_name().as_encoded_bytes().starts_with(b"..")
+}

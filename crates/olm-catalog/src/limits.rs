@@ -1,0 +1,39 @@
+//! How much of a catalog is read before it is refused. `docs/catalogs.md` states the same figures.
+
+pub const MIB: usize = 1 << 20;
+
+/// All files or messages of one catalog.
+pub const TOTAL_BYTES: u64 = 4 << 30;
+/// The files and folders of one catalog.
+pub const FILES: usize = 200_000;
+/// One `.indexignore` file.
+pub const IGNORE_BYTES: u64 = 64 << 10;
+/// What one catalog may keep in memory, by the builder's estimate.
+pub const KEPT_BYTES: usize = 256 * MIB;
+/// One JSON object, YAML document or gRPC message. A bundle may carry all of its CRDs.
+pub const OBJECT_BYTES: usize = 64 * MIB;
+/// The keys and values of one YAML document, with aliases expanded.
+pub const NODES: usize = 2_000_000;
+/// Nested maps and lists in YAML. serde_json has a limit of its own, at 128.
+pub const DEPTH: usize = 100;
+/// The objects of one file that do not parse. Past this it is no catalog file.
+pub const BROKEN_OBJECTS: usize = 100;
+/// The problems of each impact that are listed.
+pub const PROBLEMS: usize = 1_000;
+/// The characters of one problem's message, which may quote the catalog.
+pub const MESSAGE_CHARS: usize = 1_000;
+
+/// An `olm.constraint` value, as upstream limits it.
+pub const CONSTRAINT_BYTES: usize = 128 << 10;
+/// Compound constraints within each other.
+pub const CONSTRAINT_DEPTH: usize = 32;
+/// The text of a CEL rule.
+pub const RULE_BYTES: usize = 16 << 10;
+/// Expressions within each other in a CEL rule.
+pub const RULE_DEPTH: u16 = 32;
+/// The cost of one CEL rule on one bundle. A unit is about one value read or one operator applied.
+pub const COST_PER_BUNDLE: u64 = 1_000_000;
+/// The cost of one requirement on one catalog.
+pub const COST_PER_CATALOG: u64 = 100_000_000;
+/// The cost of all that one [`Matcher`](crate::Matcher) is asked.
+pub const COST_PER_MATCHER: u64 = 300_000_000;

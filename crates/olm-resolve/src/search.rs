@@ -1,0 +1,251 @@
+//! Solves each independent part of a namespace, and holds Subscriptions until what is left can be solved.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::explain::{self, Explanation};
+use crate::facts::{Choice, Fact, Impasse, Motive, Rules, root};
+use crate::graph::{Graph, Node, NodeId, Origin, WishId};
+use crate::installed::Namespace;
+use crate::offers::{self, Obstacle, Offer};
+use crate::{Blocked, Cause, Install, NeededBy, Resolution, Withheld};
+
+/// The solver's steps for one independent part. `docs/catalogs.md` states the same figure.
+const STEPS: i64 = 50_000_000;
+
+pub fn run(graph: &Graph, namespace: &Namespace, resolution: &mut Resolution) {
+    let mut rules = Rules::new(graph);
+    let mut ownerless = Vec::new();
+    for facts in rules.independent_parts() {
+        rules.allow_steps(STEPS);
+        let mut part = Part { graph, rules: &mut rules, facts, resolution, ownerless: &mut ownerless };
+        let choices = part.solve();
+        part.report_withheld(&choices);
+        part.report_installs(namespace, &choices);
+    }
+    if let Some(trouble) = ownerless.first() {
+        hold_namespace(namespace, trouble, resolution);
+    }
+    resolution.warnings.append(&mut ownerless);
+}
+
+/// A CSV that must stay, cannot be satisfied, and belongs to no Subscription leaves nobody to hold in its place. The
+/// namespace then stands still as it does upstream, so that a hand-over starts no upgrade beside a broken operator
+/// that nothing looks after.
+fn hold_namespace(namespace: &Namespace, trouble: &str, resolution: &mut Resolution) {
+    resolution.install.clear();
+    resolution.withheld.clear();
+    let held: HashSet<_> = resolution.blocked.iter().map(|blocked| blocked.subscription.clone()).collect();
+    let message = format!("{trouble}; nothing is installed in this namespace until that is mended or deleted");
+    for (subscription, _) in namespace.subscriptions.iter().filter(|(it, _)| !held.contains(&it.name)) {
+        resolution.blocked.push(Blocked::new(&subscription.name, Cause::Unsatisfiable, &message));
+    }
+}
+
+struct Part<'a, 'g> {
+    graph: &'g Graph<'g>,
+    rules: &'a mut Rules<'g>,
+    /// Those in force, in order.
+    facts: Vec<Fact>,
+    resolution: &'a mut Resolution,
+    /// The conflicts in which no Subscription has a part.
+    ownerless: &'a mut Vec<String>,
+}
+
+fn wishes(facts: &[Fact]) -> Vec<WishId> {
+    facts.iter().filter_map(|fact| if let Fact::Wish(id) = fact { Some(*id) } else { None }).collect()
+}
+
+impl Part<'_, '_> {
+    /// Each round that fails holds a Subscription or waives a fact, so the rounds come to an end.
+    fn solve(&mut self) -> Vec<Choice> {
+        for id in wishes(&self.facts) {
+            if let Some(Obstacle { cause, message }) = &self.graph.wishes[id].obstacle {
+                self.hold(&[id], *cause, message);
+            }
+        }
+        loop {
+            match self.rules.solve(&self.facts) {
+                Ok(choices) if self.wait_for_unknown_source(&choices) => {}
+                Ok(choices) => return choices,
+                Err(Impasse::Conflict(conflict)) if self.give_way(&conflict) => {}
+                Err(_) => {
+                    let message = "the search for versions that fit together reached its limit; name a startingCSV for \
+                                   some of these Subscriptions, or install them a few at a time";
+                    match &wishes(&self.facts)[..] {
+                        [] => self
+                            .resolution
+                            .warnings
+                            .push("the search for what installed CSVs need reached its limit".into()),
+                        all => self.hold(all, Cause::TooHard, message),
+                    }
+                    return Vec::new();
+                }
+            }
+        }
+    }
+
+    /// A held Subscription keeps what is installed for it safe, and brings in nothing new.
+    fn hold(&mut self, ids: &[WishId], cause: Cause, message: &str) {
+        for &id in ids {
+            let wish = &self.graph.wishes[id];
+            self.resolution.blocked.push(Blocked::new(&wish.subscription.name, cause, message));
+            let needs =
+                wish.installed.iter().flat_map(|csv| &self.graph.nodes[*csv].needs).map(|need| Fact::Need(*need));
+            let mut dropped: HashSet<_> = needs.filter(|need| self.is_unmet_today(*need)).collect();
+            dropped.insert(Fact::Wish(id));
+            self.facts.retain(|fact| !dropped.contains(fact));
+            self.facts.push(Fact::Held(id));
+        }
+        self.facts.sort();
+    }
+
+    /// Whether this is a need of an installed CSV that no installed CSV meets.
+    fn is_unmet_today(&self, fact: Fact) -> bool {
+        let Fact::Need(id) = fact else { return false };
+        let need = &self.graph.needs[id];
+        need.owner.is_some() && need.candidates.first().is_none_or(|best| self.graph.nodes[*best].csv().is_none())
+    }
+
+    /// Holds the Subscriptions in a conflict. If it has none, the trouble is among what is installed, and no choice can
+    /// mend it, so the least that will do is waived.
+    fn give_way(&mut self, conflict: &[Fact]) -> bool {
+        let conflict = self.rules.essence(conflict.to_vec());
+        let Explanation { cause, trouble, remedy } = explain::conflict(self.graph, self.rules, &conflict);
+        let message = format!("{trouble}; {remedy}");
+        let involved = wishes(&conflict);
+        if !involved.is_empty() {
+            self.hold(&involved, cause, &message);
+            return true;
+        }
+
+        let is_clash = |fact: &&Fact| matches!(fact, Fact::Clash(..) | Fact::Withdrawn(_));
+        let is_unmet = |fact: &&Fact| self.is_unmet_today(**fact);
+        let is_installed_need = |fact: &&Fact| matches!(fact, Fact::Need(id) if self.graph.needs[*id].owner.is_some());
+        let find = |test: &dyn Fn(&&Fact) -> bool| conflict.iter().find(test).copied();
+        let Some(waived) = find(&is_unmet).or_else(|| find(&is_clash)).or_else(|| find(&is_installed_need)) else {
+            return false;
+        };
+        self.facts.retain(|fact| *fact != waived);
+        let has_held = conflict.iter().any(|fact| matches!(fact, Fact::Held(_)));
+        if !has_held && !conflict.iter().any(|fact| self.is_being_replaced(*fact)) {
+            self.ownerless.push(message);
+        } else if !(has_held && is_clash(&&waived)) {
+            // A Subscription that is held for a clash has been told about it already.
+            self.resolution.warnings.push(message);
+        }
+        true
+    }
+
+    /// Whether this is about a CSV that an upgrade is about to remove, and its trouble with it.
+    fn is_being_replaced(&self, fact: Fact) -> bool {
+        let Fact::Unsubscribed(id) = fact else { return false };
+        let mut csvs = self.graph.nodes.iter().map_while(Node::csv);
+        csvs.any(|csv| csv.installed.replaces == self.graph.nodes[id].name())
+    }
+
+    /// If the best choices include what a source that cannot be read might offer, the answer depends on that source.
+    fn wait_for_unknown_source(&mut self, choices: &[Choice]) -> bool {
+        for choice in choices {
+            let (Origin::Unknown(source), Motive::Need(need, index)) =
+                (self.graph.nodes[choice.node].origin, choice.motive)
+            else {
+                continue;
+            };
+            let message = format!(
+                "{}; it may be the first choice for {}, which {} needs",
+                offers::unavailable(source, source.catalog.as_ref().err().map_or("", String::as_str)),
+                self.graph.needs[need].requirement,
+                self.graph.nodes[choices[index].node].name(),
+            );
+            if let Fact::Wish(id) = root(choices, choice.motive) {
+                self.hold(&[id], Cause::SourceUnavailable, &message);
+            } else {
+                // The chain began with a need of an installed CSV, which has to wait.
+                let mut first = (need, index);
+                while let Motive::Need(need, index) = choices[first.1].motive {
+                    first = (need, index);
+                }
+                self.facts.retain(|fact| *fact != Fact::Need(first.0));
+                self.resolution.warnings.push(message);
+            }
+            return true;
+        }
+        false
+    }
+
+    /// Says why each Subscription that does not get its best candidate does not, given what those before it got.
+    fn report_withheld(&mut self, choices: &[Choice]) {
+        let chosen: HashSet<_> = choices.iter().map(|choice| choice.node).collect();
+        let mut given = Vec::new();
+        for id in wishes(&self.facts) {
+            let wish = &self.graph.wishes[id];
+            let Some(&got) = wish.candidates.iter().find(|candidate| chosen.contains(candidate)) else { continue };
+            let best = self.graph.nodes[wish.candidates[0]].name();
+            let withheld = match &wish.out_of_reach {
+                Some(out_of_reach) => Some(out_of_reach.clone()),
+                None if best == self.graph.nodes[got].name() => None,
+                None => {
+                    let mut facts = [&self.facts[..], &given, &[Fact::Given(id, wish.candidates[0])]].concat();
+                    facts.sort();
+                    match self.rules.solve(&facts) {
+                        Err(Impasse::Conflict(conflict)) => {
+                            let conflict = self.rules.essence(conflict);
+                            Some((best, explain::conflict(self.graph, self.rules, &conflict).trouble))
+                        }
+                        Err(Impasse::Exhausted) => Some((best, format!("{best} does not fit the other operators"))),
+                        Ok(_) => None,
+                    }
+                }
+            };
+            if let Some((bundle, message)) = withheld {
+                let subscription = wish.subscription.name.clone();
+                self.resolution.withheld.push(Withheld { subscription, bundle: bundle.to_owned(), message });
+            }
+            given.push(Fact::Given(id, got));
+        }
+    }
+
+    fn report_installs(&mut self, namespace: &Namespace, choices: &[Choice]) {
+        let mut replaced = HashMap::<NodeId, NodeId>::new();
+        for wish in wishes(&self.facts).into_iter().map(|id| &self.graph.wishes[id]) {
+            if let Some(installed) = wish.installed {
+                replaced.extend(wish.candidates.iter().map(|candidate| (*candidate, installed)));
+            }
+        }
+        for choice in choices {
+            let Origin::Offered(offer) = self.graph.nodes[choice.node].origin else { continue };
+            let Offer { source, package, channel, entry } = offer;
+            let mut subscriptions: Vec<_> = namespace.subscriptions.iter().map(|(it, _)| *it).collect();
+            subscriptions.retain(|it| {
+                it.package == package.name() && it.takes_channel(channel.name()) && it.takes_source(source)
+            });
+            let is_done = namespace.existing.contains(entry.name())
+                && !subscriptions.is_empty()
+                && subscriptions.iter().all(|subscription| subscription.current_csv == entry.name());
+            if is_done {
+                continue;
+            }
+            let replaced = replaced.get(&choice.node).map(|id| self.graph.nodes[*id].name());
+            let generated_name = [package.name(), channel.name(), &source.id.name, &source.id.namespace];
+            self.resolution.install.push(Install {
+                bundle: entry.name().to_owned(),
+                package: package.name().to_owned(),
+                channel: channel.name().to_owned(),
+                catalog: source.id.clone(),
+                version: offer.bundle().version().map(ToString::to_string),
+                image: offer.bundle().image().map(str::to_owned),
+                replaces: replaced.or(entry.replaces()).map(str::to_owned),
+                is_upgrade: replaced.is_some(),
+                new_subscription: subscriptions.is_empty().then(|| generated_name.join("-")),
+                subscriptions: subscriptions.iter().map(|subscription| subscription.name.clone()).collect(),
+                needed_by: match choice.motive {
+                    Motive::Fact(_) => None,
+                    Motive::Need(need, index) => Some(NeededBy {
+                        bundle: self.graph.nodes[choices[index].node].name().to_owned(),
+                        requirement: self.graph.needs[need].requirement.to_string(),
+                    }),
+                },
+            });
+        }
+    }
+}

@@ -3,12 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use olm_api::{condition::UPGRADEABLE, csv::Phase, names};
+use semver::Version;
 use versions::Chains;
 
 use crate::{
-    Blocker, Kind, Scope, Target, World,
+    Blocker, Index, Kind, Scope, Target, World,
     view::{CONDITION, Cached, Csv, SUBSCRIPTION, Subscription, View},
 };
+
+/// A CSV is far back in line if this many of its nearest ancestors wait in the same phase as it does.
+const FAR_BACK: usize = 3;
 
 pub(crate) struct ReplacementChain {
     /// From its predecessor back.
@@ -19,6 +23,8 @@ pub(crate) struct ReplacementChain {
     pub strangers: Vec<Cached<Csv>>,
     /// The CSVs that replace each other in a ring, if it is one of them. None of them replaces any.
     pub cycle: Option<Vec<String>>,
+    /// Whether only its nearest relatives are listed, which is enough to say that it waits, and for nothing else.
+    pub is_partial: bool,
 }
 
 impl ReplacementChain {
@@ -37,7 +43,38 @@ impl ReplacementChain {
         let mut by_name: BTreeMap<_, _> = others.iter().map(|other| (other.name(), other.clone())).collect();
         let mut take = |names: Vec<&str>| names.into_iter().filter_map(|name| by_name.remove(name)).collect();
         let (ancestors, descendants) = (take(chains.ancestors(csv.name())), take(chains.descendants(csv.name())));
-        Self { ancestors, descendants, strangers: by_name.into_values().collect(), cycle }
+        Self { ancestors, descendants, strangers: by_name.into_values().collect(), cycle, is_partial: false }
+    }
+
+    /// The nearest relatives of a CSV that can only wait, because it is far back in line to be installed or deleted.
+    ///
+    /// A task is woken by what it read. If each CSV of a long chain read all the others, every step at the front would
+    /// have the whole chain planned again, and the cost would grow with the cube of its length.
+    pub fn of_far_back(world: &World<'_>, csv: &View<Csv>) -> Option<Self> {
+        let line = Line::of(csv)?;
+        let mut ancestors: Vec<Cached<Csv>> = Vec::new();
+        while ancestors.len() < FAR_BACK {
+            let newer = ancestors.last().map_or(csv, |last| last);
+            let older = world.live_csv(csv.namespace(), &newer.spec.replaces)?;
+            // No cycle can rise all the way round, so one of its members always reads the whole chain and finds it.
+            if Line::of(&older) != Some(line) || release_order(&older) >= release_order(newer) {
+                return None;
+            }
+            ancestors.push(older);
+        }
+        if world.is_installed(csv) {
+            return None;
+        }
+        // One that waits to be installed is shown no successor, so it gives way to none until it is near the front.
+        let mut descendants = Vec::new();
+        if line == Line::ToBeDeleted {
+            descendants = world.live_csvs(Scope::Index(Index::replacing(csv.namespace(), csv.name())));
+            descendants.retain(|next| next.namespace() == csv.namespace() && next.spec.replaces == csv.name());
+            if descendants.is_empty() {
+                return None;
+            }
+        }
+        Some(Self { ancestors, descendants, strangers: Vec::new(), cycle: None, is_partial: true })
     }
 
     pub fn relatives(&self) -> impl Iterator<Item = &Cached<Csv>> {
@@ -96,4 +133,25 @@ impl ReplacementChain {
             Blocker::new(object, format!("still names the deleted CSV {named}"), step)
         })
     }
+}
+
+/// What the CSVs of a chain wait in line for, oldest first.
+#[derive(Clone, Copy, PartialEq)]
+enum Line {
+    ToBeInstalled,
+    ToBeDeleted,
+}
+
+impl Line {
+    fn of(csv: &Csv) -> Option<Self> {
+        match csv.phase {
+            Phase::None | Phase::Pending => Some(Self::ToBeInstalled),
+            Phase::Replacing => Some(Self::ToBeDeleted),
+            _ => None,
+        }
+    }
+}
+
+fn release_order(csv: &View<Csv>) -> (Option<Version>, &str) {
+    (Version::parse(&csv.spec.version).ok(), csv.name())
 }

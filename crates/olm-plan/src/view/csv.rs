@@ -154,7 +154,10 @@ impl Detail for Csv {
         }))
     }
 
-    fn indexes(&self, _: &Meta, found: &mut dyn FnMut(Index<'_>)) {
+    fn indexes(&self, meta: &Meta, found: &mut dyn FnMut(Index<'_>)) {
+        if !self.spec.replaces.is_empty() {
+            found(Index::replacing(meta.namespace(), &self.spec.replaces));
+        }
         self.serving_deployments().for_each(|entry| found(Index::ServesThrough(&names::service(&entry.name))));
         self.reports_to.iter().for_each(|name| found(Index::ReportsTo(name)));
         if self.targets() == Some(Targets::All) {

@@ -61,6 +61,13 @@ pub enum Index<'a> {
     OlmOperator,
 }
 
+impl<'a> Index<'a> {
+    /// CSVs, by their namespace and `spec.replaces`. Users match on all variants, so this borrows one that fits.
+    pub(crate) fn replacing(namespace: &'a str, name: &'a str) -> Self {
+        Self::LabelledOwner("spec.replaces", namespace, name)
+    }
+}
+
 /// The view of an object of any kind.
 pub trait Object: Any + Send + Sync {
     /// Its metadata.

@@ -2,7 +2,7 @@
 //! garbage collection, and pods that run unless their image is called "broken".
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
@@ -26,6 +26,8 @@ pub struct Model {
     pub runs_pods: bool,
     /// Every write so far.
     pub log: Vec<Write>,
+    /// How often a plan has read all the CSVs of a namespace, and so would be woken by a change to any.
+    pub csv_lists: Cell<usize>,
     issued: RefCell<BTreeMap<String, Arc<Issued>>>,
 }
 
@@ -55,6 +57,7 @@ impl Model {
             discovery: Discovery::Served,
             runs_pods: true,
             log: Vec::new(),
+            csv_lists: Cell::default(),
             issued: RefCell::default(),
         }
     }
@@ -233,6 +236,9 @@ impl Cluster for Model {
     }
 
     fn list(&self, kind: Kind, scope: Scope<'_>) -> Vec<Arc<dyn Object>> {
+        if kind == Kind::Csv && !matches!(scope, Scope::Index(_)) {
+            self.csv_lists.update(|count| count + 1);
+        }
         let is_in_scope = |view: &Arc<dyn Object>| match scope {
             Scope::All => true,
             Scope::Namespace(namespace) => view.meta().namespace() == namespace,

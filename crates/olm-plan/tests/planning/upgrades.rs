@@ -24,6 +24,61 @@ fn a_long_chain_runs_each_version_in_turn() {
     assert_eq!(succeeded.map(|write| write.target.clone()).collect::<Vec<_>>(), (1..=6).map(v).collect::<Vec<_>>());
 }
 
+/// Versions 1 to `length`, of which the first replaces `first_replaces`.
+fn long_chain(length: u32, first_replaces: u32, alter: fn(serde_json::Value) -> serde_json::Value) -> Model {
+    let mut model = Model::tenant();
+    for version in 1..=length {
+        let replaces = v(if version == 1 { first_replaces } else { version - 1 }).name;
+        model.submit(&v(version), alter(csv(json!({"replaces": replaces, "version": format!("1.0.{version}")}))));
+    }
+    model
+}
+
+#[test]
+fn only_the_ends_of_a_long_chain_read_all_of_it() {
+    for phase in ["Pending", "Replacing"] {
+        let lists = [10, 30].map(|length| {
+            let mut model = long_chain(length, 0, |csv| csv);
+            if phase == "Pending" {
+                model.patch(&v(1), json!({"metadata": {"annotations": {olm_plan::PAUSED: "true"}}}));
+            } else {
+                (1..length).for_each(|version| model.force(&v(version), "Replacing", "BeingReplaced"));
+                model.edit(&v(length), |last| *last = needy(last.clone()));
+            }
+            model.settle();
+            assert_eq!(model.phase(&v(length - 1)), phase);
+            model.csv_lists.set(0);
+            model.tasks().iter().for_each(|task| assert!(task.plan(&model.world()).writes.is_empty()));
+            model.csv_lists.get()
+        });
+        assert!(lists[0] > 0 && lists[0] == lists[1], "{phase}: {lists:?}");
+    }
+}
+
+#[test]
+fn a_csv_far_back_in_line_still_gives_way_and_is_restored() {
+    let mut model = long_chain(9, 0, needy);
+    model.settle();
+    assert_eq!(phases(&model, 1..=9), [["Replacing"; 8].as_slice(), &["Pending"]].concat());
+    model.delete(&v(9));
+    model.settle();
+    assert_eq!(phases(&model, 7..=8), ["Replacing", "Pending"]);
+    model.submit(&v(9), replacing(8));
+    model.settle();
+    assert_eq!(phases(&model, 1..=9), [["gone"; 8].as_slice(), &["Succeeded"]].concat());
+}
+
+#[test]
+fn a_long_cycle_is_found_and_comes_to_rest() {
+    for phase in ["Pending", "Replacing"] {
+        let mut model = long_chain(9, 9, |csv| csv);
+        (1..=9).for_each(|version| model.force(&v(version), phase, "BeingReplaced"));
+        model.settle();
+        assert_eq!(phases(&model, 1..=9), ["Pending"; 9]);
+        assert!(model.message(&v(1)).contains("is in a cycle"), "{}", model.message(&v(1)));
+    }
+}
+
 #[test]
 fn a_successor_replaces_a_predecessor_that_cannot_get_there() {
     let unsupported = csv(json!({"installModes": []}));

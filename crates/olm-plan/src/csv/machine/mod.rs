@@ -29,7 +29,11 @@ const NEWCOMER_GRACE: SignedDuration = SignedDuration::from_secs(2);
 const MOST_STEPS: usize = 16;
 
 pub(super) fn run(world: &World<'_>, csv: &View<Csv>, membership: Membership) -> Plan {
-    let chain = ReplacementChain::of(world, csv);
+    let far_back = match membership {
+        Membership::Member(_) => ReplacementChain::of_far_back(world, csv),
+        _ => None,
+    };
+    let chain = far_back.unwrap_or_else(|| ReplacementChain::of(world, csv));
     let mut progress = StatusUpdate::new(world, csv);
     let group = match membership {
         Membership::Member(group) => group,
@@ -165,7 +169,9 @@ impl<'a> PhaseMachine<'a> {
             }
         }
         match phase {
-            Phase::Replacing => self.plan.writes.extend(install::hold_conversions(world, csv, self.chain)),
+            Phase::Replacing if !self.chain.is_partial => {
+                self.plan.writes.extend(install::hold_conversions(world, csv, self.chain));
+            }
             Phase::Deleting if csv.phase == phase => self.plan.writes = Vec::from_iter(Write::delete(&csv.meta)),
             _ => {}
         }

@@ -49,6 +49,8 @@ pub const PROPERTIES: &str = "operatorframework.io/properties";
 pub const ALONGSIDE_PREFIX: &str = "operatorframework.io/installed-alongside-";
 /// Annotation on a certificate Secret and a pod template: the SHA-256 of the CA.
 pub const CA_HASH: &str = "olmcahash";
+/// Annotation, with the value `true`, on a ClusterServiceVersion that the controller is to leave as it is.
+pub const PAUSED: &str = "steward.dev/paused";
 /// kubectl's annotation, which copies leave out.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// The key of a certificate Secret that holds the CA's certificate.

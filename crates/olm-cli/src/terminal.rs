@@ -73,13 +73,16 @@ pub fn print_parts(parts: &[(Tone, &str)]) {
     print_trusted(&parts.iter().map(|(tone, text)| tone.paint(text)).collect::<String>());
 }
 
+/// A longer cell pushes only its own row aside. This is as long as an object's name can be.
+const WIDEST_COLUMN: usize = 253;
+
 /// Prints rows in aligned columns.
 pub fn print_table(indent: &str, rows: &[Vec<(Tone, String)>]) {
     let rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(|(tone, text)| tone.paint(text)).collect()).collect();
     let width = |column| {
         rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| console::measure_text_width(cell)).max()
     };
-    let widths: Vec<_> = (0..).map_while(width).collect();
+    let widths: Vec<_> = (0..).map_while(width).map(|width| width.min(WIDEST_COLUMN)).collect();
     for row in &rows {
         let cells = row.iter().zip(&widths).map(|(cell, width)| console::pad_str(cell, *width, Alignment::Left, None));
         print_trusted(&format!("{indent}{}", cells.collect::<Vec<_>>().join("   ")));

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use kube::{ResourceExt, api::DynamicObject};
+use olm_install::Object;
 use tokio::time::{Instant, sleep};
 
-use crate::cluster::{Cluster, Title};
+use crate::cluster::Cluster;
 use crate::failure::{Exit, Failure};
 use crate::terminal::Progress;
 
@@ -58,16 +58,16 @@ impl Deadline {
 }
 
 /// Waits until these objects, which have been deleted, are gone.
-pub async fn until_gone(cluster: &Cluster, objects: &[DynamicObject], deadline: Deadline) -> Result<(), Failure> {
+pub async fn until_gone(cluster: &Cluster, objects: &[Object], deadline: Deadline) -> Result<(), Failure> {
     let look = async || Ok(cluster.survivor(objects).await?.map_or(Seen::Done(()), |left| lingering(&left)));
     deadline.wait(look).await
 }
 
 /// Says why a deleted object is still there.
-pub fn lingering<T>(object: &DynamicObject) -> Seen<T> {
-    Seen::Waiting(match object.finalizers() {
-        [] => format!("{} is still there", Title(object)),
-        [only] if only == olm_api::names::FINALIZER => format!("{} waits for olm-operator to clean up", Title(object)),
-        finalizers => format!("{} is held by the finalizer {}", Title(object), finalizers.join(", ")),
+pub fn lingering<T>(object: &Object) -> Seen<T> {
+    Seen::Waiting(match object.metadata.finalizers.as_deref().unwrap_or_default() {
+        [] => format!("{} is still there", object.id()),
+        [only] if only == olm_api::names::FINALIZER => format!("{} waits for olm-operator to clean up", object.id()),
+        finalizers => format!("{} is held by the finalizer {}", object.id(), finalizers.join(", ")),
     })
 }

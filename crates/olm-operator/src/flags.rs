@@ -1,6 +1,6 @@
 //! The command line. The controller takes every flag of upstream's, spelt as there.
 
-use std::{collections::BTreeSet, path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, ffi::OsString, path::PathBuf, time::Duration};
 
 use annotations::AnnotationsSpec;
 use anyhow::bail;
@@ -41,6 +41,29 @@ pub struct CommandLine {
     pub command: Option<olm_cli::AnyCommand>,
     #[command(flatten)]
     pub controller: Controller,
+}
+
+/// Moves kubectl's flags for choosing a cluster from before a subcommand, where aliases put them, to just after it. A
+/// subcommand that uses no cluster does without them. `--namespace` is not among them, since it is the controller's.
+pub fn subcommand_first(mut words: Vec<OsString>, root: &clap::Command) -> Vec<OsString> {
+    let mut end = 1;
+    while let Some(word) = words.get(end).map(|word| word.to_string_lossy()) {
+        if matches!(&*word, "--kubeconfig" | "--context" | "-n") {
+            end += 2;
+        } else if ["--kubeconfig=", "--context=", "-n"].iter().any(|flag| word.starts_with(flag)) {
+            end += 1;
+        } else {
+            break;
+        }
+    }
+    if let Some(subcommand) = words.get(end).and_then(|name| root.find_subcommand(name)) {
+        if subcommand.get_arguments().any(|flag| flag.get_long() == Some("kubeconfig")) {
+            words[1..=end].rotate_right(1);
+        } else {
+            words.drain(1..end);
+        }
+    }
+    words
 }
 
 /// As in Go, a switch takes a value only after `=`.
@@ -183,7 +206,26 @@ mod tests {
     }
 
     #[test]
-    fn half_a_key_pair_or_a_flag_before_a_subcommand_is_refused() {
+    fn the_cluster_can_be_chosen_before_the_subcommand() {
+        let cases = [
+            (
+                "olm --kubeconfig k --context=c -n status status -A",
+                "olm status --kubeconfig k --context=c -n status -A",
+            ),
+            ("olm -nshop uninstall shop", "olm uninstall -nshop shop"),
+            ("olm --context c check bundle", "olm check bundle"),
+            ("olm --kubeconfig", "olm --kubeconfig"),
+            ("olm --debug status", "olm --debug status"),
+        ];
+        for (typed, expected) in cases {
+            let root = <CommandLine as clap::CommandFactory>::command();
+            let words = subcommand_first(typed.split(' ').map(OsString::from).collect(), &root);
+            assert_eq!(words.join(" ".as_ref()), expected);
+        }
+    }
+
+    #[test]
+    fn half_a_key_pair_or_a_controllers_flag_before_a_subcommand_is_refused() {
         assert!(parse("--tls-cert c").unwrap_err().to_string().contains("go together"));
         assert!(parse("--namespace x status").is_err());
     }

@@ -20,7 +20,8 @@ fn main() -> ExitCode {
             return print_version();
         }
     }
-    let line = CommandLine::from_arg_matches(&root.clone().get_matches()).unwrap_or_else(|error| error.exit());
+    let matches = root.clone().get_matches_from(flags::subcommand_first(std::env::args_os().collect(), &root));
+    let line = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let outcome = match line.command {
         Some(command) => run_subcommand(command, root),
         None if line.controller.version => Ok(print_version()),

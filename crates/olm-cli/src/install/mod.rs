@@ -1,23 +1,21 @@
 //! `install`: what the catalog operator does for a bundle, with every check made before the first write.
+//!
+//! The decisions are `olm_install`'s. Here, `gather` reads the cluster for it, `wording` and `rights` print its plan,
+//! and `execute` carries that out.
 
-mod crd_change;
+mod bundles;
 mod execute;
-mod group;
-mod lineage;
-mod order;
-mod ownership;
-mod plan;
-mod render;
+mod gather;
 mod rights;
+mod wording;
 
-use std::collections::HashMap;
+use olm_api::Targets;
+use olm_install::{Change, Plan, Request};
 
-use olm_bundle::{Bundle, Finding};
-
-use self::plan::Plan;
+use self::bundles::Bundles;
 use crate::check::Sources;
-use crate::cluster::{self, Connection, Title};
-use crate::failure::{Exit, Failure};
+use crate::cluster::{self, Cluster, Connection};
+use crate::failure::Failure;
 use crate::terminal::{self, Tone};
 use crate::waiting::Patience;
 
@@ -73,43 +71,33 @@ fn watched_namespace(text: &str) -> Result<String, &'static str> {
 }
 
 pub async fn run(args: &Args) -> Result<(), Failure> {
-    let bundles = order::by_needs(read(&args.sources).await?);
-    let cluster = args.connection.open().await?;
+    let bundles = Bundles::read(&args.sources).await?;
+    let install = Install { args, bundles, cluster: args.connection.open().await? };
+    let (bundles, namespace) = (&install.bundles.all, &install.cluster.namespace);
 
     let mut plans = Vec::new();
-    for index in 0..bundles.len() {
-        let plan = Plan::make(&cluster, args, &bundles, index).await?;
+    for (index, bundle) in bundles.iter().enumerate() {
+        let plan = install.plan(index).await?;
         // Running `install v1 v2` a second time is no downgrade.
-        let overtaken =
-            plan.lineage.is_downgrade && bundles[index + 1..].iter().any(|it| it.package == plan.bundle.package);
-        if !overtaken {
-            plan.warnings.iter().for_each(terminal::warn);
+        let has_successor = bundles[index + 1..].iter().any(|later| later.package == bundle.package);
+        if !(has_successor && matches!(plan.change, Change::Downgrade(_))) {
+            plan.warnings.iter().for_each(|warning| terminal::warn(wording::warning(warning, bundle, namespace)));
             plans.push((index, plan));
         }
     }
-    admit(plans.iter().map(|(_, plan)| plan), args.overrides)?;
+    install.admit(&plans)?;
 
     for (turn, (index, mut plan)) in plans.into_iter().enumerate() {
         if turn > 0 && !args.dry_run {
-            plan = Plan::make(&cluster, args, &bundles, index).await?;
-            admit([&plan], args.overrides)?;
+            plan = install.plan_again(index, &plan).await?;
         }
-        terminal::print_parts(&[(Tone::Heading, &plan.headline(&cluster.namespace))]);
+        terminal::print_parts(&[(Tone::Heading, &wording::headline(&plan, &bundles[index], namespace))]);
         if args.dry_run {
-            execute::describe(&plan);
-            rights::print(&plan, &cluster.namespace);
-            continue;
+            wording::print_steps(&plan);
+            rights::print(&plan.grants, namespace);
+        } else {
+            install.execute(index, &plan).await?;
         }
-        let deadline = args.patience.start();
-        execute::write(&cluster, &plan, deadline).await?;
-        execute::settle(&cluster, &plan, deadline).await?;
-        if plan.waits_for_own_crds {
-            let rest = Plan::make(&cluster, args, &bundles, index).await?;
-            admit([&rest], args.overrides)?;
-            execute::write(&cluster, &rest, deadline).await?;
-        }
-        let done = format!(" {} is running in namespace {}", plan.bundle.name(), cluster.namespace);
-        terminal::print_parts(&[(Tone::Good, "Succeeded:"), (Tone::Plain, &done)]);
     }
     if args.dry_run {
         terminal::print("Dry run: nothing was changed.");
@@ -117,64 +105,68 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
     Ok(())
 }
 
-async fn read(sources: &Sources) -> Result<Vec<Bundle>, Failure> {
-    let (mut bundles, mut errors) = (Vec::new(), Vec::new());
-    for source in sources.iter() {
-        let report = olm_bundle::read_with(&source, &sources.registry.options()).await;
-        let (fatal, warnings): (Vec<_>, Vec<_>) = report.findings.into_iter().partition(Finding::is_error);
-        warnings.iter().for_each(terminal::warn);
-        errors.extend(fatal);
-        bundles.extend(report.bundle);
-    }
-    sound(&errors).map(|()| bundles)
+/// One run of the command. A bundle is known by its index.
+struct Install<'a> {
+    args: &'a Args,
+    bundles: Bundles,
+    cluster: Cluster,
 }
 
-fn sound<'a>(errors: impl IntoIterator<Item = &'a Finding>) -> Result<(), Failure> {
-    let errors: Vec<_> = errors.into_iter().map(Finding::to_string).collect();
-    if errors.is_empty() {
-        Ok(())
-    } else {
-        Err(Failure::new(Exit::BadBundle, "cannot install this bundle").because(errors))
+impl Install<'_> {
+    async fn plan(&self, index: usize) -> anyhow::Result<Plan> {
+        let (bundles, Args { watch_namespaces, overrides, .. }) = (&self.bundles.all, self.args);
+        let mut request = Request::new(&bundles[index], &self.cluster.namespace);
+        (request.earlier, request.later) = (&bundles[..index], &bundles[index + 1..]);
+        request.targets = (!watch_namespaces.is_empty()).then(|| Targets::from_wire(watch_namespaces));
+        request.overrides.allow_downgrade = overrides.allow_downgrade;
+        request.overrides.allow_shared = overrides.allow_shared;
+        request.overrides.take_ownership = overrides.take_ownership;
+        request.overrides.skip_crd_check = overrides.skip_crd_check;
+        request.overrides.skip_needs = overrides.skip_needs;
+        gather::plan(&self.cluster, &request).await
     }
-}
 
-/// Fails with everything that speaks against these plans, alone or together.
-fn admit<'a>(plans: impl IntoIterator<Item = &'a Plan<'a>>, overrides: Overrides) -> Result<(), Failure> {
-    let (mut reasons, mut names, mut carriers) = (Vec::new(), Vec::new(), HashMap::new());
-    for plan in plans {
-        sound(&plan.flaws)?;
-        let before = reasons.len();
-        reasons.extend(plan.refusals.iter().cloned());
-        for step in &plan.steps {
-            let (title, package) = (Title(&step.object).to_string(), &plan.bundle.package);
-            let other = carriers.entry(title.clone()).or_insert(package);
-            if *other != package && !overrides.take_ownership {
-                reasons.push(format!("both {other} and {package} carry {title}; --take-ownership lets them share it"));
+    /// Plans a bundle anew, since this run has changed the cluster, and warns of what the `earlier` plan did not.
+    async fn plan_again(&self, index: usize, earlier: &Plan) -> Result<Plan, Failure> {
+        let planned = [(index, self.plan(index).await?)];
+        for warning in planned[0].1.warnings.iter().filter(|warning| !earlier.warnings.contains(warning)) {
+            terminal::warn(wording::warning(warning, &self.bundles.all[index], &self.cluster.namespace));
+        }
+        self.admit(&planned)?;
+        let [(_, plan)] = planned;
+        Ok(plan)
+    }
+
+    /// Fails with everything that speaks against these plans, alone or together.
+    fn admit(&self, plans: &[(usize, Plan)]) -> Result<(), Failure> {
+        let (mut reasons, mut names) = (Vec::new(), Vec::new());
+        let carried_twice = olm_install::carried_twice(plans.iter().map(|(_, plan)| plan));
+        for (&(index, ref plan), mut shared) in plans.iter().zip(carried_twice) {
+            bundles::reject(plan.flaws.iter().map(|flaw| self.bundles.locate(index, flaw, &flaw.message)).collect())?;
+            if self.args.overrides.take_ownership {
+                shared.clear();
+            }
+            let bundle = &self.bundles.all[index];
+            for refusal in plan.refusals.iter().chain(&shared) {
+                let locate = |flaw: &_, message: &str| self.bundles.locate(index, flaw, message);
+                reasons.push(wording::refusal(refusal, bundle, &self.cluster.namespace, locate));
+                names.push(bundle.name());
             }
         }
-        names.extend((reasons.len() > before).then(|| plan.bundle.name()));
-    }
-    Failure::refuse(&format!("install {}", names.join(", ")), reasons)
-}
-
-#[cfg(test)]
-mod fixtures {
-    use olm_api::csv::ClusterServiceVersion;
-    use olm_bundle::{Bundle, Source};
-    use serde_json::json;
-
-    use crate::installed::Installed;
-
-    pub async fn hello(version: &str) -> Bundle {
-        let folder = format!("{}/../../deploy/examples/hello-operator/{version}", env!("CARGO_MANIFEST_DIR"));
-        olm_bundle::read(&Source::Path(folder.into())).await.bundle.unwrap()
+        names.dedup();
+        Failure::refuse(&format!("install {}", names.join(", ")), reasons)
     }
 
-    pub fn installed(namespace: &str, name: &str, replaces: &str) -> Installed {
-        let metadata = json!({"name": name, "namespace": namespace, "uid": format!("{namespace}/{name}")});
-        let spec = json!({"version": name.rsplit_once(".v").unwrap().1, "replaces": replaces});
-        Installed::new(
-            serde_json::from_value::<ClusterServiceVersion>(json!({"metadata": metadata, "spec": spec})).unwrap(),
-        )
+    async fn execute(&self, index: usize, plan: &Plan) -> Result<(), Failure> {
+        let (cluster, name, deadline) = (&self.cluster, self.bundles.all[index].name(), self.args.patience.start());
+        execute::steps(cluster, &plan.steps, deadline).await?;
+        execute::settle(cluster, plan, name, deadline).await?;
+        execute::steps(cluster, &plan.after_success, deadline).await?;
+        if plan.waits_for_own_crds {
+            execute::steps(cluster, &self.plan_again(index, plan).await?.steps, deadline).await?;
+        }
+        let done = format!(" {name} is running in namespace {}", cluster.namespace);
+        terminal::print_parts(&[(Tone::Good, "Succeeded:"), (Tone::Plain, &done)]);
+        Ok(())
     }
 }

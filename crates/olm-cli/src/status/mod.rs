@@ -5,16 +5,16 @@ mod tree;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use kube::ResourceExt;
-use olm_api::csv::{Phase, RequirementStatus};
-use olm_api::names;
+use olm_api::Targets;
+use olm_api::csv::{ClusterServiceVersion, Phase, RequirementStatus};
+use olm_install::Installed;
 use olm_plan::{Blocker, CertificateReport, DeploymentReport, Explanation, WebhookReport};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 
 use crate::cluster::{Cluster, Connection};
 use crate::failure::{Exit, Failure};
-use crate::installed::Installed;
+use crate::installed;
 use crate::terminal::{self, Format, Tone};
 
 pub const EXAMPLES: &str = "Examples:
@@ -49,21 +49,32 @@ struct Summary {
     phase: Phase,
     reason: String,
     message: String,
+    paused: bool,
 }
 
 impl Summary {
     fn of(it: &Installed) -> Self {
-        let targets = it.csv.annotations().get(names::TARGET_NAMESPACES).into_iter().flat_map(|list| list.split(','));
         Self {
             namespace: it.namespace.clone(),
             name: it.name.clone(),
             package: it.package.clone(),
             version: it.csv.spec.version.clone(),
-            watches: targets.map(|name| if name.is_empty() { "*" } else { name }.to_owned()).collect(),
+            watches: match it.targets() {
+                Some(Targets::All) => vec!["*".to_owned()],
+                Some(listed) => listed.to_wire(),
+                None => Vec::new(),
+            },
             phase: it.csv.phase(),
             reason: it.csv.reason().to_string(),
             message: it.csv.status.as_ref().map(|status| status.message.clone()).unwrap_or_default(),
+            paused: it.is_paused(),
         }
+    }
+
+    /// The phase as people are shown it. A paused CSV keeps its phase, whatever becomes of its operator.
+    fn state(&self) -> (Tone, String) {
+        let (tone, name) = phase(self.phase);
+        if self.paused { (Tone::Waiting, format!("{name} (paused)")) } else { (tone, name.to_owned()) }
     }
 }
 
@@ -110,19 +121,24 @@ fn phase(phase: Phase) -> (Tone, &'static str) {
 pub async fn run(args: &Args) -> Result<(), Failure> {
     let cluster = args.connection.open().await?;
     let (namespace, place) = match args.all_namespaces {
-        true => ("", "any namespace".to_owned()),
-        false => (cluster.namespace.as_str(), format!("namespace {}", cluster.namespace)),
+        true => (None, "any namespace".to_owned()),
+        false => (Some(cluster.namespace.as_str()), format!("namespace {}", cluster.namespace)),
     };
-    let mut operators = Installed::list(&cluster, namespace).await?;
-    operators.sort_by(|a, b| (&a.namespace, &a.package).cmp(&(&b.namespace, &b.package)));
-    if let Some(name) = &args.name {
-        operators.retain(|it| it.name == *name || it.package == *name);
-        if operators.is_empty() {
-            return Err(Failure::new(
-                Exit::Failed,
-                format!("{name} is not installed in {place}; `status -A` lists all"),
-            ));
+    let is_asked_for = |it: &Installed| args.name.as_ref().is_none_or(|name| it.name == *name || it.package == *name);
+    let warn_if_odd = |it: &Installed, raw: &RawValue| {
+        if is_asked_for(it)
+            && let Err(error) = serde_json::from_str::<ClusterServiceVersion>(raw.get())
+        {
+            terminal::warn(format_args!("{it} cannot be read in full: {error}"));
         }
+    };
+    let mut operators = installed::list_and_inspect(&cluster, namespace, warn_if_odd).await?;
+    operators.retain(is_asked_for);
+    operators.sort_by(|a, b| (&a.namespace, &a.package).cmp(&(&b.namespace, &b.package)));
+    if let Some(name) = &args.name
+        && operators.is_empty()
+    {
+        return Err(Failure::new(Exit::Failed, format!("{name} is not installed in {place}; `status -A` lists all")));
     }
     let summaries: Vec<_> = operators.iter().map(Summary::of).collect();
     match args.output {
@@ -138,11 +154,10 @@ fn list(summaries: &[Summary], with_namespace: bool) {
     let header = ["NAMESPACE", "PACKAGE", "NAME", "VERSION", "WATCHES", "PHASE", "MESSAGE"];
     let rows = summaries.iter().map(|it| {
         let plain = |text: &str| (Tone::Plain, text.to_owned());
-        let (tone, phase) = phase(it.phase);
         let message = if it.phase == Phase::Succeeded { "" } else { &it.message };
         let [namespace, package, name, version] =
             [&it.namespace, &it.package, &it.name, &it.version].map(|it| plain(it));
-        [namespace, package, name, version, plain(&it.watches.join(",")), (tone, phase.to_owned()), plain(message)]
+        [namespace, package, name, version, plain(&it.watches.join(",")), it.state(), plain(message)]
     });
     let rows = [header.map(|title| (Tone::Heading, title.to_owned()))].into_iter().chain(rows);
     let rows: Vec<_> = rows.map(|row| row[usize::from(!with_namespace)..].to_vec()).collect();

@@ -1,20 +1,23 @@
 //! `uninstall`: removes what `install` made. Each step finds its work by labels, so a second run finishes the first.
 
+mod incidental;
 mod namespace;
 mod resources;
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
-use kube::api::{DynamicObject, ListParams};
-use kube::{ResourceExt, core::TypeMeta};
 use olm_api::{names, operator::Operator, subscription::Subscription};
+use olm_install::{Api, Installed, Object};
 use serde_json::json;
 
-use crate::cluster::{Cluster, Connection, Mode, Title, named, types};
+use crate::cluster::{Cluster, Connection, Mode};
 use crate::failure::{Exit, Failure};
-use crate::installed::{Installed, subscribed};
+use crate::installed::{self, subscribed};
 use crate::terminal::{self, Tone};
 use crate::waiting::{Deadline, Patience, until_gone};
 
@@ -64,13 +67,13 @@ struct Removal<'a> {
 pub async fn run(args: &Args) -> Result<(), Failure> {
     let cluster = &args.connection.open().await?;
     let namespace = &cluster.namespace;
-    let installed = Installed::list(cluster, "").await?;
+    let installed = installed::list(cluster, None).await?;
     let package = match installed
         .iter()
         .find(|it| it.namespace == *namespace && (it.name == args.name || it.package == args.name))
     {
         Some(found) => found.package.clone(),
-        None => olm_bundle::package_of(&named(TypeMeta::default(), "", &args.name).metadata),
+        None => olm_bundle::package_of(&ObjectMeta { name: Some(args.name.clone()), ..ObjectMeta::default() }),
     };
     let (own, others) = installed.into_iter().partition(|it| it.namespace == *namespace && it.package == package);
     let removal = Removal { cluster, package, own, others };
@@ -79,7 +82,8 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
         return Err(not_installed(&args.name, namespace, &removal.own));
     }
 
-    let operator = cluster.get(&named(types::<Operator>(), "", &names::operator(&removal.package, namespace))).await?;
+    let operator = Api::of::<Operator>().named(None, &names::operator(&removal.package, namespace));
+    let operator = cluster.get_part(&operator, &[]).await?;
     let (parts, (crds, shared_crds)) = (removal.parts().await?, removal.crds().await?);
     if removal.own.is_empty() && parts.is_empty() && crds.is_empty() && operator.is_none() {
         let elsewhere: Vec<_> = removal.others.into_iter().filter(|it| it.package == removal.package).collect();
@@ -95,7 +99,7 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
         let unshared = parts.iter().filter(|part| removal.other_user(part).is_none());
         let listing = operator.iter().filter(|_| crds.len() == doomed.len());
         for object in csvs.iter().chain(unshared).chain(doomed).chain(listing) {
-            terminal::print(format_args!("  delete    {}", Title(object)));
+            terminal::print(format_args!("  delete    {}", object.id()));
         }
         if removal.others.iter().all(|other| other.namespace != *namespace) {
             namespace::rehearse(cluster).await?;
@@ -103,7 +107,7 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
         terminal::print("Dry run: nothing was changed.");
         return Ok(());
     }
-    let question = format!("Delete {} CRD(s) and their {resources} object(s), in all namespaces?", doomed.len());
+    let question = format!("Delete {} CRD(s) and their {resources}, in all namespaces?", doomed.len());
     if !doomed.is_empty() && !args.yes && !terminal::confirm(&question).await {
         return Err(Failure::new(Exit::Refused, "not confirmed, so nothing was deleted; --yes answers the question"));
     }
@@ -136,12 +140,12 @@ fn not_installed(name: &str, namespace: &str, similar: &[Installed]) -> Failure 
 }
 
 /// Deletes objects and waits until they are gone.
-async fn delete(cluster: &Cluster, objects: &[DynamicObject], deadline: Deadline) -> Result<(), Failure> {
+async fn delete(cluster: &Cluster, objects: &[Object], deadline: Deadline) -> Result<(), Failure> {
     for object in objects {
         cluster.delete(object).await?;
     }
     until_gone(cluster, objects, deadline).await?;
-    objects.iter().for_each(|object| terminal::print(format_args!("  deleted   {}", Title(object))));
+    objects.iter().for_each(|object| terminal::print(format_args!("  deleted   {}", object.id())));
     Ok(())
 }
 
@@ -151,40 +155,46 @@ impl Removal<'_> {
     }
 
     /// The objects that came with the bundle, other than the CSV and the CRDs.
-    async fn parts(&self) -> Result<Vec<DynamicObject>> {
+    async fn parts(&self) -> Result<Vec<Object>> {
         let (selector, mut parts) = (format!("{},{}=true", self.label(), names::MANAGED), Vec::new());
         for kind in olm_bundle::KINDS.iter().filter(|kind| !kind.is_csv_or_crd()) {
-            let types = TypeMeta { api_version: kind.api_version.into(), kind: kind.name.into() };
-            parts.extend(self.cluster.names(&types, &self.cluster.namespace, &selector).await?);
+            let api = Api::new(kind.api_version, kind.name);
+            parts.extend(self.cluster.names(&api, Some(&self.cluster.namespace), &selector).await?);
         }
         // The controller labels the ClusterRoles of an API too, but they belong to the CRD and stay while it does.
-        parts.retain(|part| part.owner_references().iter().all(|owner| owner.api_version.starts_with(olm_api::GROUP)));
+        parts.retain(|part| part.owners().iter().all(|owner| owner.api_version.starts_with(olm_api::GROUP)));
         Ok(parts)
     }
 
     /// The package's CRDs: those that are its alone, and those that another operator owns too.
-    async fn crds(&self) -> Result<(Vec<DynamicObject>, Vec<DynamicObject>)> {
-        let (mut crds, labelled) = (Vec::new(), ListParams::default().labels(&self.label()));
-        self.cluster.each(&types::<CustomResourceDefinition>(), "", labelled, |crd| crds.push(crd)).await?;
-        for owned in self.own.iter().flat_map(|it| &it.csv.spec.custom_resource_definitions.owned) {
-            if crds.iter().all(|crd| crd.name_any() != owned.name) {
-                crds.extend(self.cluster.get(&named(types::<CustomResourceDefinition>(), "", &owned.name)).await?);
-            }
+    async fn crds(&self) -> Result<(Vec<Object>, Vec<Object>)> {
+        let api = Api::of::<CustomResourceDefinition>();
+        let labelled = self.cluster.names(&api, None, &self.label()).await?;
+        let owned = self.own.iter().flat_map(|it| &it.csv.spec.custom_resource_definitions.owned);
+        let names: BTreeSet<_> = labelled.iter().map(Object::name).chain(owned.map(|crd| crd.name.as_str())).collect();
+        let mut crds = Vec::new();
+        // A CSV can name anything as its CRD, and the name becomes part of a path.
+        for name in names.into_iter().filter(|name| object_name(name).is_ok()) {
+            crds.extend(self.cluster.get_part(&api.clone().named(None, name), resources::CRD_FIELDS).await?);
         }
         Ok(crds.into_iter().partition(|crd| !self.others.iter().any(|other| other.claims(crd))))
     }
 
-    async fn objections(&self, args: &Args, crds: &[DynamicObject]) -> Result<Vec<String>> {
-        let own: Vec<_> = self.own.iter().collect();
-        let subscriptions = self.cluster.list::<Subscription>(&self.cluster.namespace, "").await?;
-        let mut reasons: Vec<_> = subscriptions.iter().filter_map(|it| subscribed(it, &self.package, &own)).collect();
+    async fn objections(&self, args: &Args, crds: &[Object]) -> Result<Vec<String>> {
+        let (own, here, mut reasons) = (&self.own, Some(self.cluster.namespace.as_str()), Vec::new());
+        for subscription in installed::subscriptions(self.cluster, here).await? {
+            if olm_install::manages(&subscription, &self.package, own) {
+                let id = Api::of::<Subscription>().named(here, &subscription.metadata.name.unwrap_or_default());
+                reasons.push(subscribed(&id, &self.package));
+            }
+        }
         let apis: Vec<_> = own.iter().flat_map(|it| &it.csv.spec.api_service_definitions.owned).collect();
         for other in self.others.iter().filter(|_| !args.ignore_dependents && (args.delete_crds || !own.is_empty())) {
             let spec = &other.csv.spec;
             let required_crds = spec.custom_resource_definitions.required.iter().map(|it| it.name.clone());
             let required_apis = spec.api_service_definitions.required.iter().map(|it| it.api_service_name());
             let provided = |name: &String| {
-                crds.iter().any(|crd| crd.name_any() == *name) || apis.iter().any(|api| api.api_service_name() == *name)
+                crds.iter().any(|crd| crd.name() == name) || apis.iter().any(|api| api.api_service_name() == *name)
             };
             let last = !self.others.iter().any(|it| it.package == self.package);
             let package =
@@ -197,37 +207,36 @@ impl Removal<'_> {
     }
 
     /// What runs the operator. The garbage collector and the controller remove these, and we wait for that.
-    async fn runtime(&self) -> Result<Vec<DynamicObject>> {
+    async fn runtime(&self) -> Result<Vec<Object>> {
         let (cluster, namespace) = (self.cluster, &self.cluster.namespace);
         let owned = format!("{}={namespace}", names::OWNER_NAMESPACE);
-        let mut objects = cluster.names(&types::<Deployment>(), namespace, &owned).await?;
-        objects.extend(cluster.names(&types::<APIService>(), "", &owned).await?);
+        let mut objects = cluster.names(&Api::of::<Deployment>(), Some(namespace), &owned).await?;
+        objects.extend(cluster.names(&Api::of::<APIService>(), None, &owned).await?);
         objects.retain(|object| self.own.iter().any(|csv| csv.claims(object)));
         // A ReplicaSet is named after its Deployment and a hash.
-        let deployment = |pod: &DynamicObject| {
-            let owner = pod.owner_references().iter().find(|owner| owner.kind == "ReplicaSet")?;
+        let deployment = |pod: &Object| {
+            let owner = pod.owners().iter().find(|owner| owner.kind == "ReplicaSet")?;
             Some(owner.name.rsplit_once('-')?.0.to_owned())
         };
-        let mut pods = cluster.names(&types::<Pod>(), namespace, "pod-template-hash").await?;
+        let mut pods = cluster.names(&Api::of::<Pod>(), Some(namespace), "pod-template-hash").await?;
         pods.retain(|pod| objects.iter().any(|object| object.metadata.name == deployment(pod)));
         objects.extend(pods);
         Ok(objects)
     }
 
-    fn other_user(&self, object: &DynamicObject) -> Option<&Installed> {
+    fn other_user(&self, object: &Object) -> Option<&Installed> {
         self.others.iter().find(|other| other.claims(object))
     }
 
     /// Deletes these objects, except that one which another operator uses only loses our label.
-    async fn release(&self, objects: &[DynamicObject], deadline: Deadline) -> Result<(), Failure> {
+    async fn release(&self, objects: &[Object], deadline: Deadline) -> Result<(), Failure> {
         let mut unused = Vec::new();
         for object in objects {
             match self.other_user(object) {
                 Some(other) => {
-                    self.cluster
-                        .merge(object, json!({"metadata": {"labels": {self.label(): null}}}), Mode::Real)
-                        .await?;
-                    terminal::print(format_args!("  kept      {}, which {other} uses", Title(object)));
+                    let unlabel = json!({"metadata": {"labels": {self.label(): null}}});
+                    self.cluster.merge(&object.id(), &unlabel, Mode::Real).await?;
+                    terminal::print(format_args!("  kept      {}, which {other} uses", object.id()));
                 }
                 None => unused.push(object.clone()),
             }

@@ -1,44 +1,82 @@
 //! The custom resources of the CRDs that are about to go.
 
 use std::collections::HashSet;
+use std::fmt;
 
 use anyhow::Result;
-use kube::{ResourceExt, api::DynamicObject, core::TypeMeta};
+use olm_install::{Api, Object};
 
 use crate::cluster::Cluster;
 use crate::failure::Failure;
 use crate::terminal;
 use crate::waiting::{Deadline, Seen, lingering};
 
-/// Every object of a CRD, read in the stored version if that is served, which needs no conversion webhook.
-async fn objects(cluster: &Cluster, crd: &DynamicObject) -> Result<Vec<DynamicObject>> {
-    let spec = &crd.data["spec"];
-    let served = spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] == true);
-    let Some(version) = served.max_by_key(|version| version["storage"] == true) else { return Ok(Vec::new()) };
-    let [group, version, kind] =
-        [&spec["group"], &version["name"], &spec["names"]["kind"]].map(|it| it.as_str().unwrap_or_default());
-    cluster.names(&TypeMeta { api_version: format!("{group}/{version}"), kind: kind.into() }, "", "").await
+/// The fields of a CRD that tell how to list its objects.
+pub const CRD_FIELDS: &[&str] = &[
+    "spec.group",
+    "spec.scope",
+    "spec.names.kind",
+    "spec.versions.name",
+    "spec.versions.served",
+    "spec.versions.storage",
+];
+
+/// The kind and version to read a CRD's objects in: the stored one if it is served, which needs no conversion webhook.
+pub fn served_api(crd: &Object) -> Option<Api> {
+    let served = crd.items("/spec/versions").iter().filter(|version| version["served"] == true);
+    let version = served.max_by_key(|version| version["storage"] == true)?["name"].as_str()?;
+    Some(Api::new(&format!("{}/{version}", crd.text("/spec/group")), crd.text("/spec/names/kind")))
+}
+
+/// Every object of a CRD, or `None` if the cluster serves no version to see them through.
+async fn objects(cluster: &Cluster, crd: &Object) -> Result<Option<Vec<Object>>> {
+    match served_api(crd) {
+        Some(api) if cluster.served(&api).await?.is_some() => Ok(Some(cluster.names(&api, None, "").await?)),
+        _ => Ok(None),
+    }
+}
+
+/// How many objects some CRDs have.
+#[derive(Default)]
+pub struct Count {
+    seen: usize,
+    /// Whether there may be more.
+    is_incomplete: bool,
+}
+
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.is_incomplete, self.seen) {
+            (false, seen) => write!(f, "{seen} object(s)"),
+            (true, 0) => f.write_str("unknown number of objects"),
+            (true, seen) => write!(f, "{seen} object(s) and an unknown number more"),
+        }
+    }
 }
 
 /// Prints how many objects each CRD has, and returns the sum.
-pub async fn count(cluster: &Cluster, crds: &[DynamicObject]) -> Result<usize> {
-    let mut total = 0;
+pub async fn count(cluster: &Cluster, crds: &[Object]) -> Result<Count> {
+    let mut total = Count::default();
     for crd in crds {
-        let count = objects(cluster, crd).await?.len();
-        terminal::print(format_args!("  {count:>9} object(s) of {}", crd.name_any()));
-        total += count;
+        if let Some(objects) = objects(cluster, crd).await? {
+            terminal::print(format_args!("  {:>9} object(s) of {}", objects.len(), crd.name()));
+            total.seen += objects.len();
+        } else {
+            terminal::print(format_args!("  {:>9} object(s) of {}, which serves no version", "unknown", crd.name()));
+            total.is_incomplete = true;
+        }
     }
     Ok(total)
 }
 
-/// Deletes the objects, and waits while the operator runs their finalizers. Any that it creates meanwhile go with
-/// their CRD.
-pub async fn delete(cluster: &Cluster, crds: &[DynamicObject], deadline: Deadline) -> Result<(), Failure> {
+/// Deletes the objects, and waits while the operator runs their finalizers. Any that it creates meanwhile, or that
+/// cannot be seen, go with their CRD.
+pub async fn delete(cluster: &Cluster, crds: &[Object], deadline: Deadline) -> Result<(), Failure> {
     let mut deleted = HashSet::new();
     for crd in crds {
-        for object in objects(cluster, crd).await? {
+        for object in objects(cluster, crd).await?.into_iter().flatten() {
             cluster.delete(&object).await?;
-            deleted.insert(object.uid());
+            deleted.insert(object.metadata.uid);
         }
     }
     if deleted.is_empty() {
@@ -46,8 +84,9 @@ pub async fn delete(cluster: &Cluster, crds: &[DynamicObject], deadline: Deadlin
     }
     let look = async || {
         for crd in crds {
-            if let Some(left) = objects(cluster, crd).await?.iter().find(|it| deleted.contains(&it.uid())) {
-                return Ok(lingering(left));
+            let mut left = objects(cluster, crd).await?.into_iter().flatten();
+            if let Some(left) = left.find(|it| deleted.contains(&it.metadata.uid)) {
+                return Ok(lingering(&left));
             }
         }
         Ok(Seen::Done(()))

@@ -39,8 +39,25 @@ fn a_cluster_that_cannot_be_used_gets_one_clear_message() -> Result<()> {
     let file = sandbox.write("kubeconfig", kubeconfig.to_string())?.display().to_string();
     run(&["status", "--kubeconfig", &file, "--context", "down"])?.ends(FAILED, &[&address.to_string(), "refused"]);
     run(&["status", "--kubeconfig", &file, "--context", "typo"])?.ends(FAILED, &["kubeconfig", "typo"]);
+    run(&["--kubeconfig", &file, "--context=down", "status"])?.ends(FAILED, &[&address.to_string(), "refused"]);
     run(&["install", "no-such-folder"])?.ends(BAD_BUNDLE, &["cannot read no-such-folder"]);
     run(&["install", &example("0.1.0"), "--timeout", "soon"])?.ends(2, &["--timeout"]);
+    Ok(())
+}
+
+#[test]
+fn a_broken_kubeconfig_in_a_pod_does_not_lead_to_the_pods_own_cluster() -> Result<()> {
+    let (sandbox, address) = (Sandbox::new("in-pod")?, free_address()?);
+    std::fs::create_dir(sandbox.dir().join(".kube"))?;
+    let broken = sandbox.write(".kube/config", "clusters: [")?;
+    for by_variable in [true, false] {
+        let mut command = Command::new(paths::binary("olm-operator")?);
+        command.args(["uninstall", "app"]).env_clear().envs(by_variable.then_some(("KUBECONFIG", &broken)));
+        command.env("HOME", sandbox.dir()).env("KUBERNETES_SERVICE_HOST", address.ip().to_string());
+        command.env("KUBERNETES_SERVICE_PORT", address.port().to_string());
+        let run = Run::from(command.output()?).ends(FAILED, &[&broken.display().to_string()]);
+        assert!(!run.text.contains("in-cluster") && !run.text.contains("pod's"), "{}", run.text);
+    }
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 mod catalogs;
 mod crds;
+mod extremes;
 mod habits;
 mod install;
 mod real_bundles;
@@ -10,6 +11,7 @@ mod registry;
 mod status;
 mod transcript;
 mod uninstall;
+mod upgrades;
 
 use std::process::{Output, Stdio};
 

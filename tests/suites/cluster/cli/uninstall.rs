@@ -1,8 +1,8 @@
 //! Taking an operator away again.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::json;
-use testbed::{Kind, kind, olm};
+use testbed::{Kind, eventually, kind, olm};
 
 use super::{FAILED, REFUSED, TIMED_OUT, User, config_map, install::install, widget};
 
@@ -78,4 +78,54 @@ async fn a_namespace_stays_for_an_object_outside_its_groups_preferred_version() 
 
     user.run(&["uninstall", app]).await?.ends(0, &["kept      Namespace lesser, as it holds Lease lesser/mine"]);
     user.cluster.get(leases, app, "mine").await.map(drop)
+}
+
+#[tokio::test]
+async fn objects_that_cannot_be_seen_are_not_taken_for_none() -> Result<()> {
+    let (user, app) = (User::of("unserved").await?, "unserved");
+    let (cluster, name) = (&user.cluster, "widgets.unserved.example.com");
+    install(&user, &[&user.version("1.0.0")?]).await?.succeeds();
+    cluster.create(app, widget(app, json!({}))).await?;
+    let mut crd = olm::crd(app, &["v1"]);
+    crd["spec"]["versions"][0]["served"] = json!(false);
+    cluster.patch(kind::CRD, "", name, json!({"spec": crd["spec"]})).await?;
+    eventually("the version to leave discovery", async || {
+        ensure!(cluster.client().list_api_group_resources("unserved.example.com/v1").await.is_err(), "it is served");
+        Ok(())
+    })
+    .await?;
+
+    let mut narrower = olm::crd(app, &["v1"]);
+    narrower["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = json!({"type": "object"});
+    let upgrade = install(&user, &[&user.bundle(olm::csv(app, "2.0.0"), &[narrower])?]).await?;
+    upgrade.ends(REFUSED, &["cannot be checked (their stored version is not served)"]).without_writing();
+
+    let said = ["unknown object(s) of widgets.unserved.example.com", "and their unknown number of objects"];
+    user.run(&["uninstall", app, "--delete-crds"]).await?.ends(REFUSED, &said).without_writing();
+    user.run(&["uninstall", app]).await?.ends(0, &["kept      Namespace unserved, as it may not be empty"]);
+    user.run(&["uninstall", app, "--delete-crds", "--yes"]).await?.ends(0, &["deleted   Namespace unserved"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_namespace_goes_with_what_openshift_put_there_but_not_under_a_subscription() -> Result<()> {
+    let (user, app) = (User::of("project").await?, "project");
+    let cluster = &user.cluster;
+    install(&user, &[&user.version("1.0.0")?]).await?.succeeds();
+    let range = json!({"metadata": {"annotations": {"openshift.io/sa.scc.uid-range": "1000650000/10000"}}});
+    cluster.patch(kind::NAMESPACE, "", app, range).await?;
+    cluster.create(app, json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "builder"}})).await?;
+    cluster
+        .create(app, json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "openshift-service-ca.crt"}}))
+        .await?;
+    let spec = json!({"name": "another", "source": "catalog", "sourceNamespace": "olm"});
+    let subscription =
+        json!({"apiVersion": kind::SUBSCRIPTION.0, "kind": "Subscription", "metadata": {"name": "s"}, "spec": spec});
+    cluster.create(app, subscription).await?;
+
+    user.run(&["uninstall", app]).await?.succeeds();
+    cluster.get(kind::OPERATOR_GROUP, app, app).await?;
+    cluster.delete(kind::SUBSCRIPTION, app, "s").await?;
+    user.run(&["uninstall", app, "--delete-crds", "--yes"]).await?.ends(0, &["deleted   Namespace project"]);
+    Ok(())
 }

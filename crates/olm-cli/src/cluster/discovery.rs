@@ -1,0 +1,80 @@
+//! Which kinds the cluster serves.
+
+use anyhow::{Context, Result};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::{Resource, core::Request};
+use olm_install::Api;
+
+use super::Cluster;
+use super::send::{Rejection, send, unless_missing};
+
+/// A kind that the cluster serves.
+#[derive(Clone, Debug)]
+pub struct Served {
+    pub api: Api,
+    pub plural: String,
+    pub namespaced: bool,
+    /// Whether its objects are stored, as opposed to computed like metrics and reviews.
+    pub stored: bool,
+}
+
+impl Served {
+    /// Builds the requests for its objects in one namespace, or in all.
+    pub(super) fn requests(&self, namespace: Option<&str>) -> Request {
+        let (group, version) = self.api.group_and_version();
+        let kind = GroupVersionKind::gvk(group, version, &self.api.kind);
+        let resource = ApiResource::from_gvk_with_plural(&kind, &self.plural);
+        Request::new(DynamicObject::url_path(&resource, if self.namespaced { namespace } else { None }))
+    }
+}
+
+impl Cluster {
+    pub async fn version(&self) -> Result<String> {
+        Ok(send(async || self.client.apiserver_version().await).await.context("reading the version")?.git_version)
+    }
+
+    /// Every version of every API group, the preferred one first. A kind may be served in any one of them alone.
+    pub async fn api_versions(&self) -> Result<Vec<String>> {
+        let groups = send(async || self.client.list_api_groups().await).await.context("listing API groups")?.groups;
+        let versions = groups.into_iter().flat_map(|group| group.versions).map(|version| version.group_version);
+        Ok(versions.chain(["v1".to_owned()]).collect())
+    }
+
+    /// The kinds of one group and version; none if it is not served.
+    pub async fn kinds(&self, api_version: &str) -> Result<Vec<Served>> {
+        if let Some(known) = self.discovered.borrow().get(api_version) {
+            return Ok(known.clone());
+        }
+        let list = send(async || match api_version.contains('/') {
+            true => self.client.list_api_group_resources(api_version).await,
+            false => self.client.list_core_api_resources(api_version).await,
+        });
+        let list = unless_missing(list.await).with_context(|| format!("discovering {api_version}"))?;
+        let resources = list.into_iter().flat_map(|list| list.resources).filter(|it| !it.name.contains('/'));
+        let kinds: Vec<_> = resources
+            .map(|it| Served {
+                api: Api::new(api_version, &it.kind),
+                plural: it.name,
+                namespaced: it.namespaced,
+                stored: ["list", "delete"].iter().all(|verb| it.verbs.iter().any(|has| has == verb)),
+            })
+            .collect();
+        self.discovered.borrow_mut().insert(api_version.to_owned(), kinds.clone());
+        Ok(kinds)
+    }
+
+    /// Forgets which kinds are served, after CRDs have changed.
+    pub fn rediscover(&self) {
+        self.discovered.borrow_mut().clear();
+    }
+
+    pub async fn served(&self, api: &Api) -> Result<Option<Served>> {
+        Ok(self.kinds(&api.api_version).await?.into_iter().find(|served| served.api == *api))
+    }
+
+    /// The same, for a kind that has to be served.
+    pub async fn must_serve(&self, api: &Api) -> Result<Served> {
+        let unserved = || Rejection { code: 404, message: format!("the cluster does not serve {}", api.kind) };
+        Ok(self.served(api).await?.ok_or_else(unserved)?)
+    }
+}

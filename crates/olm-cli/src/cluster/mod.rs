@@ -1,0 +1,192 @@
+//! The user's cluster, and objects of any kind in it.
+
+mod connection;
+pub mod decode;
+mod discovery;
+mod send;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+use http::header::{ACCEPT, HeaderValue};
+use kube::Client;
+use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
+use olm_install::{Api, FIELD_MANAGER, Object, ObjectId};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
+
+pub use self::connection::{Connection, namespace_name};
+pub use self::discovery::Served;
+pub use self::send::{Rejection, unless_missing};
+
+const PAGE: u32 = 250;
+/// Asks for a list of metadata. An aggregated API may know only the plain list.
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+/// Whether a write happens.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Real,
+    DryRun,
+}
+
+/// How much of each object a list has to bring.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Metadata,
+    Whole,
+}
+
+pub struct Cluster {
+    pub client: Client,
+    /// The namespace that the user chose.
+    pub namespace: String,
+    discovered: RefCell<HashMap<String, Vec<Served>>>,
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+    #[serde(default)]
+    metadata: kube::core::ListMeta,
+}
+
+impl Cluster {
+    /// The answer to a request, not yet decoded.
+    async fn send(&self, request: http::Request<Vec<u8>>) -> Result<Box<RawValue>> {
+        let text = send::send(async || self.client.request_text(request.clone()).await).await?;
+        Ok(RawValue::from_string(text)?)
+    }
+
+    async fn requests_for(&self, id: &ObjectId) -> Result<kube::core::Request> {
+        Ok(self.must_serve(&id.api).await?.requests(id.namespace.as_deref()))
+    }
+
+    async fn get_with(
+        &self,
+        id: &ObjectId,
+        decode: impl FnOnce(&RawValue) -> serde_json::Result<Object>,
+    ) -> Result<Option<Object>> {
+        let get = async {
+            let raw = self.send(self.requests_for(id).await?.get(&id.name, &GetParams::default())?).await?;
+            Ok(decode(&raw)?)
+        };
+        unless_missing(get.await).with_context(|| format!("reading {id}"))
+    }
+
+    /// The stored object with this name.
+    pub async fn get(&self, id: &ObjectId) -> Result<Option<Object>> {
+        self.get_with(id, |raw| decode::whole(raw, &id.api)).await
+    }
+
+    /// Its metadata, and the fields at these paths.
+    pub async fn get_part(&self, id: &ObjectId, paths: &[&str]) -> Result<Option<Object>> {
+        self.get_with(id, |raw| decode::part(raw, &id.api, paths)).await
+    }
+
+    /// Visits the objects that match a label selector, a page at a time, in one namespace or in all.
+    pub async fn each(
+        &self,
+        served: &Served,
+        namespace: Option<&str>,
+        selector: &str,
+        detail: Detail,
+        mut visit: impl FnMut(&RawValue) -> Result<()>,
+    ) -> Result<()> {
+        let mut params = ListParams::default().labels(selector).limit(PAGE);
+        let list = async {
+            loop {
+                let mut request = served.requests(namespace).list(&params)?;
+                if detail == Detail::Metadata {
+                    request.headers_mut().insert(ACCEPT, HeaderValue::from_static(METADATA_LIST));
+                }
+                let raw = self.send(request).await?;
+                let page: Page<'_> = serde_json::from_str(raw.get())?;
+                page.items.into_iter().flatten().try_for_each(&mut visit)?;
+                match page.metadata.continue_ {
+                    Some(token) if !token.is_empty() => params.continue_token = Some(token),
+                    _ => return anyhow::Ok(()),
+                }
+            }
+        };
+        list.await.with_context(|| format!("listing {}", served.plural))
+    }
+
+    /// The metadata of the objects that match a label selector. A kind that is not served has none.
+    pub async fn names(&self, api: &Api, namespace: Option<&str>, selector: &str) -> Result<Vec<Object>> {
+        let mut all = Vec::new();
+        if let Some(served) = self.served(api).await? {
+            let keep = |raw: &RawValue| {
+                all.push(decode::part(raw, api, &[])?);
+                Ok(())
+            };
+            self.each(&served, namespace, selector, Detail::Metadata, keep).await?;
+        }
+        Ok(all)
+    }
+
+    /// The objects of a kind, with only their metadata and the fields at these paths.
+    pub async fn list<K>(&self, namespace: Option<&str>, paths: &[&str]) -> Result<Vec<K>>
+    where
+        K: k8s_openapi::Resource + DeserializeOwned,
+    {
+        let mut all = Vec::new();
+        if let Some(served) = self.served(&Api::of::<K>()).await? {
+            let keep = |raw: &RawValue| {
+                all.push(decode::fields(raw, paths)?);
+                Ok(())
+            };
+            self.each(&served, namespace, "", Detail::Whole, keep).await?;
+        }
+        Ok(all)
+    }
+
+    /// Returns the new object's metadata.
+    pub async fn create(&self, object: &Object, mode: Mode) -> Result<Object> {
+        let params = PostParams { dry_run: mode == Mode::DryRun, field_manager: Some(FIELD_MANAGER.into()) };
+        let request = self.requests_for(&object.id()).await?.create(&params, serde_json::to_vec(object)?)?;
+        let created = self.send(request).await.with_context(|| format!("creating {}", object.id()))?;
+        Ok(decode::part(&created, &object.api, &[])?)
+    }
+
+    /// Server-side apply, which leaves alone the fields that others set and the object does not.
+    pub async fn apply(&self, object: &Object, mode: Mode) -> Result<Box<RawValue>> {
+        self.patch(&object.id(), &Patch::Apply(object), mode).await
+    }
+
+    pub async fn merge(&self, id: &ObjectId, patch: &Value, mode: Mode) -> Result<Box<RawValue>> {
+        self.patch(id, &Patch::Merge(patch), mode).await
+    }
+
+    async fn patch(&self, id: &ObjectId, patch: &Patch<impl serde::Serialize>, mode: Mode) -> Result<Box<RawValue>> {
+        let force = matches!(patch, Patch::Apply(_));
+        let params = PatchParams { dry_run: mode == Mode::DryRun, force, ..PatchParams::apply(FIELD_MANAGER) };
+        let request = self.requests_for(id).await?.patch(&id.name, &params, patch)?;
+        self.send(request).await.with_context(|| format!("writing {id}"))
+    }
+
+    /// Deletes the very object that was read, if it is still there.
+    pub async fn delete(&self, object: &Object) -> Result<()> {
+        let same = Preconditions { uid: object.metadata.uid.clone(), resource_version: None };
+        let params = DeleteParams::background().preconditions(same);
+        match self.send(self.requests_for(&object.id()).await?.delete(object.name(), &params)?).await {
+            Err(error) if !Rejection::of(&error).is_some_and(|it| [404, 409].contains(&it.code)) => {
+                Err(error.context(format!("deleting {}", object.id())))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The first of these objects that is still there.
+    pub async fn survivor(&self, objects: &[Object]) -> Result<Option<Object>> {
+        for object in objects {
+            let live = self.get_part(&object.id(), &[]).await?;
+            if live.as_ref().is_some_and(|live| live.metadata.uid == object.metadata.uid) {
+                return Ok(live);
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,69 @@
+//! The bundles on the command line, read, checked and put in order.
+
+use olm_api::properties::Property;
+use olm_bundle::{Finding, KINDS, Manifest};
+use olm_install::{Api, Bundle, Flaw, Need};
+use serde::Deserialize;
+
+use crate::check::Sources;
+use crate::failure::{Exit, Failure};
+use crate::terminal;
+
+/// Bundles in the order in which they go in.
+pub struct Bundles {
+    pub all: Vec<Bundle>,
+    /// The same as they were read, which tells the file and line of each object.
+    read: Vec<olm_bundle::Bundle>,
+}
+
+impl Bundles {
+    pub async fn read(sources: &Sources) -> Result<Self, Failure> {
+        let (mut read, mut errors) = (Vec::new(), Vec::new());
+        for source in sources.iter() {
+            let report = olm_bundle::read_with(&source, &sources.registry.options()).await;
+            let (fatal, warnings): (Vec<_>, Vec<_>) = report.findings.into_iter().partition(Finding::is_error);
+            warnings.iter().for_each(terminal::warn);
+            errors.extend(fatal.iter().map(Finding::to_string));
+            read.extend(report.bundle);
+        }
+        reject(errors)?;
+        let all = read.iter().map(plain).collect::<anyhow::Result<Vec<_>>>()?;
+        let order = olm_install::install_order(&all);
+        let mut pairs: Vec<_> = all.into_iter().zip(read).map(Some).collect();
+        let (all, read) = order.into_iter().filter_map(|index| pairs[index].take()).unzip();
+        Ok(Self { all, read })
+    }
+
+    /// A message about a flaw of the bundle at this index, after the file and line that it is in.
+    pub fn locate(&self, index: usize, flaw: &Flaw, message: &str) -> String {
+        let bundle = &self.read[index];
+        let is_meant = |it: &&Manifest| it.kind.name == flaw.manifest.api.kind && it.name() == flaw.manifest.name;
+        manifests(bundle).find(is_meant).unwrap_or(&bundle.csv_manifest).error(&flaw.pointer, message).to_string()
+    }
+}
+
+/// Passes if nothing is wrong with the bundles.
+pub fn reject(errors: Vec<String>) -> Result<(), Failure> {
+    if errors.is_empty() {
+        Ok(())
+    } else {
+        Err(Failure::new(Exit::BadBundle, "cannot install this bundle").because(errors))
+    }
+}
+
+fn manifests(bundle: &olm_bundle::Bundle) -> impl Iterator<Item = &Manifest> {
+    [&bundle.csv_manifest].into_iter().chain(&bundle.crds).chain(&bundle.objects)
+}
+
+fn plain(read: &olm_bundle::Bundle) -> anyhow::Result<Bundle> {
+    let mut bundle = Bundle::new(&read.package, manifests(read).map(|manifest| &manifest.object))?;
+    bundle.properties = read.properties.iter().map(Property::deserialize).collect::<Result<_, _>>()?;
+    bundle.optional_kinds = KINDS.iter().filter(|kind| kind.is_optional()).map(|kind| kind.name.to_owned()).collect();
+    for need in &read.needs {
+        bundle.needs.push(match need {
+            olm_bundle::Need::Api { api_version, kind } => Need::Api(Api::new(api_version, kind)),
+            olm_bundle::Need::Package { name, range } => Need::Package(name.clone(), range.clone()),
+        });
+    }
+    Ok(bundle)
+}

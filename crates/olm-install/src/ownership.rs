@@ -1,0 +1,115 @@
+//! Whether an object that is already there may be written, and which of its marks have to stay.
+
+use olm_api::names;
+
+use crate::installed::Installed;
+use crate::lineage::Lineage;
+use crate::object::{Api, CSV, Object};
+use crate::refusal::Owner;
+
+/// The labels by which a CSV's finalizer finds the cluster-scoped objects that go with it.
+pub(crate) const OWNER_LABELS: [&str; 3] = [names::OWNER, names::OWNER_NAMESPACE, names::OWNER_KIND];
+
+/// Whose an existing object is.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Ownership {
+    /// This install's, or left behind by an operator that is gone.
+    Ours,
+    /// The same package's, in another namespace.
+    Shared,
+    Foreign(Owner),
+}
+
+/// The operators that may have a claim on an object, seen from one install.
+pub(crate) struct Claims<'a> {
+    pub package: &'a str,
+    pub lineage: &'a Lineage<'a>,
+    pub installed: &'a [Installed],
+}
+
+impl Claims<'_> {
+    pub fn ownership(&self, live: &Object) -> Ownership {
+        let claimants: Vec<_> = self.installed.iter().filter(|it| it.claims(live)).collect();
+        if claimants.iter().any(|it| self.lineage.includes(it)) {
+            Ownership::Ours
+        } else if let Some(other) = claimants.iter().find(|it| it.package != self.package) {
+            Ownership::Foreign(Owner::Operator(other.id()))
+        } else if !claimants.is_empty() {
+            Ownership::Shared
+        } else if let Some(owner) = live.owners().iter().find(|it| it.kind != CSV) {
+            Ownership::Foreign(Owner::Object(Api::new(&owner.api_version, &owner.kind).named(None, &owner.name)))
+        } else if let Some(release) = live.annotations().get("meta.helm.sh/release-name") {
+            Ownership::Foreign(Owner::HelmRelease(release.clone()))
+        } else if live.label(names::MANAGED).is_some() || names::installed_alongside(live.annotations()).count() > 0 {
+            Ownership::Ours
+        } else if let Some(tool) = live.label("app.kubernetes.io/managed-by") {
+            Ownership::Foreign(Owner::Tool(tool.to_owned()))
+        } else {
+            Ownership::Foreign(Owner::Unknown)
+        }
+    }
+
+    /// The operators, other than the versions of this one, that use an object.
+    pub fn other_users(&self, live: &Object) -> impl Iterator<Item = &Installed> {
+        self.installed.iter().filter(move |it| !self.lineage.includes(it) && it.claims(live))
+    }
+
+    /// Carries over the marks of the other CSVs that use the object. All installs write as one field manager, so a
+    /// write would drop them, and a predecessor still needs its objects if the upgrade is abandoned.
+    pub fn keep_marks(&self, object: &mut Object, live: &Object) {
+        if self.lineage.same.is_some() {
+            // A run that has nothing else to do should not rewrite a CRD just to forget a predecessor.
+            let mentions = names::installed_alongside(live.annotations());
+            object.annotations_mut().extend(mentions.map(|(namespace, csv)| names::alongside(namespace, csv)));
+        }
+        for other in self.installed.iter().filter(|it| !self.lineage.abandons(it) && it.claims(live)) {
+            if other.is_owner_of(live) {
+                object.add_owner(&other.handle());
+            }
+            let (key, value) = names::alongside(&other.namespace, &other.name);
+            if live.annotations().contains_key(&key) {
+                object.annotations_mut().insert(key, value);
+            }
+            if !self.lineage.includes(other) {
+                object.labels_mut().insert(names::component_label(&other.package, &other.namespace), String::new());
+                // Otherwise the finalizer of the one would delete it under the other.
+                object.labels_mut().retain(|key, _| !OWNER_LABELS.contains(&key.as_str()));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixtures::{hello, installed};
+
+    #[test]
+    fn marks_tell_the_owner() {
+        let all = [
+            installed("ns", "hello-operator.v0.1.0", ""),
+            installed("far", "hello-operator.v0.1.0", ""),
+            installed("ns", "other.v1.0.0", ""),
+        ];
+        let lineage = Lineage::of(&hello("0.2.0"), "ns", &all);
+        let claims = Claims { package: "hello-operator", lineage: &lineage, installed: &all };
+        let owned =
+            |kind, uid| json!({"ownerReferences": [{"apiVersion": "v1", "kind": kind, "name": "n", "uid": uid}]});
+        let foreign = Ownership::Foreign;
+        let cases = [
+            (json!({}), foreign(Owner::Unknown)),
+            (owned("ClusterServiceVersion", "ns/hello-operator.v0.1.0"), Ownership::Ours),
+            (owned("ClusterServiceVersion", "ns/other.v1.0.0"), foreign(Owner::Operator(all[2].id()))),
+            (owned("Database", "1"), foreign(Owner::Object(Api::new("v1", "Database").named(None, "n")))),
+            (json!({"labels": {"operators.coreos.com/hello-operator.far": ""}}), Ownership::Shared),
+            (json!({"labels": {"olm.managed": "true", "operators.coreos.com/gone.ns": ""}}), Ownership::Ours),
+            (json!({"annotations": {"meta.helm.sh/release-name": "r"}}), foreign(Owner::HelmRelease("r".into()))),
+        ];
+        for (metadata, expected) in cases {
+            let live = serde_json::from_value(json!({"metadata": metadata})).unwrap();
+            assert_eq!(claims.ownership(&live), expected, "{metadata}");
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Everything that installing one bundle would write, and everything that speaks against it.
+
+use std::collections::BTreeMap;
+
+use olm_api::Targets;
+
+use crate::grants::Grant;
+use crate::installed::Installed;
+use crate::object::ObjectId;
+use crate::refusal::{Flaw, Refusal, Warning};
+use crate::step::{Action, Step};
+
+/// Everything that installing one bundle would write, and everything that speaks against it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The package.
+    pub package: String,
+    /// What happens to it.
+    pub change: Change,
+    /// What the operator will watch.
+    pub targets: Targets,
+    /// The package's CSVs in the namespace before the first step.
+    pub before: Vec<Installed>,
+    /// The CSV that the controller will remove once the bundle's has succeeded.
+    pub replaces: Option<ObjectId>,
+    /// What to do, in this order.
+    pub steps: Vec<Step>,
+    /// What to do once the CSV has succeeded and its predecessors are gone, since a rollback would miss it until then.
+    pub after_success: Vec<Step>,
+    /// Whether objects were left out because their kind comes with a CRD of this bundle. A later plan has them.
+    pub waits_for_own_crds: bool,
+    /// The rights that the install hands out.
+    pub grants: Vec<Grant>,
+    /// What should be known.
+    pub warnings: Vec<Warning>,
+    /// Why this cluster should not get the bundle. No step may be taken if there is any.
+    pub refusals: Vec<Refusal>,
+    /// What the API server finds wrong with the bundle itself. No step may be taken if there is any.
+    pub flaws: Vec<Flaw>,
+}
+
+/// What an install does to its package.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Change {
+    /// It is new to the namespace, or is at this version already.
+    Install,
+    /// It goes up from this version.
+    Upgrade(String),
+    /// It goes back from this version.
+    Downgrade(String),
+}
+
+/// For each of several plans that go in together, the objects that an earlier one of another package carries too.
+pub fn carried_twice<'a>(plans: impl IntoIterator<Item = &'a Plan>) -> Vec<Vec<Refusal>> {
+    let (mut carriers, mut all) = (BTreeMap::new(), Vec::new());
+    for plan in plans {
+        let mut refusals = Vec::new();
+        for step in &plan.steps {
+            let is_groundwork = matches!(step.object.kind(), "Namespace" | "OperatorGroup");
+            if is_groundwork || matches!(step.action, Action::Delete | Action::Relink) {
+                continue;
+            }
+            let first = *carriers.entry(step.object.id()).or_insert(&plan.package);
+            if *first != plan.package {
+                refusals.push(Refusal::CarriedTwice(step.object.id(), [first.clone(), plan.package.clone()]));
+            }
+        }
+        all.push(refusals);
+    }
+    all
+}

@@ -1,0 +1,136 @@
+//! A bundle's objects as they go into one namespace, labelled as the catalog operator labels them.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::api::core::v1::ServiceAccount;
+use olm_api::{names, properties};
+use serde_json::{Value, json};
+
+use crate::bundle::Bundle;
+use crate::object::{Api, CSV, Object, remove};
+use crate::rbac::{self, DEFAULT_ACCOUNT};
+use crate::refusal::Warning;
+
+/// Renders one bundle for one namespace.
+pub(crate) struct Renderer<'a> {
+    pub bundle: &'a Bundle,
+    pub namespace: &'a str,
+}
+
+impl Renderer<'_> {
+    pub fn csv(&self, replaces: Option<&str>) -> Object {
+        let mut csv = self.placed(&self.bundle.csv_object, true);
+        // A CSV exported from a cluster would otherwise pass for a copy, or arrive paused.
+        csv.labels_mut().remove(names::COPIED_FROM);
+        let annotations = csv.annotations_mut();
+        for key in [names::OPERATOR_GROUP, names::OPERATOR_NAMESPACE, names::TARGET_NAMESPACES, names::PAUSED] {
+            annotations.remove(key);
+        }
+        annotations.insert(names::PROPERTIES.into(), properties::to_annotation(&self.bundle.properties));
+        if let Some(replaces) = replaces {
+            csv.data["spec"]["replaces"] = replaces.into();
+        }
+        csv
+    }
+
+    pub fn crd(&self, manifest: &Object) -> Object {
+        let mut crd = self.placed(manifest, false);
+        crd.annotations_mut().extend([names::alongside(self.namespace, self.bundle.name())]);
+        // The controller sets a conversion that the CSV describes. The bundle's own names a placeholder Service.
+        if self.bundle.describes_conversion(manifest.name()) {
+            remove(&mut crd.data["spec"], "conversion");
+        }
+        crd
+    }
+
+    /// One of the further objects, unless Kubernetes or the controller makes all of it.
+    pub fn object(&self, manifest: &Object, namespaced: bool, warnings: &mut Vec<Warning>) -> Option<Object> {
+        let mut object = self.placed(manifest, namespaced);
+        if !namespaced {
+            // Nothing in a namespace can be the ownerReference of a cluster-scoped object.
+            object.labels_mut().extend(names::owner_labels(CSV, self.namespace, self.bundle.name()));
+        }
+        match manifest.kind() {
+            "ClusterRole" if object.data.get("aggregationRule").is_some() => drop(remove(&mut object.data, "rules")),
+            "RoleBinding" | "ClusterRoleBinding" => self.place_subjects(&mut object, warnings),
+            "Secret" => encode_string_data(&mut object),
+            "ServiceAccount" if manifest.name() == DEFAULT_ACCOUNT => return None,
+            "Service" => return self.without_served_ports(object),
+            _ => {}
+        }
+        Some(object)
+    }
+
+    /// The objects for the CSV's permissions.
+    pub fn rbac(&self) -> impl Iterator<Item = Object> {
+        rbac::objects(self.bundle, self.namespace).into_iter().map(|object| self.marked(object))
+    }
+
+    fn placed(&self, manifest: &Object, namespaced: bool) -> Object {
+        let mut object = manifest.clone();
+        object.metadata.namespace = namespaced.then(|| self.namespace.to_owned());
+        if let Some(annotations) = &mut object.metadata.annotations {
+            annotations.retain(|key, _| key != names::LAST_APPLIED && !key.starts_with(names::ALONGSIDE_PREFIX));
+        }
+        object.labels_mut().retain(|key, _| !key.starts_with(names::COMPONENT_LABEL_PREFIX));
+        self.marked(object)
+    }
+
+    /// The component label is how an uninstall finds the object again.
+    fn marked(&self, mut object: Object) -> Object {
+        let component = names::component_label(&self.bundle.package, self.namespace);
+        object.labels_mut().extend([(names::MANAGED.to_owned(), "true".to_owned()), (component, String::new())]);
+        object
+    }
+
+    /// Moves ServiceAccount subjects from the namespace that the bundle was built for to the real one.
+    fn place_subjects(&self, binding: &mut Object, warnings: &mut Vec<Warning>) {
+        let (id, stated) = (binding.id(), self.bundle.csv_object.namespace());
+        let subjects = binding.data.get_mut("subjects").and_then(Value::as_array_mut).into_iter().flatten();
+        for subject in subjects.filter(|subject| subject["kind"] == "ServiceAccount") {
+            let [name, namespace] = ["name", "namespace"].map(|key| subject[key].as_str().unwrap_or_default());
+            let is_own = rbac::is_own_account(self.bundle, name);
+            let is_placeholder = matches!(namespace, "" | "placeholder") || (is_own && Some(namespace) == stated);
+            if !is_placeholder {
+                if !is_own || namespace == self.namespace {
+                    continue;
+                }
+                let (binding, account) = (id.clone(), Api::of::<ServiceAccount>().named(Some(namespace), name));
+                // Every namespace has an account of this name, so the name does not show whose it is.
+                if name == DEFAULT_ACCOUNT {
+                    warnings.push(Warning::SubjectElsewhere { binding, account });
+                    continue;
+                }
+                warnings.push(Warning::SubjectMoved { binding, account });
+            }
+            subject["namespace"] = self.namespace.into();
+        }
+    }
+
+    /// Some bundles carry the Service that the controller makes for a webhook. Only their further ports are ours.
+    fn without_served_ports(&self, mut service: Object) -> Option<Object> {
+        let spec = &self.bundle.csv.spec;
+        let webhooks = spec.webhook_definitions.iter().map(|it| (&it.deployment_name, it.port()));
+        let apis = spec.api_service_definitions.owned.iter().map(|it| (&it.deployment_name, it.port()));
+        let served = webhooks.chain(apis).filter(|(deployment, _)| names::service(deployment) == service.name());
+        let served: Vec<_> = served.map(|(_, port)| json!(port)).collect();
+        if served.is_empty() {
+            return Some(service);
+        }
+        let spec = service.data.get_mut("spec")?;
+        remove(spec, "selector");
+        let ports = spec.get_mut("ports")?.as_array_mut()?;
+        ports.retain(|port| !served.contains(&port["port"]));
+        (!ports.is_empty()).then_some(service)
+    }
+}
+
+/// The API server stores `stringData` under `data`, which is where an edit shows and has to be compared.
+fn encode_string_data(secret: &mut Object) {
+    let Some(Value::Object(texts)) = remove(&mut secret.data, "stringData") else { return };
+    if !secret.data["data"].is_object() {
+        secret.data["data"] = json!({});
+    }
+    for (key, text) in texts {
+        secret.data["data"][key] = BASE64_STANDARD.encode(text.as_str().unwrap_or_default()).into();
+    }
+}

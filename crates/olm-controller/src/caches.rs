@@ -4,10 +4,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use kube::core::{Expression, Selector};
 use olm_api::names;
-use olm_plan::{Kind, Object, Target, World};
+use olm_plan::{Index, Kind, Object, Target, World};
 use queueinformer::{Cache, Informers, ObjectKey, Projection, Term, Watch};
-use serde::{Deserialize, de::IgnoredAny};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 pub(crate) type Views = Cache<dyn Object>;
 
@@ -21,11 +20,51 @@ pub(crate) struct Caches {
 }
 
 pub(crate) fn projection(kind: Kind) -> Projection<dyn Object> {
-    Projection::from_json(move |json| olm_plan::decode(kind, json)).indexed(|view| {
-        let mut terms = Vec::new();
-        view.indexes(&mut |index| terms.push(Term::of(index)));
-        terms
-    })
+    let projection = Projection::from_json(move |json| olm_plan::decode(kind, json));
+    projection.indexed(terms_of).unreadable_under(move |json| possible_terms(kind, json))
+}
+
+fn terms_of(view: &(dyn Object + 'static)) -> Vec<Term> {
+    let mut terms = Vec::new();
+    view.indexes(&mut |index| terms.push(Term::of(index)));
+    terms
+}
+
+/// Where an object that cannot be decoded might belong: under what its metadata says, and under any content.
+///
+/// This keeps such an object from holding up the plans that it cannot concern.
+fn possible_terms(kind: Kind, json: &str) -> Option<Vec<Term>> {
+    // The view of a ConfigMap is its metadata alone, so any object can be read as one.
+    let metadata = olm_plan::decode(Kind::ConfigMap, json).ok()??;
+    let scope = match kind {
+        Kind::RoleBinding => metadata.meta().namespace(),
+        Kind::Crd => metadata.meta().name().split_once('.')?.1,
+        _ => "",
+    };
+    let mut terms = terms_of(&*metadata);
+    terms.push(any_content(scope));
+    Some(terms)
+}
+
+fn any_content(scope: &str) -> Term {
+    Term::of(("any content", scope))
+}
+
+/// For an index that goes by content and not by metadata, the term of the undecodable objects that might be in it.
+pub(crate) fn unreadable_candidates(index: Index<'_>) -> Option<Term> {
+    let scope = match index {
+        Index::LabelledOwner(..) | Index::OwnedByCsv(_) | Index::Component(_) | Index::CopiedFrom(..) => return None,
+        Index::User(namespace, _) | Index::UserGroup(namespace, _) => namespace,
+        Index::Defines(group, _) => group,
+        Index::Covers(_)
+        | Index::Claims(_)
+        | Index::ClaimsGlobally(_)
+        | Index::ServesThrough(_)
+        | Index::ReportsTo(_)
+        | Index::Global
+        | Index::OlmOperator => "",
+    };
+    Some(any_content(scope))
 }
 
 /// Pages are sized so that even the largest objects of a kind come to a few megabytes.
@@ -88,36 +127,28 @@ impl Caches {
         self.gates.get(&kind).is_some_and(|gate| gate.send_replace(Some(watched)) != Some(watched))
     }
 
-    /// Takes in what the server has just said of an object, so that the next plan sees it. Returns its UID and revision.
-    pub fn record(&self, target: &Target, json: &str) -> serde_json::Result<(String, u64)> {
-        #[derive(Deserialize)]
-        struct Reply {
-            metadata: Metadata,
+    /// Is notified when any of these kinds, or just this index entry of one, changes in content or in health.
+    pub fn changes_to(&self, reads: &[(Kind, Option<Index<'_>>)]) -> Arc<Notify> {
+        let changed = Arc::new(Notify::new());
+        for (kind, index) in reads {
+            let (Some(cache), changed) = (self.of(*kind), changed.clone()) else { continue };
+            let content = index.map_or_else(|| cache.topic_of_all(), |index| cache.topic_of_term(Term::of(index)));
+            let health = cache.topic_of_health();
+            cache.on_topics(move |topics| {
+                if topics.contains(&content) || topics.contains(&health) {
+                    changed.notify_one();
+                }
+            });
         }
-        #[derive(Deserialize, Default)]
-        #[serde(default, rename_all = "camelCase")]
-        struct Metadata {
-            uid: String,
-            resource_version: String,
-            deletion_timestamp: Option<IgnoredAny>,
-            finalizers: Vec<IgnoredAny>,
-        }
-        let Metadata { uid, resource_version, deletion_timestamp, finalizers } =
-            serde_json::from_str::<Reply>(json)?.metadata;
-        // A namespace keeps its finalizers in its spec.
-        if deletion_timestamp.is_some() && finalizers.is_empty() && target.kind != Kind::Namespace {
-            self.record_gone(target, &uid);
-        } else if let Some(cache) = self.of(target.kind) {
-            cache.record(json)?;
-        }
-        Ok((uid, resource_version.parse().unwrap_or(0)))
-    }
-
-    pub fn record_gone(&self, target: &Target, uid: &str) {
-        self.of(target.kind).into_iter().for_each(|cache| cache.record_gone(&key(target), uid));
+        changed
     }
 }
 
-fn key(target: &Target) -> ObjectKey {
+pub(crate) fn key(target: &Target) -> ObjectKey {
     ObjectKey::new(&target.namespace, &target.name)
+}
+
+/// Where the API server has the object.
+pub(crate) fn address(target: &Target) -> reconciler::Target {
+    reconciler::Target::new(target.kind.resource(), &target.namespace, &target.name)
 }

@@ -1,14 +1,20 @@
 //! Explaining CSVs with the caches and the planner that drive them, and no write.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use anyhow::bail;
 use kube::Client;
-use olm_plan::{Explanation, Kind, Settings};
+use olm_plan::{Blocker, Explanation, Kind, Settings, Target, World};
 use queueinformer::{Informers, Metrics};
+use reconciler::{Unknown, Waker};
 use tokio_util::sync::CancellationToken;
 
-use crate::{api::Api, caches::Caches, observer::Observer, snapshot::Answers};
+use crate::{
+    caches::{Caches, Views},
+    cluster::{in_world, peek},
+    lookups::Sources,
+    optional_kinds,
+};
 
 /// Explains every CSV in `namespace`, or in the cluster, or just those called `name`.
 ///
@@ -24,29 +30,52 @@ pub async fn inspect(client: Client, namespace: Option<&str>, name: Option<&str>
         )
     };
     let caches = Caches::start(&informers, is_needed);
-    let observer = Observer::new(Api(client), informers, caches, Settings::default(), Arc::new(|_| {}));
-    fill(&observer, observer.informers.synced()).await?;
-    observer.open_optional_kinds(|_| {});
-    fill(&observer, futures::future::join_all(observer.caches.iter().map(|cache| cache.synced()))).await?;
+    let sources = Sources::new(client, informers, caches, Settings::default(), Waker::none());
+    fill(&sources, sources.informers.synced()).await?;
+    optional_kinds::watch_those_served(&sources);
+    let every_cache: Vec<_> = sources.caches.iter().map(Views::synced).collect();
+    fill(&sources, futures::future::join_all(every_cache)).await?;
 
     let mut explanations = Vec::new();
-    for csv in observer.glance(|world| world.summaries()) {
+    let (csvs, _) = peek(&sources, |world| world.summaries());
+    for csv in csvs {
         if namespace.is_none_or(|wanted| wanted == csv.namespace) && name.is_none_or(|wanted| wanted == csv.name) {
-            let explain = |world: &olm_plan::World<'_>| world.explain(&csv.namespace, &csv.name);
-            explanations.extend(observer.observe(&mut Answers::new(), explain, |_| {}).await?);
+            explanations.extend(explain(&sources, &csv.namespace, &csv.name).await?);
         }
     }
     Ok(explanations)
 }
 
+/// An object that cannot be decoded is what holds up the CSVs that need it, and does not fail the others.
+async fn explain(sources: &Sources, namespace: &str, name: &str) -> anyhow::Result<Option<Explanation>> {
+    let explain = |world: &World<'_>| world.explain(namespace, name);
+    match reconciler::decide(sources, |snapshot| in_world(sources, snapshot, explain)).await? {
+        Ok(explanation) => Ok(explanation),
+        Err(unknown @ Unknown::Unreadable(..)) => {
+            let (Some(mut explanation), _) = peek(sources, explain) else { return Ok(None) };
+            explanation.blockers = vec![Blocker {
+                object: Target::new(Kind::Csv, namespace, name).to_string(),
+                problem: format!("is left as it is, since {unknown}"),
+                next_step: "correct or delete that object".into(),
+            }];
+            Ok(Some(explanation))
+        }
+        Err(unknown) => Err(unknown.into()),
+    }
+}
+
 /// Waits for `filled`, but gives up where the controller would go on retrying.
-async fn fill(observer: &Observer, filled: impl Future) -> anyhow::Result<()> {
+async fn fill(sources: &Sources, filled: impl Future) -> anyhow::Result<()> {
     const PATIENCE: Duration = Duration::from_secs(2);
     let mut filled = std::pin::pin!(filled);
     while tokio::time::timeout(PATIENCE, &mut filled).await.is_err() {
-        if let Some(trouble) = observer.caches.iter().find_map(|cache| cache.trouble()) {
+        if let Some(trouble) = sources.caches.iter().find_map(|cache| cache.trouble()) {
             bail!(trouble);
         }
     }
     Ok(())
 }
+
+/// Callers may spawn it, which only the compiler can check.
+#[cfg(test)]
+const _: fn(Client) = |client| drop(tokio::spawn(inspect(client, None, None)));

@@ -1,23 +1,22 @@
-//! The watches, queues and writes of `olm-operator`. What to write is decided in [`olm_plan`].
+//! The CSV controller: its watches, lookups and writes, on the [`reconciler`] engine. What to write is decided in
+//! [`olm_plan`].
 //!
 //! ```text
-//! caches --> snapshot --> olm_plan::Task::plan --> apply --> API server
-//!   ^  \        |                                    |
-//!   |   wakes <-+ what the plan read                 |
-//!   +------------------------------------------------+ each reply
+//! caches + lookups --> cluster --> olm_plan::Task::plan --> writes --> API server
 //! ```
 
-mod api;
-mod apply;
 mod caches;
+mod cluster;
 mod controller;
-mod copying;
-mod damper;
+mod copies;
+mod events;
 mod inspect;
+mod lookups;
 mod metrics;
-mod observer;
-mod snapshot;
-mod surroundings;
+mod optional_kinds;
+mod rivals;
+mod run;
+mod writes;
 
-pub use controller::run;
 pub use inspect::inspect;
+pub use run::run;

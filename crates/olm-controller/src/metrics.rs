@@ -10,13 +10,13 @@ use prometheus::{
     proto::MetricFamily,
 };
 
-use crate::observer::Observer;
+use crate::{cluster::peek, lookups::Sources};
 
 /// Registers them, and returns the one that counts: entries to Replacing.
-pub(crate) fn register(registry: &Registry, observer: &Arc<Observer>) -> prometheus::Result<IntCounter> {
+pub(crate) fn register(registry: &Registry, sources: &Arc<Sources>) -> prometheus::Result<IntCounter> {
     let upgrades = IntCounter::new("csv_upgrade_count", "CSVs that have begun to be replaced.")?;
     registry.register(Box::new(upgrades.clone()))?;
-    registry.register(Box::new(CsvCollector { observer: observer.clone(), layout: Series::new()? }))?;
+    registry.register(Box::new(CsvCollector { sources: sources.clone(), layout: Series::new()? }))?;
     Ok(upgrades)
 }
 
@@ -79,7 +79,7 @@ impl Series {
 }
 
 struct CsvCollector {
-    observer: Arc<Observer>,
+    sources: Arc<Sources>,
     /// Never filled: it only describes the series.
     layout: Series,
 }
@@ -91,7 +91,8 @@ impl Collector for CsvCollector {
 
     fn collect(&self) -> Vec<MetricFamily> {
         let Ok(series) = Series::new() else { return Vec::new() };
-        self.observer.glance(|world| world.summaries()).iter().for_each(|csv| series.add(csv));
+        let (csvs, _) = peek(&self.sources, |world| world.summaries());
+        csvs.iter().for_each(|csv| series.add(csv));
         series.all().into_iter().flat_map(Collector::collect).collect()
     }
 }

@@ -120,6 +120,23 @@ impl Task {
         }
     }
 
+    /// The object that it looks after, on which an admin would look for its trouble. It need not exist.
+    pub fn subject(&self) -> Option<Target> {
+        let kind = match self.kind {
+            TaskKind::Csv | TaskKind::Condition | TaskKind::Adoption => Kind::Csv,
+            TaskKind::ClusterRights | TaskKind::Clones | TaskKind::Copies => Kind::Csv,
+            TaskKind::Group => Kind::Group,
+            TaskKind::NamespaceLabels => Kind::Namespace,
+            TaskKind::Subscription => Kind::Subscription,
+            TaskKind::Operator => Kind::Operator,
+            TaskKind::Config => Kind::Config,
+            TaskKind::ClusterOperator => Kind::ClusterOperator,
+            TaskKind::Labelling(kind) => kind,
+            TaskKind::Delegation | TaskKind::OrphansOf(_) => return None,
+        };
+        Some(Target::new(kind, &self.namespace, &self.name))
+    }
+
     /// Works out what is due.
     pub fn plan(&self, world: &World<'_>) -> Plan {
         let (namespace, name) = (&*self.namespace, &*self.name);

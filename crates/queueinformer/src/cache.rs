@@ -1,21 +1,20 @@
 use std::{
-    collections::BTreeMap,
     sync::{Arc, Weak},
     time::Duration,
 };
 
-use kube::core::{Selector, SelectorExt};
+use kube::api::ApiResource;
 use parking_lot::{Mutex, RwLock};
-use serde::Deserialize;
 use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::DropGuard;
 
 use crate::{
     ObjectKey, Projection, Term, Topic, Unreadable,
-    item::{Envelope, Raw},
+    item::Raw,
     metrics::CacheMetrics,
+    reflector::{Health, Sink, Step},
     store::{Delta, Store},
-    watch::{Health, Sink, Step, Watch},
+    watch::Watch,
 };
 
 /// A change to one view. Both sides are `None` when an unreadable object comes or goes.
@@ -42,7 +41,7 @@ impl<V: ?Sized> Clone for Cache<V> {
 
 struct Shared<V: ?Sized> {
     id: u64,
-    labels: Selector,
+    watch: Watch,
     store: Mutex<Store<V>>,
     triggers: RwLock<Vec<Trigger<V>>>,
     listeners: RwLock<Vec<Listener>>,
@@ -60,7 +59,7 @@ impl<V: ?Sized + Send + Sync + 'static> Cache<V> {
     ) -> Self {
         Self(Arc::new(Shared {
             id: fastrand::u64(..),
-            labels: watch.labels.clone(),
+            watch: watch.clone(),
             store: Mutex::new(Store::new(&watch.name, projection)),
             triggers: RwLock::default(),
             listeners: RwLock::default(),
@@ -78,6 +77,16 @@ impl<V: ?Sized + Send + Sync + 'static> Cache<V> {
         self.0.health.subscribe()
     }
 
+    /// The kind of its objects.
+    pub fn resource(&self) -> &ApiResource {
+        &self.0.watch.resource
+    }
+
+    /// Whether its views are made from metadata alone.
+    pub fn is_metadata_only(&self) -> bool {
+        self.0.watch.metadata_only
+    }
+
     /// The view of one object; `Ok(None)` means that there is no such object.
     pub fn get(&self, key: &ObjectKey) -> Result<Option<Arc<V>>, Unreadable> {
         let store = self.0.store.lock();
@@ -87,6 +96,12 @@ impl<V: ?Sized + Send + Sync + 'static> Cache<V> {
     /// Every readable view, in key order.
     pub fn all(&self) -> Vec<Arc<V>> {
         self.0.store.lock().entries.values().filter_map(|entry| entry.view.clone()).collect()
+    }
+
+    /// As [`all`](Self::all), but fails rather than leave out an object that cannot be decoded.
+    pub fn try_all(&self) -> Result<Vec<Arc<V>>, Unreadable> {
+        let unreadable = self.0.store.lock().unreadable.keys().next().cloned();
+        unreadable.map_or_else(|| Ok(self.all()), |key| Err(Unreadable(key)))
     }
 
     /// Every object in `namespace`, in key order.
@@ -99,11 +114,22 @@ impl<V: ?Sized + Send + Sync + 'static> Cache<V> {
             .collect()
     }
 
-    /// The views indexed under `term`, in key order.
+    /// The readable views indexed under `term`, in key order.
     pub fn find(&self, term: Term) -> Vec<Arc<V>> {
         let store = self.0.store.lock();
         let hits = store.index.range((term, ObjectKey::cluster(""))..).take_while(|(found, _)| *found == term);
         hits.filter_map(|(_, key)| store.entries.get(key)?.view.clone()).collect()
+    }
+
+    /// As [`find`](Self::find), but fails if an object that cannot be decoded might belong under `term`; see
+    /// [`Projection::unreadable_under`].
+    pub fn try_find(&self, term: Term) -> Result<Vec<Arc<V>>, Unreadable> {
+        for (key, terms) in &self.0.store.lock().unreadable {
+            if terms.as_ref().is_none_or(|terms| terms.contains(&term)) {
+                return Err(Unreadable(key.clone()));
+            }
+        }
+        Ok(self.find(term))
     }
 
     /// Calls `trigger` after each change. It must not block, and may read any cache.
@@ -142,21 +168,12 @@ impl<V: ?Sized + Send + Sync + 'static> Cache<V> {
     }
 
     /// Takes in an object as the API server just returned it, so that the next read sees our write without waiting
-    /// for the watch. An object outside the watch's label selector is ignored; the caller answers for its kind,
-    /// namespace and field selector.
+    /// for the watch. An object outside the watch's namespace or selectors is ignored; the caller answers for its kind.
     pub fn record(&self, json: &str) -> serde_json::Result<()> {
-        #[derive(Deserialize)]
-        struct Labelled {
-            labels: Option<BTreeMap<String, String>>,
-        }
-        if !self.0.labels.selects_all() {
-            let labels = serde_json::from_str::<Envelope<Labelled>>(json)?.metadata.labels;
-            if !self.0.labels.matches(&labels.unwrap_or_default()) {
-                return Ok(());
-            }
-        }
         let raw = Raw::parse(json.into())?;
-        self.0.change(|store| store.record(&raw));
+        if self.0.watch.selects(&raw)? {
+            self.0.change(|store| store.record(&raw));
+        }
         Ok(())
     }
 
@@ -165,7 +182,8 @@ impl<V: ?Sized + Send + Sync + 'static> Cache<V> {
         self.0.change(|store| store.record_gone(key, uid));
     }
 
-    /// Whether the cache has been filled. Until then a missing view says nothing.
+    /// Whether the cache has been filled. Until then a missing view says nothing. A restore of etcd takes this back
+    /// until the cache has been filled again.
     pub fn is_synced(&self) -> bool {
         self.0.health.borrow().synced
     }
@@ -212,7 +230,7 @@ impl<V: ?Sized> Shared<V> {
             let deltas = edit(&mut store);
             if let Some(metrics) = &self.metrics {
                 metrics.objects.set(store.entries.len() as i64);
-                metrics.unreadable.set(store.unreadable as i64);
+                metrics.unreadable.set(store.unreadable.len() as i64);
             }
             (deltas, store.projection.terms)
         };
@@ -246,8 +264,8 @@ impl<V: ?Sized + Send + Sync> Sink for Shared<V> {
         });
     }
 
-    fn is_ahead(&self) -> bool {
-        self.store.lock().is_ahead()
+    fn unseen_write(&self) -> Option<u64> {
+        self.store.lock().unseen_write()
     }
 
     fn missed_a_write(&self) -> bool {

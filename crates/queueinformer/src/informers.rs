@@ -2,16 +2,14 @@ use std::sync::Arc;
 
 use kube::Client;
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Cache, Metrics, Projection, Watch,
     metrics::CacheMetrics,
-    watch::{Commons, Health, Task},
+    reflector::{Commons, Health, Reflector},
 };
-
-const CONCURRENT_LISTS: usize = 2;
 
 /// The watches of one process.
 #[derive(Clone)]
@@ -31,8 +29,7 @@ struct Required {
 impl Informers {
     /// Every watch ends when `stop` is cancelled.
     pub fn new(client: Client, metrics: &Metrics, stop: CancellationToken) -> Self {
-        let commons = Commons { client, listing: Semaphore::new(CONCURRENT_LISTS), troubles: Mutex::default() };
-        Self { commons: Arc::new(commons), metrics: metrics.clone(), stop, required: Arc::default() }
+        Self { commons: Arc::new(Commons::new(client)), metrics: metrics.clone(), stop, required: Arc::default() }
     }
 
     /// Starts a watch, which from now on counts for [`synced`](Self::synced) and [`ready`](Self::ready).
@@ -62,9 +59,8 @@ impl Informers {
     ) -> Cache<V> {
         let stop = self.stop.child_token();
         let cache = Cache::new(&watch, projection, metrics.clone(), stop.clone().drop_guard());
-        let (commons, sink) = (self.commons.clone(), cache.sink());
-        let task = Task { watch, commons, sink, metrics, health: Health::default(), streaming: true, failures: 0 };
-        tokio::spawn(stop.run_until_cancelled_owned(task.run()));
+        let reflector = Reflector::new(watch, self.commons.clone(), cache.sink(), metrics);
+        tokio::spawn(stop.run_until_cancelled_owned(reflector.run()));
         cache
     }
 

@@ -1,4 +1,4 @@
-//! Projecting indexed caches and keyed work queues on `kube-runtime`.
+//! Projecting indexed caches and keyed work queues on `kube`.
 //!
 //! ```text
 //! watch -> small view in a Cache -> key in a Queue -> reconcile
@@ -43,9 +43,11 @@ mod cache;
 mod informers;
 mod item;
 mod key;
+mod list;
 mod metrics;
 mod projection;
 mod queue;
+mod reflector;
 mod store;
 mod wakeups;
 mod watch;

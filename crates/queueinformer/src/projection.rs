@@ -26,6 +26,7 @@ impl Term {
 }
 
 type Decode<V> = Box<dyn Fn(&str) -> serde_json::Result<Option<Arc<V>>> + Send + Sync>;
+type UnreadableTerms = Box<dyn Fn(&str) -> Option<Vec<Term>> + Send + Sync>;
 
 /// How a cache turns an object into the view that it keeps.
 ///
@@ -33,6 +34,7 @@ type Decode<V> = Box<dyn Fn(&str) -> serde_json::Result<Option<Arc<V>>> + Send +
 pub struct Projection<V: ?Sized> {
     pub(crate) decode: Decode<V>,
     pub(crate) terms: fn(&V) -> Vec<Term>,
+    pub(crate) unreadable_terms: UnreadableTerms,
     pub(crate) same: fn(&V, &V) -> bool,
 }
 
@@ -47,12 +49,19 @@ impl<V: PartialEq> Projection<V> {
 impl<V: PartialEq + ?Sized> Projection<V> {
     /// As [`new`](Self::new), for a view that does its own decoding or is a trait object.
     pub fn from_json(decode: impl Fn(&str) -> serde_json::Result<Option<Arc<V>>> + Send + Sync + 'static) -> Self {
-        Self { decode: Box::new(decode), terms: |_| Vec::new(), same: V::eq }
+        Self { decode: Box::new(decode), terms: |_| Vec::new(), unreadable_terms: Box::new(|_| None), same: V::eq }
     }
 
     /// Indexes each view under the terms that `terms` gives it.
     #[must_use]
     pub fn indexed(self, terms: fn(&V) -> Vec<Term>) -> Self {
         Self { terms, ..self }
+    }
+
+    /// Says under which terms an object that cannot be decoded might belong, given its JSON. `None`, the default, means
+    /// any term, so that one such object fails every [`Cache::try_find`](crate::Cache::try_find).
+    #[must_use]
+    pub fn unreadable_under(self, terms: impl Fn(&str) -> Option<Vec<Term>> + Send + Sync + 'static) -> Self {
+        Self { unreadable_terms: Box::new(terms), ..self }
     }
 }

@@ -22,6 +22,8 @@ use crate::{Metrics, backoff::Backoff, metrics::QueueMetrics};
 const RETRY: Backoff = Backoff { first: Duration::from_millis(50), most: Duration::from_secs(60) };
 /// A reconcile that takes longer is dropped and counts as a failure.
 const DEADLINE: Duration = Duration::from_secs(120);
+/// The most keys that run without a worker. Each may hold a connection and a place in the API server's queue.
+const MOST_SET_ASIDE: usize = 256;
 /// Timers run on the monotonic clock and deadlines on the wall clock, so a far one is looked at again daily.
 const LONGEST_TIMER: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -40,7 +42,7 @@ struct Shared<K> {
     name: &'static str,
     state: Mutex<State<K>>,
     added: Notify,
-    /// `None` while a key is due or running.
+    /// `None` while a key has a worker or waits for one.
     idle_since: watch::Sender<Option<Instant>>,
     metrics: QueueMetrics,
 }
@@ -49,12 +51,21 @@ struct State<K> {
     line: VecDeque<(K, Instant)>,
     due: HashSet<K>,
     running: HashSet<K>,
+    /// Those of the running keys that have given their worker back.
+    set_aside: HashSet<K>,
+}
+
+impl<K> State<K> {
+    fn busy_workers(&self) -> usize {
+        self.running.len() - self.set_aside.len()
+    }
 }
 
 impl<K: Clone + Eq + Hash + Display> Queue<K> {
     /// An empty queue; `name` appears in logs and metrics.
     pub fn new(name: &'static str, metrics: &Metrics) -> Self {
-        let state = Mutex::new(State { line: VecDeque::new(), due: HashSet::new(), running: HashSet::new() });
+        let (due, running, set_aside) = Default::default();
+        let state = Mutex::new(State { line: VecDeque::new(), due, running, set_aside });
         let idle_since = watch::Sender::new(Some(Instant::now()));
         Self(Arc::new(Shared { name, state, added: Notify::new(), idle_since, metrics: metrics.queue(name) }))
     }
@@ -67,6 +78,18 @@ impl<K: Clone + Eq + Hash + Display> Queue<K> {
             self.0.added.notify_one();
         }
         self.publish(&state);
+    }
+
+    /// Gives the worker of a running key to the next in line, for a reconcile that is stuck on something slow.
+    ///
+    /// The reconcile goes on, and the key still runs only once at a time. It no longer keeps the queue from being idle.
+    pub fn set_aside(&self, key: &K) {
+        let mut state = self.0.state.lock();
+        if state.running.contains(key) && state.set_aside.len() < MOST_SET_ASIDE {
+            state.set_aside.insert(key.clone());
+            self.0.added.notify_one();
+            self.publish(&state);
+        }
     }
 
     /// Waits until no key has been due or running for `period`. Lets bulk work give way to this queue.
@@ -106,9 +129,7 @@ impl<K: Clone + Eq + Hash + Display> Queue<K> {
         let mut timer_of: HashMap<K, delay_queue::Key> = HashMap::new();
         let mut failures: HashMap<K, u32> = HashMap::new();
         while !stop.is_cancelled() {
-            while running.len() < workers
-                && let Some(key) = self.take()
-            {
+            while let Some(key) = self.take(workers) {
                 if let Some(timer) = timer_of.remove(&key) {
                     // Woken early, so its inputs changed and its past failures say nothing about the next.
                     timers.remove(&timer);
@@ -165,8 +186,11 @@ impl<K: Clone + Eq + Hash + Display> Queue<K> {
         }
     }
 
-    fn take(&self) -> Option<K> {
+    fn take(&self, workers: usize) -> Option<K> {
         let mut state = self.0.state.lock();
+        if state.busy_workers() >= workers {
+            return None;
+        }
         let (key, since) = state.line.pop_front()?;
         state.due.remove(&key);
         state.running.insert(key.clone());
@@ -178,6 +202,7 @@ impl<K: Clone + Eq + Hash + Display> Queue<K> {
     fn release(&self, key: K) {
         let mut state = self.0.state.lock();
         state.running.remove(&key);
+        state.set_aside.remove(&key);
         if state.due.contains(&key) {
             state.line.push_back((key, Instant::now()));
         }
@@ -186,7 +211,7 @@ impl<K: Clone + Eq + Hash + Display> Queue<K> {
 
     fn publish(&self, state: &State<K>) {
         self.0.metrics.depth.set(state.due.len() as i64);
-        let is_idle = state.due.is_empty() && state.running.is_empty();
+        let is_idle = state.line.is_empty() && state.busy_workers() == 0;
         if is_idle != self.0.idle_since.borrow().is_some() {
             self.0.idle_since.send_replace(is_idle.then(Instant::now));
         }
@@ -250,6 +275,28 @@ mod tests {
             Ok(None)
         });
         assert_eq!(seen.await, [(1, Duration::ZERO), (1, SECOND)]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_key_that_is_set_aside_frees_its_worker_and_still_runs_once_at_a_time() {
+        let (queue, start) = (queue(), Instant::now());
+        [1, 2, 3].into_iter().for_each(|key| queue.add(key));
+        let work = runs(&queue, 1, SECOND * 40, async |key| {
+            sleep(SECOND).await;
+            if key == 1 {
+                queue.set_aside(&key);
+                queue.add(key);
+                sleep(SECOND * 30).await;
+            }
+            Ok(None)
+        });
+        let idle = async {
+            queue.idle_for(SECOND).await;
+            start.elapsed()
+        };
+        let (seen, idle) = tokio::join!(work, idle);
+        assert_eq!(seen, [(1, Duration::ZERO), (2, SECOND), (3, SECOND * 2), (1, SECOND * 31)]);
+        assert_eq!(idle, SECOND * 4);
     }
 
     #[tokio::test(start_paused = true)]

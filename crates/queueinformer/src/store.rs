@@ -39,7 +39,8 @@ pub(crate) struct Store<V: ?Sized> {
     pub projection: Projection<V>,
     pub entries: BTreeMap<ObjectKey, Entry<V>>,
     pub index: BTreeSet<(Term, ObjectKey)>,
-    pub unreadable: usize,
+    /// The objects that could not be decoded, each with the terms that it might belong under; `None` for any.
+    pub unreadable: BTreeMap<ObjectKey, Option<Vec<Term>>>,
     name: String,
     mark: u32,
     /// The newest revision that the watch has shown.
@@ -56,7 +57,7 @@ impl<V: ?Sized> Store<V> {
             projection,
             entries: BTreeMap::new(),
             index: BTreeSet::new(),
-            unreadable: 0,
+            unreadable: BTreeMap::new(),
             name: name.to_owned(),
             mark: 0,
             progress: 0,
@@ -117,9 +118,9 @@ impl<V: ?Sized> Store<V> {
         self.remove(key).into_iter().collect()
     }
 
-    /// Whether the watch still owes us the event for a write.
-    pub fn is_ahead(&self) -> bool {
-        !self.ahead.is_empty()
+    /// The revision of the newest write for which the watch still owes us the event.
+    pub fn unseen_write(&self) -> Option<u64> {
+        self.ahead.last_key_value().map(|(revision, _)| *revision)
     }
 
     /// Whether the watch went past a write without showing it. Only a relist can then tell what is true.
@@ -163,15 +164,17 @@ impl<V: ?Sized> Store<V> {
                 None
             }
         };
+        let possible_terms = if view.is_none() { (self.projection.unreadable_terms)(raw.json()) } else { None };
+        let has_same_terms = self.unreadable.get(&key) == Some(&possible_terms);
         let previous = self.remove(&key);
         let unchanged = match (previous.as_ref().map(|delta| &delta.old), &view) {
             (Some(Some(old)), Some(new)) => (self.projection.same)(old, new),
-            (Some(None), None) => true,
+            (Some(None), None) => has_same_terms,
             _ => false,
         };
         match &view {
             Some(view) => self.index.extend((self.projection.terms)(view).into_iter().map(|term| (term, key.clone()))),
-            None => self.unreadable += 1,
+            None => drop(self.unreadable.insert(key.clone(), possible_terms)),
         }
         self.entries.insert(key.clone(), Entry { view: view.clone(), revision, uid, mark: self.mark });
         if !unchanged {
@@ -186,7 +189,7 @@ impl<V: ?Sized> Store<V> {
             Some(view) => (self.projection.terms)(view).into_iter().for_each(|term| {
                 self.index.remove(&(term, key.clone()));
             }),
-            None => self.unreadable -= 1,
+            None => drop(self.unreadable.remove(&key)),
         }
         Some(Delta { key, old: entry.view, new: None })
     }
@@ -240,9 +243,9 @@ mod tests {
         let mut store = store();
         store.record(&raw("u", 5, 2));
         store.applied(&raw("u", 4, 1));
-        assert_eq!((held(&store), store.is_ahead()), (Some(2), true));
+        assert_eq!((held(&store), store.unseen_write().is_some()), (Some(2), true));
         store.applied(&raw("u", 5, 2));
-        assert_eq!((held(&store), store.is_ahead()), (Some(2), false));
+        assert_eq!((held(&store), store.unseen_write().is_some()), (Some(2), false));
     }
 
     #[test]

@@ -1,35 +1,19 @@
-//! One watch: what it selects, and the task that keeps it running.
+//! What a watch selects, and the requests that read it.
 
-use std::{
-    sync::{Arc, Weak},
-    time::{Duration, SystemTime},
-};
+use std::collections::BTreeMap;
 
-use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use kube::{
-    Api, Client, Resource,
-    api::ApiResource,
-    core::{Selector, Status},
-    runtime::watcher::{self, Event},
+    Resource,
+    api::{ApiResource, DynamicObject, ListParams, VersionMatch, WatchParams},
+    core::{Request, Selector, SelectorExt, Status},
 };
-use tokio::{
-    sync::{Semaphore, watch},
-    time::{Instant, sleep, timeout},
-};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::sync::watch;
 
-use crate::{
-    backoff::Backoff,
-    item::{Item, Raw},
-    metrics::CacheMetrics,
-};
+use crate::item::{Envelope, Raw};
 
-const RETRY: Backoff = Backoff { first: Duration::from_millis(250), most: Duration::from_secs(15) };
-/// The server ends a watch after this long, which is also how soon a connection that died silently is noticed.
-const WATCH_SECONDS: u32 = 120;
-/// A watch that stays silent for this long about a write of ours has stalled.
-const STALL: Duration = Duration::from_secs(10);
-/// A watch that has run for this long is forgiven its earlier failures.
-const STEADY: Duration = Duration::from_secs(30);
+type Built = kube::Result<http::Request<Vec<u8>>>;
 
 /// Which objects a cache holds.
 #[derive(Clone)]
@@ -37,10 +21,10 @@ pub struct Watch {
     pub(crate) name: String,
     pub(crate) labels: Selector,
     pub(crate) gate: Option<watch::Receiver<Option<bool>>>,
-    resource: ApiResource,
+    pub(crate) resource: ApiResource,
+    pub(crate) metadata_only: bool,
     namespace: Option<String>,
     fields: Option<String>,
-    metadata_only: bool,
     page_size: u32,
 }
 
@@ -94,7 +78,7 @@ impl Watch {
         Self { metadata_only: true, ..self }
     }
 
-    /// Objects per page where the server cannot stream a list; 100 by default. A page is in memory three times over.
+    /// Objects per page where a list has to come from etcd; 100 by default.
     #[must_use]
     pub fn page_size(self, page_size: u32) -> Self {
         Self { page_size, ..self }
@@ -107,26 +91,87 @@ impl Watch {
         Self { gate: Some(served), ..self }
     }
 
-    fn events<const M: bool>(&self, client: Client, streaming: bool) -> Events {
-        let api: Api<Item<M>> = match &self.namespace {
-            Some(namespace) => Api::namespaced_with(client, namespace, &self.resource),
-            None => Api::all_with(client, &self.resource),
+    /// Whether the API server keeps this kind in its watch cache. By default it keeps all but Events.
+    pub(crate) fn has_watch_cache(&self) -> bool {
+        !(self.resource.plural == "events" && matches!(self.resource.group.as_str(), "" | "events.k8s.io"))
+    }
+
+    /// Whether the server has to look at more objects than it returns.
+    pub(crate) fn is_filtered(&self) -> bool {
+        self.fields.is_some() || !self.labels.selects_all()
+    }
+
+    /// Whether the watch would show this object, which is of its kind.
+    pub(crate) fn selects(&self, object: &Raw) -> serde_json::Result<bool> {
+        #[derive(Deserialize)]
+        struct Labelled {
+            labels: Option<BTreeMap<String, String>>,
+        }
+        if self.namespace.as_ref().is_some_and(|namespace| namespace != object.key().namespace()) {
+            return Ok(false);
+        }
+        if !self.labels.selects_all() {
+            let labels = serde_json::from_str::<Envelope<Labelled>>(object.json())?.metadata.labels;
+            if !self.labels.matches(&labels.unwrap_or_default()) {
+                return Ok(false);
+            }
+        }
+        match &self.fields {
+            Some(fields) => Ok(matches_fields(fields, &serde_json::from_str(object.json())?)),
+            None => Ok(true),
+        }
+    }
+
+    /// One page of the newest state.
+    pub(crate) fn page_request(&self, continue_token: Option<String>) -> Built {
+        self.list_request(&ListParams { limit: Some(self.page_size), continue_token, ..self.list_params() })
+    }
+
+    /// The whole list from the server's watch cache, at `revision` or later. A limit would send it to etcd.
+    pub(crate) fn cached_list_request(&self, revision: u64) -> Built {
+        self.list_request(&self.list_params().at(&revision.to_string()).matching(VersionMatch::NotOlderThan))
+    }
+
+    /// The cheapest list that tells the server's newest revision.
+    pub(crate) fn revision_request(&self) -> Built {
+        // Our right to list may be limited to one name. Any other selector would only make the server search.
+        let field_selector = self.fields.clone().filter(|fields| fields.starts_with("metadata.name="));
+        let params = ListParams { field_selector, limit: Some(1), ..ListParams::default() };
+        self.collection().list_metadata(&params).map_err(kube::Error::BuildRequest)
+    }
+
+    /// The changes after `revision`, or without one a streamed list and then the changes.
+    pub(crate) fn watch_request(&self, revision: Option<&str>, seconds: u32) -> Built {
+        let ListParams { label_selector, field_selector, .. } = self.list_params();
+        let send_initial_events = revision.is_none();
+        let params = WatchParams { label_selector, field_selector, send_initial_events, ..WatchParams::default() }
+            .timeout(seconds);
+        let revision = revision.unwrap_or("0");
+        let request = if self.metadata_only {
+            self.collection().watch_metadata(&params, revision)
+        } else {
+            self.collection().watch(&params, revision)
         };
-        let mut config = watcher::Config::default().page_size(self.page_size).timeout(WATCH_SECONDS);
-        config.field_selector.clone_from(&self.fields);
-        config.label_selector = (!self.labels.selects_all()).then(|| self.labels.to_string());
-        let unwrap = |event: Event<Item<M>>| match event {
-            Event::Init => Event::Init,
-            Event::InitApply(item) => Event::InitApply(item.0),
-            Event::InitDone => Event::InitDone,
-            Event::Apply(item) => Event::Apply(item.0),
-            Event::Delete(item) => Event::Delete(item.0),
-        };
-        watcher::watcher(api, if streaming { config.streaming_lists() } else { config }).map_ok(unwrap).boxed()
+        request.map_err(kube::Error::BuildRequest)
+    }
+
+    fn collection(&self) -> Request {
+        Request::new(DynamicObject::url_path(&self.resource, self.namespace.as_deref()))
+    }
+
+    fn list_params(&self) -> ListParams {
+        let label_selector = (!self.labels.selects_all()).then(|| self.labels.to_string());
+        ListParams { label_selector, field_selector: self.fields.clone(), ..ListParams::default() }
+    }
+
+    fn list_request(&self, params: &ListParams) -> Built {
+        let request =
+            if self.metadata_only { self.collection().list_metadata(params) } else { self.collection().list(params) };
+        request.map_err(kube::Error::BuildRequest)
     }
 
     /// What went wrong and what to do about it, free of anything that changes from one attempt to the next.
-    fn advice(&self, error: &watcher::Error) -> String {
+    pub(crate) fn advice(&self, error: &kube::Error) -> String {
         let ApiResource { plural, group, version, .. } = &self.resource;
         let kind = if group.is_empty() { plural.clone() } else { format!("{plural}.{group}") };
         match refusal(error).map(|status| status.code) {
@@ -144,219 +189,42 @@ impl Watch {
     }
 }
 
-type Events = BoxStream<'static, watcher::Result<Event<Box<Raw>>>>;
-
-fn refusal(error: &watcher::Error) -> Option<&Status> {
-    use watcher::Error::*;
-    match error {
-        InitialListFailed(kube::Error::Api(status))
-        | WatchStartFailed(kube::Error::Api(status))
-        | WatchFailed(kube::Error::Api(status))
-        | WatchError(status) => Some(status),
-        _ => None,
-    }
+/// The server's own answer, if that is what the error is.
+pub(crate) fn refusal(error: &kube::Error) -> Option<&Status> {
+    if let kube::Error::Api(status) = error { Some(status) } else { None }
 }
 
-#[derive(Clone, Default, PartialEq)]
-pub(crate) struct Health {
-    pub synced: bool,
-    pub failure: Option<Failure>,
+/// A field that is no string at that path in the JSON is one that only the server can judge, so it counts as a match.
+fn matches_fields(selector: &str, object: &Value) -> bool {
+    selector.split(',').all(|requirement| {
+        let Some((path, wanted)) = requirement.split_once('=') else { return true };
+        let (path, must_equal) = path.strip_suffix('!').map_or((path, true), |path| (path, false));
+        let value = path.split('.').fold(object, |value, field| &value[field]);
+        value.as_str().is_none_or(|value| (value == wanted.trim_start_matches('=')) == must_equal)
+    })
 }
 
-#[derive(Clone, PartialEq)]
-pub(crate) struct Failure {
-    pub since: Instant,
-    pub advice: String,
-}
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Event;
 
-pub(crate) enum Step<'a> {
-    BeginList,
-    Listed(&'a Raw),
-    EndList,
-    Applied(&'a Raw),
-    Deleted(&'a Raw),
-}
+    use super::*;
 
-/// A cache as its watch sees it, whatever its view.
-pub(crate) trait Sink: Send + Sync {
-    fn step(&self, step: Step<'_>);
-    fn is_ahead(&self) -> bool;
-    fn missed_a_write(&self) -> bool;
-    fn set_health(&self, health: &Health);
-}
-
-/// What the watches of one process have in common.
-pub(crate) struct Commons {
-    pub client: Client,
-    /// Bounds the lists in progress, and so the memory of a start or of a reconnect.
-    pub listing: Semaphore,
-    /// The advice in force, with the number of watches behind it: one cause is logged once.
-    pub troubles: parking_lot::Mutex<std::collections::BTreeMap<String, usize>>,
-}
-
-pub(crate) struct Task {
-    pub watch: Watch,
-    pub commons: Arc<Commons>,
-    pub sink: Weak<dyn Sink>,
-    pub metrics: Option<CacheMetrics>,
-    pub health: Health,
-    pub streaming: bool,
-    pub failures: u32,
-}
-
-impl Task {
-    pub async fn run(mut self) {
-        let Some(mut gate) = self.watch.gate.take() else { return self.keep_watching().await };
-        loop {
-            let served = *gate.borrow_and_update();
-            let changed = gate.wait_for(|now| *now != served);
-            let open = if served == Some(true) {
-                self.set_health(false, None);
-                tokio::select! {
-                    () = self.keep_watching() => false,
-                    changed = changed => changed.is_ok(),
-                }
-            } else {
-                self.step(Step::BeginList);
-                self.step(Step::EndList);
-                self.set_health(served.is_some(), None);
-                changed.await.is_ok()
-            };
-            if !open {
-                return;
-            }
-        }
-    }
-
-    async fn keep_watching(&mut self) {
-        loop {
-            let started = Instant::now();
-            let outcome = self.list_and_watch().await;
-            if started.elapsed() > STEADY && self.health.failure.is_none() {
-                self.failures = 0;
-            }
-            if let Err(error) = outcome {
-                let advice = self.watch.advice(&error);
-                tracing::debug!(cache = self.watch.name, %error, "watch failed");
-                self.metrics.iter().for_each(|metrics| metrics.errors.inc());
-                let since = self.health.failure.as_ref().map_or_else(Instant::now, |failure| failure.since);
-                self.set_health(self.health.synced, Some((Failure { since, advice }, &error)));
-            }
-            // Counted here and not by kube's backoff, which starts afresh with each attempt at a list.
-            self.failures += 1;
-            sleep(RETRY.after(self.failures)).await;
-        }
-    }
-
-    /// Returns when only a new list will do: `Ok` if nothing is wrong with the connection.
-    async fn list_and_watch(&mut self) -> watcher::Result<()> {
-        let mut events = self.list().await?;
-        let mut last_error: Option<Instant> = None;
-        let mut was_ahead = false;
-        loop {
-            let Ok(event) = timeout(STALL, events.next()).await else {
-                let is_ahead = self.sink.upgrade().is_some_and(|sink| sink.is_ahead());
-                if was_ahead && is_ahead {
-                    return Ok(());
-                }
-                was_ahead = is_ahead;
-                continue;
-            };
-            was_ahead = false;
-            match event {
-                Some(Ok(Event::Apply(raw))) => self.step(Step::Applied(&raw)),
-                Some(Ok(Event::Delete(raw))) => self.step(Step::Deleted(&raw)),
-                Some(Err(error)) if refusal(&error).is_some_and(|status| status.code == 410) => return Ok(()),
-                // A watch resumes where it broke. It never says that it has, so after a second failure we list.
-                Some(Err(error)) if last_error.is_some_and(|last| last.elapsed() < STEADY * 2) => return Err(error),
-                Some(Err(_)) => {
-                    last_error = Some(Instant::now());
-                    sleep(RETRY.after(1)).await;
-                    continue;
-                }
-                Some(Ok(Event::Init | Event::InitApply(_) | Event::InitDone)) | None => return Ok(()),
-            }
-            last_error = None;
-            if self.sink.upgrade().is_some_and(|sink| sink.missed_a_write()) {
-                return Ok(());
-            }
-        }
-    }
-
-    async fn list(&mut self) -> watcher::Result<Events> {
-        let commons = self.commons.clone();
-        let _turn = commons.listing.acquire().await;
-        // A streamed list may come from a replica that lags, so once we hold anything we ask for the newest.
-        if self.streaming && !self.health.synced {
-            match self.fill(true).await {
-                Err(error) if refusal(&error).is_some_and(|status| !matches!(status.code, 401 | 403 | 404)) => {
-                    self.streaming = false;
-                }
-                outcome => return outcome,
-            }
-        }
-        self.fill(false).await
-    }
-
-    async fn fill(&mut self, streaming: bool) -> watcher::Result<Events> {
-        let client = self.commons.client.clone();
-        let mut events = match self.watch.metadata_only {
-            true => self.watch.events::<true>(client, streaming),
-            false => self.watch.events::<false>(client, streaming),
-        };
-        while let Some(event) = events.try_next().await? {
-            match event {
-                Event::Init => self.step(Step::BeginList),
-                Event::InitApply(raw) => self.step(Step::Listed(&raw)),
-                Event::InitDone | Event::Apply(_) | Event::Delete(_) => break,
-            }
-        }
-        self.step(Step::EndList);
-        if let Some(metrics) = &self.metrics {
-            metrics.lists.inc();
-            metrics.last_sync.set(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64());
-        }
-        self.set_health(true, None);
-        Ok(events)
-    }
-
-    fn step(&self, step: Step<'_>) {
-        if let Some(sink) = self.sink.upgrade() {
-            sink.step(step);
-        }
-    }
-
-    fn set_health(&mut self, synced: bool, failure: Option<(Failure, &watcher::Error)>) {
-        let mut troubles = self.commons.troubles.lock();
-        if let Some((Failure { advice, .. }, error)) = &failure {
-            let watches = troubles.entry(advice.clone()).or_default();
-            if *watches == 0 {
-                let cause = refusal(error).map_or_else(|| error.to_string(), |status| status.message.clone());
-                tracing::error!(cause, "{advice}; retrying, no restart is needed");
-            }
-            *watches += 1;
-        }
-        if let Some(Failure { advice, .. }) = &self.health.failure
-            && let Some(watches) = troubles.get_mut(advice)
-        {
-            *watches -= 1;
-            if *watches == 0 {
-                troubles.remove(advice);
-                tracing::info!("no longer so: {advice}");
-            }
-        }
-        drop(troubles);
-        self.health = Health { synced, failure: failure.map(|(failure, _)| failure) };
-        if let Some(sink) = self.sink.upgrade() {
-            sink.set_health(&self.health);
-        }
-    }
-}
-
-impl Drop for Task {
-    fn drop(&mut self) {
-        if self.health.failure.is_some() {
-            self.set_health(self.health.synced, None);
+    #[test]
+    fn a_watch_selects_by_namespace_labels_and_fields() {
+        let json = r#"{"metadata": {"namespace": "a", "name": "x", "labels": {"app": "web"}}, "reason": "Killed"}"#;
+        let (object, all) = (Raw::parse(json.into()).unwrap(), Watch::of::<Event>);
+        for (watch, is_selected) in [
+            (all().namespace("a"), true),
+            (all().namespace("b"), false),
+            (all().labels(Selector::from_iter([("app", "web")])), true),
+            (all().labels(Selector::from_iter([("app", "db")])), false),
+            (all().fields("metadata.name=x,reason==Killed"), true),
+            (all().fields("metadata.name=x,reason!=Killed"), false),
+            (all().fields("metadata.name=y"), false),
+            (all().fields("source=kubelet"), true),
+        ] {
+            assert_eq!(watch.selects(&object).unwrap(), is_selected, "{:?} {:?}", watch.namespace, watch.list_params());
         }
     }
 }

@@ -12,6 +12,7 @@ mod openshift;
 mod phases;
 mod requirements;
 mod rights;
+mod scheduling;
 mod serving;
 mod tenants;
 mod upgrades;

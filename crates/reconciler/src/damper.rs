@@ -2,10 +2,11 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use olm_plan::Target;
 use parking_lot::Mutex;
 use queueinformer::Term;
 use tokio::time::Instant;
+
+use crate::target::Target;
 
 /// Well above what an install, an upgrade and a rollback in a row write to any one object.
 const BURST: u32 = 40;
@@ -33,13 +34,14 @@ impl Damper {
 
 #[cfg(test)]
 mod tests {
-    use olm_plan::Kind;
+    use k8s_openapi::api::core::v1::Namespace;
 
     use super::*;
 
     #[tokio::test(start_paused = true)]
     async fn an_object_gets_a_burst_and_then_a_write_a_second() {
-        let (damper, [one, other]) = (Damper::default(), ["one", "other"].map(|name| Target::new(Kind::Crd, "", name)));
+        let (damper, [one, other]) =
+            (Damper::default(), ["one", "other"].map(|name| Target::of::<Namespace>("", name)));
         let allowed = |target| (0..100).filter(|_| damper.allows(target)).count();
         assert_eq!((allowed(&one), allowed(&other)), (40, 40));
         tokio::time::sleep(PACE * 3).await;

@@ -166,6 +166,16 @@ impl Cluster {
         self.start_api_server().await
     }
 
+    /// Takes a snapshot of etcd.
+    pub async fn back_up_etcd(&self) -> Result<()> {
+        self.plane()?.back_up_etcd().await
+    }
+
+    /// Stops the control plane and starts it again from the snapshot, so that revisions go back.
+    pub async fn restore_etcd(&self) -> Result<()> {
+        self.plane()?.restore_etcd().await
+    }
+
     pub(crate) fn plane(&self) -> Result<&ControlPlane> {
         self.site.plane.as_ref().context("this needs a local cluster")
     }

@@ -30,6 +30,7 @@ pub(crate) enum Network {
 }
 
 pub(crate) struct ControlPlane {
+    etcd_server: Mutex<Option<Process>>,
     api_server: Mutex<Option<Process>>,
     controller_manager: Mutex<Option<Process>>,
     components: Mutex<Vec<Process>>,
@@ -48,6 +49,7 @@ impl ControlPlane {
         let admin =
             sandbox.write("admin.kubeconfig", authority.kubeconfig(&format!("https://{api}"), ADMIN, MASTERS)?)?;
         let plane = Self {
+            etcd_server: Mutex::default(),
             api_server: Mutex::default(),
             controller_manager: Mutex::default(),
             components: Mutex::default(),
@@ -60,16 +62,41 @@ impl ControlPlane {
             sandbox,
         };
         plane.write_configuration()?;
-        let (etcd, peer) = (&plane.etcd, free_address()?);
+        plane.start_etcd().await?;
+        plane.start_api_server().await?;
+        Ok(plane)
+    }
+
+    async fn start_etcd(&self) -> Result<()> {
+        let (etcd, peer) = (&self.etcd, free_address()?);
         // This etcd cannot report watch progress on request; without the interval, a watch from "now" times out.
         let flags = format!(
             "--data-dir=etcd --listen-client-urls={etcd} --advertise-client-urls={etcd} --listen-peer-urls=http://{peer}
              --unsafe-no-fsync --quota-backend-bytes=8589934592 --heartbeat-interval=20 --election-timeout=200
              --experimental-watch-progress-notify-interval=1s"
         );
-        plane.run(Tool::Etcd, &flags).await?;
-        plane.start_api_server().await?;
-        Ok(plane)
+        let process = self.spawn(Tool::Etcd, &flags).await?;
+        *self.etcd_server.lock() = Some(process);
+        Ok(())
+    }
+
+    pub async fn back_up_etcd(&self) -> Result<()> {
+        self.etcdctl(&["snapshot", "save", "etcd.backup"]).await.map(drop)
+    }
+
+    pub async fn restore_etcd(&self) -> Result<()> {
+        self.stop_api_server();
+        *self.etcd_server.lock() = None;
+        std::fs::remove_dir_all(self.sandbox.dir().join("etcd"))?;
+        self.etcdctl(&["snapshot", "restore", "etcd.backup", "--data-dir=etcd"]).await?;
+        self.start_etcd().await?;
+        self.start_api_server().await
+    }
+
+    async fn etcdctl(&self, args: &[&str]) -> Result<String> {
+        let mut command = tokio::process::Command::new(Tool::Etcdctl.path().await?);
+        output(command.current_dir(self.sandbox.dir()).args(["--endpoints", &self.etcd, "--write-out=json"]).args(args))
+            .await
     }
 
     /// Starts the controller manager afresh. Left alone, its garbage collector takes up to 30 seconds to learn of a
@@ -102,7 +129,7 @@ impl ControlPlane {
 
     /// Fails, with its log, if a component has ended.
     pub fn ensure_running(&self) -> Result<()> {
-        for restartable in [&self.api_server, &self.controller_manager] {
+        for restartable in [&self.etcd_server, &self.api_server, &self.controller_manager] {
             restartable.lock().iter_mut().try_for_each(Process::ensure_running)?;
         }
         self.components.lock().iter_mut().try_for_each(Process::ensure_running)
@@ -180,12 +207,8 @@ impl ControlPlane {
 
     /// Moves etcd on by one revision and discards every older one.
     pub async fn compact(&self) -> Result<()> {
-        let etcdctl = async |args: &[&str]| {
-            let mut command = tokio::process::Command::new(Tool::Etcdctl.path().await?);
-            output(command.args(["--endpoints", &self.etcd, "--write-out=json"]).args(args)).await
-        };
-        let put: Value = serde_json::from_str(&etcdctl(&["put", "/testbed/compacted", "yes"]).await?)?;
-        etcdctl(&["compact", &put["header"]["revision"].to_string()]).await.map(drop)
+        let put: Value = serde_json::from_str(&self.etcdctl(&["put", "/testbed/compacted", "yes"]).await?)?;
+        self.etcdctl(&["compact", &put["header"]["revision"].to_string()]).await.map(drop)
     }
 
     pub fn kubeconfig(&self, user: &str, group: &str) -> Result<PathBuf> {

@@ -1,6 +1,14 @@
 //! A proxy in front of the API server that misbehaves on request.
 
-use std::{io, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    io,
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
 
 use anyhow::{Result, bail};
 use http::{Method, Request, Response, header::HOST};
@@ -24,9 +32,11 @@ use crate::{Cluster, client, pki};
 pub enum Mishap {
     /// It is answered with this status and never forwarded.
     Refused(u16),
+    /// It is answered as if an admission webhook had denied it with this status, and never forwarded.
+    Denied(u16),
     /// It is forwarded late.
     Delayed(Duration),
-    /// It is neither forwarded nor answered, and the connection stays open.
+    /// It is neither forwarded nor answered, and the connection stays open until [`Proxy::clear`].
     Stalled,
     /// Its connection is cut before it is forwarded.
     Cut,
@@ -36,8 +46,8 @@ pub enum Mishap {
     AllCut,
 }
 
-/// Decides what happens to a request, given its method and path.
-type Weather = Box<dyn FnMut(&Method, &str) -> Option<Mishap> + Send>;
+/// Decides what happens to a request, given its method, path and body.
+type Weather = Box<dyn FnMut(&Method, &str, &str) -> Option<Mishap> + Send>;
 
 /// The proxy. It runs on the current runtime until it is dropped.
 pub struct Proxy {
@@ -54,6 +64,9 @@ struct Shared {
     writes_left: Mutex<Option<u32>>,
     exhausted: Notify,
     cut: watch::Sender<()>,
+    mishaps: AtomicUsize,
+    /// Each stalled request holds a receiver.
+    cleared: watch::Sender<()>,
 }
 
 impl Cluster {
@@ -64,10 +77,12 @@ impl Cluster {
         let config = pki::kubeconfig(json!({"server": format!("http://{address}")}), json!({}));
         let shared = Arc::new(Shared {
             upstream: client(&self.kubeconfig_for(user)?).await?,
-            weather: Mutex::new(Box::new(|_, _| None)),
+            weather: Mutex::new(Box::new(|_, _, _| None)),
             writes_left: Mutex::default(),
             exhausted: Notify::new(),
             cut: watch::Sender::new(()),
+            mishaps: AtomicUsize::new(0),
+            cleared: watch::Sender::new(()),
         });
         let mut server = JoinSet::new();
         server.spawn(serve(listener, shared.clone()));
@@ -78,8 +93,23 @@ impl Cluster {
 
 impl Proxy {
     /// Lets `weather` decide the fate of each request from now on.
-    pub fn set_weather(&self, weather: impl FnMut(&Method, &str) -> Option<Mishap> + Send + 'static) {
+    pub fn set_weather(&self, mut weather: impl FnMut(&Method, &str) -> Option<Mishap> + Send + 'static) {
+        self.set_weather_by_body(move |method, path, _| weather(method, path));
+    }
+
+    /// As [`set_weather`](Self::set_weather), but also given the body, which alone names an object to be created.
+    pub fn set_weather_by_body(&self, weather: impl FnMut(&Method, &str, &str) -> Option<Mishap> + Send + 'static) {
         *self.shared.weather.lock() = Box::new(weather);
+    }
+
+    /// How many requests have met a mishap so far.
+    pub fn mishaps(&self) -> usize {
+        self.shared.mishaps.load(Ordering::Relaxed)
+    }
+
+    /// How many stalled requests their client still waits for.
+    pub fn stalled(&self) -> usize {
+        self.shared.cleared.receiver_count()
     }
 
     /// Lets this many writes through and returns once the last has taken effect. Its reply and all later writes are
@@ -90,9 +120,10 @@ impl Proxy {
         exhausted.await;
     }
 
-    /// Goes back to forwarding everything.
+    /// Goes back to forwarding everything, and cuts the requests that are stalled.
     pub fn clear(&self) {
         self.set_weather(|_, _| None);
+        self.shared.cleared.send_replace(());
         if self.shared.writes_left.lock().take() == Some(0) {
             self.shared.cut.send_replace(());
         }
@@ -122,11 +153,18 @@ impl Shared {
         let (mut head, body) = request.into_parts();
         let body = body.collect().await?.to_bytes();
         head.headers.remove(HOST);
-        let mishap = self.weather.lock()(&head.method, head.uri.path());
+        let mishap = self.weather.lock()(&head.method, head.uri.path(), &String::from_utf8_lossy(&body));
+        self.mishaps.fetch_add(mishap.is_some().into(), Ordering::Relaxed);
         match mishap {
-            Some(Mishap::Refused(code)) => return refusal(code),
+            Some(Mishap::Refused(code)) => return refusal(code, "refused by the test's proxy"),
+            Some(Mishap::Denied(code)) => {
+                return refusal(code, r#"admission webhook "proxy.example.com" denied the request: not today"#);
+            }
             Some(Mishap::Delayed(delay)) => sleep(delay).await,
-            Some(Mishap::Stalled) => std::future::pending().await,
+            Some(Mishap::Stalled) => {
+                self.cleared.subscribe().changed().await?;
+                bail!("cut");
+            }
             Some(Mishap::AllCut) => {
                 self.cut.send_replace(());
                 bail!("cut");
@@ -162,9 +200,9 @@ impl Shared {
     }
 }
 
-fn refusal(code: u16) -> Result<Response<Body>> {
+fn refusal(code: u16, message: &str) -> Result<Response<Body>> {
     let status = json!({
-        "apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": "refused by the test's proxy",
+        "apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": message,
     });
     let reply = Response::builder().status(code).header("content-type", "application/json");
     let reply = if code == 429 { reply.header("retry-after", "1") } else { reply };

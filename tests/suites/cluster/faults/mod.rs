@@ -5,6 +5,8 @@
 mod dns;
 mod inventory;
 mod olm;
+mod refusals;
+mod restore;
 mod stalls;
 mod storm;
 

@@ -1,19 +1,19 @@
 //! The faults, and an operator that is exposed to them.
 
-use std::{convert::Infallible, time::Duration};
+use std::{cell::Cell, convert::Infallible, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use serde_json::{Value, json};
 use testbed::{Cluster, Launch, Mishap, Operator, Proxy, kind, text};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 /// What the operator suffers throughout one stage of a test.
 #[derive(Clone, Copy, Debug)]
 pub enum Weather {
     /// SIGKILL, again and again, each time right after one of its next few writes.
     Kills { at_most_every: u32 },
-    /// One request in six goes wrong.
+    /// The first write goes wrong, and then one request in six.
     BadNetwork,
 }
 
@@ -41,33 +41,31 @@ impl Exposed {
     }
 
     /// Lets `weather` rage until `stage` is done, which has to happen in spite of it.
+    ///
+    /// Fails if the operator was never hit. The stage has to make it write, which is when the first fault strikes.
     pub async fn during(&mut self, weather: Weather, rng: Rng, stage: impl Future<Output = Result<()>>) -> Result<()> {
+        let (kills, mishaps) = (Cell::new(0), self.proxy.mishaps());
+        let Self { operator, proxy, .. } = self;
+        let stage = async {
+            stage.await?;
+            // The stage can see the effect of a write a moment before the operator is killed for it.
+            let was_hit = async {
+                while kills.get() == 0 && proxy.mishaps() == mishaps {
+                    sleep(Duration::from_millis(20)).await;
+                }
+            };
+            timeout(Duration::from_secs(10), was_hit).await.context("no fault struck, so the stage proved nothing")
+        };
         // Biased, so that the weather is set before the stage takes its first step.
         let outcome = tokio::select! {
             biased;
-            Err(failure) = self.suffer(weather, rng) => Err(failure),
+            Err(failure) = suffer(operator, proxy, weather, rng, &kills) => Err(failure),
             outcome = stage => outcome,
         };
+        self.kills += kills.get();
         self.proxy.clear();
         self.operator.ensure_running()?;
         outcome.with_context(|| format!("under {weather:?}"))
-    }
-
-    async fn suffer(&mut self, weather: Weather, mut rng: Rng) -> Result<Infallible> {
-        match weather {
-            Weather::Kills { at_most_every } => loop {
-                self.proxy.halt_after(rng.u32(1..=at_most_every)).await;
-                self.operator.ensure_running()?;
-                self.operator.kill();
-                self.kills += 1;
-                self.proxy.clear();
-                self.operator.respawn()?;
-            },
-            Weather::BadNetwork => {
-                self.proxy.set_weather(move |method, _| mishap(&mut rng, method));
-                std::future::pending().await
-            }
-        }
     }
 
     /// Fails unless the operator is ready and falls silent.
@@ -77,6 +75,37 @@ impl Exposed {
         let last = audit.until_quiet(Duration::from_secs(2)).await?;
         ensure!(last.count() < 200, "the operator was slow to fall silent: {last}");
         Ok(())
+    }
+}
+
+async fn suffer(
+    operator: &mut Operator,
+    proxy: &Proxy,
+    weather: Weather,
+    mut rng: Rng,
+    kills: &Cell<u32>,
+) -> Result<Infallible> {
+    match weather {
+        Weather::Kills { at_most_every } => loop {
+            // The first comes early, so that even the shortest stage has one.
+            let most = if kills.get() == 0 { at_most_every.div_ceil(5) } else { at_most_every };
+            proxy.halt_after(rng.u32(1..=most)).await;
+            operator.ensure_running()?;
+            operator.kill();
+            kills.update(|kills| kills + 1);
+            proxy.clear();
+            operator.respawn()?;
+        },
+        Weather::BadNetwork => {
+            let mut has_hit_a_write = false;
+            proxy.set_weather(move |method, _| {
+                if method == http::Method::GET || std::mem::replace(&mut has_hit_a_write, true) {
+                    return mishap(&mut rng, method);
+                }
+                std::iter::repeat_with(|| mishap(&mut rng, method)).flatten().next()
+            });
+            std::future::pending().await
+        }
     }
 }
 

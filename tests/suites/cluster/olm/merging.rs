@@ -6,7 +6,7 @@ use fastrand::Rng;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 use testbed::{
-    kind,
+    items, kind,
     olm::{self, Csv, DEPLOYMENT_SPEC},
     text,
 };
@@ -75,8 +75,10 @@ fn random_csv(app: &App, major: u32, rng: &mut Rng) -> Csv {
     for at in 0..DEPLOYMENTS {
         let mut csv = olm::csv(app.name, "1.0.0");
         for (pointer, values) in choices() {
-            if rng.bool() {
-                csv = csv.set(&pointer, rng.choice(values.as_array().unwrap()).unwrap().clone());
+            if rng.bool()
+                && let Some(value) = rng.choice(items(&values, ""))
+            {
+                csv = csv.set(&pointer, value.clone());
             }
         }
         deployments.push(json!({"name": format!("d{at}"), "spec": csv.body.pointer(DEPLOYMENT_SPEC)}));

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use testbed::{consistently, kind, text};
+use testbed::{consistently, eventually, kind, text};
 
 use super::app::{A_WHILE, App, VALIDATING};
 
@@ -39,6 +39,20 @@ async fn a_webhook_with_a_long_name_installs_and_keeps_its_operators_edit_throug
     consistently(A_WHILE, "the repaired configuration", async || {
         let now = app.cluster.get(kind::VALIDATING_WEBHOOKS, "", hook_name).await?;
         ensure!(now == repaired, "it became {now}");
+        Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
+async fn an_edit_that_is_put_back_leaves_an_event_on_the_deployment() -> Result<()> {
+    let app = App::shared("reverted").await?;
+    app.install(app.csv(1)).await?;
+    let kubectl = async |args: &[&str]| app.cluster.kubectl(&[&["--namespace=reverted"], args].concat()).await;
+    kubectl(&["set", "image", "deployment/reverted", "manager=example.test/edited:1"]).await?;
+    eventually("the Event", async || {
+        let events = kubectl(&["events", "--for=deployment/reverted", "--types=Warning"]).await?;
+        ensure!(events.contains("EditReverted") && events.contains("containers[manager].image"), "{events}");
         Ok(())
     })
     .await

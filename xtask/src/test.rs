@@ -26,6 +26,8 @@ pub async fn run(args: Args) -> Result<()> {
         image::run(&image::Args::default()).await?;
         test.args(["--features", "suites/node"]);
     }
+    // Most of the time goes to API servers, which by default spend much of theirs on collecting garbage.
+    test.env("GOGC", "400").env("GOMEMLIMIT", "2GiB");
     // A failed wait says what it saw; a trace through the async runtime would only bury that.
     test.env("RUST_LIB_BACKTRACE", "0").envs(args.seeds.map(|seeds| ("STEWARD_SEEDS", seeds.to_string())));
     cargo::run(test.arg("--").args(args.filters).args(outside::harness_flags()?))

@@ -58,6 +58,10 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: ["coredns","dns-default","kube-dns","rke2-coredns-rke2-coredns"]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -248,6 +252,9 @@ spec:
             - --metrics-bind-addr=:8080
             - --probe-interval=10s
             - --degraded-after=2m
+            - --max-loss-percent=5
+            - --max-slow-percent=20
+            - --slow-after=250ms
             - --leader-elect
             - --leader-elect-resource-name=dns-status-operator
             - --log-format=text

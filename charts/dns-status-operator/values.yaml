@@ -22,6 +22,26 @@ profile: kubernetes
 probeInterval: 10s
 degradedAfter: 2m
 
+# A server that answers is Degraded all the same if more than these shares of its queries are slow or lost.
+thresholds:
+  slowAfter: 250ms
+  maxSlowPercent: 20
+  maxLossPercent: 5
+
+# A small prober on each node, so that the report can name a node, a node cache, a path or a zone. It needs
+# Kubernetes 1.30. A node without an agent is reported as unknown.
+agents:
+  enabled: false
+  resources:
+    requests: {cpu: 5m, memory: 12Mi}
+    limits: {memory: 48Mi}
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations:
+    - operator: Exists
+  affinity: {}
+  priorityClassName: ""
+
 # Overrides for what is otherwise discovered.
 dns:
   # NAMESPACE/NAME of the DNS Service, or `none`. Naming it also confines the right to list pods and workloads
@@ -32,10 +52,14 @@ dns:
   # The port of the DNS Service to query; 0 discovers it.
   port: 0
   clusterDomain: ""
+  # The ConfigMaps that the operator may read. The Corefile says which Services are hidden on purpose.
+  corefileConfigMaps: [coredns, dns-default, kube-dns, rke2-coredns-rke2-coredns]
 
 # More servers to probe, such as a node cache: [169.254.20.10].
 probeServers: []
-# Names outside the cluster that must resolve: [example.com].
+# Test forwarding by asking for the root's NS record. It counts only once it has worked, so an air gap is healthy.
+forwardingProbe: true
+# Names outside the cluster that must resolve, in place of the root: [example.com].
 externalNames: []
 
 # For the `openshift` profile only. Take the version and the images from the stock operator's environment.

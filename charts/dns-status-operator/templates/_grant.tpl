@@ -1,4 +1,4 @@
-{{/* A role and its binding, from a dict of root, purpose (which names the rules) and namespace (empty for cluster-wide). */}}
+{{/* A role and its binding, from a dict of root, purpose (which names the rules), namespace (empty for cluster-wide) and, unless it is the operator's, account. */}}
 {{- define "dns-status-operator.grant" -}}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
 {{- $name := printf "%s-%s" (include "dns-status-operator.fullname" .root) .purpose }}
@@ -30,6 +30,6 @@ roleRef:
   name: {{ $name }}
 subjects:
   - kind: ServiceAccount
-    name: {{ include "dns-status-operator.serviceAccountName" .root | quote }}
+    name: {{ .account | default (include "dns-status-operator.serviceAccountName" .root) | quote }}
     namespace: {{ .root.Release.Namespace | quote }}
 {{- end }}

@@ -11,7 +11,7 @@ securityContext:
 {{- end }}
 {{- end }}
 
-{{- define "dns-status-operator.container" -}}
+{{- define "dns-status-operator.image" -}}
 {{- $repository := required "set image.repository: no image is published, so push one with `cargo xtask image --push REGISTRY` and pass --set image.repository=REGISTRY/dns-status-operator" .Values.image.repository }}
 {{- $tag := .Values.image.tag | default .Chart.AppVersion | toString }}
 {{- /* A values file gives every unquoted number as a float. */}}
@@ -21,6 +21,10 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   {{- toYaml .Values.securityContext | nindent 2 }}
+{{- end }}
+
+{{- define "dns-status-operator.container" -}}
+{{ include "dns-status-operator.image" . }}
 resources:
   {{- toYaml .Values.resources | nindent 2 }}
 {{- end }}

@@ -9,6 +9,9 @@
 {{- range .Values.probeServers }}
 - {{ printf "--probe-server=%s" . | quote }}
 {{- end }}
+{{- if eq (toString .Values.forwardingProbe) "false" }}
+- --no-forwarding-probe
+{{- end }}
 {{- range .Values.externalNames }}
 - {{ printf "--external-name=%s" . | quote }}
 {{- end }}

@@ -5,7 +5,8 @@ Not in crds/, which Helm 4 applies over CRDs that others have installed, and whi
 {{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
 {{- $crd := $.Files.Get $path | fromYaml }}
 {{- $found := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $crd.metadata.name | list | compact }}
-{{- if not (include "dns-status-operator.madeByOthers" (dict "found" $found "release" $.Release)) }}
+{{- $needed := or (eq $crd.spec.names.kind "DNSReport") ($.Values.agents).enabled }}
+{{- if and $needed (not (include "dns-status-operator.madeByOthers" (dict "found" $found "release" $.Release))) }}
 ---
 {{ dict "metadata" (dict "annotations" (dict "helm.sh/resource-policy" "keep")) | mergeOverwrite $crd | toYaml }}
 {{- end }}

@@ -51,6 +51,12 @@ spec:
             {{- else }}
             - --probe-interval={{ .Values.probeInterval }}
             - --degraded-after={{ .Values.degradedAfter }}
+            {{- range $key, $value := .Values.thresholds }}
+            - --{{ kebabcase $key }}={{ $value }}
+            {{- end }}
+            {{- if (.Values.agents).enabled }}
+            - --agent-namespace={{ .Release.Namespace }}
+            {{- end }}
             {{- with include "dns-status-operator.targetArgs" . | trim }}
             {{- . | nindent 12 }}
             {{- end }}

@@ -6,7 +6,9 @@ metadata:
 spec:
   podSelector:
     matchLabels:
-      {{- include "dns-status-operator.selectorLabels" . | nindent 6 }}
+      app.kubernetes.io/instance: {{ .Release.Name | quote }}
+    matchExpressions:
+      - {key: app.kubernetes.io/name, operator: In, values: [dns-status-operator, dns-status-agent]}
   policyTypes: [Ingress, Egress]
   ingress:
     - ports:

@@ -47,6 +47,12 @@
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
   verbs: [list, watch]
+{{- with .Values.dns.corefileConfigMaps }}
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: {{ toJson . }}
+  verbs: [get]
+{{- end }}
 {{- end }}
 {{- end }}
 
@@ -66,6 +72,40 @@
   verbs: [get, patch]
 {{- end }}
 
+{{- define "dns-status-operator.rules.nodes" -}}
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [list, watch]
+{{- end }}
+
+{{- define "dns-status-operator.rules.node-cache" -}}
+- apiGroups: [apps]
+  resources: [daemonsets]
+  verbs: [list, watch]
+{{- end }}
+
+{{- define "dns-status-operator.rules.planning" -}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
+- apiGroups: [steward.dev]
+  resources: [dnsnodereports]
+  verbs: [list, watch]
+- apiGroups: [steward.dev]
+  resources: [dnsprobeplans]
+  verbs: [list, watch, create, patch]
+{{- end }}
+
+{{- /* Where OwnerReferencesPermissionEnforcement is on, it takes `delete` to hand a report to the node's next pod. */}}
+{{- define "dns-status-operator.rules.agent" -}}
+- apiGroups: [steward.dev]
+  resources: [dnsprobeplans]
+  verbs: [list, watch]
+- apiGroups: [steward.dev]
+  resources: [dnsnodereports]
+  verbs: [list, watch, create, patch, delete]
+{{- end }}
+
 {{- if .Values.rbac.create }}
 {{- /* Unless the DNS Service is named, its namespace is known only once the operator has found it. */}}
 {{- $workload := "" }}
@@ -78,5 +118,12 @@
 {{- $events := ternary .Release.Namespace "default" (eq .Release.Namespace "openshift-dns-operator") }}
 {{- range $purpose, $namespace := dict "status" "" "workload" $workload "events" $events "lease" .Release.Namespace }}
 {{- include "dns-status-operator.grant" (dict "root" $ "purpose" $purpose "namespace" $namespace) }}
+{{- end }}
+{{- if (.Values.agents).enabled }}
+{{- range $purpose, $namespace := dict "nodes" "" "node-cache" "kube-system" "planning" .Release.Namespace }}
+{{- include "dns-status-operator.grant" (dict "root" $ "purpose" $purpose "namespace" $namespace) }}
+{{- end }}
+{{- $account := include "dns-status-operator.agentName" . }}
+{{- include "dns-status-operator.grant" (dict "root" $ "purpose" "agent" "namespace" .Release.Namespace "account" $account) }}
 {{- end }}
 {{- end }}

@@ -1,19 +1,39 @@
-//! [`DnsReport`], the kind in which the DNS status operator says whether cluster DNS works.
+//! [`DnsReport`], the kind in which the DNS status operator says whether cluster DNS works, and the two kinds through
+//! which it talks to its agents.
 
+#[cfg(feature = "resources")]
+mod agent;
+#[cfg(feature = "resources")]
+mod diagnosis;
+#[cfg(feature = "resources")]
 mod report;
 mod target;
 
+#[cfg(feature = "resources")]
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+#[cfg(feature = "resources")]
 use kube::CustomResourceExt;
+#[cfg(feature = "resources")]
 pub use openshift_api::crds as openshift_crds;
-pub use report::{DnsReport, DnsReportSpec, DnsReportStatus, MAX_FAILING_TARGETS, REPORT_NAME};
-pub use target::{FailingTarget, Failure, NameKind, TargetKind, Transport};
 
-/// The definitions that the operator needs in its default profile.
+pub use self::target::{Failure, NameKind, TargetKind, Transport};
+#[cfg(feature = "resources")]
+pub use self::{
+    agent::{
+        DnsNodeReport, DnsNodeReportSpec, DnsProbePlan, DnsProbePlanSpec, FaultTarget, MAX_PLANNED_TARGETS, NodeFault,
+        PlannedTarget,
+    },
+    diagnosis::{Diagnosis, Finding, MAX_FINDINGS, MAX_UNKNOWN_NODES, NodeCounts, Scope, Symptom},
+    report::{DnsReport, DnsReportSpec, DnsReportStatus, FailingTarget, MAX_FAILING_TARGETS, REPORT_NAME},
+};
+
+/// The definitions that the operator needs in its default profile. All but the first are for agents.
+#[cfg(feature = "resources")]
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![DnsReport::crd()]
+    vec![DnsReport::crd(), DnsProbePlan::crd(), DnsNodeReport::crd()]
 }
 
+#[cfg(feature = "resources")]
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,14 +1,17 @@
 //! `dnsreports.steward.dev`.
 
+use std::net::SocketAddr;
+
 use conditions::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use openshift_api::OperandVersion;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::FailingTarget;
+use crate::{Failure, NameKind, TargetKind, Transport};
 
-/// The name of the one report that the operator keeps.
+/// The name of the one report that the operator keeps, and of its plan for the agents.
 pub const REPORT_NAME: &str = "cluster";
 
 /// How many failing targets a report lists.
@@ -34,6 +37,7 @@ pub struct DnsReportSpec {}
 /// The verdict, and what it rests on. It is written only when it changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = crate::diagnosis::add_to_schema)]
 pub struct DnsReportStatus {
     /// Available, Progressing, Degraded and Upgradeable, with the meanings that they have on a ClusterOperator.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -51,7 +55,7 @@ pub struct DnsReportStatus {
     /// The suffix of the names that are asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster_domain: Option<String>,
-    /// Where the queries are sent from. A fault that only shows from elsewhere is not seen.
+    /// Where the queries are sent from. Without agents, a fault that only shows from elsewhere is not seen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vantage_point: Option<String>,
     /// Queries that have failed for several rounds in a row, the longest failing first.
@@ -61,4 +65,28 @@ pub struct DnsReportStatus {
     /// How many more are failing than the list has room for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub more_failing_targets: Option<i32>,
+}
+
+/// One kind of query to one address that keeps failing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FailingTarget {
+    /// What the address belongs to.
+    pub kind: TargetKind,
+    /// The address and port.
+    pub address: SocketAddr,
+    /// The pod behind an endpoint.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod: Option<String>,
+    /// The node of that pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// How the query was sent.
+    pub transport: Transport,
+    /// What was asked for.
+    pub name_kind: NameKind,
+    /// How it fails.
+    pub failure: Failure,
+    /// When it began to fail.
+    pub since: Time,
 }

@@ -1,35 +1,8 @@
 //! The words for what was asked of whom, and how it went wrong.
 
-use std::net::SocketAddr;
-
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr};
-
-/// One kind of query to one address that keeps failing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct FailingTarget {
-    /// What the address belongs to.
-    pub kind: TargetKind,
-    /// The address and port.
-    pub address: SocketAddr,
-    /// The pod behind an endpoint.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pod: Option<String>,
-    /// The node of that pod.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub node: Option<String>,
-    /// How the query was sent.
-    pub transport: Transport,
-    /// What was asked for.
-    pub name_kind: NameKind,
-    /// How it fails.
-    pub failure: Failure,
-    /// When it began to fail.
-    pub since: Time,
-}
 
 /// What an address belongs to.
 #[derive(
@@ -66,7 +39,7 @@ pub enum NameKind {
     Cluster,
     /// The most recently created Service, which a server with a stale zone does not know.
     Newest,
-    /// A name that was given with --external-name.
+    /// A name outside the cluster: one that was given with --external-name, or else the root.
     External,
 }
 

@@ -4,7 +4,8 @@ use std::{net::SocketAddr, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
 use clap::{Args, ValueEnum};
-use dns_api::{Failure, NameKind, TargetKind, Transport};
+use dns_api::{Failure, TargetKind, Transport};
+use dns_probe::{Outcome, QuestionKind, Round, Thresholds};
 use jiff::Timestamp;
 use kube::{Client, api::ListParams, core::Request};
 use queueinformer::{Informers, Metrics};
@@ -14,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     discovery::{Observer, Overrides, Snapshot, Undiscovered},
-    probe::{Outcome, ProbeArgs, Prober, Round},
+    probe::{self, ProbeArgs},
     program,
     report::wording,
 };
@@ -23,7 +24,7 @@ pub const CANNOT_TELL: u8 = 3;
 
 const API_WAIT: Duration = Duration::from_secs(20);
 /// There is no later round to tell a lost packet from a fault.
-const TRIES: usize = 2;
+const TRIES: u8 = 2;
 /// The usual 30 s for which CoreDNS caches, and a little for it to hear of a Service.
 const CACHE_TIME: Duration = Duration::from_secs(35);
 
@@ -54,7 +55,9 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode> {
         let vantage_point = args.probes.vantage_point();
         match discover(args).await {
             Ok(snapshot) => {
-                let round = Prober::new(&args.probes, TRIES).round(&snapshot).await;
+                let mut prober = args.probes.prober(TRIES, Thresholds::default());
+                let mut round = probe::round(&mut prober, &snapshot, &args.probes).await;
+                probe::excuse_hidden_service(&mut round, &snapshot);
                 Report::new(&snapshot, &round, vantage_point, Timestamp::now())
             }
             Err(error) => Report { findings: vec![format!("{error:#}")], vantage_point, ..Report::default() },
@@ -120,7 +123,7 @@ struct Row {
     pod: Option<String>,
     node: Option<String>,
     transport: Transport,
-    name_kind: NameKind,
+    name_kind: QuestionKind,
     name: String,
     result: &'static str,
     latency_seconds: Option<f64>,
@@ -131,13 +134,15 @@ impl Report {
         let young = snapshot.newest.as_ref().and_then(|newest| newest.created.checked_add(CACHE_TIME).ok()) > Some(now);
         let may_be_cached = |outcome: &Outcome| {
             let outdated = outcome
+                .reply
                 .result
                 .is_err_and(|fault| wording::is_stale(outcome.question.kind, fault.failure) && !fault.ttl.is_zero());
             young && outdated
         };
-        let faults = round.outcomes.iter().filter(|outcome| !may_be_cached(outcome));
-        let faults: Vec<_> =
-            faults.filter_map(|o| Some(wording::finding(&o.target, &o.question, o.failure()?))).collect();
+        let faults = round.outcomes.iter().filter(|outcome| !outcome.inconclusive && !may_be_cached(outcome));
+        let faults: Vec<_> = faults
+            .filter_map(|o| Some(wording::sentence(&o.target, &[o.target.transport], &o.question, o.failure()?)))
+            .collect();
         let (verdict, findings) = match &snapshot.service {
             Err(why @ Undiscovered::Missing(_)) => (Health::Faulty, vec![why.to_string()]),
             Err(why) if *why != Undiscovered::NotFound || round.outcomes.is_empty() => {
@@ -161,8 +166,8 @@ impl Report {
             transport: outcome.target.transport,
             name_kind: outcome.question.kind,
             name: outcome.question.name.to_ascii(),
-            result: if may_be_cached(outcome) { "MayBeCached" } else { outcome.label() },
-            latency_seconds: outcome.latency.map(|latency| latency.as_secs_f64()),
+            result: if may_be_cached(outcome) { "MayBeCached" } else { outcome.reply.label() },
+            latency_seconds: outcome.reply.latency.map(|latency| latency.as_secs_f64()),
         };
         Self {
             verdict,
@@ -208,7 +213,7 @@ impl Report {
 
 /// The domain is a guess where the servers' configuration cannot be read, and a wrong one is denied by all of them.
 fn domain_doubt(snapshot: &Snapshot, round: &Round) -> Option<String> {
-    let mut basic = round.outcomes.iter().filter(|outcome| outcome.question.kind == NameKind::Cluster).peekable();
+    let mut basic = round.outcomes.iter().filter(|outcome| outcome.question.kind == QuestionKind::Cluster).peekable();
     (basic.peek().is_some() && basic.all(|outcome| outcome.failure() == Some(Failure::NameNotFound))).then(|| {
         format!(
             "No server knows the domain {}. If the cluster has another, give --cluster-domain.",
@@ -219,21 +224,19 @@ fn domain_doubt(snapshot: &Snapshot, round: &Round) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use dns_probe::Fault;
 
     use super::*;
-    use crate::{
-        fixtures::{Layout, at, scripted_round},
-        probe::Fault,
-    };
+    use crate::fixtures::{Layout, at, cut_off_round, scripted_round};
 
     #[test]
     fn a_young_service_may_still_be_denied_by_a_cache() {
         let mut layout = Layout::kubeadm();
         layout.add_service("shop", "cart", "10.96.3.3", at(0));
-        let denial = Fault { failure: Failure::NameNotFound, ttl: Duration::from_secs(20) };
+        let denial = Fault::new(Failure::NameNotFound, Duration::from_secs(20), None);
         for (age, verdict) in [(10, Health::Healthy), (40, Health::Faulty)] {
             let snapshot = layout.snapshot(at(age));
-            let round = scripted_round(&snapshot, |_, kind| (kind == NameKind::Newest).then_some(denial));
+            let round = scripted_round(&snapshot, |_, kind| (kind == QuestionKind::Newest).then_some(denial));
             assert_eq!(Report::new(&snapshot, &round, "here".into(), at(age)).verdict, verdict);
         }
     }
@@ -242,7 +245,7 @@ mod tests {
     fn a_domain_that_every_server_denies_is_called_into_doubt() {
         let snapshot = Layout::kubeadm().snapshot(at(0));
         for (spared, doubted) in [("nobody", true), ("dns-1", false)] {
-            let denies = |target: &crate::probe::Target, _| {
+            let denies = |target: &dns_probe::Target, _| {
                 (target.pod.as_deref() != Some(spared)).then_some(Failure::NameNotFound.into())
             };
             let report = Report::new(&snapshot, &scripted_round(&snapshot, denies), "here".into(), at(0));
@@ -255,7 +258,7 @@ mod tests {
         let mut layout = Layout::kubeadm();
         for (verdict, finding) in [(Health::Unknown, "pod network"), (Health::Faulty, "no ready endpoints")] {
             let snapshot = layout.snapshot(at(0));
-            let round = Round { cut_off: true, ..scripted_round(&snapshot, |_, _| Some(Failure::Timeout.into())) };
+            let round = cut_off_round(&snapshot);
             let report = Report::new(&snapshot, &round, "here".into(), at(0));
             assert_eq!(report.verdict, verdict);
             assert!(report.table().contains(finding), "{}", report.table());

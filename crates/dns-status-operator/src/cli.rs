@@ -7,11 +7,13 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use operator_runtime::{ElectionArgs, ListenAddress, LogFormat, Settings, TlsFiles, parse_duration};
 
 use crate::{
+    agent::AgentArgs,
     check::CheckArgs,
     discovery::Overrides,
     flag_values::{object_name, positive_duration},
     openshift,
-    probe::ProbeArgs,
+    plan::Pace,
+    probe::{ProbeArgs, ThresholdArgs},
     program,
     report::{self, Delays},
 };
@@ -31,7 +33,9 @@ pub enum Command {
     /// Probe once and print the results, writing nothing to the cluster
     #[command(after_help = "Exit status: 0 if DNS works, 1 if it is faulty, 2 for wrong usage, 3 if it cannot tell.")]
     Check(Box<CheckArgs>),
-    /// Print the CustomResourceDefinition of DNSReport
+    /// Probe from this node what the operator plans, and keep its DNSNodeReport
+    Agent(Box<AgentArgs>),
+    /// Print the CustomResourceDefinitions
     Crds,
 }
 
@@ -70,6 +74,10 @@ pub struct ControllerArgs {
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
     stale_after: Duration,
 
+    /// Plan the probes of the agents in this namespace, and join their views into the report
+    #[arg(long, value_name = "NAME", value_parser = object_name)]
+    agent_namespace: Option<String>,
+
     /// The ClusterOperator that the openshift profile keeps
     #[arg(long, value_name = "NAME", default_value = "dns", value_parser = object_name)]
     cluster_operator_name: String,
@@ -100,6 +108,8 @@ pub struct ControllerArgs {
     pub discovery: Overrides,
     #[command(flatten)]
     pub probes: ProbeArgs,
+    #[command(flatten)]
+    thresholds: ThresholdArgs,
     #[command(flatten)]
     election: ElectionArgs,
 }
@@ -141,7 +151,12 @@ impl ControllerArgs {
         Ok(report::Options {
             discovery: self.discovery.clone(),
             probes: self.probes.clone(),
-            probe_interval: self.probe_interval,
+            pace: Pace {
+                interval: self.probe_interval,
+                timeout: self.probes.probe_timeout,
+                thresholds: self.thresholds.thresholds(),
+            },
+            agent_namespace: self.agent_namespace.clone(),
             delays: self.delays(),
             annotations: self.annotations()?,
         })
@@ -195,10 +210,16 @@ mod tests {
     }
 
     #[test]
+    fn the_default_thresholds_are_those_that_the_statistics_are_tested_with() {
+        assert_eq!(parse("").unwrap().controller.thresholds.thresholds(), dns_probe::Thresholds::default());
+    }
+
+    #[test]
     fn bad_values_are_refused_with_what_is_expected() {
         for (line, expected) in [
             ("--probe-interval 0s", "longer than zero"),
             ("--degraded-after 5", "such as 30s"),
+            ("--max-loss-percent 101", "1..=100"),
             ("--cluster-operator-name a/b", "Kubernetes name"),
             ("check --dns-service kube-dns", "NAMESPACE/NAME"),
             ("check --workload StatefulSet/dns", "Deployment/NAME"),

@@ -1,38 +1,42 @@
 //! The series that OpenShift exports for a ClusterOperator, here for the verdict of either profile.
 
-use std::{cell::RefCell, collections::BTreeMap};
+use std::{cell::RefCell, collections::BTreeMap, sync::Arc};
 
 use conditions::{Condition, Status};
 use openshift_api::{AVAILABLE, OPERATOR_VERSION, OperandVersion};
 use prometheus::{IntGaugeVec, Opts, Registry};
 
+use crate::gauges::Gauges;
+
 pub struct ConditionMetrics {
     name: String,
-    up: IntGaugeVec,
-    conditions: IntGaugeVec,
+    up: Gauges<3>,
+    conditions: Gauges<3>,
     transitions: IntGaugeVec,
     last_seen: RefCell<BTreeMap<String, Status>>,
 }
 
 impl ConditionMetrics {
     pub fn new(registry: &Registry, name: &str) -> prometheus::Result<Self> {
-        let gauges = |series: &str, help: &str, labels: &[&str]| {
-            let gauges = IntGaugeVec::new(Opts::new(series, help), labels)?;
-            registry.register(Box::new(gauges.clone())).map(|()| gauges)
-        };
+        let help = "How often this process has seen a condition change its status.";
+        let transitions =
+            IntGaugeVec::new(Opts::new("cluster_operator_condition_transitions", help), &["name", "condition"])?;
+        registry.register(Box::new(transitions.clone()))?;
         Ok(Self {
             name: name.to_owned(),
-            up: gauges("cluster_operator_up", "1 while Available is True, else 0.", &["name", "version", "reason"])?,
-            conditions: gauges(
+            up: Gauges::register(
+                registry,
+                "cluster_operator_up",
+                "1 while Available is True, else 0.",
+                ["name", "reason", "version"],
+            )?,
+            conditions: Gauges::register(
+                registry,
                 "cluster_operator_conditions",
                 "1 for a condition that is True and 0 for one that is False. One that is Unknown has no series.",
-                &["name", "condition", "reason"],
+                ["condition", "name", "reason"],
             )?,
-            transitions: gauges(
-                "cluster_operator_condition_transitions",
-                "How often this process has seen a condition change its status.",
-                &["name", "condition"],
-            )?,
+            transitions,
             last_seen: RefCell::default(),
         })
     }
@@ -40,19 +44,20 @@ impl ConditionMetrics {
     pub fn set(&self, conditions: &[Condition], versions: &[OperandVersion]) {
         let name = self.name.as_str();
         let version = versions.iter().find(|entry| entry.name == OPERATOR_VERSION).map_or("", |entry| &entry.version);
-        self.up.reset();
-        self.conditions.reset();
+        let (mut up, mut known) = (Vec::new(), Vec::new());
         for condition @ Condition { type_, status, reason, .. } in conditions {
             if type_ == AVAILABLE {
-                self.up.with_label_values(&[name, version, reason]).set(condition.is_true().into());
+                up.push(([name, reason, version].map(Arc::from), condition.is_true().into()));
             }
             if *status != Status::Unknown {
-                self.conditions.with_label_values(&[name, type_, reason]).set(condition.is_true().into());
+                known.push(([type_.as_str(), name, reason].map(Arc::from), condition.is_true().into()));
             }
             let before = self.last_seen.borrow_mut().insert(type_.clone(), *status);
             let moved = before.is_some_and(|before| before != *status);
             self.transitions.with_label_values(&[name, type_]).add(moved.into());
         }
+        self.up.replace(up);
+        self.conditions.replace(known);
     }
 }
 

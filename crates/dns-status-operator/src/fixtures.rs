@@ -3,7 +3,7 @@
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use clap::Parser;
-use dns_api::NameKind;
+use dns_probe::{Fault, Outcome, QuestionKind, Reply, Round, Target, parse_name};
 use jiff::Timestamp;
 use prometheus::{Registry, TextEncoder};
 use serde::de::DeserializeOwned;
@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 use crate::{
     cli::{Cli, ControllerArgs},
     discovery::{
-        Backing, Overrides, Snapshot, parse_name, serves,
+        Backing, Corefile, Overrides, Snapshot, serves,
         service::{Service, Slice, choose},
     },
-    probe::{Fault, Outcome, Question, Round, Target},
+    report::Options,
     workload::{Pod, Workload},
 };
 
@@ -36,6 +36,10 @@ pub fn flags(line: &str) -> ControllerArgs {
     Cli::parse_from([crate::program::NAME].into_iter().chain(line.split_whitespace())).controller
 }
 
+pub fn options(line: &str) -> Options {
+    flags(line).for_report().unwrap()
+}
+
 /// The samples that a scrape would give.
 pub fn series(registry: &Registry) -> Vec<String> {
     let text = TextEncoder::new().encode_to_string(&registry.gather()).unwrap();
@@ -43,19 +47,25 @@ pub fn series(registry: &Registry) -> Vec<String> {
 }
 
 /// A round in which every target is asked every name, and fails as `fault` says.
-pub fn scripted_round(snapshot: &Snapshot, fault: impl Fn(&Target, NameKind) -> Option<Fault>) -> Round {
+pub fn scripted_round(snapshot: &Snapshot, fault: impl Fn(&Target, QuestionKind) -> Option<Fault>) -> Round {
     let mut outcomes = Vec::new();
     for target in &snapshot.targets {
-        for (kind, record) in [(NameKind::Cluster, &snapshot.well_known), (NameKind::Newest, &snapshot.newest)] {
-            outcomes.extend(record.as_ref().map(|record| Outcome {
-                target: target.clone(),
-                question: Arc::new(Question::for_service(kind, record)),
-                result: fault(target, kind).map_or(Ok(()), Err),
-                latency: Some(Duration::from_millis(1)),
+        for (kind, record) in [(QuestionKind::Cluster, &snapshot.well_known), (QuestionKind::Newest, &snapshot.newest)]
+        {
+            outcomes.extend(record.as_ref().map(|record| {
+                let reply = Reply::after(Duration::from_millis(1), fault(target, kind).map_or(Ok(()), Err));
+                Outcome::new(target.clone(), Arc::new(record.question(kind)), reply)
             }));
         }
     }
-    Round { outcomes, cut_off: false }
+    Round::new(outcomes)
+}
+
+/// A round in which nothing on the cluster network responds.
+pub fn cut_off_round(snapshot: &Snapshot) -> Round {
+    let mut round = scripted_round(snapshot, |_, _| Some(dns_api::Failure::Timeout.into()));
+    round.cut_off = true;
+    round
 }
 
 #[derive(Clone)]
@@ -90,6 +100,7 @@ pub struct Layout {
     pub pods: Vec<Replica>,
     pub containers: Vec<&'static str>,
     pub endpoint_ports: Value,
+    pub corefile: Corefile,
 }
 
 pub fn dns_ports(udp_name: &str, tcp_name: &str, port: u16) -> Value {
@@ -139,6 +150,7 @@ impl Layout {
             workloads: vec![workload(kind, "coredns", &labels, count)],
             pods: (1..=count).map(|number| Replica::new(number, "coredns:1", long_ago())).collect(),
             containers: vec!["coredns"],
+            corefile: Corefile::default(),
             endpoint_ports: dns_ports("dns", "dns-tcp", 53),
         }
     }
@@ -174,6 +186,7 @@ impl Layout {
             slices: ["IPv4", "IPv6"].into_iter().filter_map(|family| self.slice(family)).map(Arc::new).collect(),
             workloads: workloads.map(Arc::new).collect(),
             pods: self.pods.iter().filter_map(|pod| self.pod(pod)).map(Arc::new).collect(),
+            corefile: self.corefile.clone(),
             ..Backing::default()
         }
     }

@@ -1,6 +1,9 @@
 //! Parsers for the values that flags of several parts take.
 
-use std::time::Duration;
+use std::{
+    net::{IpAddr, SocketAddr},
+    time::Duration,
+};
 
 use operator_runtime::parse_duration;
 
@@ -22,4 +25,9 @@ pub fn object_name(text: &str) -> Result<String, String> {
     } else {
         Err("expected a Kubernetes name: lower-case letters, digits, '-' and '.'".into())
     }
+}
+
+pub fn redirect(text: &str) -> Result<(IpAddr, SocketAddr), String> {
+    let parsed = text.split_once('=').and_then(|(from, to)| Some((from.parse().ok()?, to.parse().ok()?)));
+    parsed.ok_or_else(|| "expected IP=ADDRESS:PORT, such as 10.96.0.10=127.0.0.1:5353".into())
 }

@@ -4,8 +4,10 @@
 //! kubernetes profile:  discovery -> probe -> report -> publish (DNSReport)
 //! openshift profile:   openshift ----------------> publish (ClusterOperator)
 //! check:               discovery -> probe -> standard output
+//! agent:               DNSProbePlan -> agent -> DNSNodeReport, which `report` joins with the others
 //! ```
 
+mod agent;
 mod check;
 mod cli;
 mod condition_metrics;
@@ -13,7 +15,10 @@ mod discovery;
 #[cfg(test)]
 mod fixtures;
 mod flag_values;
+mod gauges;
+mod kept;
 mod openshift;
+mod plan;
 mod probe;
 mod program;
 mod publish;
@@ -31,6 +36,9 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let (outcome, on_error) = match cli.command {
         Some(Command::Check(args)) => (check::run(&args), check::CANNOT_TELL),
+        Some(Command::Agent(args)) => {
+            return operator_runtime::run(args.process(), async |runtime| agent::run(runtime, &args).await);
+        }
         Some(Command::Crds) => (print_crds(), 1),
         None => (run_controller(&cli.controller), 1),
     };

@@ -174,19 +174,28 @@ impl<S: Serialize + DeserializeOwned + Default + PartialEq + Send + Sync + 'stat
     }
 
     /// Logs and records an Event for each condition that a write changed, or one saying `otherwise` if none did.
-    pub fn announce(&self, stored: &Stored<S>, before: &[Condition], after: &[Condition], otherwise: &str) {
+    /// `failing` says that the new status lists a fault, though it may be too recent to have set Degraded.
+    pub fn announce(
+        &self,
+        stored: &Stored<S>,
+        before: &[Condition],
+        after: &[Condition],
+        otherwise: Option<&str>,
+        failing: bool,
+    ) {
+        let kind_of = |bad_news| if bad_news { EventType::Warning } else { EventType::Normal };
         let changed: Vec<_> = after.iter().filter(|condition| !before.contains(condition)).collect();
         for Condition { type_, status, reason, message, .. } in &changed {
             let bad_news = matches!(
                 (type_.as_str(), status),
                 (AVAILABLE | UPGRADEABLE, Status::False) | (DEGRADED, Status::True) | (AVAILABLE, Status::Unknown)
             );
-            let kind = if bad_news { EventType::Warning } else { EventType::Normal };
+            let kind = kind_of(bad_news || (failing && type_ == DEGRADED));
             let text = format!("{type_}={status} ({reason}) {message}");
             self.event(stored, kind, &format!("{type_}Changed"), text.trim_end());
         }
-        if changed.is_empty() {
-            self.event(stored, EventType::Normal, "StatusChanged", otherwise);
+        if let Some(otherwise) = otherwise.filter(|_| changed.is_empty()) {
+            self.event(stored, kind_of(failing), "StatusChanged", otherwise);
         }
     }
 

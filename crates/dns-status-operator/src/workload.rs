@@ -192,6 +192,12 @@ pub struct WirePod {
     status: WirePodStatus,
 }
 
+impl WirePod {
+    pub fn uid(&self) -> &str {
+        &self.metadata.uid
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct WirePodSpec {

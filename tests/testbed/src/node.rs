@@ -31,6 +31,7 @@ ip link set node0 up
 ip route add default dev node0
 iptables --table filter --flush
 iptables --table nat --flush
+nft delete table inet test 2>/dev/null || true
 "#;
 
 /// Runs containerd and the kubelet in process and mount namespaces that end with them, and take every pod along.
@@ -103,8 +104,8 @@ async fn start() -> Result<Cluster> {
     ensure!(rustix::process::geteuid().is_root(), "the tests with a node need root");
     ensure!(
         Path::new(PLUGINS).exists() && Path::new(BUSYBOX).exists(),
-        "the tests with a node need Debian's containerd, runc, containernetworking-plugins, iptables, iproute2 and \
-         busybox-static"
+        "the tests with a node need Debian's containerd, runc, containernetworking-plugins, iptables, nftables, \
+         iproute2 and busybox-static"
     );
     isolate().await?;
     output(tokio::process::Command::new("sh").args(["-c", NETWORK, "network", Node::ADDRESS])).await?;

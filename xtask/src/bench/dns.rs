@@ -43,7 +43,7 @@ pub async fn measure(program: &Path, scale: Scale, figures: &mut Figures) -> Res
 }
 
 /// Reads the metrics every ten seconds, as Prometheus would. With many endpoints, that is what sets the peak.
-async fn scrape(operator: &Operator, times: u32) -> Result<()> {
+pub async fn scrape(operator: &Operator, times: u32) -> Result<()> {
     for _ in 0..times {
         tokio::time::sleep(Duration::from_secs(10)).await;
         operator.metrics().await?;
@@ -59,7 +59,7 @@ async fn healthy(cluster: &Cluster) -> Result<()> {
 }
 
 /// Adds ready pods like the first, lists them as endpoints, and returns their addresses.
-async fn add_replicas(cluster: &Cluster, dns: &FakeClusterDns, count: usize) -> Result<Vec<Ipv4Addr>> {
+pub async fn add_replicas(cluster: &Cluster, dns: &FakeClusterDns, count: usize) -> Result<Vec<Ipv4Addr>> {
     let first = Ipv4Addr::new(198, 18, 0, 1).to_bits();
     let addresses: Vec<_> = (first..).take(count).map(Ipv4Addr::from_bits).collect();
     let like = |model: &Value, name: String| {

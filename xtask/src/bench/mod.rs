@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: what the operators cost, beside a peer. `docs/performance.md` gives the method.
 
+mod agents;
 mod catalog;
 mod chart;
 mod dns;
@@ -36,7 +37,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
     /// Which workloads to run.
-    #[arg(long, value_delimiter = ',', default_value = "core,growth,neighbours,dns")]
+    #[arg(long, value_delimiter = ',', default_value = "core,growth,neighbours,dns,agents")]
     only: Vec<Group>,
     /// How long the churn workload lasts.
     #[arg(long, value_name = "N", default_value_t = 60)]
@@ -59,6 +60,8 @@ enum Group {
     Neighbours,
     /// dns-status-operator on a small cluster and with many endpoints.
     Dns,
+    /// One DNS agent, and dns-status-operator with the agents of many nodes.
+    Agents,
     /// Installs, upgrades and uninstalls without end, to show that nothing builds up.
     Churn,
     /// Loading the real catalog in STEWARD_CATALOGS, and resolving on it. This starts no cluster.
@@ -111,6 +114,7 @@ pub async fn run(args: Args) -> Result<()> {
                 Group::Growth => olm::growth(&ours, scale, figures).await?,
                 Group::Neighbours => neighbours::measure(&ours, scale, figures).await?,
                 Group::Dns => dns::measure(&binaries.join("dns-status-operator"), scale, figures).await?,
+                Group::Agents => agents::measure(&binaries.join("dns-status-operator"), scale, figures).await?,
                 Group::Churn => olm::churn(&ours, Duration::from_secs(60) * args.churn_minutes, figures).await?,
                 Group::Catalog => catalog.iter().try_for_each(|bench| bench.measure(figures))?,
             }

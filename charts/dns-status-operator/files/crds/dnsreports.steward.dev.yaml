@@ -143,19 +143,116 @@ spec:
                   type: object
                 maxItems: 20
                 type: array
+              findings:
+                description: >-
+                  What is at fault, each cause once and the oldest first. One sets Degraded once
+                  it has lasted.
+                items:
+                  description: One cause of trouble.
+                  properties:
+                    address:
+                      description: The address of a server at fault that has no pod.
+                      nullable: true
+                      type: string
+                    message:
+                      description: The same in a sentence.
+                      type: string
+                    node:
+                      description: >-
+                        The node at fault, the node of a replica at fault, or the node from which a
+                        path fails.
+                      nullable: true
+                      type: string
+                    pod:
+                      description: The replica at fault, or at the far end of a path.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: What it adds to the reason of Degraded.
+                      type: string
+                    scope:
+                      description: What kind of thing is at fault.
+                      enum:
+                      - Everything
+                      - Zone
+                      - Node
+                      - NodeCache
+                      - Replica
+                      - Path
+                      - Server
+                      type: string
+                    since:
+                      description: When it was first seen.
+                      format: date-time
+                      type: string
+                    symptom:
+                      description: What clients feel.
+                      enum:
+                      - Failure
+                      - PacketLoss
+                      - Slow
+                      - StaleRecords
+                      - IncompleteRecords
+                      - Forwarding
+                      type: string
+                    zone:
+                      description: The zone at fault.
+                      nullable: true
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  - scope
+                  - since
+                  - symptom
+                  type: object
+                maxItems: 20
+                type: array
               moreFailingTargets:
                 description: How many more are failing than the list has room for.
                 format: int32
                 nullable: true
                 type: integer
+              moreFindings:
+                description: How many more findings there are than the list has room for.
+                format: int32
+                nullable: true
+                type: integer
+              nodes:
+                description: What the agents say of their nodes. It is absent without agents.
+                nullable: true
+                properties:
+                  healthy:
+                    description: Nodes whose agent is Ready and sees no fault.
+                    format: int32
+                    type: integer
+                  impaired:
+                    description: Nodes whose agent sees a fault, whoever is to blame for it.
+                    format: int32
+                    type: integer
+                  unknown:
+                    description: Nodes whose agent is missing, is not Ready, or has not reported.
+                    format: int32
+                    type: integer
+                  unknownNames:
+                    description: The first of the unknown nodes by name.
+                    items:
+                      type: string
+                    maxItems: 10
+                    type: array
+                required:
+                - healthy
+                - impaired
+                - unknown
+                type: object
               service:
                 description: The DNS Service, as namespace/name.
                 nullable: true
                 type: string
               vantagePoint:
                 description: >-
-                  Where the queries are sent from. A fault that only shows from elsewhere is not
-                  seen.
+                  Where the queries are sent from. Without agents, a fault that only shows from
+                  elsewhere is not seen.
                 nullable: true
                 type: string
               versions:

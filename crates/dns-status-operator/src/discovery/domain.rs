@@ -2,15 +2,8 @@
 
 use std::net::IpAddr;
 
+use dns_probe::parse_name;
 use hickory_proto::rr::Name;
-
-/// A domain name with or without its final dot, made absolute.
-pub fn parse_name(text: &str) -> Result<Name, String> {
-    let mut name =
-        Name::from_utf8(text.to_lowercase()).ok().filter(|name| name.num_labels() > 0 && !name.is_wildcard());
-    name.iter_mut().for_each(|name| name.set_fqdn(true));
-    name.ok_or_else(|| "expected a domain name, such as example.com".into())
-}
 
 /// What nearly every cluster uses.
 pub fn usual() -> Name {
@@ -46,12 +39,6 @@ impl PodResolver {
     }
 }
 
-/// The first forward zone of CoreDNS's `kubernetes` plugin.
-pub fn from_corefile(corefile: &str) -> Option<Name> {
-    let zones = arguments_of("kubernetes", corefile).filter(|zone| !zone.contains(['/', '{', '}']));
-    zones.filter(|zone| !zone.trim_end_matches('.').ends_with(".arpa")).find_map(|zone| parse_name(zone).ok())
-}
-
 /// The words after `keyword` on the lines that begin with it.
 fn arguments_of<'a>(keyword: &'a str, text: &'a str) -> impl Iterator<Item = &'a str> {
     let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().split_whitespace());
@@ -73,18 +60,6 @@ mod tests {
                 PodResolver::parse(&format!("search {search}\r\nnameserver fd00::a # ours\noptions ndots:5"));
             let nameservers = vec!["fd00::a".parse().unwrap()];
             assert_eq!(resolver, PodResolver { nameservers, domain: domain.map(|name| parse_name(name).unwrap()) });
-        }
-    }
-
-    #[test]
-    fn a_corefile_gives_the_domain() {
-        for (line, domain) in [
-            ("kubernetes cluster.local in-addr.arpa ip6.arpa {", Some("cluster.local.")),
-            ("\tkubernetes   10.0.0.0/8 in-addr.arpa. Corp.Example. # ours", Some("corp.example.")),
-            ("# kubernetes old.example\nkubernetes {", None),
-        ] {
-            let found = from_corefile(&format!(".:53 {{\n  errors\n{line}\n  }}\n}}\n"));
-            assert_eq!(found.map(|name| name.to_string()).as_deref(), domain);
         }
     }
 }

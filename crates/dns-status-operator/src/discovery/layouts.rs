@@ -190,3 +190,17 @@ fn an_endpoint_port_that_cannot_be_dialled_affects_only_itself() {
         assert_eq!(targets(&layout.snapshot(at(0))), ["10.96.0.10:53 UDP", "10.96.0.10:53 TCP", "10.244.0.1:53 UDP"]);
     }
 }
+
+#[test]
+fn only_services_of_the_served_namespaces_are_asked_for() {
+    let mut layout = Layout::kubeadm();
+    for (second, namespace, name) in [(-300, "shop", "cart"), (-200, "shop", "till"), (-100, "hidden", "safe")] {
+        layout.add_service(namespace, name, "10.96.3.3", at(second));
+    }
+    for (served, basic) in [("default shop", "kubernetes.default"), ("shop", "cart.shop")] {
+        layout.corefile.namespaces = served.split(' ').map(String::from).collect();
+        let snapshot = layout.snapshot(at(0));
+        let names = [snapshot.well_known, snapshot.newest].map(|record| record.unwrap().name.to_string());
+        assert_eq!(names, [basic, "till.shop"].map(|name| format!("{name}.svc.cluster.local.")));
+    }
+}

@@ -1,5 +1,7 @@
 //! Finding cluster DNS: its Service, the endpoints and workloads behind it, and the cluster domain.
 
+mod agents;
+mod corefile;
 mod domain;
 #[cfg(test)]
 mod layouts;
@@ -8,14 +10,17 @@ pub mod service;
 mod snapshot;
 
 use clap::Args;
+use dns_probe::parse_name;
 use hickory_proto::rr::Name;
 use queueinformer::ObjectKey;
 
 pub use self::{
-    domain::parse_name,
+    agents::{AgentWatches, NodeView, Nodes},
+    corefile::{Corefile, Hiding},
+    domain::PodResolver,
     observer::Observer,
     service::Undiscovered,
-    snapshot::{Backing, ServiceRecord, Snapshot, serves},
+    snapshot::{Backing, Snapshot, serves},
 };
 use crate::{flag_values::object_name, workload::WorkloadKind};
 

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
+use dns_api::Failure;
+use dns_probe::{QuestionKind, Round, parse_name};
 use hickory_proto::rr::Name;
 use jiff::Timestamp;
 use k8s_openapi::api::{apps::v1 as apps, core::v1 as core, discovery::v1::EndpointSlice};
@@ -14,7 +16,7 @@ use serde::Deserialize;
 use tracing::{info, warn};
 
 use super::{
-    Backing, Choice, Overrides, Snapshot, Undiscovered,
+    Backing, Choice, Corefile, Overrides, Snapshot, Undiscovered,
     domain::{self, PodResolver},
     serves,
     service::{self, Service, Slice},
@@ -31,6 +33,8 @@ pub struct Observer {
     resolver: PodResolver,
     services: Cache<Service>,
     behind: Option<ServiceWatches>,
+    /// The Service name that a server denied in the latest round.
+    denied: Option<Name>,
 }
 
 /// Watches narrowed to one Service, which end when another is chosen.
@@ -40,8 +44,9 @@ struct ServiceWatches {
     deployments: Cache<Workload>,
     daemon_sets: Cache<Workload>,
     pods: Option<Cache<Pod>>,
-    /// The domain in the servers' own configuration, once that has been looked at.
-    domain: Option<Name>,
+    /// The servers' own configuration, as last read.
+    corefile: Corefile,
+    corefile_is_due: bool,
 }
 
 impl Observer {
@@ -55,6 +60,7 @@ impl Observer {
             resolver: PodResolver::of_this_process(),
             services: informers.cache(Watch::of::<core::Service>(), projection),
             behind: None,
+            denied: None,
         }
     }
 
@@ -67,8 +73,10 @@ impl Observer {
             None => service::choose(&services, &self.overrides, &self.resolver.nameservers),
         };
         self.follow(chosen.as_ref().ok().and_then(Option::as_ref)).await;
+        self.read_corefile().await;
         let backing = self.behind.as_ref().map(ServiceWatches::backing).unwrap_or_default();
-        let domain = self.domain(&backing.workloads).await;
+        let domain = self.overrides.cluster_domain.as_ref().or(self.resolver.domain.as_ref());
+        let domain = domain.or(backing.corefile.domain.as_ref()).cloned().unwrap_or_else(domain::usual);
         let snapshot = Snapshot::new(&services, chosen, backing, domain, &self.overrides, Timestamp::now());
         if self.services.failing_for().is_some() { snapshot.with_outdated_services() } else { snapshot }
     }
@@ -98,22 +106,30 @@ impl Observer {
         }
     }
 
-    async fn domain(&mut self, workloads: &[Arc<Workload>]) -> Name {
-        if let Some(domain) = self.overrides.cluster_domain.as_ref().or(self.resolver.domain.as_ref()) {
-            return domain.clone();
+    /// Has the Corefile read again when a server begins to deny a Service, which it may have been told to hide.
+    pub fn note_denials(&mut self, round: &Round) {
+        let of_services = round.outcomes.iter().filter(|outcome| outcome.question.kind <= QuestionKind::Newest);
+        let denials = of_services.filter(|o| matches!(o.failure(), Some(Failure::NameNotFound | Failure::NoAddress)));
+        let denied = denials.map(|outcome| &outcome.question.name).min().cloned();
+        if let Some(behind) = &mut self.behind {
+            behind.corefile_is_due |= denied.is_some() && denied != self.denied;
         }
-        let Some(behind) = &mut self.behind else { return domain::usual() };
-        if behind.domain.is_none() && !workloads.is_empty() && behind.age().is_zero() {
-            match configured_domain(&self.client, behind.service.key.namespace(), workloads).await {
-                Ok(found) => behind.domain = Some(found.unwrap_or_else(domain::usual)),
-                Err(error) => {
-                    warn!(%error, "cannot read the Corefile, so assuming cluster.local; see --cluster-domain");
-                    let lasting = matches!(&error, kube::Error::Api(status) if status.code == 403);
-                    behind.domain = lasting.then(domain::usual);
-                }
+        self.denied = denied;
+    }
+
+    async fn read_corefile(&mut self) {
+        let Some(behind) = self.behind.as_mut().filter(|behind| behind.corefile_is_due) else { return };
+        let workloads = behind.workloads();
+        if workloads.is_empty() || !behind.age().is_zero() {
+            return;
+        }
+        match configuration(&self.client, behind.service.key.namespace(), &workloads).await {
+            Ok(corefile) => (behind.corefile, behind.corefile_is_due) = (corefile, false),
+            Err(error) => {
+                warn!(%error, "cannot read the Corefile, which gives the cluster domain and the hidden Services");
+                behind.corefile_is_due = !matches!(&error, kube::Error::Api(status) if status.code == 403);
             }
         }
-        behind.domain.clone().unwrap_or_else(domain::usual)
     }
 }
 
@@ -133,23 +149,20 @@ async fn files_of(client: &Client, namespace: &str, name: &str) -> kube::Result<
     }
 }
 
-async fn configured_domain(
-    client: &Client,
-    namespace: &str,
-    workloads: &[Arc<Workload>],
-) -> kube::Result<Option<Name>> {
+async fn configuration(client: &Client, namespace: &str, workloads: &[Arc<Workload>]) -> kube::Result<Corefile> {
     for workload in workloads {
-        if let Some(domain) = workload.domain_argument.as_ref().and_then(|text| domain::parse_name(text).ok()) {
-            return Ok(Some(domain));
+        // kube-dns has flags in place of a Corefile.
+        if let Some(domain) = workload.domain_argument.as_ref().and_then(|text| parse_name(text).ok()) {
+            return Ok(Corefile { domain: Some(domain), ..Corefile::default() });
         }
         for name in &workload.config_maps {
             let files = files_of(client, namespace, name).await?;
-            if let Some(domain) = files.values().find_map(|file| domain::from_corefile(file)) {
-                return Ok(Some(domain));
+            if let Some(corefile) = files.values().find_map(|file| Corefile::parse(file)) {
+                return Ok(corefile);
             }
         }
     }
-    Ok(None)
+    Ok(Corefile::default())
 }
 
 fn has_unreadable<V: Send + Sync + 'static>(cache: &Cache<V>, namespace: &str) -> bool {
@@ -178,7 +191,8 @@ impl ServiceWatches {
                 let watch = Watch::of::<core::Pod>().namespace(namespace).labels(Selector::from_iter(labels.clone()));
                 informers.cache(watch.page_size(Pod::PAGE_SIZE), Projection::new(Pod::from_wire))
             }),
-            domain: None,
+            corefile: Corefile::default(),
+            corefile_is_due: true,
         }
     }
 
@@ -207,11 +221,16 @@ impl ServiceWatches {
         age_of(&self.deployments, namespace).max(age_of(&self.daemon_sets, namespace)).max(pods)
     }
 
+    fn workloads(&self) -> Vec<Arc<Workload>> {
+        [self.deployments.all(), self.daemon_sets.all()].concat()
+    }
+
     fn backing(&self) -> Backing {
         Backing {
+            corefile: self.corefile.clone(),
             slices: self.slices.all(),
             some_slice_unreadable: has_unreadable(&self.slices, self.service.key.namespace()),
-            workloads: [self.deployments.all(), self.daemon_sets.all()].concat(),
+            workloads: self.workloads(),
             pods: self.pods.as_ref().map(Cache::all).unwrap_or_default(),
             age: self.age(),
         }

@@ -1,24 +1,23 @@
 //! Everything that one round needs to know of the cluster, put together from views.
 
 use std::{
+    collections::BTreeMap,
     net::{IpAddr, SocketAddr},
     sync::Arc,
     time::Duration,
 };
 
 use dns_api::TargetKind;
+use dns_probe::{Question, QuestionKind, Target};
 use hickory_proto::rr::Name;
 use jiff::Timestamp;
 use queueinformer::ObjectKey;
 
 use super::{
-    Choice, Overrides, Undiscovered,
+    Choice, Corefile, Hiding, Nodes, Overrides, Undiscovered,
     service::{Service, Slice, api_service},
 };
-use crate::{
-    probe::Target,
-    workload::{Pod, Workload},
-};
+use crate::workload::{Pod, Workload};
 
 /// A Service is not asked for until it is this old. A server that has yet to hear of it would cache the denial, and
 /// give it to real clients too.
@@ -35,6 +34,7 @@ pub struct Snapshot {
     pub well_known: Option<ServiceRecord>,
     /// A Service that only a server with a current zone knows.
     pub newest: Option<ServiceRecord>,
+    pub hiding: Hiding,
     /// Whether Services are not being followed. The newest is then not asked for: it may have been deleted since.
     pub services_outdated: bool,
     /// An address on the cluster network that accepts connections whatever the state of DNS.
@@ -49,6 +49,8 @@ pub struct Snapshot {
     pub follows_pods: bool,
     /// For how long workloads and pods have not been followed, or for ever if one of them cannot be decoded.
     pub age: Duration,
+    /// `None` without agents.
+    pub nodes: Option<Nodes>,
 }
 
 /// What the API says that a name resolves to.
@@ -59,9 +61,16 @@ pub struct ServiceRecord {
     pub created: Timestamp,
 }
 
+impl ServiceRecord {
+    pub fn question(&self, kind: QuestionKind) -> Question {
+        Question::for_address(kind, self.name.clone(), self.address)
+    }
+}
+
 /// What stands behind the DNS Service.
 #[derive(Clone, Debug, Default)]
 pub struct Backing {
+    pub corefile: Corefile,
     pub slices: Vec<Arc<Slice>>,
     pub some_slice_unreadable: bool,
     pub workloads: Vec<Arc<Workload>>,
@@ -93,15 +102,20 @@ impl Snapshot {
         let dns = chosen.as_ref().ok().and_then(Option::as_ref);
         let api_key = api_service();
         let api = services.iter().find(|service| service.key == api_key);
-        let settled = services.iter().filter(|service| {
+        let is_served = |service: &&Arc<Service>| backing.corefile.serves(service.key.namespace());
+        let settled = services.iter().filter(is_served).filter(|service| {
             !service.addresses.is_empty() && service.created.checked_add(SETTLING).is_ok_and(|settled| settled <= now)
         });
-        let well_known = api.or(dns).and_then(|service| record_of(service, &domain));
+        let oldest = || settled.clone().min_by_key(|service| service.created).filter(|_| api.or(dns).is_some());
+        let well_known = api.into_iter().chain(dns).find(is_served).or_else(oldest).or(api).or(dns);
+        let well_known = well_known.and_then(|service| record_of(service, &domain));
         let newest = settled.max_by_key(|service| service.created).and_then(|service| record_of(service, &domain));
         Self {
             targets: dns.map(|service| targets_of(service, &backing.slices, overrides.dns_port)).unwrap_or_default(),
             follows_pods: dns.is_some_and(|service| service.selector().is_some()),
             newest: newest.filter(|newest| Some(newest) != well_known.as_ref()),
+            hiding: backing.corefile.hiding,
+            nodes: None,
             services_outdated: false,
             well_known,
             api_address: api.and_then(|api| Some(SocketAddr::new(*api.addresses.first()?, api.ports().first()?.port))),
@@ -130,6 +144,12 @@ impl Snapshot {
             && self.targets.iter().all(|target| target.kind != TargetKind::Endpoint)
     }
 
+    /// One target for each address of a ready replica.
+    pub fn replicas(&self) -> BTreeMap<IpAddr, &Target> {
+        let endpoints = self.targets.iter().filter(|target| target.kind == TargetKind::Endpoint);
+        endpoints.rev().map(|target| (target.address.ip(), &**target)).collect()
+    }
+
     pub fn domain_text(&self) -> String {
         self.domain.to_ascii().trim_end_matches('.').to_owned()
     }
@@ -149,10 +169,9 @@ fn targets_of(service: &Service, slices: &[Arc<Slice>], dns_port: Option<u16>) -
         for slice in slices {
             let same = slice.ports.iter().find(|behind| behind.name == port.name && behind.carries(transport));
             let Some(behind) = same.filter(|behind| behind.port != 0) else { continue };
-            targets.extend(slice.endpoints.iter().map(|endpoint| Target {
-                pod: endpoint.pod.clone(),
-                node: endpoint.node.clone(),
-                ..Target::bare(TargetKind::Endpoint, SocketAddr::new(endpoint.address, behind.port), transport)
+            targets.extend(slice.endpoints.iter().map(|endpoint| {
+                let address = SocketAddr::new(endpoint.address, behind.port);
+                Target::endpoint(address, transport, endpoint.pod.clone(), endpoint.node.clone())
             }));
         }
     }

@@ -204,7 +204,7 @@ impl Controller<'_> {
             Turn::Write => {
                 self.publisher.write_status(stored, &status).await?;
                 let otherwise = "The versions or the related objects have changed.";
-                self.publisher.announce(stored, &stored.status.conditions, &status.conditions, otherwise);
+                self.publisher.announce(stored, &stored.status.conditions, &status.conditions, Some(otherwise), false);
                 self.overwrites.borrow_mut().wrote(status);
             }
             Turn::Agreed if !stored.missing_annotations.is_empty() => self.publisher.annotate(stored).await?,

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use dns_probe::{Outcome, Round};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use prometheus::{
     HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry,
     core::{Collector, Desc},
-    proto::{Gauge, LabelPair, Metric, MetricFamily, MetricType},
+    proto::{Metric, MetricFamily},
 };
 
-use super::{Outcome, Round};
+use crate::gauges;
 
 pub struct ProbeMetrics {
     latest: Arc<Mutex<Arc<Round>>>,
@@ -46,24 +47,26 @@ impl ProbeMetrics {
             "dns_probe_success",
             "1 if the target gave the right answer in the latest round, else 0.",
             &["name_kind", "node", "pod", "target", "target_kind", "transport"],
-            (|outcome| Some(outcome.result.is_ok().into())) as Value,
+            (|outcome| Some(outcome.failure().is_none().into())) as Value,
         )?;
         per_target(
             "dns_probe_latency_seconds",
             "How long the target's reply took in the latest round, if it gave one.",
             &["name_kind", "target", "transport"],
-            |outcome| outcome.latency.map(|latency| latency.as_secs_f64()),
+            |outcome| outcome.reply.latency.map(|latency| latency.as_secs_f64()),
         )?;
         Ok(Self { latest, results, durations, last_round })
     }
 
     pub fn record(&self, round: &Arc<Round>, now: Timestamp) {
-        for outcome @ Outcome { target, question, latency, .. } in &round.outcomes {
+        for outcome @ Outcome { target, question, .. } in &round.outcomes {
             let [kind, transport, name]: [&str; 3] =
                 [target.kind.into(), target.transport.into(), question.kind.into()];
-            self.results.with_label_values(&[kind, transport, name, outcome.label()]).inc();
-            if let Some(latency) = latency {
-                self.durations.with_label_values(&[kind, transport, name]).observe(latency.as_secs_f64());
+            for reply in outcome.replies() {
+                self.results.with_label_values(&[kind, transport, name, reply.label()]).inc();
+                if let Some(latency) = reply.latency {
+                    self.durations.with_label_values(&[kind, transport, name]).observe(latency.as_secs_f64());
+                }
             }
         }
         self.last_round.set(now.as_second());
@@ -83,25 +86,16 @@ struct PerTarget {
 
 impl PerTarget {
     fn metric(&self, outcome: &Outcome) -> Option<Metric> {
-        let mut gauge = Gauge::default();
-        gauge.set_value((self.value)(outcome)?);
-        let target = &outcome.target;
-        let pair = |name: &String| {
-            let mut pair = LabelPair::default();
-            pair.set_name(name.clone());
-            pair.set_value(match name.as_str() {
-                "name_kind" => outcome.question.kind.to_string(),
-                "node" => target.node.as_deref().unwrap_or_default().to_owned(),
-                "pod" => target.pod.as_deref().unwrap_or_default().to_owned(),
-                "target" => target.address.to_string(),
-                "target_kind" => target.kind.to_string(),
-                _ => target.transport.to_string(),
-            });
-            pair
+        let (value, target) = ((self.value)(outcome)?, &outcome.target);
+        let text = |label: &str| match label {
+            "name_kind" => outcome.question.kind.to_string(),
+            "node" => target.node.as_deref().unwrap_or_default().to_owned(),
+            "pod" => target.pod.as_deref().unwrap_or_default().to_owned(),
+            "target" => target.address.to_string(),
+            "target_kind" => target.kind.to_string(),
+            _ => target.transport.to_string(),
         };
-        let mut metric = Metric::from_gauge(gauge);
-        metric.set_label(self.desc.variable_labels.iter().map(pair).collect());
-        Some(metric)
+        Some(gauges::metric(self.desc.variable_labels.iter().map(|label| (label, text(label))), value))
     }
 }
 
@@ -116,11 +110,7 @@ impl Collector for PerTarget {
         let mut seen = std::collections::BTreeSet::new();
         let distinct =
             round.outcomes.iter().filter(|o| seen.insert((o.target.address, o.target.transport, o.question.kind)));
-        let mut family = MetricFamily::default();
-        family.set_name(self.desc.fq_name.clone());
-        family.set_help(self.desc.help.clone());
-        family.set_field_type(MetricType::GAUGE);
-        family.set_metric(distinct.filter_map(|outcome| self.metric(outcome)).collect());
-        vec![family]
+        let telling = distinct.filter(|outcome| !outcome.inconclusive);
+        vec![gauges::family(&self.desc, telling.filter_map(|outcome| self.metric(outcome)).collect())]
     }
 }

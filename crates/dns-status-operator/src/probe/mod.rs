@@ -1,29 +1,28 @@
-//! Real queries to named servers: no resolver, no cache, no search path, and no fallback from UDP to TCP.
+//! The operator's own probes: their flags, what they ask, and their series. The crate `dns-probe` sends them.
 
-mod exchange;
+mod faults;
 mod metrics;
-mod question;
 mod round;
 #[cfg(test)]
 mod tests;
 
 use std::{
-    fmt,
     net::{IpAddr, SocketAddr},
-    sync::Arc,
     time::Duration,
 };
 
 use clap::{Args, value_parser};
-use dns_api::{TargetKind, Transport};
+use dns_probe::{Prober, SocketOptions, Sockets, Thresholds, parse_name};
 use hickory_proto::rr::Name;
 
+#[cfg(test)]
+pub use self::round::questions;
 pub use self::{
+    faults::faults_in,
     metrics::ProbeMetrics,
-    question::{Fault, Question},
-    round::{Outcome, Prober, Round},
+    round::{excuse_hidden_service, round},
 };
-use crate::{discovery::parse_name, flag_values::positive_duration};
+use crate::flag_values::{positive_duration, redirect};
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Probes (kubernetes profile)")]
@@ -32,9 +31,13 @@ pub struct ProbeArgs {
     #[arg(long, value_name = "IP[:PORT]", value_delimiter = ',', value_parser = server_address)]
     pub probe_server: Vec<SocketAddr>,
 
-    /// Also ask for this name outside the cluster, to test forwarding; may be repeated
+    /// Test forwarding with this name outside the cluster, in place of the root; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = parse_name)]
     pub external_name: Vec<Name>,
+
+    /// Do not ask for the root's NS record, so that no query leaves the cluster domain unless --external-name is given
+    #[arg(long)]
+    pub no_forwarding_probe: bool,
 
     /// How long to wait for one reply
     #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = positive_duration)]
@@ -59,12 +62,59 @@ pub struct ProbeArgs {
 }
 
 impl ProbeArgs {
+    /// A query that times out is sent up to `tries` times.
+    pub fn prober(&self, tries: u8, thresholds: Thresholds) -> Prober<Sockets> {
+        let mut options = SocketOptions::default();
+        options.timeout = self.probe_timeout;
+        options.tries = tries;
+        options.rate = self.probe_rate;
+        options.concurrency = self.probe_concurrency;
+        options.redirects.clone_from(&self.redirect);
+        Prober::new(Sockets::new(options), thresholds)
+    }
+
+    pub fn node(&self) -> Option<&str> {
+        self.node_name.as_deref().filter(|name| !name.is_empty())
+    }
+
     pub fn vantage_point(&self) -> String {
         let host = || std::fs::read_to_string("/proc/sys/kernel/hostname");
-        match self.node_name.as_deref().filter(|name| !name.is_empty()) {
+        match self.node() {
             Some(node) => format!("node {}", node.escape_default()),
             None => host().map_or_else(|_| "this host".into(), |name| format!("host {}", name.trim().escape_default())),
         }
+    }
+}
+
+/// When a server that answers is Degraded all the same.
+#[derive(Args)]
+#[command(next_help_heading = "Slowness and loss (kubernetes profile)")]
+pub struct ThresholdArgs {
+    /// A reply that takes longer than this is slow
+    #[arg(long, value_name = "DURATION", default_value = "250ms", value_parser = positive_duration)]
+    slow_after: Duration,
+
+    /// The share of a server's replies that may be slow; 100 allows any
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u8).range(1..=100))]
+    max_slow_percent: u8,
+
+    /// The share of queries to a server that may get no reply; 100 allows any
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u8).range(1..=100))]
+    max_loss_percent: u8,
+
+    /// Over how many rounds those shares are taken
+    #[arg(long, value_name = "N", default_value_t = 30, value_parser = value_parser!(u16).range(5..=1000))]
+    window_rounds: u16,
+}
+
+impl ThresholdArgs {
+    pub fn thresholds(&self) -> Thresholds {
+        let mut thresholds = Thresholds::default();
+        thresholds.slow_after = self.slow_after;
+        thresholds.max_slow_percent = self.max_slow_percent;
+        thresholds.max_loss_percent = self.max_loss_percent;
+        thresholds.window_rounds = self.window_rounds;
+        thresholds
     }
 }
 
@@ -72,38 +122,4 @@ fn server_address(text: &str) -> Result<SocketAddr, String> {
     let on_port_53 = |_| text.trim_matches(['[', ']']).parse().map(|ip| SocketAddr::new(ip, 53));
     let address = text.parse().or_else(on_port_53).ok().filter(|address| address.port() != 0);
     address.ok_or_else(|| "expected an IP address with an optional port, such as 10.0.0.53 or [fd00::a]:5353".into())
-}
-
-fn redirect(text: &str) -> Result<(IpAddr, SocketAddr), String> {
-    let parsed = text.split_once('=').and_then(|(from, to)| Some((from.parse().ok()?, to.parse().ok()?)));
-    parsed.ok_or_else(|| "expected IP=ADDRESS:PORT, such as 10.96.0.10=127.0.0.1:5353".into())
-}
-
-/// One address over one transport. It displays as the subject of a sentence.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Target {
-    pub kind: TargetKind,
-    pub address: SocketAddr,
-    pub transport: Transport,
-    pub pod: Option<Arc<str>>,
-    pub node: Option<Arc<str>>,
-}
-
-impl Target {
-    /// A target with no pod behind it.
-    pub fn bare(kind: TargetKind, address: SocketAddr, transport: Transport) -> Self {
-        Self { kind, address, transport, pod: None, node: None }
-    }
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.kind, &self.pod) {
-            (TargetKind::Service, _) => write!(f, "the Service address {}", self.address)?,
-            (TargetKind::Server, _) => write!(f, "server {}", self.address)?,
-            (TargetKind::Endpoint, None) => write!(f, "endpoint {}", self.address)?,
-            (TargetKind::Endpoint, Some(pod)) => write!(f, "pod {pod} ({})", self.address)?,
-        }
-        self.node.iter().try_for_each(|node| write!(f, " on node {node}"))
-    }
 }

@@ -1,29 +1,29 @@
 //! Whether DNS is out.
 
 use conditions::Status;
-use dns_api::{NameKind, TargetKind, Transport};
+use dns_api::{TargetKind, Transport};
+use dns_probe::{History, Outcome, QuestionKind, Round};
 
-use super::{history::History, wording};
-use crate::{
-    discovery::Snapshot,
-    probe::{Outcome, Round},
-};
+use super::wording;
+use crate::discovery::Snapshot;
 
 /// The status, reason and message of Available, or `None` while failures are too young to tell.
 ///
-/// Only the basic name over UDP counts, since that is what every client starts with. Anything less is for Degraded.
+/// Only the basic name over UDP counts, since that is what every client starts with. Anything less is for Degraded,
+/// and so is a fault that the agents of most nodes do not see.
 pub fn judge(
     snapshot: &Snapshot,
     round: &Round,
     history: &History,
     was_out: bool,
+    own_fault_is_local: bool,
     vantage_point: &str,
 ) -> Option<(Status, &'static str, String)> {
     let at = |kind: TargetKind| -> Vec<&Outcome> {
-        let basic = |o: &&Outcome| (o.target.transport, o.question.kind) == (Transport::Udp, NameKind::Cluster);
+        let basic = |o: &&Outcome| (o.target.transport, o.question.kind) == (Transport::Udp, QuestionKind::Cluster);
         round.outcomes.iter().filter(basic).filter(|outcome| outcome.target.kind == kind).collect()
     };
-    let answers = |outcomes: &[&Outcome]| outcomes.iter().any(|outcome| outcome.result.is_ok());
+    let answers = |outcomes: &[&Outcome]| outcomes.iter().any(|outcome| outcome.failure().is_none());
     let (service, endpoints) = (at(TargetKind::Service), at(TargetKind::Endpoint));
     // What clients talk to: the Service address, the endpoints of a headless Service, or else the given servers.
     let front = match snapshot.service {
@@ -33,9 +33,9 @@ pub fn judge(
     };
     // With good and bad endpoints behind it, whether the Service address answered was a matter of luck. That keeps an
     // outage from being declared, but only an answer ends one.
-    let mixed = answers(&endpoints) && endpoints.iter().any(|outcome| outcome.result.is_err());
+    let mixed = answers(&endpoints) && endpoints.iter().any(|outcome| outcome.failure().is_some());
     let outages: Option<Vec<_>> = front.iter().map(|outcome| history.outage_of(&outcome.target)).collect();
-    if answers(&front) || (mixed && outages.is_none() && !was_out) {
+    if answers(&front) || (own_fault_is_local && !endpoints.is_empty()) || (mixed && outages.is_none() && !was_out) {
         return Some((Status::True, "AsExpected", "Cluster DNS answers queries.".into()));
     }
     let symptom = outages?.first().map(|streak| wording::symptom(streak, vantage_point));

@@ -1,23 +1,26 @@
 //! From rounds of probes and snapshots of the cluster to the status of the report. No I/O, and no clock.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
 
 use conditions::{Condition, Status, Union, whole_seconds};
-use dns_api::{DnsReportStatus, FailingTarget, MAX_FAILING_TARGETS, NameKind};
+use dns_api::{FailingTarget, Finding, MAX_FAILING_TARGETS, MAX_FINDINGS, NameKind};
+use dns_probe::{History, KnownFailure, QuestionKind, Round, Streak};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use openshift_api::{AVAILABLE, DEGRADED, PROGRESSING, STANDARD_TYPES, UPGRADEABLE};
 
 use super::{
     availability,
-    history::{History, Streak},
+    diagnosis::{self, Diagnoser},
+    options::Options,
     replicas::{self, Delays, Replicas},
+    status::ReportStatus,
     wording,
 };
-use crate::{
-    discovery::{Snapshot, Undiscovered},
-    probe::Round,
-};
+use crate::discovery::{Snapshot, Undiscovered};
 
 const STALE_DATA: &str = "StaleData";
 
@@ -25,8 +28,9 @@ pub struct Judge {
     delays: Delays,
     vantage_point: String,
     /// The latest verdict.
-    status: DnsReportStatus,
+    status: ReportStatus,
     history: History,
+    diagnoser: Diagnoser,
     /// Since when some desired pods have not existed. Unlike unready ones, they cannot say so themselves.
     missing_since: Option<Timestamp>,
     /// Since when each unready pod has been so. Its own word is taken unless that lies in the future.
@@ -47,23 +51,33 @@ struct Obstacle {
 
 impl Judge {
     /// Carries on from a stored status, so that a restart changes nothing.
-    pub fn resume(mut stored: DnsReportStatus, delays: Delays, vantage_point: String) -> Self {
+    pub fn resume(mut status: ReportStatus, options: &Options) -> Self {
+        let (stored, delays) = (&mut status.summary, options.delays);
         stored.conditions.retain(|condition| STANDARD_TYPES.contains(&condition.type_.as_str()));
+        let mut history = History::new(options.pace.thresholds);
+        history
+            .inherit(stored.failing_targets.iter().map(known_failure).collect(), stored.more_failing_targets.is_some());
         let short = conditions::find(&stored.conditions, DEGRADED).filter(|was| replicas::were_short(was));
         Self {
             missing_since: short.and_then(|was| was.last_transition_time.checked_sub(delays.degraded_after).ok()),
             unready_since: BTreeMap::new(),
             latest: stored.conditions.iter().map(|was| was.last_transition_time).max().unwrap_or_default(),
-            history: History::resume(stored.clone()),
-            status: stored,
+            history,
+            diagnoser: Diagnoser::resume(&status.diagnosis.findings, options),
+            status,
             delays,
-            vantage_point,
+            vantage_point: options.probes.vantage_point(),
             ever_reached: false,
         }
     }
 
+    /// The replicas that the agents are to probe.
+    pub fn sample(&self) -> &BTreeSet<IpAddr> {
+        &self.diagnoser.sample
+    }
+
     /// Takes in one round, and gives the verdict so far.
-    pub fn weigh(&mut self, snapshot: &Snapshot, round: &Round, now: Timestamp) -> &DnsReportStatus {
+    pub fn weigh(&mut self, snapshot: &Snapshot, round: &Round, now: Timestamp) -> &ReportStatus {
         if now < self.latest {
             self.set_back(self.latest.duration_since(now));
         }
@@ -71,37 +85,44 @@ impl Judge {
         self.history.record(round, snapshot.services_outdated, now);
         self.ever_reached |= !round.cut_off && !snapshot.targets.is_empty() && !snapshot.has_no_ready_replica();
         let obstacle = self.obstacle(snapshot, round);
-        let available = self.available(snapshot, round, obstacle.as_ref(), now);
-        conditions::merge(&mut self.status.conditions, [available]);
+        let causes = self.diagnoser.diagnose(snapshot, obstacle.is_none().then_some(&self.history), now);
+        let available = self.available(snapshot, round, obstacle.as_ref(), causes.own_fault_is_local, now);
+        conditions::merge(&mut self.status.summary.conditions, [available]);
 
         let mut inputs = self.weigh_workload(snapshot, now);
         let failing = if obstacle.is_some() { Vec::new() } else { self.history.failing() };
-        let (listed, unlisted) = failing.split_at(failing.len().min(MAX_FAILING_TARGETS));
-        inputs.extend(listed.iter().map(|streak| self.complaint(streak)));
-        inputs.extend(unlisted.first().map(|streak| Condition {
-            message: "more targets are failing; the metric dns_probe_success has them all".into(),
-            ..self.complaint(streak)
-        }));
-        let degraded = self.degraded(inputs, now);
-        conditions::merge(&mut self.status.conditions, [degraded]);
-        let upgradeable = upgradeable(&self.status.conditions, now);
-        conditions::merge(&mut self.status.conditions, [upgradeable]);
-
-        self.status.failing_targets = listed.iter().map(|streak| entry(streak)).collect();
-        self.status.more_failing_targets = i32::try_from(unlisted.len()).ok().filter(|count| *count > 0);
-        if let Ok(service) = &snapshot.service {
-            self.status.service = service.as_ref().map(ToString::to_string);
+        let failing = failing.into_iter().filter_map(entry).collect();
+        (self.status.summary.failing_targets, self.status.summary.more_failing_targets) =
+            first(MAX_FAILING_TARGETS, failing);
+        let (mut findings, more_findings) = first(MAX_FINDINGS, causes.findings);
+        inputs.extend(findings.iter().flat_map(inputs_of));
+        if let Some(last) = findings.last().filter(|_| more_findings.is_some()) {
+            let message = "there are more findings; the metrics dns_probe_success and dns_node_state have them all";
+            inputs.extend(inputs_of(last).next().map(|input| Condition { message: message.into(), ..input }));
         }
-        self.status.cluster_domain = Some(snapshot.domain_text());
-        self.status.vantage_point = Some(self.vantage_point.clone());
+        findings.iter_mut().for_each(|finding| finding.since.0 = whole_seconds(finding.since.0));
+        (self.status.diagnosis.findings, self.status.diagnosis.more_findings) = (findings, more_findings);
+        self.status.diagnosis.nodes = snapshot.nodes.as_ref().map(|nodes| diagnosis::count(&nodes.views));
+
+        let degraded = self.degraded(inputs, now);
+        conditions::merge(&mut self.status.summary.conditions, [degraded]);
+        let upgradeable = upgradeable(&self.status.summary.conditions, now);
+        conditions::merge(&mut self.status.summary.conditions, [upgradeable]);
+
+        if let Ok(service) = &snapshot.service {
+            self.status.summary.service = service.as_ref().map(ToString::to_string);
+        }
+        self.status.summary.cluster_domain = Some(snapshot.domain_text());
+        self.status.summary.vantage_point = Some(self.vantage_point.clone());
         &self.status
     }
 
     /// Moves all remembered times along with the clock, so that every fault stays as old as it was.
     fn set_back(&mut self, jump: SignedDuration) {
-        let transitions = self.status.conditions.iter_mut().map(|condition| &mut condition.last_transition_time);
+        let transitions =
+            self.status.summary.conditions.iter_mut().map(|condition| &mut condition.last_transition_time);
         let times = transitions.chain(&mut self.missing_since).chain(self.unready_since.values_mut());
-        for time in times.chain(self.history.times_mut()) {
+        for time in times.chain(self.history.times_mut()).chain(self.diagnoser.times_mut()) {
             *time = time.checked_sub(jump).unwrap_or(Timestamp::MIN);
         }
     }
@@ -112,7 +133,7 @@ impl Judge {
             let message = Undiscovered::Missing(name.clone()).to_string();
             Some(Obstacle { available: Status::False, reason: "NoService", message })
         };
-        match (&snapshot.service, &self.status.service) {
+        match (&snapshot.service, &self.status.summary.service) {
             (Err(Undiscovered::Missing(name)), _) | (Err(Undiscovered::NotFound), Some(name)) => gone(name),
             // The given servers are all there is.
             (Err(Undiscovered::NotFound), None) if !round.outcomes.is_empty() => None,
@@ -126,12 +147,21 @@ impl Judge {
         }
     }
 
-    fn available(&self, snapshot: &Snapshot, round: &Round, obstacle: Option<&Obstacle>, now: Timestamp) -> Condition {
-        let before = conditions::find(&self.status.conditions, AVAILABLE);
+    fn available(
+        &self,
+        snapshot: &Snapshot,
+        round: &Round,
+        obstacle: Option<&Obstacle>,
+        own_fault_is_local: bool,
+        now: Timestamp,
+    ) -> Condition {
+        let before = conditions::find(&self.status.summary.conditions, AVAILABLE);
         let was_out = before.is_some_and(|before| before.status == Status::False);
         let verdict = match obstacle {
             Some(Obstacle { available, reason, message }) => Some((*available, *reason, message.clone())),
-            None => availability::judge(snapshot, round, &self.history, was_out, &self.vantage_point),
+            None => {
+                availability::judge(snapshot, round, &self.history, was_out, own_fault_is_local, &self.vantage_point)
+            }
         };
         match (verdict, before) {
             (Some((status, reason, message)), _) => Condition::new(AVAILABLE, status, reason, message, now),
@@ -145,16 +175,16 @@ impl Judge {
         if snapshot.age >= self.delays.stale_after {
             let message = "The operator cannot read the DNS pods or their workload.";
             let unknown = |type_, since| Condition::new(type_, Status::Unknown, STALE_DATA, message, since);
-            conditions::merge(&mut self.status.conditions, [unknown(PROGRESSING, now)]);
+            conditions::merge(&mut self.status.summary.conditions, [unknown(PROGRESSING, now)]);
             return vec![unknown("WorkloadDegraded", Timestamp::UNIX_EPOCH)];
         }
         self.note_unready_pods(snapshot, now);
-        let before = conditions::find(&self.status.conditions, PROGRESSING);
+        let before = conditions::find(&self.status.summary.conditions, PROGRESSING);
         let replicas = Replicas::new(snapshot, before, self.delays, now);
         self.missing_since = (replicas.missing() > 0).then(|| self.missing_since.unwrap_or(whole_seconds(now)));
-        conditions::merge(&mut self.status.conditions, [replicas.progressing()]);
-        self.status.versions = replicas.versions(&self.status.versions);
-        self.status.workloads = snapshot.workloads.iter().map(ToString::to_string).collect();
+        conditions::merge(&mut self.status.summary.conditions, [replicas.progressing()]);
+        self.status.summary.versions = replicas.versions(&self.status.summary.versions);
+        self.status.summary.workloads = snapshot.workloads.iter().map(ToString::to_string).collect();
         replicas.shortfall(&self.unready_since, self.missing_since).into_iter().chain(replicas.stuck()).collect()
     }
 
@@ -169,22 +199,11 @@ impl Judge {
         }
     }
 
-    /// A failing probe as an input to Degraded. The type says which part is to blame.
-    fn complaint(&self, streak: &Streak) -> Condition {
-        let (part, reason) = match streak.question.kind {
-            NameKind::External => ("Forwarding", streak.failure.into()),
-            kind if wording::is_stale(kind, streak.failure) => ("Records", "Stale"),
-            _ => (streak.target.kind.into(), streak.failure.into()),
-        };
-        let message = wording::symptom(streak, &self.vantage_point);
-        let input = Condition::new(format!("{part}{DEGRADED}"), Status::True, reason, message, streak.since);
-        // Never stored, so it keeps the fraction of a second without which Degraded could come early.
-        Condition { last_transition_time: streak.since, ..input }
-    }
-
     fn degraded(&self, mut inputs: Vec<Condition>, now: Timestamp) -> Condition {
         // Whatever keeps Available from being True must show here too, if nothing else accounts for it.
-        let available = conditions::find(&self.status.conditions, AVAILABLE).filter(|available| !available.is_true());
+        let available =
+            conditions::find(&self.status.summary.conditions, AVAILABLE).filter(|available| !available.is_true());
+        let is_out = available.is_some();
         match available.cloned() {
             Some(unknown) if unknown.status == Status::Unknown && unknown.reason != "Probing" => {
                 inputs.push(Condition {
@@ -198,7 +217,12 @@ impl Judge {
             }
             _ => inputs.push(Condition::new(DEGRADED, Status::False, "", "", now)),
         }
-        Union::new(DEGRADED, Status::False).with_inertia(self.delays.degraded_after).fold(&inputs, now).condition
+        let union = Union::new(DEGRADED, Status::False).with_inertia(self.delays.degraded_after);
+        let mut degraded = union.fold(&inputs, now).condition;
+        if degraded.status == Status::False {
+            degraded.message = wording::not_degraded(&self.status, is_out).into();
+        }
+        degraded
     }
 }
 
@@ -215,27 +239,55 @@ fn upgradeable(conditions: &[Condition], now: Timestamp) -> Condition {
     Condition::new(UPGRADEABLE, status, reason, message, now)
 }
 
-fn entry(Streak { target, question, failure, since, .. }: &Streak) -> FailingTarget {
-    FailingTarget {
+/// The first `limit` items, and how many more there are.
+fn first<T>(limit: usize, mut items: Vec<T>) -> (Vec<T>, Option<i32>) {
+    let more = items.len().saturating_sub(limit);
+    items.truncate(limit);
+    (items, i32::try_from(more).ok().filter(|count| *count > 0))
+}
+
+/// A finding as inputs to Degraded, one for each of its reasons. The type says which part is to blame.
+fn inputs_of(finding: &Finding) -> impl Iterator<Item = Condition> {
+    let reasons = finding.reason.split("::").filter_map(|reason| reason.split_once('_'));
+    reasons.enumerate().map(|(position, (part, reason))| {
+        let message = if position == 0 { finding.message.as_str() } else { "" };
+        let input = Condition::new(format!("{part}{DEGRADED}"), Status::True, reason, message, finding.since.0);
+        // Never stored, so it keeps the fraction of a second without which Degraded could come early.
+        Condition { last_transition_time: finding.since.0, ..input }
+    })
+}
+
+fn known_failure(listed: &FailingTarget) -> KnownFailure {
+    let kind = match listed.name_kind {
+        NameKind::Cluster => QuestionKind::Cluster,
+        NameKind::Newest => QuestionKind::Newest,
+        NameKind::External => QuestionKind::External,
+    };
+    KnownFailure::new((listed.address, listed.transport, kind), listed.failure, listed.since.0)
+}
+
+fn entry(Streak { target, question, failure, since, .. }: &Streak) -> Option<FailingTarget> {
+    let name_kind = match question.kind {
+        QuestionKind::Cluster => NameKind::Cluster,
+        QuestionKind::Newest => NameKind::Newest,
+        QuestionKind::External => NameKind::External,
+        // Readers of this list know only those three. The rest show among the findings.
+        _ => return None,
+    };
+    Some(FailingTarget {
         kind: target.kind,
         address: target.address,
         pod: target.pod.as_deref().map(str::to_owned),
         node: target.node.as_deref().map(str::to_owned),
         transport: target.transport,
-        name_kind: question.kind,
+        name_kind,
         failure: *failure,
         since: Time(whole_seconds(*since)),
-    }
+    })
 }
 
 /// Whether a verdict says that the workload could not be read.
-pub fn rests_on_stale_data(verdict: &DnsReportStatus) -> bool {
-    conditions::find(&verdict.conditions, PROGRESSING).is_some_and(|progressing| progressing.reason == STALE_DATA)
-}
-
-/// The status to store, unless it is there already. Stored transition times and other writers' conditions stay.
-pub fn to_write(stored: &DnsReportStatus, verdict: DnsReportStatus) -> Option<DnsReportStatus> {
-    let mut conditions = stored.conditions.clone();
-    conditions::merge(&mut conditions, verdict.conditions);
-    Some(DnsReportStatus { conditions, ..verdict }).filter(|status| status != stored)
+pub fn rests_on_stale_data(verdict: &ReportStatus) -> bool {
+    conditions::find(&verdict.summary.conditions, PROGRESSING)
+        .is_some_and(|progressing| progressing.reason == STALE_DATA)
 }

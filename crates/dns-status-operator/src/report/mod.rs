@@ -1,44 +1,51 @@
 //! The `kubernetes` profile: rounds of probes, judged together with the workload's state, and kept in a DNSReport.
 
 mod availability;
-mod history;
+mod diagnosis;
+mod findings;
+mod join;
 mod judge;
+mod metrics;
+mod options;
 mod repairs;
 mod replicas;
 #[cfg(test)]
 mod scenarios;
+#[cfg(test)]
+mod simulation;
+mod status;
 pub mod wording;
 
-use std::{cell::RefCell, convert::Infallible, sync::Arc, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    convert::Infallible,
+    future::pending,
+    sync::Arc,
+    time::Duration,
+};
 
-use annotations::AnnotationsSpec;
 use anyhow::Result;
-use dns_api::{DnsReport, DnsReportStatus, REPORT_NAME};
+use dns_api::{Diagnosis, DnsProbePlan, DnsProbePlanSpec, DnsReport, Finding, NameKind, REPORT_NAME};
 use jiff::Timestamp;
-use operator_runtime::Runtime;
+use operator_runtime::{Leadership, Runtime};
 use queueinformer::{Informers, Metrics, ObjectKey, Queue};
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
-pub use self::replicas::Delays;
-use self::{judge::Judge, repairs::Repairs};
+use self::{judge::Judge, metrics::DiagnosisMetrics, repairs::Repairs, status::ReportStatus};
+pub use self::{options::Options, replicas::Delays};
 use crate::{
     condition_metrics::ConditionMetrics,
-    discovery::{Observer, Overrides},
-    probe::{ProbeArgs, ProbeMetrics, Prober},
+    discovery::{AgentWatches, Observer, Snapshot},
+    kept::Kept,
+    plan,
+    probe::{self, ProbeMetrics},
     publish::{Publisher, wake_on, wake_on_leading},
 };
 
 /// How long to wait for the stored report, to carry on from it. Probes and metrics do not need it or its CRD.
 const RESUME_WAIT: Duration = Duration::from_secs(5);
-
-/// What the command line says.
-pub struct Options {
-    pub discovery: Overrides,
-    pub probes: ProbeArgs,
-    pub probe_interval: Duration,
-    pub delays: Delays,
-    pub annotations: AnnotationsSpec,
-}
+/// The same for the agents' reports, of which there may be thousands.
+const AGENTS_WAIT: Duration = Duration::from_secs(60);
 
 pub async fn run(runtime: Runtime, options: &Options) -> Result<()> {
     let metrics = Metrics::new(runtime.registry())?;
@@ -48,6 +55,13 @@ pub async fn run(runtime: Runtime, options: &Options) -> Result<()> {
         publisher: Publisher::new::<DnsReport>(&runtime, &informers, REPORT_NAME, &options.annotations),
         probe_metrics: ProbeMetrics::new(runtime.registry())?,
         condition_metrics: ConditionMetrics::new(runtime.registry(), REPORT_NAME)?,
+        diagnosis_metrics: DiagnosisMetrics::new(runtime.registry())?,
+        agents: options.agent_namespace.as_deref().map(|namespace| Agents {
+            watches: AgentWatches::new(&informers, namespace),
+            plan: Kept::new::<DnsProbePlan>(runtime.client(), &informers, ObjectKey::new(namespace, REPORT_NAME), None),
+        }),
+        leadership: runtime.leadership().clone(),
+        crd_is_outdated: Cell::new(false),
         queue: Queue::new("dnsreport", &metrics),
         key: ObjectKey::cluster(REPORT_NAME),
         verdict: RefCell::default(),
@@ -58,46 +72,88 @@ pub async fn run(runtime: Runtime, options: &Options) -> Result<()> {
     let Controller { queue, key, publisher, .. } = &controller;
     wake_on(&publisher.cache, queue, key);
     tokio::select! {
-        () = queue.run(1, runtime.shutdown(), async |_| controller.publish(options.probe_interval).await) => Ok(()),
+        () = queue.run(1, runtime.shutdown(), async |_| controller.publish(options.pace.interval).await) => Ok(()),
         never = controller.keep_probing(observer, options) => match never {},
+        never = controller.keep_the_plan() => match never {},
         never = wake_on_leading(&runtime, queue, key) => match never {},
     }
 }
 
 /// Probing and publishing run side by side, so that a slow or absent API server never holds up a round.
 struct Controller {
-    publisher: Publisher<DnsReportStatus>,
+    publisher: Publisher<ReportStatus>,
     probe_metrics: ProbeMetrics,
     condition_metrics: ConditionMetrics,
+    diagnosis_metrics: DiagnosisMetrics,
+    agents: Option<Agents>,
+    leadership: Leadership,
+    /// Whether the API server dropped the diagnosis from our latest write.
+    crd_is_outdated: Cell<bool>,
     queue: Queue<ObjectKey>,
     key: ObjectKey,
     /// What the latest round came to.
-    verdict: RefCell<Option<DnsReportStatus>>,
+    verdict: RefCell<Option<ReportStatus>>,
     repairs: RefCell<Repairs>,
 }
 
+struct Agents {
+    watches: AgentWatches,
+    plan: Kept<DnsProbePlanSpec>,
+}
+
 impl Controller {
+    async fn keep_the_plan(&self) -> Infallible {
+        match &self.agents {
+            Some(agents) => agents.plan.keep(|| Duration::ZERO).await,
+            None => pending().await,
+        }
+    }
+
     async fn keep_probing(&self, mut observer: Observer, options: &Options) -> Infallible {
         observer.snapshot().await;
         let _ = timeout(RESUME_WAIT, self.publisher.cache.synced()).await;
+        if let Some(agents) = &self.agents {
+            let _ = timeout(AGENTS_WAIT, agents.watches.synced()).await;
+        }
         let stored = self.publisher.stored().map(|stored| stored.status.clone()).unwrap_or_default();
-        let mut judge = Judge::resume(stored, options.delays, options.probes.vantage_point());
-        let prober = Prober::new(&options.probes, 1);
-        let mut ticks = interval(options.probe_interval);
+        let mut prober = options.probes.prober(1, options.pace.thresholds);
+        if stored.summary.failing_targets.iter().any(|target| target.name_kind == NameKind::External) {
+            prober.expect_forwarding();
+        }
+        let mut judge = Judge::resume(stored, options);
+        let mut ticks = interval(options.pace.interval);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             ticks.tick().await;
-            let snapshot = observer.snapshot().await;
-            let round = Arc::new(prober.round(&snapshot).await);
-            let now = Timestamp::now();
+            let mut snapshot = observer.snapshot().await;
+            let mut round = probe::round(&mut prober, &snapshot, &options.probes).await;
+            observer.note_denials(&round);
+            probe::excuse_hidden_service(&mut round, &snapshot);
+            snapshot.nodes = self.agents.as_ref().map(|agents| agents.watches.nodes(options.delays.stale_after));
+            if round.outcomes.is_empty() {
+                // The agents have nothing to probe either, so their silence is no sign of health.
+                snapshot.nodes.iter_mut().flat_map(|nodes| &mut nodes.views).for_each(|view| view.faults = None);
+            }
+            let (round, now) = (Arc::new(round), Timestamp::now());
             self.probe_metrics.record(&round, now);
             let verdict = judge.weigh(&snapshot, &round, now);
-            self.condition_metrics.set(&verdict.conditions, &verdict.versions);
+            self.export(verdict, &snapshot, options.delays.degraded_after, now);
             if self.verdict.borrow().as_ref() != Some(verdict) {
                 self.verdict.replace(Some(verdict.clone()));
                 self.queue.add(self.key.clone());
             }
+            if let Some(agents) = &self.agents {
+                let plan = || plan::plan(&snapshot, judge.sample(), &options.probes.probe_server, options.pace);
+                agents.plan.want(self.leadership.is_leader().then(plan));
+            }
         }
+    }
+
+    fn export(&self, verdict: &ReportStatus, snapshot: &Snapshot, degraded_after: Duration, now: Timestamp) {
+        self.condition_metrics.set(&verdict.summary.conditions, &verdict.summary.versions);
+        let has_lasted = |finding: &&Finding| finding.since.0.checked_add(degraded_after).is_ok_and(|due| due <= now);
+        let nodes = snapshot.nodes.as_ref().map_or(&[][..], |nodes| &nodes.views);
+        self.diagnosis_metrics.set(verdict.diagnosis.findings.iter().filter(has_lasted), nodes);
     }
 
     /// Writes what is due, or says how long it has to wait.
@@ -111,19 +167,34 @@ impl Controller {
             return Ok(catching_up);
         }
         let Some(stored) = self.publisher.stored() else { return self.publisher.create().await.map(|()| None) };
-        if let Some(status) = judge::to_write(&stored.status, verdict.clone()) {
+        let is_storable =
+            |status: &ReportStatus| !self.crd_is_outdated.get() || status.summary != stored.status.summary;
+        if let Some(status) = stored.status.updated_to(verdict.clone()).filter(is_storable) {
             if let Some(delay) = self.repairs.borrow().delay(&verdict, Instant::now()) {
-                let theirs = stored.status.vantage_point.as_deref();
+                let theirs = stored.status.summary.vantage_point.as_deref();
                 tracing::warn!(?theirs, "another writer keeps changing the DNSReport; run one, or use --leader-elect");
                 return Ok(Some(delay));
             }
             self.publisher.write_status(&stored, &status).await?;
             self.repairs.borrow_mut().wrote(verdict, Instant::now());
             let otherwise = wording::other_change(&stored.status, &status);
-            self.publisher.announce(&stored, &stored.status.conditions, &status.conditions, &otherwise);
+            let (before, after) = (&stored.status.summary.conditions, &status.summary.conditions);
+            self.publisher.announce(&stored, before, after, otherwise.as_deref(), status.shows_a_fault());
+            self.note_pruning(&status);
         } else if !stored.missing_annotations.is_empty() {
             self.publisher.annotate(&stored).await?;
         }
         Ok(None)
+    }
+
+    /// An older CRD prunes the diagnosis, and writing it again and again would not help.
+    fn note_pruning(&self, written: &ReportStatus) {
+        let nothing = Diagnosis::default();
+        let pruned =
+            written.diagnosis != nothing && self.publisher.stored().is_some_and(|now| now.status.diagnosis == nothing);
+        if pruned && !self.crd_is_outdated.get() {
+            tracing::warn!("the DNSReport CRD has no field for findings; apply what `dns-status-operator crds` prints");
+        }
+        self.crd_is_outdated.set(pruned);
     }
 }

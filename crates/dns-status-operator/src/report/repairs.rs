@@ -2,8 +2,9 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use dns_api::DnsReportStatus;
 use tokio::time::Instant;
+
+use super::status::ReportStatus;
 
 /// At most this many repairs within [`WINDOW`].
 const BURST: usize = 3;
@@ -11,18 +12,18 @@ const WINDOW: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Repairs {
-    published: Option<DnsReportStatus>,
+    published: Option<ReportStatus>,
     recent: VecDeque<Instant>,
 }
 
 impl Repairs {
     /// How long a write of `verdict` has to wait. News never does.
-    pub fn delay(&self, verdict: &DnsReportStatus, now: Instant) -> Option<Duration> {
+    pub fn delay(&self, verdict: &ReportStatus, now: Instant) -> Option<Duration> {
         let oldest = self.recent.front().filter(|_| self.recent.len() == BURST && self.is_repair(verdict))?;
         WINDOW.checked_sub(now - *oldest).filter(|left| !left.is_zero())
     }
 
-    pub fn wrote(&mut self, verdict: DnsReportStatus, now: Instant) {
+    pub fn wrote(&mut self, verdict: ReportStatus, now: Instant) {
         if self.is_repair(&verdict) {
             self.recent.push_back(now);
             self.recent.drain(..self.recent.len().saturating_sub(BURST));
@@ -30,7 +31,7 @@ impl Repairs {
         self.published = Some(verdict);
     }
 
-    fn is_repair(&self, verdict: &DnsReportStatus) -> bool {
+    fn is_repair(&self, verdict: &ReportStatus) -> bool {
         self.published.as_ref() == Some(verdict)
     }
 }
@@ -41,7 +42,7 @@ mod tests {
 
     #[test]
     fn the_same_verdict_is_put_back_three_times_a_minute_and_a_new_one_at_once() {
-        let (mut repairs, same, start) = (Repairs::default(), DnsReportStatus::default(), Instant::now());
+        let (mut repairs, same, start) = (Repairs::default(), ReportStatus::default(), Instant::now());
         let at = |second| start + Duration::from_secs(second);
         for second in [0, 1, 2, 3] {
             assert_eq!(repairs.delay(&same, at(second)), None);
@@ -49,7 +50,8 @@ mod tests {
         }
         assert_eq!(repairs.delay(&same, at(4)), Some(Duration::from_secs(57)));
         assert_eq!(repairs.delay(&same, at(61)), None);
-        let news = DnsReportStatus { service: Some("a/b".into()), ..same };
+        let mut news = same;
+        news.summary.service = Some("a/b".into());
         assert_eq!(repairs.delay(&news, at(4)), None);
     }
 }

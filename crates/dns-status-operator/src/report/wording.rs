@@ -1,12 +1,13 @@
 //! The sentences of a report. They hold no time, latency or passing name, since each change of one is a write.
 
-use dns_api::{DnsReportStatus, Failure, NameKind};
+use std::fmt::Display;
 
-use super::history::Streak;
-use crate::{
-    probe::{Question, Target},
-    workload::Pod,
-};
+use dns_api::{Failure, Transport};
+use dns_probe::{Question, QuestionKind, Streak};
+use hickory_proto::rr::Name;
+
+use super::status::ReportStatus;
+use crate::workload::Pod;
 
 const MAX_NAMED_PODS: usize = 5;
 
@@ -20,17 +21,18 @@ pub fn cut_off(vantage_point: &str) -> String {
 }
 
 /// Whether a failure shows that a server which otherwise works has an outdated zone.
-pub fn is_stale(kind: NameKind, failure: Failure) -> bool {
-    kind == NameKind::Newest && matches!(failure, Failure::NameNotFound | Failure::NoAddress | Failure::WrongAddress)
+pub fn is_stale(kind: QuestionKind, failure: Failure) -> bool {
+    kind == QuestionKind::Newest
+        && matches!(failure, Failure::NameNotFound | Failure::NoAddress | Failure::WrongAddress)
 }
 
 pub(super) fn symptom(streak: &Streak, vantage_point: &str) -> String {
-    format!("{}, seen from {vantage_point}", finding(&streak.target, &streak.question, streak.failure))
+    let Streak { target, question, failure, .. } = streak;
+    format!("{}, seen from {vantage_point}", sentence(target, &[target.transport], question, *failure))
 }
 
-/// Who does what wrong, and over which transport.
-pub fn finding(target: &Target, question: &Question, failure: Failure) -> String {
-    let deed = match failure {
+pub(super) fn deed(failure: Failure) -> &'static str {
+    match failure {
         Failure::Timeout => "does not answer",
         Failure::Unreachable => "cannot be reached",
         Failure::ConnectionRefused => "refuses connections",
@@ -43,16 +45,42 @@ pub fn finding(target: &Target, question: &Question, failure: Failure) -> String
         Failure::NameNotFound => "answers NXDOMAIN",
         Failure::NoAddress => "gives no address",
         Failure::WrongAddress => "gives an address other than the API's",
-    };
-    let (transport, name) = (target.transport, question.name.to_ascii());
-    let name = name.trim_end_matches('.');
+    }
+}
+
+pub(super) fn over(transports: &[Transport]) -> String {
+    format!("over {}", transports.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and "))
+}
+
+pub(super) fn printed(name: &Name) -> String {
+    if name.is_root() { "the root zone".into() } else { name.to_ascii().trim_end_matches('.').into() }
+}
+
+/// Who does what wrong, and over which transports.
+pub fn sentence(subject: impl Display, transports: &[Transport], question: &Question, failure: Failure) -> String {
+    let (does, name) = (format!("{} {}", deed(failure), over(transports)), printed(&question.name));
     match question.kind {
-        NameKind::Newest if is_stale(question.kind, failure) => {
-            format!("{target} serves a stale zone: it {deed} over {transport} for the newest Service")
+        QuestionKind::Newest if is_stale(question.kind, failure) => {
+            format!("{subject} serves a stale zone: it {does} for the newest Service")
         }
-        NameKind::Newest => format!("{target} {deed} over {transport} for the newest Service"),
-        NameKind::External => format!("{target} fails at forwarding: it {deed} over {transport} for {name}"),
-        NameKind::Cluster => format!("{target} {deed} over {transport} for {name}"),
+        QuestionKind::Newest => format!("{subject} {does} for the newest Service"),
+        QuestionKind::Missing => format!(
+            "{subject} lacks its view of endpoints or Services, which fails headless names: it {does} for a name that \
+             does not exist"
+        ),
+        QuestionKind::External => format!("{subject} fails at forwarding: it {does} for {name}"),
+        _ => format!("{subject} {does} for {name}"),
+    }
+}
+
+/// The message of a Degraded that is False.
+pub(super) fn not_degraded(status: &ReportStatus, is_out: bool) -> &'static str {
+    if status.shows_a_fault() || is_out {
+        "Something is failing, but not yet for long enough to count; see Available, findings and failingTargets."
+    } else if status.diagnosis.nodes.as_ref().is_some_and(|nodes| nodes.unknown > 0) {
+        "No fault is seen, but nothing is known of some nodes; see nodes."
+    } else {
+        "All is well"
     }
 }
 
@@ -71,21 +99,28 @@ pub(super) fn unready(pods: &[&Pod]) -> Option<String> {
     }
 }
 
-/// The Event for a write that changed no condition.
-pub(super) fn other_change(before: &DnsReportStatus, after: &DnsReportStatus) -> String {
-    if before.versions != after.versions {
-        let versions: Vec<_> = after.versions.iter().map(|entry| format!("{} {}", entry.name, entry.version)).collect();
-        return format!("Now running {}.", versions.join(", "));
+/// The Event for a write that changed no condition. One that only recounts nodes gets none.
+pub(super) fn other_change(before: &ReportStatus, after: &ReportStatus) -> Option<String> {
+    let (was, is) = (&before.summary, &after.summary);
+    if was.versions != is.versions {
+        let versions: Vec<_> = is.versions.iter().map(|entry| format!("{} {}", entry.name, entry.version)).collect();
+        return Some(format!("Now running {}.", versions.join(", ")));
     }
-    if (&before.failing_targets, before.more_failing_targets) == (&after.failing_targets, after.more_failing_targets) {
-        return "The Service, the workload, the cluster domain or the vantage point has changed.".into();
+    if was.failing_targets == is.failing_targets && before.diagnosis.findings == after.diagnosis.findings {
+        let found = |status: &dns_api::DnsReportStatus| {
+            (
+                status.service.clone(),
+                status.workloads.clone(),
+                status.cluster_domain.clone(),
+                status.vantage_point.clone(),
+            )
+        };
+        let moved = found(was) != found(is);
+        return moved.then(|| "The Service, the workload, the cluster domain or the vantage point has changed.".into());
     }
-    let failing = after.failing_targets.iter().map(|target| {
-        let who = target.pod.clone().unwrap_or_else(|| target.address.to_string());
-        format!("{who} over {} ({})", target.transport, target.failure)
-    });
-    match failing.collect::<Vec<_>>().join(", ") {
-        list if list.is_empty() => "No target is failing any more.".into(),
-        list => format!("Failing: {list}."),
-    }
+    let messages: Vec<_> = after.diagnosis.findings.iter().map(|finding| finding.message.as_str()).collect();
+    Some(match messages.as_slice() {
+        [] => "No target is failing any more.".into(),
+        messages => format!("Failing: {}.", messages.join("; ")),
+    })
 }

@@ -194,6 +194,7 @@ async fn bad_values_are_named(cluster: &Cluster) -> Result<()> {
         (OLM, json!({"image": {"tag": 1.10}}), "/image/tag"),
         (DNS, json!({"probeInterval": "10"}), "/probeInterval"),
         (DNS, json!({"profile": "openshift"}), "needs openshift.coreDNSImage"),
+        (DNS, json!({"thresholds": {"maxLossPercent": 101}}), "/thresholds/maxLossPercent"),
     ] {
         let refusal =
             cluster.release(chart).deploy("template", &values, &[]).await.err().context("it was accepted")?.to_string();

@@ -36,7 +36,9 @@ async fn tells_healthy_from_faulty_from_unknown_and_writes_nothing() -> Result<(
     let printed: Value = serde_json::from_str(&printed)?;
     assert_eq!((status, text(&printed, "/verdict")), (1, "Faulty"));
     for probe in items(&printed, "/probes").iter().filter(|probe| probe["kind"] == "Endpoint") {
-        assert_eq!(probe["result"], if probe["pod"] == "coredns-b" { "WrongAddress" } else { "Success" });
+        let asks_for_an_address = probe["nameKind"] == "Cluster" || probe["nameKind"] == "Newest";
+        let is_wrong = probe["pod"] == "coredns-b" && asks_for_an_address;
+        assert_eq!(probe["result"], if is_wrong { "WrongAddress" } else { "Success" }, "{probe}");
     }
     assert!(printed["findings"].to_string().contains("pod coredns-b"), "{printed}");
 

@@ -1,5 +1,6 @@
 //! `dns-status-operator` against a real API server, with DNS servers on loopback.
 
+mod agents;
 mod check;
 mod openshift;
 mod report;

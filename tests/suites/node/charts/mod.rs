@@ -1,5 +1,6 @@
 //! An admin's path, with the real tools: images, `helm install`, Prometheus, a failover, upgrade and uninstall.
 
+mod agents;
 mod failover;
 mod monitoring;
 mod series;
@@ -27,7 +28,8 @@ async fn the_charts_run_the_images_from_install_to_uninstall() -> Result<()> {
     let mut audits = [node.audit(&account(OLM))?, node.audit(&account(DNS))?];
     let annotations = json!({"all": {"example.com/team": "platform"}});
     let olm_values = json!({"replicaCount": 2, "annotations": annotations});
-    let dns_values = json!({"probeInterval": "1s", "annotations": annotations});
+    let dns_values =
+        json!({"probeInterval": "1s", "degradedAfter": "5s", "agents": {"enabled": true}, "annotations": annotations});
 
     for (chart, values) in [(OLM, &olm_values), (DNS, &dns_values)] {
         let image = Image::load(&paths::target(format!("images/{chart}.tar"))?)?;
@@ -51,6 +53,7 @@ async fn the_charts_run_the_images_from_install_to_uninstall() -> Result<()> {
         node.release(chart).helm("test", &["--timeout=3m"]).await?;
     }
     the_image_answers_to_upstreams_command(&node).await?;
+    agents::an_agent_is_silent_at_rest_and_reports_only_for_its_node(&node).await?;
     failover::a_killed_leaders_upgrade_is_finished_by_one_other_writer(&node).await?;
     monitoring::prometheus_feeds_the_alerts_and_dashboards(&node).await?;
 

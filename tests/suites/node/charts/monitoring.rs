@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use testbed::{Node, Process, Tool, eventually, free_address, http_get, items, kind, olm, output, paths, text};
 
-use super::{DNS, OLM, series};
+use super::{DNS, OLM, agents, series};
 
 pub const APP: &str = "monitored";
 
@@ -47,13 +47,17 @@ pub async fn prometheus_feeds_the_alerts_and_dashboards(node: &Node) -> Result<(
         .sees(r#"ALERTS{alertname="CsvFailed", alertstate="firing", namespace="monitored", name="broken.v1.0.0"}"#)
         .await?;
     prometheus.sees(r#"absent(ALERTS{alertname!~"CsvFailed|CsvStuck"})"#).await?;
+    agents::cut_off_the_agent(node).await?;
+    let of_the_node = format!(r#"node="{}", reason="Node_Timeout""#, Node::NAME);
+    prometheus.sees(&format!(r#"ALERTS{{alertname="ClusterDnsNodeFailing", {of_the_node}}}"#)).await?;
 
     for chart in [OLM, DNS] {
         let dashboard: Value = chart_file(chart, "dashboard.json")?.parse()?;
         for panel in items(&dashboard, "/panels") {
             ensure!(!items(panel, "/targets").is_empty(), "{} has no query", panel["title"]);
             for target in items(panel, "/targets") {
-                prometheus.sees(&text(target, "/expr").replace("$__rate_interval", "1m")).await?;
+                let query = text(target, "/expr").replace("$__rate_interval", "1m").replace("$cluster", ".*");
+                prometheus.sees(&query).await?;
             }
         }
         let leader = format!(r#"steward_leader == 1 and on (instance) steward_build_info{{operator="{chart}"}}"#);
@@ -62,7 +66,7 @@ pub async fn prometheus_feeds_the_alerts_and_dashboards(node: &Node) -> Result<(
         series::match_the_docs(chart, &served)?;
         series::satisfy_promtool(node, &served).await?;
     }
-    Ok(())
+    agents::reconnect_the_agent(node).await
 }
 
 struct Prometheus {

@@ -1,5 +1,8 @@
 //! `dns-status-operator` against real CoreDNS pods behind a real Service.
 
+mod partitions;
+mod worker;
+
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use testbed::{Node, condition, eventually, items, kind, output, paths, text};

@@ -3,6 +3,7 @@
 //! The API holds an ordinary Service, EndpointSlice and Ready pods. Nothing listens at their addresses, so the operator
 //! is told to dial [`Server`]s on loopback in their place. The queries and the answers are real.
 
+mod nodes;
 mod server;
 
 use std::net::{IpAddr, Ipv4Addr};
@@ -18,7 +19,10 @@ use kube::{
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-pub use self::server::{Fault, Server, Zone};
+pub use self::{
+    nodes::agent_args,
+    server::{Fault, Server, Zone},
+};
 use crate::{Kind, eventually, kind, text};
 
 const SERVICE: &str = "kube-dns";

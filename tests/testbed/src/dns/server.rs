@@ -47,6 +47,8 @@ pub enum Fault {
     DropsTcp,
     /// It goes on serving the zone as it was when this was set.
     Stale,
+    /// It answers SERVFAIL for cluster names that it lacks, as CoreDNS does while it cannot list endpoints.
+    Unsynced,
     /// It answers every name with an address that is not the Service's.
     WrongAddress,
     /// It answers SERVFAIL for names outside the cluster.
@@ -182,6 +184,7 @@ impl State {
             (Fault::NoForwarding, false) => Err(ResponseCode::ServFail),
             (Fault::WrongAddress, _) | (_, false) => Ok(ELSEWHERE),
             (Fault::Stale, true) => self.frozen.get(&text).copied().ok_or(ResponseCode::NXDomain),
+            (Fault::Unsynced, true) => self.zone.0.lock().get(&text).copied().ok_or(ResponseCode::ServFail),
             (_, true) => self.zone.0.lock().get(&text).copied().ok_or(ResponseCode::NXDomain),
         };
         match address {

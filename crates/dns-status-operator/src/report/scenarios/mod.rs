@@ -1,5 +1,6 @@
 //! Ways in which DNS health reports have misled people, replayed on a simulated clock with default settings.
 
+mod nodes;
 mod outages;
 mod restraint;
 mod rollouts;
@@ -7,22 +8,24 @@ mod rollouts;
 use std::sync::Arc;
 
 use conditions::{Condition, Status};
-use dns_api::{DnsReportStatus, NameKind};
+use dns_probe::{Fault, Prober, QuestionKind, Round, Sockets, Target, Thresholds};
 use openshift_api::{AVAILABLE, DEGRADED, PROGRESSING};
 use testbed::dns::{Server, Zone};
 
-use super::judge::{Judge, to_write};
+use super::{judge::Judge, status::ReportStatus};
 use crate::{
-    fixtures::{Layout, at, flags, scripted_round},
-    probe::{Fault, Prober, Round, Target},
+    discovery::{Nodes, Snapshot},
+    fixtures::{Layout, at, flags, options, scripted_round},
+    probe::{self, ProbeArgs},
 };
 
 /// The operator without its I/O: a cluster on paper, the judge, and a stored report.
 struct World {
     layout: Layout,
+    nodes: Option<Nodes>,
     second: i64,
     judge: Judge,
-    stored: DnsReportStatus,
+    stored: ReportStatus,
     writes: usize,
     /// Every change of Available, Progressing or Degraded since the healthy start, as `Type=Status`.
     transitions: Vec<String>,
@@ -30,8 +33,8 @@ struct World {
 
 impl World {
     fn new(layout: Layout) -> Self {
-        let stored = DnsReportStatus::default();
-        Self { layout, second: 0, judge: Self::judge(&stored), stored, writes: 0, transitions: Vec::new() }
+        let stored = ReportStatus::default();
+        Self { layout, nodes: None, second: 0, judge: Self::judge(&stored), stored, writes: 0, transitions: Vec::new() }
     }
 
     fn healthy(layout: Layout) -> Self {
@@ -41,8 +44,8 @@ impl World {
         Self { writes: 0, ..world }
     }
 
-    fn judge(stored: &DnsReportStatus) -> Judge {
-        Judge::resume(stored.clone(), flags("").delays(), "node here".into())
+    fn judge(stored: &ReportStatus) -> Judge {
+        Judge::resume(stored.clone(), &options("--node-name here"))
     }
 
     fn restart(&mut self) {
@@ -54,7 +57,7 @@ impl World {
         self.suffer(seconds, |_, _| None);
     }
 
-    fn suffer(&mut self, seconds: i64, fault: impl Fn(&Target, NameKind) -> Option<Fault>) {
+    fn suffer(&mut self, seconds: i64, fault: impl Fn(&Target, QuestionKind) -> Option<Fault>) {
         for _ in 0..seconds / 10 {
             self.take(&scripted_round(&self.layout.snapshot(at(self.second)), &fault));
         }
@@ -62,20 +65,21 @@ impl World {
 
     fn take(&mut self, round: &Round) {
         let now = at(self.second);
-        let verdict = self.judge.weigh(&self.layout.snapshot(now), round, now).clone();
-        if let Some(status) = to_write(&self.stored, verdict.clone()) {
-            for (was, is) in self.stored.conditions.iter().zip(&status.conditions).take(3) {
+        let snapshot = Snapshot { nodes: self.nodes.clone(), ..self.layout.snapshot(now) };
+        let verdict = self.judge.weigh(&snapshot, round, now).clone();
+        if let Some(status) = self.stored.updated_to(verdict.clone()) {
+            for (was, is) in self.stored.summary.conditions.iter().zip(&status.summary.conditions).take(3) {
                 self.transitions.extend((was.status != is.status).then(|| format!("{}={}", is.type_, is.status)));
             }
             self.stored = serde_json::from_value(serde_json::json!(status)).unwrap();
             self.writes += 1;
-            assert_eq!(to_write(&self.stored, verdict), None, "planning again after a write must write nothing");
+            assert_eq!(self.stored.updated_to(verdict), None, "planning again after a write must write nothing");
         }
         self.second += 10;
     }
 
     fn condition(&self, type_: &str) -> &Condition {
-        conditions::find(&self.stored.conditions, type_).unwrap()
+        conditions::find(&self.stored.summary.conditions, type_).unwrap()
     }
 
     fn is(&self, type_: &str) -> bool {
@@ -90,7 +94,7 @@ impl World {
     }
 
     fn version(&self, name: &str) -> &str {
-        &self.stored.versions.iter().find(|entry| entry.name == name).unwrap().version
+        &self.stored.summary.versions.iter().find(|entry| entry.name == name).unwrap().version
     }
 }
 
@@ -100,7 +104,8 @@ struct Live {
     zone: Zone,
     replicas: [Server; 2],
     service: Server,
-    prober: Prober,
+    args: ProbeArgs,
+    prober: Prober<Sockets>,
 }
 
 impl Live {
@@ -112,14 +117,16 @@ impl Live {
         let service = Server::in_front_of(&replicas).await.unwrap();
         let routes = [("10.96.0.10", &service), ("10.244.0.1", &replicas[0]), ("10.244.0.2", &replicas[1])];
         let routes = routes.map(|(ip, server)| format!("--redirect {ip}={}", server.address())).join(" ");
-        let prober = Prober::new(&flags(&format!("--probe-timeout 400ms {routes} {more_flags}")).probes, 1);
-        Self { world: World::healthy(Layout::kubeadm()), zone, replicas, service, prober }
+        let args = flags(&format!("--probe-timeout 400ms {routes} {more_flags}")).probes;
+        let prober = args.prober(1, Thresholds::default());
+        Self { world: World::healthy(Layout::kubeadm()), zone, replicas, service, args, prober }
     }
 
     async fn rounds(&mut self, count: usize) -> Arc<Round> {
         let mut round = Round::default();
         for _ in 0..count {
-            round = self.prober.round(&self.world.layout.snapshot(at(self.world.second))).await;
+            round =
+                probe::round(&mut self.prober, &self.world.layout.snapshot(at(self.world.second)), &self.args).await;
             self.world.take(&round);
         }
         Arc::new(round)

@@ -21,12 +21,13 @@ async fn a_replica_that_is_cut_off_is_named_and_heals() {
     live.replicas[1].set(Fault::Deaf);
     live.outlast_the_delay().await;
     live.world.says(DEGRADED, True, "Endpoint_Timeout", &["pod dns-2", "node node-2", "UDP", "TCP", "from node here"]);
-    assert!(!live.world.condition(DEGRADED).message.contains("dns-1"));
+    let message = &live.world.condition(DEGRADED).message;
+    assert!(!message.contains("dns-1") && message.lines().count() == 1, "{message}");
 
     live.replicas[1].set(Fault::None);
     live.rounds(2).await;
     assert_eq!(live.world.transitions, ["Degraded=True", "Degraded=False"]);
-    assert_eq!(live.world.stored.failing_targets, []);
+    assert_eq!(live.world.stored.summary.failing_targets, []);
 }
 
 #[tokio::test]
@@ -81,13 +82,43 @@ async fn broken_forwarding_degrades_but_is_no_outage() {
 }
 
 #[tokio::test]
-async fn by_default_no_query_leaves_the_cluster_domain() {
-    let mut live = Live::start("").await;
-    live.rounds(2).await;
-    for server in live.replicas.iter().chain([&live.service]) {
-        let names: Vec<_> = server.asked().into_keys().collect();
-        assert_eq!(names, ["kube-dns.kube-system.svc.cluster.local.", "kubernetes.default.svc.cluster.local."]);
+async fn only_the_query_for_the_root_leaves_the_cluster_domain_and_a_flag_stops_that() {
+    for (flag, outside) in [("", vec!["."]), ("--no-forwarding-probe", vec![])] {
+        let mut live = Live::start(flag).await;
+        live.rounds(2).await;
+        for server in live.replicas.iter().chain([&live.service]) {
+            let names = server.asked().into_keys();
+            assert_eq!(names.filter(|name| !name.ends_with(".svc.cluster.local.")).collect::<Vec<_>>(), outside);
+        }
     }
+}
+
+#[tokio::test]
+async fn a_dead_upstream_is_said_once_and_a_deaf_replica_is_no_forwarding_fault() {
+    let mut live = Live::start("").await;
+    live.rounds(1).await;
+    live.replicas.iter().for_each(|replica| replica.set(Fault::NoForwarding));
+    live.outlast_the_delay().await;
+    live.world.says(DEGRADED, True, "Forwarding_ServerFailure", &["every replica", "the root zone"]);
+    assert_eq!(live.world.condition(DEGRADED).message.lines().count(), 1);
+
+    live.replicas.iter().for_each(|replica| replica.set(Fault::None));
+    live.rounds(2).await;
+    live.replicas[0].set(Fault::Deaf);
+    live.outlast_the_delay().await;
+    live.world.says(DEGRADED, True, "Endpoint_Timeout", &["pod dns-1"]);
+}
+
+#[tokio::test]
+async fn a_replica_that_denies_no_name_has_lost_its_endpoints() {
+    let mut live = Live::start("").await;
+    live.replicas[1].set(Fault::Unsynced);
+    live.outlast_the_delay().await;
+    live.world.says(DEGRADED, True, "Records_Incomplete", &["pod dns-2", "endpoints"]);
+    let writes = live.world.writes;
+    live.world.restart();
+    live.rounds(5).await;
+    assert_eq!((live.world.writes, live.world.is(AVAILABLE)), (writes, true));
 }
 
 #[tokio::test]
@@ -112,15 +143,16 @@ async fn losing_all_udp_is_an_outage_but_losing_a_packet_is_not() {
     assert_eq!(live.world.writes, 0);
     live.rounds(1).await;
     live.world.says(AVAILABLE, False, "NoAnswers", &["UDP"]);
-    assert!(live.world.stored.failing_targets.iter().all(|target| target.transport == Transport::Udp));
+    assert!(live.world.stored.summary.failing_targets.iter().all(|target| target.transport == Transport::Udp));
 }
 
 #[tokio::test]
 async fn a_stuck_source_port_does_not_outlive_its_query() {
     let mut live = Live::start("").await;
     live.service.set(Fault::IgnoresFirstPort);
-    assert_eq!(live.rounds(1).await.outcomes[0].failure(), Some(Failure::Timeout));
-    assert_eq!(live.rounds(1).await.outcomes[0].failure(), None);
+    let round = live.rounds(1).await;
+    assert_eq!(round.outcomes[0].replies().filter_map(|reply| reply.failure()).collect::<Vec<_>>(), [Failure::Timeout]);
+    assert_eq!(round.outcomes[0].failure(), None);
 }
 
 #[tokio::test]

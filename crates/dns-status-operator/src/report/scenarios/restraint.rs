@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use conditions::Status::{False, True, Unknown};
-use dns_api::{Failure, MAX_FAILING_TARGETS, TargetKind};
+use dns_api::{Failure, MAX_FAILING_TARGETS, MAX_FINDINGS, TargetKind};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 
 use super::*;
-use crate::fixtures::dns_service;
+use crate::fixtures::{cut_off_round, dns_service};
 
-fn second_pod(failure: Failure) -> impl Fn(&Target, NameKind) -> Option<Fault> {
+fn second_pod(failure: Failure) -> impl Fn(&Target, QuestionKind) -> Option<Fault> {
     move |target, _| (target.pod.as_deref() == Some("dns-2")).then_some(failure.into())
 }
 
@@ -69,48 +69,61 @@ fn a_given_workload_that_does_not_exist_is_named() {
 #[test]
 fn a_cached_denial_is_given_its_time() {
     let mut world = World::healthy(Layout::kubeadm());
-    let denial = Fault { failure: Failure::NameNotFound, ttl: Duration::from_secs(50) };
-    world.suffer(50, |_, kind| (kind == NameKind::Newest).then_some(denial));
+    let denial = Fault::new(Failure::NameNotFound, Duration::from_secs(50), None);
+    world.suffer(50, |_, kind| (kind == QuestionKind::Newest).then_some(denial));
     assert_eq!(world.writes, 0);
-    world.suffer(10, |_, kind| (kind == NameKind::Newest).then_some(denial));
-    assert_eq!(world.stored.failing_targets.len(), 6);
+    world.suffer(10, |_, kind| (kind == QuestionKind::Newest).then_some(denial));
+    assert_eq!(world.stored.summary.failing_targets.len(), 6);
 }
 
 #[test]
 fn a_stale_replica_is_not_taken_for_healed_while_the_api_is_down() {
     let mut world = World::healthy(Layout::kubeadm());
-    world.suffer(200, |_, kind| (kind == NameKind::Newest).then_some(Failure::NameNotFound.into()));
+    world.suffer(200, |_, kind| (kind == QuestionKind::Newest).then_some(Failure::NameNotFound.into()));
     let snapshot = world.layout.snapshot(at(world.second)).with_outdated_services();
     let round = scripted_round(&snapshot, |_, _| None);
-    assert!(round.outcomes.iter().all(|outcome| outcome.question.kind == NameKind::Cluster));
+    assert!(round.outcomes.iter().all(|outcome| outcome.question.kind == QuestionKind::Cluster));
     assert_eq!(world.judge.weigh(&snapshot, &round, at(world.second)), &world.stored);
     world.says(DEGRADED, True, "Records_Stale", &[]);
 }
 
 #[test]
 fn the_report_is_bounded_however_much_fails() {
-    let mut world = World::healthy(Layout::of("DaemonSet", 50));
-    world.suffer(200, |target, _| (target.kind == TargetKind::Endpoint).then_some(Failure::Timeout.into()));
-    assert_eq!(
-        (world.stored.failing_targets.len(), world.stored.more_failing_targets),
-        (MAX_FAILING_TARGETS, Some(80))
-    );
-    assert_eq!(world.condition(DEGRADED).message.lines().count(), MAX_FAILING_TARGETS + 1);
-    let writes = world.writes;
-    world.restart();
-    world.suffer(200, |target, _| (target.kind == TargetKind::Endpoint).then_some(Failure::Timeout.into()));
-    assert_eq!(world.writes, writes);
+    for (spared, more_targets, lines) in [("nobody", 80, 1), ("dns-7", 78, MAX_FINDINGS + 1)] {
+        let mut world = World::healthy(Layout::of("DaemonSet", 50));
+        let deaf = |target: &Target, _| {
+            target.pod.as_deref().is_some_and(|pod| pod != spared).then_some(Failure::Timeout.into())
+        };
+        world.suffer(200, deaf);
+        let listed = &world.stored.summary;
+        assert_eq!(
+            (listed.failing_targets.len(), listed.more_failing_targets),
+            (MAX_FAILING_TARGETS, Some(more_targets))
+        );
+        assert_eq!(world.condition(DEGRADED).message.lines().count(), lines);
+        let writes = world.writes;
+        world.restart();
+        world.suffer(200, deaf);
+        assert_eq!(world.writes, writes);
+    }
+}
+
+#[test]
+fn all_is_not_said_to_be_well_above_a_failing_target() {
+    let mut world = World::healthy(Layout::kubeadm());
+    world.says(DEGRADED, False, "AsExpected", &["All is well"]);
+    world.suffer(30, second_pod(Failure::Timeout));
+    world.says(DEGRADED, False, "AsExpected", &["Something is failing"]);
 }
 
 #[test]
 fn a_vantage_point_outside_the_pod_network_blames_nobody() {
     let mut world = World::new(Layout::kubeadm());
-    let silent =
-        Round { cut_off: true, ..scripted_round(&world.layout.snapshot(at(0)), |_, _| Some(Failure::Timeout.into())) };
+    let silent = cut_off_round(&world.layout.snapshot(at(0)));
     (0..20).for_each(|_| world.take(&silent));
     world.says(AVAILABLE, Unknown, "PodNetworkUnreachable", &["node here"]);
     world.says(DEGRADED, Unknown, "PodNetworkUnreachable", &[]);
-    assert_eq!((world.writes, world.stored.failing_targets.len()), (1, 0));
+    assert_eq!((world.writes, world.stored.summary.failing_targets.len()), (1, 0));
 
     world.pass(20);
     (0..3).for_each(|_| world.take(&silent));
@@ -166,7 +179,7 @@ proptest! {
             }
         }
         world.pass(20);
-        prop_assert!(world.is(AVAILABLE) && !world.is(DEGRADED) && world.stored.failing_targets.is_empty());
+        prop_assert!(world.is(AVAILABLE) && !world.is(DEGRADED) && world.stored.summary.failing_targets.is_empty());
         let writes = world.writes;
         world.restart();
         world.pass(200);

@@ -7,18 +7,18 @@ tests:
     input_series:
       - {series: 'steward_build_info{job="j", instance="a", operator="dns-status-operator"}', values: '1x20'}
       - {series: 'steward_build_info{job="j", instance="b", operator="dns-status-operator"}', values: '1x20'}
-      - {series: 'cluster_operator_conditions{job="j", instance="a", name="cluster", condition="Available"}', values: '0x20'}
-      - {series: 'cluster_operator_conditions{job="j", instance="b", name="cluster", condition="Available"}', values: '1x4 0x4 1x10'}
+      - {series: 'cluster_operator_conditions{job="j", instance="a", name="cluster", condition="Available", reason="NoAnswers"}', values: '0x20'}
+      - {series: 'cluster_operator_conditions{job="j", instance="b", name="cluster", condition="Available", reason="NoAnswers"}', values: '1x4 0x4 1x10'}
       - {series: 'cluster_operator_conditions{job="j", instance="cvo", name="ingress", condition="Available"}', values: '0x20'}
     alert_rule_test:
       - {eval_time: 5m, alertname: ClusterDnsDown, exp_alerts: []}
       - eval_time: 6m
         alertname: ClusterDnsDown
         exp_alerts:
-          - exp_labels: {severity: critical, name: cluster}
+          - exp_labels: {severity: critical, name: cluster, reason: NoAnswers}
             exp_annotations:
               summary: Cluster DNS does not answer.
-              description: Pods cannot resolve names. The Available condition says what fails.
+              description: Pods cannot resolve names (NoAnswers). The Available condition says what fails.
       - {eval_time: 11m, alertname: ClusterDnsDown, exp_alerts: []}
 
   - name: one replica is enough for degraded
@@ -26,7 +26,7 @@ tests:
     input_series:
       - {series: 'steward_build_info{job="j", instance="a", operator="dns-status-operator"}', values: '1x20'}
       - {series: 'steward_build_info{job="j", instance="b", operator="dns-status-operator"}', values: '1x20'}
-      - {series: 'cluster_operator_conditions{job="j", instance="a", name="cluster", condition="Degraded"}', values: '1x20'}
+      - {series: 'cluster_operator_conditions{job="j", instance="a", name="cluster", condition="Degraded", reason="Node_Slow"}', values: '1x20'}
       - {series: 'cluster_operator_conditions{job="j", instance="b", name="cluster", condition="Degraded"}', values: '0x20'}
       - {series: 'cluster_operator_conditions{job="j", instance="cvo", name="ingress", condition="Degraded"}', values: '1x20'}
     alert_rule_test:
@@ -34,10 +34,10 @@ tests:
       - eval_time: 5m
         alertname: ClusterDnsDegraded
         exp_alerts:
-          - exp_labels: {severity: warning, name: cluster}
+          - exp_labels: {severity: warning, name: cluster, reason: Node_Slow}
             exp_annotations:
               summary: Part of cluster DNS does not work.
-              description: Some queries fail or get wrong answers. The Degraded condition names the cause.
+              description: Some queries fail, are slow or get wrong answers (Node_Slow). The Degraded condition names the cause.
 
   - name: unknown is neither up nor down
     interval: 1m
@@ -123,3 +123,88 @@ tests:
             exp_annotations:
               summary: dns-status-operator does not update its status object.
               description: No replica holds the Lease, or another controller writes the same ClusterOperator.
+
+  - name: each finding raises one alert, which names its culprit and its cluster
+    interval: 1m
+    input_series:
+      - {series: 'dns_finding{cluster="east", instance="a", scope="Replica", symptom="Failure", reason="Endpoint_Timeout", node="n1", pod="dns-1"}', values: '1x40'}
+      - {series: 'dns_finding{cluster="east", instance="a", scope="Everything", symptom="Slow", reason="Endpoint_Slow"}', values: '1x40'}
+      - {series: 'dns_finding{cluster="east", instance="a", scope="Path", symptom="PacketLoss", reason="Path_PacketLoss", node="n2", pod="dns-1"}', values: '1x40'}
+      - {series: 'dns_finding{cluster="east", instance="a", scope="Everything", symptom="Forwarding", reason="Forwarding_Timeout"}', values: '1x40'}
+      - {series: 'dns_finding{cluster="east", instance="a", scope="Node", symptom="Failure", reason="Node_Timeout", node="n3"}', values: '1x40'}
+      - {series: 'dns_finding{cluster="east", instance="a", scope="NodeCache", symptom="Slow", reason="NodeCache_Slow", node="n4"}', values: '1x40'}
+      - {series: 'dns_node_state{cluster="east", instance="a", node="n5", state="Unknown"}', values: '1x40'}
+      - {series: 'dns_node_state{cluster="east", instance="a", node="n6", state="Healthy"}', values: '1x40'}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: ClusterDnsReplicaFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: east, scope: Replica, reason: Endpoint_Timeout, node: n1, pod: dns-1}
+            exp_annotations:
+              summary: A DNS replica fails, or serves outdated records.
+              description: Pod dns-1 on node n1 is Ready and does not work (Endpoint_Timeout).
+      - eval_time: 5m
+        alertname: ClusterDnsSlow
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: east, scope: Everything, reason: Endpoint_Slow}
+            exp_annotations:
+              summary: Cluster DNS answers slowly.
+              description: Too many replies are slow (Endpoint_Slow). The labels say where.
+      - eval_time: 5m
+        alertname: ClusterDnsPacketLoss
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: east, scope: Path, reason: Path_PacketLoss, node: n2, pod: dns-1}
+            exp_annotations:
+              summary: Cluster DNS loses queries.
+              description: Too many queries get no reply (Path_PacketLoss). The labels say where.
+      - eval_time: 5m
+        alertname: ClusterDnsForwardingFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: east, scope: Everything, reason: Forwarding_Timeout}
+            exp_annotations:
+              summary: Names outside the cluster do not resolve.
+              description: Cluster names resolve, and forwarded ones do not (Forwarding_Timeout).
+      - eval_time: 5m
+        alertname: ClusterDnsNodeFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: east, scope: Node, reason: Node_Timeout, node: n3}
+            exp_annotations:
+              summary: DNS fails on part of the cluster.
+              description: Queries from n3 fail while those from elsewhere work (Node_Timeout).
+      - eval_time: 5m
+        alertname: ClusterDnsNodeCacheFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: east, scope: NodeCache, reason: NodeCache_Slow, node: n4}
+            exp_annotations:
+              summary: A node's DNS cache does not work well.
+              description: The cache on n4 fails, loses queries or is slow (NodeCache_Slow).
+      - eval_time: 30m
+        alertname: ClusterDnsNodeUnknown
+        exp_alerts:
+          - exp_labels: {severity: info, cluster: east, node: n5}
+            exp_annotations:
+              summary: Whether DNS works on a node cannot be told.
+              description: Node n5 has no Ready agent, so a fault of that node would go unreported.
+
+  - name: a healthy cluster does not cover for another
+    interval: 1m
+    input_series:
+      - {series: 'steward_build_info{cluster="east", job="j", instance="a", operator="dns-status-operator"}', values: '1x4 stale'}
+      - {series: 'steward_build_info{cluster="west", job="j", instance="a", operator="dns-status-operator"}', values: '1x20'}
+      - {series: 'cluster_operator_conditions{cluster="east", job="j", instance="a", name="cluster", condition="Available", reason="NoAnswers"}', values: '0x4 stale'}
+      - {series: 'cluster_operator_conditions{cluster="west", job="j", instance="a", name="cluster", condition="Available", reason="AsExpected"}', values: '1x20'}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: ClusterDnsDown
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: east, name: cluster, reason: NoAnswers}
+            exp_annotations:
+              summary: Cluster DNS does not answer.
+              description: Pods cannot resolve names (NoAnswers). The Available condition says what fails.
+      - eval_time: 15m
+        alertname: DnsStatusOperatorAbsent
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: east, operator: dns-status-operator}
+            exp_annotations:
+              summary: No dns-status-operator is being scraped.
+              description: A DNS outage would go unreported.

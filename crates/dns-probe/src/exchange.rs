@@ -14,21 +14,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{Fault, Question, question::MAX_UDP_REPLY};
-
-/// What came of a query.
-#[derive(Clone, Copy, Debug)]
-pub struct Reply {
-    pub result: Result<(), Fault>,
-    /// How long the reply took, if there was one at all.
-    pub latency: Option<Duration>,
-}
-
-impl From<Failure> for Reply {
-    fn from(failure: Failure) -> Self {
-        Self { result: Err(failure.into()), latency: None }
-    }
-}
+use crate::{Fault, Question, Reply, question::MAX_UDP_REPLY};
 
 pub async fn ask(server: SocketAddr, transport: Transport, question: &Question, limit: Duration) -> Reply {
     let (id, started) = (fastrand::u16(..), Instant::now());
@@ -40,7 +26,7 @@ pub async fn ask(server: SocketAddr, transport: Transport, question: &Question, 
     // Like a resolver, we wait on after a datagram that is not the reply. It is what we report if nothing else comes.
     let mut is_the_reply = |bytes: &[u8]| {
         let result = question.judge(id, bytes);
-        latest = Some(Reply { result, latency: Some(started.elapsed()) });
+        latest = Some(Reply::after(started.elapsed(), result));
         !matches!(result, Err(Fault { failure: Failure::Malformed | Failure::Mismatched, .. }))
     };
     let ended = match transport {

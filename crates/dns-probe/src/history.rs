@@ -1,14 +1,16 @@
 //! Which probes keep failing. One round proves little: packets get lost, and caches lag.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, net::SocketAddr, sync::Arc, time::Duration};
 
-use dns_api::{DnsReportStatus, Failure, NameKind, TargetKind, Transport};
+use dns_api::{Failure, TargetKind, Transport};
 use jiff::Timestamp;
 
-use crate::probe::{Fault, Outcome, Question, Round, Target};
+use crate::{
+    Fault, Impaired, Outcome, Question, QuestionKind, Round, Target, Thresholds, quality::Quality, target::Route,
+};
 
 /// Rounds in a row that make a failure a fact.
-const ROUNDS_TO_FAIL: u32 = 3;
+pub(crate) const ROUNDS_TO_FAIL: u32 = 3;
 /// The same for a Service address while some of its endpoints fail too, and it may only have been unlucky.
 const UNLUCKY_ROUNDS_TO_FAIL: u32 = 30;
 /// Rounds in a row that end a failure, so that a target which answers now and then does not make Degraded flap.
@@ -18,9 +20,13 @@ const LONGEST_CACHING: Duration = Duration::from_secs(60);
 
 /// One kind of name failing at one target.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Streak {
+    /// Who fails.
     pub target: Arc<Target>,
+    /// What it was asked.
     pub question: Arc<Question>,
+    /// When it began to fail.
     pub since: Timestamp,
     /// How it fails. This follows `latest` only once that has lasted, or every wobble would be a write.
     pub failure: Failure,
@@ -35,7 +41,7 @@ pub struct Streak {
 
 impl Streak {
     fn begin(outcome: &Outcome, fault: Fault, now: Timestamp) -> Self {
-        let caching = if outcome.question.kind == NameKind::Newest { fault.ttl } else { Duration::ZERO };
+        let caching = if outcome.question.kind == QuestionKind::Newest { fault.ttl } else { Duration::ZERO };
         Self {
             target: outcome.target.clone(),
             question: outcome.question.clone(),
@@ -70,28 +76,60 @@ impl Streak {
     }
 }
 
+/// A failure that an earlier process had established.
+#[derive(Clone, Debug)]
+pub struct KnownFailure {
+    probe: (SocketAddr, Transport, QuestionKind),
+    failure: Failure,
+    since: Timestamp,
+}
+
+impl KnownFailure {
+    /// `probe` says which address failed which kind of name.
+    pub fn new(probe: (SocketAddr, Transport, QuestionKind), failure: Failure, since: Timestamp) -> Self {
+        Self { probe, failure, since }
+    }
+}
+
 #[derive(Default)]
+struct Inherited {
+    oldest: Vec<KnownFailure>,
+    there_were_more: bool,
+}
+
+/// What the rounds so far have shown. Nothing is kept of a healthy target.
 pub struct History {
-    streaks: BTreeMap<(Arc<Target>, NameKind), Streak>,
-    /// What the report held at start. It serves the first round, so that a restart does not clear Degraded.
-    inherited: DnsReportStatus,
+    streaks: BTreeMap<(Arc<Target>, QuestionKind), Streak>,
+    quality: Quality,
+    inherited: Inherited,
 }
 
 impl History {
-    pub fn resume(inherited: DnsReportStatus) -> Self {
-        Self { streaks: BTreeMap::new(), inherited }
+    /// A history with no past.
+    pub fn new(thresholds: Thresholds) -> Self {
+        Self { streaks: BTreeMap::new(), quality: Quality::new(thresholds), inherited: Inherited::default() }
     }
 
-    /// `newest_withheld` says that the newest Service was not asked for, though there may be one.
+    /// Carries on from the oldest failures of an earlier process. Those that the next round shows again count at once.
+    pub fn inherit(&mut self, oldest: Vec<KnownFailure>, there_were_more: bool) {
+        self.inherited = Inherited { oldest, there_were_more };
+    }
+
+    /// Takes in a round. `newest_withheld` says that the newest Service was not asked for, though there may be one.
     pub fn record(&mut self, round: &Round, newest_withheld: bool, now: Timestamp) {
+        self.quality.record(round, now);
         let (mut before, inherited) = (std::mem::take(&mut self.streaks), std::mem::take(&mut self.inherited));
+        if before.is_empty() && round.outcomes.iter().all(|outcome| outcome.failure().is_none()) {
+            return;
+        }
         let endpoints = EndpointTally::of(round);
         for outcome in &round.outcomes {
             let key = (outcome.target.clone(), outcome.question.kind);
-            let streak = match (outcome.result, before.remove(&key)) {
+            let streak = match (outcome.reply.result, before.remove(&key)) {
+                (_, streak) if outcome.inconclusive => streak,
                 (Ok(()), streak) => streak.and_then(|mut streak| streak.pass().then_some(streak)),
                 (Err(fault), streak) => {
-                    let mut streak = streak.unwrap_or_else(|| inherit(Streak::begin(outcome, fault, now), &inherited));
+                    let mut streak = streak.unwrap_or_else(|| inherited.apply_to(Streak::begin(outcome, fault, now)));
                     streak.fail(outcome, fault.failure, endpoints.explains(outcome), now);
                     Some(streak)
                 }
@@ -100,26 +138,36 @@ impl History {
         }
         // What was not asked has not been seen to heal. A target that gave no reply was not asked the rest.
         before.retain(|(target, kind), _| {
-            let basics = self.streaks.get(&(target.clone(), NameKind::Cluster));
-            let still_there = round.outcomes.binary_search_by(|outcome| outcome.target.cmp(target)).is_ok();
+            let basics = self.streaks.get(&(target.clone(), QuestionKind::Cluster));
             basics.is_some_and(|streak| streak.failed > 0)
-                || (still_there && newest_withheld && *kind == NameKind::Newest)
+                || (round.asked(target) && newest_withheld && *kind == QuestionKind::Newest)
         });
         self.streaks.append(&mut before);
     }
 
-    /// Every time that is remembered.
+    /// Every time that is remembered, for a caller whose clock has been set.
     pub fn times_mut(&mut self) -> impl Iterator<Item = &mut Timestamp> {
-        let inherited = self.inherited.failing_targets.iter_mut().map(|target| &mut target.since.0);
-        self.streaks.values_mut().flat_map(|streak| [&mut streak.since, &mut streak.cached_until]).chain(inherited)
+        let inherited = self.inherited.oldest.iter_mut().map(|known| &mut known.since);
+        let streaks = self.streaks.values_mut().flat_map(|streak| [&mut streak.since, &mut streak.cached_until]);
+        streaks.chain(inherited).chain(self.quality.times_mut())
+    }
+
+    /// Whether no target has lately failed, lost a query or been slow.
+    pub fn is_calm(&self) -> bool {
+        self.streaks.is_empty() && self.quality.is_calm()
+    }
+
+    /// The targets that lose too many queries, or are too often slow.
+    pub fn impaired(&self) -> impl Iterator<Item = Impaired> {
+        self.quality.impaired()
     }
 
     /// The failures that have lasted, oldest first. A target that fails the basic name is listed for that alone.
     pub fn failing(&self) -> Vec<&Streak> {
         let fails_basics = |target: &Arc<Target>| {
-            self.streaks.get(&(target.clone(), NameKind::Cluster)).is_some_and(|streak| streak.confirmed)
+            self.streaks.get(&(target.clone(), QuestionKind::Cluster)).is_some_and(|streak| streak.confirmed)
         };
-        let telling = |streak: &&Streak| streak.question.kind == NameKind::Cluster || !fails_basics(&streak.target);
+        let telling = |streak: &&Streak| streak.question.kind == QuestionKind::Cluster || !fails_basics(&streak.target);
         let mut failing: Vec<_> = self.streaks.values().filter(|streak| streak.confirmed).filter(telling).collect();
         failing.sort_by_key(|streak| streak.since.as_second());
         failing
@@ -127,53 +175,47 @@ impl History {
 
     /// The streak of a target that has failed the basic name for several rounds, up to this one, by its own fault.
     pub fn outage_of(&self, target: &Arc<Target>) -> Option<&Streak> {
-        let streak = self.streaks.get(&(target.clone(), NameKind::Cluster))?;
+        let streak = self.streaks.get(&(target.clone(), QuestionKind::Cluster))?;
         (streak.failed_unexplained >= ROUNDS_TO_FAIL).then_some(streak)
     }
 }
 
-fn inherit(streak: Streak, inherited: &DnsReportStatus) -> Streak {
-    let identity = (streak.target.address, streak.target.transport, streak.question.kind);
-    let listed = &inherited.failing_targets;
-    match (listed.iter().find(|known| (known.address, known.transport, known.name_kind) == identity), listed.last()) {
-        (Some(known), _) => Streak { since: known.since.0, failure: known.failure, confirmed: true, ..streak },
-        // Those that the list had no room for began after the last one on it.
-        (None, Some(last)) if inherited.more_failing_targets.is_some() => {
-            let since = last.since.0.checked_add(Duration::from_secs(1)).unwrap_or(streak.since);
-            Streak { since, confirmed: true, ..streak }
+impl Inherited {
+    fn apply_to(&self, streak: Streak) -> Streak {
+        let probe = (streak.target.address, streak.target.transport, streak.question.kind);
+        match (self.oldest.iter().find(|known| known.probe == probe), self.oldest.last()) {
+            (Some(known), _) => Streak { since: known.since, failure: known.failure, confirmed: true, ..streak },
+            // Those that the list had no room for began after the last one on it.
+            (None, Some(last)) if self.there_were_more => {
+                let since = last.since.checked_add(Duration::from_secs(1)).unwrap_or(streak.since);
+                Streak { since, confirmed: true, ..streak }
+            }
+            (None, _) => streak,
         }
-        (None, _) => streak,
     }
 }
 
 /// How many endpoints each Service address has, and how many gave the right answer to each kind of name.
 struct EndpointTally {
-    total: BTreeMap<Path, usize>,
-    right: BTreeMap<(Path, NameKind), usize>,
-}
-
-/// A transport, and whether the family is IPv6.
-type Path = (Transport, bool);
-
-fn path_of(outcome: &Outcome) -> Path {
-    (outcome.target.transport, outcome.target.address.is_ipv6())
+    total: BTreeMap<Route, usize>,
+    right: BTreeMap<(Route, QuestionKind), usize>,
 }
 
 impl EndpointTally {
     fn of(round: &Round) -> Self {
         let mut tally = Self { total: BTreeMap::new(), right: BTreeMap::new() };
         for outcome in round.outcomes.iter().filter(|outcome| outcome.target.kind == TargetKind::Endpoint) {
-            let (path, kind) = (path_of(outcome), outcome.question.kind);
-            *tally.total.entry(path).or_default() += usize::from(kind == NameKind::Cluster);
-            *tally.right.entry((path, kind)).or_default() += usize::from(outcome.result.is_ok());
+            let (route, kind) = (outcome.target.route(), outcome.question.kind);
+            *tally.total.entry(route).or_default() += usize::from(kind == QuestionKind::Cluster);
+            *tally.right.entry((route, kind)).or_default() += usize::from(outcome.failure().is_none());
         }
         tally
     }
 
     /// Whether this is a Service address that may just have picked a bad endpoint among good ones.
     fn explains(&self, outcome: &Outcome) -> bool {
-        let total = self.total.get(&path_of(outcome)).copied().unwrap_or(0);
-        let right = self.right.get(&(path_of(outcome), outcome.question.kind)).copied().unwrap_or(0);
+        let total = self.total.get(&outcome.target.route()).copied().unwrap_or(0);
+        let right = self.right.get(&(outcome.target.route(), outcome.question.kind)).copied().unwrap_or(0);
         outcome.target.kind == TargetKind::Service && (1..total).contains(&right)
     }
 }

@@ -1,0 +1,181 @@
+//! A query, and the judgement of its reply.
+
+use std::{collections::BTreeSet, net::IpAddr, time::Duration};
+
+use dns_api::Failure;
+use hickory_proto::{
+    op::{Edns, Header, Message, MessageType, OpCode, Query, ResponseCode},
+    rr::{Name, RData, RecordType},
+    serialize::binary::BinDecodable,
+};
+
+/// The largest reply that we invite over UDP, which fits any path without fragments.
+pub const MAX_UDP_REPLY: u16 = 1232;
+
+/// A domain name with or without its final dot, made absolute.
+pub fn parse_name(text: &str) -> Result<Name, String> {
+    let mut name =
+        Name::from_utf8(text.to_lowercase()).ok().filter(|name| name.num_labels() > 0 && !name.is_wildcard());
+    name.iter_mut().for_each(|name| name.set_fqdn(true));
+    name.ok_or_else(|| "expected a domain name, such as example.com".into())
+}
+
+/// What a question is meant to show.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, strum::Display, strum::IntoStaticStr,
+)]
+#[non_exhaustive]
+pub enum QuestionKind {
+    /// That the server answers at all: a Service that always exists.
+    Cluster,
+    /// That its zone is current: the most recently created Service.
+    Newest,
+    /// That it has all of the zone: a name that does not exist. CoreDNS denies none while it lacks Services or endpoints.
+    Missing,
+    /// That it forwards: a name outside the cluster.
+    External,
+}
+
+/// A name to ask for, and what the right answer is.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Question {
+    /// What it is meant to show.
+    pub kind: QuestionKind,
+    /// The absolute name.
+    pub name: Name,
+    expected: Expected,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Expected {
+    Address(IpAddr),
+    AnyAddress,
+    /// Anything but SERVFAIL. Plugins may turn a denial into an empty answer, or refuse the name.
+    Denial,
+    /// Any answer or denial, which only an upstream resolver can have given.
+    NameServers,
+}
+
+/// How a query failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Fault {
+    /// In which way.
+    pub failure: Failure,
+    /// For how much longer a cache may repeat this reply.
+    pub ttl: Duration,
+    /// The serial of the SOA record that came with a denial. CoreDNS gives the Unix time of the last change that it saw.
+    pub serial: Option<u32>,
+}
+
+impl Fault {
+    /// A wrong reply, with what its records say.
+    pub fn new(failure: Failure, ttl: Duration, serial: Option<u32>) -> Self {
+        Self { failure, ttl, serial }
+    }
+}
+
+impl From<Failure> for Fault {
+    fn from(failure: Failure) -> Self {
+        Self::new(failure, Duration::ZERO, None)
+    }
+}
+
+impl Question {
+    /// Asks for a name that has exactly this address.
+    pub fn for_address(kind: QuestionKind, name: Name, address: IpAddr) -> Self {
+        Self { kind, name, expected: Expected::Address(address) }
+    }
+
+    /// Asks for a name of the cluster's zone that does not exist.
+    pub fn missing(name: Name) -> Self {
+        Self { kind: QuestionKind::Missing, name, expected: Expected::Denial }
+    }
+
+    /// Asks for any IPv4 address of a name outside the cluster.
+    pub fn external(name: Name) -> Self {
+        Self { kind: QuestionKind::External, name, expected: Expected::AnyAddress }
+    }
+
+    /// Asks for the root's NS record, which tests forwarding without naming anybody's domain.
+    pub fn root() -> Self {
+        Self { kind: QuestionKind::External, name: Name::root(), expected: Expected::NameServers }
+    }
+
+    pub(crate) fn is_root(&self) -> bool {
+        self.expected == Expected::NameServers
+    }
+
+    /// Whether the question is about the server alone, so that a second transport would tell nothing more.
+    pub(crate) fn is_udp_only(&self) -> bool {
+        matches!(self.expected, Expected::Denial | Expected::NameServers)
+    }
+
+    fn query(&self) -> Query {
+        let record_type = match self.expected {
+            Expected::Address(IpAddr::V6(_)) => RecordType::AAAA,
+            Expected::NameServers => RecordType::NS,
+            _ => RecordType::A,
+        };
+        Query::query(self.name.clone(), record_type)
+    }
+
+    pub(crate) fn encode(&self, id: u16) -> Result<Vec<u8>, Failure> {
+        let mut message = Message::new(id, MessageType::Query, OpCode::Query);
+        message.metadata.recursion_desired = true;
+        let mut edns = Edns::new();
+        edns.set_max_payload(MAX_UDP_REPLY);
+        message.add_query(self.query()).set_edns(edns);
+        message.to_vec().map_err(|_| Failure::Unreachable)
+    }
+
+    pub(crate) fn judge(&self, id: u16, reply: &[u8]) -> Result<(), Fault> {
+        let message = Message::from_vec(reply).map_err(|_| match Header::from_bytes(reply) {
+            // A server may cut a reply anywhere, as long as it says so.
+            Ok(header) if header.metadata.id == id && header.metadata.truncation => Failure::Truncated,
+            _ => Failure::Malformed,
+        })?;
+        let code = message.metadata.response_code;
+        // A server that rejects a query need not repeat it.
+        let is_ours =
+            message.queries == [self.query()] || (message.queries.is_empty() && code != ResponseCode::NoError);
+        let failure = match code {
+            _ if message.metadata.id != id || message.metadata.message_type != MessageType::Response || !is_ours => {
+                Failure::Mismatched
+            }
+            ResponseCode::NoError | ResponseCode::NXDomain if self.is_root() => return Ok(()),
+            _ if self.expected == Expected::Denial && code != ResponseCode::ServFail => return Ok(()),
+            _ if message.metadata.truncation => Failure::Truncated,
+            ResponseCode::NoError => match (self.addresses_in(&message), self.expected) {
+                (found, _) if found.is_empty() => Failure::NoAddress,
+                (found, Expected::Address(expected)) if found != BTreeSet::from([expected]) => Failure::WrongAddress,
+                _ => return Ok(()),
+            },
+            ResponseCode::NXDomain => Failure::NameNotFound,
+            ResponseCode::ServFail => Failure::ServerFailure,
+            _ => Failure::Rejected,
+        };
+        let ttl = message.answers.iter().chain(&message.authorities).map(|record| record.ttl).min();
+        let serial = message.authorities.iter().find_map(|record| match &record.data {
+            RData::SOA(soa) => Some(soa.serial),
+            _ => None,
+        });
+        Err(Fault::new(failure, Duration::from_secs(ttl.unwrap_or(0).into()), serial))
+    }
+
+    /// The addresses of the name that was asked for, through any aliases.
+    fn addresses_in(&self, message: &Message) -> BTreeSet<IpAddr> {
+        let (mut owner, wanted) = (&self.name, self.query().query_type);
+        let mut addresses = BTreeSet::new();
+        for record in &message.answers {
+            match &record.data {
+                _ if record.name != *owner => {}
+                RData::CNAME(alias) => owner = &alias.0,
+                data if record.record_type() == wanted => addresses.extend(data.ip_addr()),
+                _ => {}
+            }
+        }
+        addresses
+    }
+}

@@ -1,0 +1,62 @@
+//! What a round of queries came to.
+
+use std::sync::Arc;
+
+use dns_api::Failure;
+
+use crate::{Question, Reply, Target};
+
+/// What one target made of one kind of name.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Who was asked.
+    pub target: Arc<Target>,
+    /// Of several external names, the first that failed, or else the last.
+    pub question: Arc<Question>,
+    /// The first reply that came, if any did.
+    pub reply: Reply,
+    /// What became of the other queries, where the question was repeated.
+    pub repeats: Vec<Reply>,
+    /// Whether the lack of a reply says nothing about the name, as when the target is losing queries anyway.
+    pub inconclusive: bool,
+}
+
+impl Outcome {
+    /// The outcome of a single query.
+    pub fn new(target: Arc<Target>, question: Arc<Question>, reply: Reply) -> Self {
+        Self { target, question, reply, repeats: Vec::new(), inconclusive: false }
+    }
+
+    /// How the target failed, if it did.
+    pub fn failure(&self) -> Option<Failure> {
+        self.reply.failure()
+    }
+
+    /// What became of each query that was sent.
+    pub fn replies(&self) -> impl Iterator<Item = &Reply> {
+        std::iter::once(&self.reply).chain(&self.repeats)
+    }
+}
+
+/// Every question to every target, once.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Round {
+    /// Sorted by target and kind of name. A target that gave no reply at all was not asked its further questions.
+    pub outcomes: Vec<Outcome>,
+    /// Whether nothing on the cluster network, DNS or not, gave any sign of life. It is for the caller to find out.
+    pub cut_off: bool,
+}
+
+impl Round {
+    /// Puts the outcomes in order.
+    pub fn new(mut outcomes: Vec<Outcome>) -> Self {
+        outcomes.sort_by(|a, b| (&a.target, a.question.kind).cmp(&(&b.target, b.question.kind)));
+        Self { outcomes, cut_off: false }
+    }
+
+    pub(crate) fn asked(&self, target: &Arc<Target>) -> bool {
+        self.outcomes.binary_search_by(|outcome| outcome.target.cmp(target)).is_ok()
+    }
+}

@@ -1,0 +1,192 @@
+//! What an agent asks in a round, and what it makes of the answers.
+
+use std::{
+    collections::BTreeSet,
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+};
+
+use dns_api::{DnsProbePlanSpec, FaultTarget, MAX_PLANNED_TARGETS, NodeFault, TargetKind, Transport};
+use dns_probe::{History, Network, Prober, Question, QuestionKind, Target, Thresholds, parse_name};
+use jiff::Timestamp;
+
+use crate::probe::faults_in;
+
+/// How many replicas are asked in a round while all is well.
+const REPLICAS_PER_ROUND: usize = 4;
+/// A cache that has never answered is looked for once in this many rounds. Not every node need have one.
+const CACHE_SEARCH_ROUNDS: usize = 6;
+
+pub struct Examiner<N> {
+    prober: Prober<N>,
+    history: History,
+    /// What the kubelet tells this node's pods to ask.
+    nameservers: Vec<IpAddr>,
+    caches_found: BTreeSet<IpAddr>,
+    rounds: usize,
+    /// Where in the list of replicas the next sample begins. It starts anywhere, so that nodes spread their load.
+    rotation: usize,
+}
+
+impl<N: Network> Examiner<N> {
+    pub fn new(network: N, thresholds: Thresholds, nameservers: Vec<IpAddr>) -> Self {
+        Self {
+            prober: Prober::new(network, thresholds),
+            history: History::new(thresholds),
+            nameservers,
+            caches_found: BTreeSet::new(),
+            rounds: 0,
+            rotation: fastrand::usize(..MAX_PLANNED_TARGETS),
+        }
+    }
+
+    /// Whether nothing has lately gone wrong, not even one query.
+    pub fn is_calm(&self) -> bool {
+        self.prober.is_calm() && self.history.is_calm()
+    }
+
+    /// Probes once, and gives the faults that have lasted.
+    pub async fn round(&mut self, plan: &DnsProbePlanSpec, now: Timestamp) -> Vec<NodeFault> {
+        let (Ok(name), Some(answer)) = (parse_name(&plan.name), plan.answer) else { return Vec::new() };
+        let question = Arc::new(Question::for_address(QuestionKind::Cluster, name, answer));
+        let planned = plan.targets.iter().take(MAX_PLANNED_TARGETS);
+        let mut targets: Vec<_> = planned.map(|to| Target::bare(to.kind, to.address, to.transport)).collect();
+        let replicas = addresses(&targets, TargetKind::Endpoint);
+
+        self.look_for_caches(&targets, &question).await;
+        let sample = self.sample(&replicas);
+        targets.retain(|target| match target.kind {
+            TargetKind::Service => true,
+            TargetKind::Endpoint => sample.contains(&target.address.ip()),
+            TargetKind::Server => self.caches_found.contains(&target.address.ip()),
+        });
+        self.add_nameserver(&mut targets);
+        self.rounds += 1;
+
+        let targets: Vec<_> = targets.into_iter().map(Arc::new).collect();
+        self.history.record(&self.prober.round(&targets, &[question]).await, false, now);
+        summarize(faults_in(&self.history).into_iter().map(|(fault, _)| fault).collect(), replicas.len())
+    }
+
+    /// A few replicas in turn, or all of them at the start and at any sign of trouble.
+    fn sample(&mut self, replicas: &BTreeSet<IpAddr>) -> BTreeSet<IpAddr> {
+        if self.rounds == 0 || !self.is_calm() || replicas.len() <= REPLICAS_PER_ROUND {
+            return replicas.clone();
+        }
+        self.rotation = (self.rotation + REPLICAS_PER_ROUND) % replicas.len();
+        replicas.iter().cycle().skip(self.rotation).take(REPLICAS_PER_ROUND).copied().collect()
+    }
+
+    async fn look_for_caches(&mut self, planned: &[Target], question: &Question) {
+        let possible = addresses(planned, TargetKind::Server);
+        self.caches_found.retain(|address| possible.contains(address));
+        if !self.rounds.is_multiple_of(CACHE_SEARCH_ROUNDS) {
+            return;
+        }
+        for target in planned.iter().filter(|to| (to.kind, to.transport) == (TargetKind::Server, Transport::Udp)) {
+            let address = target.address.ip();
+            if !self.caches_found.contains(&address) && !self.prober.network().ask(target, question).await.is_lost() {
+                self.caches_found.insert(address);
+            }
+        }
+    }
+
+    /// A name server of this node's pods that is not the Service is the node's cache, whether it has answered or not.
+    fn add_nameserver(&self, targets: &mut Vec<Target>) {
+        let Some(first) = self.nameservers.first() else { return };
+        if !targets.is_empty() && targets.iter().all(|target| target.address.ip() != *first) {
+            let over = |transport| Target::bare(TargetKind::Server, SocketAddr::new(*first, 53), transport);
+            targets.extend([Transport::Udp, Transport::Tcp].map(over));
+        }
+    }
+}
+
+fn addresses(targets: &[Target], kind: TargetKind) -> BTreeSet<IpAddr> {
+    targets.iter().filter(|target| target.kind == kind).map(|target| target.address.ip()).collect()
+}
+
+/// Says once what holds for every replica, so that the report does not change when the replicas do.
+fn summarize(mut faults: Vec<NodeFault>, replicas: usize) -> Vec<NodeFault> {
+    let of_replicas = || faults.iter().filter(|fault| fault.target == FaultTarget::Replica);
+    let faulty: BTreeSet<_> = of_replicas().filter_map(|fault| fault.address).map(|address| address.ip()).collect();
+    let mildest = of_replicas().max_by_key(|fault| fault.symptom).cloned();
+    if let Some(mut every) = mildest.filter(|_| replicas > 1 && faulty.len() == replicas) {
+        (every.target, every.address) = (FaultTarget::EveryReplica, None);
+        faults.retain(|fault| fault.target != FaultTarget::Replica);
+        faults.push(every);
+    }
+    faults.truncate(MAX_PLANNED_TARGETS);
+    faults
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{cell::RefCell, time::Duration};
+
+    use dns_api::{Failure, PlannedTarget};
+    use dns_probe::Reply;
+    use futures::executor::block_on;
+
+    use super::*;
+    use crate::fixtures::at;
+
+    const CACHE: [u8; 4] = [169, 254, 20, 10];
+
+    #[derive(Default)]
+    struct Wire {
+        dead: RefCell<Vec<IpAddr>>,
+        asked: RefCell<Vec<IpAddr>>,
+    }
+
+    impl Network for &Wire {
+        async fn ask(&self, target: &Target, _: &Question) -> Reply {
+            self.asked.borrow_mut().push(target.address.ip());
+            match self.dead.borrow().contains(&target.address.ip()) {
+                true => Failure::Timeout.into(),
+                false => Reply::after(Duration::from_millis(1), Ok(())),
+            }
+        }
+    }
+
+    fn plan(replicas: u8) -> DnsProbePlanSpec {
+        let mut plan = DnsProbePlanSpec::default();
+        (plan.name, plan.answer) = ("kubernetes.default.svc.cluster.local".into(), Some([10, 96, 0, 1].into()));
+        let endpoints = (1..=replicas).map(|host| (TargetKind::Endpoint, [10, 244, 0, host]));
+        let all = [(TargetKind::Service, [10, 96, 0, 10]), (TargetKind::Server, CACHE)].into_iter().chain(endpoints);
+        plan.targets = all.map(|(kind, ip)| PlannedTarget::new(kind, (ip, 53).into(), Transport::Udp)).collect();
+        plan
+    }
+
+    fn after(rounds: i64, examiner: &mut Examiner<&Wire>, plan: &DnsProbePlanSpec) -> Vec<FaultTarget> {
+        let faults = (0..rounds).map(|round| block_on(examiner.round(plan, at(round * 10)))).collect::<Vec<_>>().pop();
+        faults.unwrap().iter().map(|fault| fault.target).collect()
+    }
+
+    #[test]
+    fn at_rest_it_asks_a_few_replicas_and_comes_round_to_all() {
+        let (wire, plan) = (Wire::default(), plan(16));
+        let mut examiner = Examiner::new(&wire, Thresholds::default(), Vec::new());
+        after(1, &mut examiner, &plan);
+        wire.asked.take();
+        after(4, &mut examiner, &plan);
+        let asked = wire.asked.take();
+        assert_eq!((asked.len(), BTreeSet::from_iter(asked).len()), (4 * (2 + REPLICAS_PER_ROUND), 2 + 16));
+
+        wire.dead.borrow_mut().push([10, 244, 0, 7].into());
+        assert_eq!(after(6, &mut examiner, &plan), [FaultTarget::Replica]);
+        wire.dead.replace((1..=16).map(|host| [10, 244, 0, host].into()).collect());
+        assert_eq!(after(3, &mut examiner, &plan), [FaultTarget::EveryReplica]);
+    }
+
+    #[test]
+    fn a_planned_cache_counts_once_it_has_answered_and_the_pods_name_server_always() {
+        let (wire, plan) = (Wire::default(), plan(2));
+        let mut examiner = Examiner::new(&wire, Thresholds::default(), vec![[10, 96, 0, 10].into()]);
+        for (dead, expected) in [(true, vec![]), (false, vec![]), (true, vec![FaultTarget::NodeCache])] {
+            wire.dead.replace(Vec::from_iter(dead.then_some(CACHE.into())));
+            assert_eq!(after(7, &mut examiner, &plan), expected);
+        }
+        let mut told_to_use_it = Examiner::new(&wire, Thresholds::default(), vec![CACHE.into()]);
+        assert_eq!(after(3, &mut told_to_use_it, &plan), [FaultTarget::NodeCache]);
+    }
+}

@@ -1,0 +1,108 @@
+//! What CoreDNS's configuration says of the cluster's zone.
+
+use dns_probe::parse_name;
+use hickory_proto::rr::Name;
+
+/// Which Services the servers leave out of their zone on purpose.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hiding {
+    /// None of those that we ask for.
+    Nothing,
+    /// The configuration cannot be read, or imports more.
+    #[default]
+    Unknown,
+    /// Some, though a server hears of them, so the serial of its zone moves: `ignore empty_service`, `namespace_labels`.
+    AfterWatching,
+    /// Some that a server never hears of: `labels`.
+    BeforeWatching,
+}
+
+/// The settings of the `kubernetes` plugin. The default stands for a Corefile that is not known.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Corefile {
+    /// Its first forward zone.
+    pub domain: Option<Name>,
+    /// The only namespaces that it serves, if it lists any.
+    pub namespaces: Vec<String>,
+    pub hiding: Hiding,
+}
+
+impl Corefile {
+    /// `None` if the text does not use the plugin.
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut found: Option<Self> = None;
+        let mut in_block = false;
+        for line in text.lines() {
+            let words: Vec<_> = line.split('#').next().unwrap_or_default().split_whitespace().collect();
+            match (words.as_slice(), &mut found) {
+                (["kubernetes", zones @ ..], found) if !in_block => {
+                    let corefile = found.get_or_insert(Self { hiding: Hiding::Nothing, ..Self::default() });
+                    corefile.domain = corefile.domain.take().or_else(|| forward_zone(zones));
+                    in_block = zones.last() == Some(&"{");
+                }
+                (["}", ..], _) => in_block = false,
+                ([option, values @ ..], Some(corefile)) if in_block => corefile.take_in(option, values),
+                _ => {}
+            }
+        }
+        found
+    }
+
+    fn take_in(&mut self, option: &str, values: &[&str]) {
+        let hiding = match option {
+            "labels" => Hiding::BeforeWatching,
+            "ignore" | "namespace_labels" => Hiding::AfterWatching,
+            "import" => Hiding::Unknown,
+            // A name from the server's environment.
+            "namespaces" if values.iter().any(|name| name.contains('{')) => Hiding::AfterWatching,
+            "namespaces" => return self.namespaces.extend(values.iter().map(|name| name.trim_matches('"').to_owned())),
+            _ => return,
+        };
+        self.hiding = self.hiding.max(hiding);
+    }
+
+    pub fn serves(&self, namespace: &str) -> bool {
+        self.namespaces.is_empty() || self.namespaces.iter().any(|served| served == namespace)
+    }
+}
+
+fn forward_zone(zones: &[&str]) -> Option<Name> {
+    let names = zones.iter().filter(|zone| !zone.contains(['/', '{', '}']));
+    names.filter(|zone| !zone.trim_end_matches('.').ends_with(".arpa")).find_map(|zone| parse_name(zone).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_corefile_gives_the_domain() {
+        for (line, domain) in [
+            ("kubernetes cluster.local in-addr.arpa ip6.arpa {", Some("cluster.local.")),
+            ("\tkubernetes   10.0.0.0/8 in-addr.arpa. Corp.Example. # ours", Some("corp.example.")),
+            ("# kubernetes old.example\nkubernetes {", None),
+        ] {
+            let found = Corefile::parse(&format!(".:53 {{\n  errors\n{line}\n  }}\n}}\n")).unwrap().domain;
+            assert_eq!(found.map(|name| name.to_string()).as_deref(), domain);
+        }
+        assert_eq!(Corefile::parse(".:53 {\n  forward . 192.0.2.1\n}"), None);
+    }
+
+    #[test]
+    fn only_the_plugins_own_options_hide_services() {
+        for (options, hiding, serves_shop) in [
+            ("pods insecure\r\n# ignore empty_service", Hiding::Nothing, true),
+            ("ignore empty_service", Hiding::AfterWatching, true),
+            ("namespace_labels team", Hiding::AfterWatching, true),
+            ("labels tier notin (secret)\r\nignore empty_service", Hiding::BeforeWatching, true),
+            ("namespaces default kube-system", Hiding::Nothing, false),
+            ("namespaces default\r\nnamespaces \"shop\"", Hiding::Nothing, true),
+            ("namespaces {$SERVED}", Hiding::AfterWatching, true),
+            ("import more", Hiding::Unknown, true),
+        ] {
+            let text = format!(".:53 {{\r\nkubernetes cluster.local {{\r\n{options}\r\n}}\r\nimport custom/*\r\n}}");
+            let found = Corefile::parse(&text).unwrap();
+            assert_eq!((found.hiding, found.serves("shop")), (hiding, serves_shop), "{options}");
+        }
+    }
+}

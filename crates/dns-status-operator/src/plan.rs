@@ -1,0 +1,144 @@
+//! The DNSProbePlan: how the operator fills it in, and how an agent reads it.
+
+use std::{
+    collections::BTreeSet,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    net::{IpAddr, SocketAddr},
+    time::Duration,
+};
+
+use dns_api::{DnsProbePlanSpec, MAX_PLANNED_TARGETS, PlannedTarget, TargetKind, Transport};
+use dns_probe::Thresholds;
+
+use crate::discovery::Snapshot;
+
+/// The most replicas that agents probe. The operator itself probes all.
+const MAX_REPLICAS: usize = 16;
+/// The time over which agents spread their writes grows by this for each node, up to [`LONGEST_SPREAD`].
+const SPREAD_PER_NODE: Duration = Duration::from_millis(10);
+const LONGEST_SPREAD: Duration = Duration::from_secs(60);
+
+/// How probes are timed and judged, which is the same for the operator and its agents.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pace {
+    pub interval: Duration,
+    pub timeout: Duration,
+    pub thresholds: Thresholds,
+}
+
+impl Pace {
+    pub fn of(plan: &DnsProbePlanSpec) -> Self {
+        let mut thresholds = Thresholds::default();
+        thresholds.slow_after = duration(plan.slow_after_millis);
+        thresholds.max_slow_percent = plan.max_slow_percent;
+        thresholds.max_loss_percent = plan.max_loss_percent;
+        thresholds.window_rounds = plan.window_rounds.min(1000);
+        let interval = duration(plan.interval_millis).max(Duration::from_millis(50));
+        Self { interval, timeout: duration(plan.timeout_millis), thresholds }
+    }
+}
+
+pub fn spread_of(plan: &DnsProbePlanSpec) -> Duration {
+    duration(plan.spread_millis).min(LONGEST_SPREAD)
+}
+
+/// Anything can be stored, and no value may keep an agent asleep past the operator's next plan for long.
+fn duration(millis: i64) -> Duration {
+    Duration::from_millis(millis.clamp(1, 3_600_000).unsigned_abs())
+}
+
+fn millis(duration: Duration) -> i64 {
+    duration.as_millis().try_into().unwrap_or(i64::MAX)
+}
+
+/// It moves in steps, so that a new node is no reason to write the plan.
+pub fn spread_for(nodes: usize) -> Duration {
+    SPREAD_PER_NODE.saturating_mul(nodes.next_power_of_two().try_into().unwrap_or(u32::MAX)).min(LONGEST_SPREAD)
+}
+
+/// The replicas that agents are to probe. Up to half are `troubled` ones, on which a second opinion is wanted. The choice
+/// goes by a hash, so that it is spread over nodes and zones and hardly changes when replicas come and go.
+pub fn sample(snapshot: &Snapshot, troubled: &BTreeSet<IpAddr>) -> BTreeSet<IpAddr> {
+    let mut replicas: Vec<_> = snapshot.replicas().into_keys().collect();
+    if replicas.len() <= MAX_REPLICAS {
+        return replicas.into_iter().collect();
+    }
+    replicas.sort_by_cached_key(|address| BuildHasherDefault::<DefaultHasher>::default().hash_one(address));
+    let doubted = replicas.iter().filter(|address| troubled.contains(address));
+    let mut sample: BTreeSet<_> = doubted.take(MAX_REPLICAS / 2).copied().collect();
+    for address in replicas {
+        if sample.len() < MAX_REPLICAS {
+            sample.insert(address);
+        }
+    }
+    sample
+}
+
+/// `servers` are those given with `--probe-server`.
+pub fn plan(snapshot: &Snapshot, sample: &BTreeSet<IpAddr>, servers: &[SocketAddr], pace: Pace) -> DnsProbePlanSpec {
+    let wanted =
+        snapshot.targets.iter().filter(|to| to.kind == TargetKind::Service || sample.contains(&to.address.ip()));
+    let mut targets: Vec<_> = wanted.map(|to| PlannedTarget::new(to.kind, to.address, to.transport)).collect();
+    // Without a Service the given servers are what clients talk to. Beside one, those that are link-local are caches.
+    let given_kind = if targets.is_empty() { TargetKind::Service } else { TargetKind::Server };
+    let given = servers.iter().filter(|server| given_kind == TargetKind::Service || is_link_local(server.ip()));
+    let found = snapshot.nodes.iter().flat_map(|nodes| &nodes.cache_addresses);
+    let found = found.map(|address| (TargetKind::Server, SocketAddr::new(*address, 53)));
+    for (kind, address) in given.map(|address| (given_kind, *address)).chain(found) {
+        // A cache may take over the Service's address too.
+        if targets.iter().all(|target| target.address != address) {
+            targets.extend([Transport::Udp, Transport::Tcp].map(|over| PlannedTarget::new(kind, address, over)));
+        }
+    }
+    targets.truncate(MAX_PLANNED_TARGETS);
+
+    let mut plan = DnsProbePlanSpec::default();
+    plan.name = snapshot.well_known.as_ref().map(|known| known.name.to_ascii()).unwrap_or_default();
+    plan.answer = snapshot.well_known.as_ref().map(|known| known.address);
+    plan.targets = targets;
+    plan.interval_millis = millis(pace.interval);
+    plan.timeout_millis = millis(pace.timeout);
+    plan.slow_after_millis = millis(pace.thresholds.slow_after);
+    plan.max_slow_percent = pace.thresholds.max_slow_percent;
+    plan.max_loss_percent = pace.thresholds.max_loss_percent;
+    plan.window_rounds = pace.thresholds.window_rounds;
+    plan.spread_millis = millis(spread_for(snapshot.nodes.as_ref().map_or(0, |nodes| nodes.views.len())));
+    plan
+}
+
+fn is_link_local(address: IpAddr) -> bool {
+    matches!(address, IpAddr::V4(address) if address.is_link_local())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        discovery::Nodes,
+        fixtures::{Layout, at, options},
+    };
+
+    #[test]
+    fn a_plan_is_bounded_has_the_troubled_replicas_and_reads_back() {
+        let mut snapshot = Layout::of("DaemonSet", 200).snapshot(at(0));
+        let cache_addresses = vec![[169, 254, 20, 10].into(), [10, 96, 0, 10].into()];
+        snapshot.nodes = Some(Nodes { cache_addresses, ..Nodes::default() });
+        let usual = sample(&snapshot, &BTreeSet::new());
+        let outsider = snapshot.replicas().into_keys().find(|address| !usual.contains(address)).unwrap();
+        let sample = sample(&snapshot, &BTreeSet::from([outsider]));
+        assert_eq!(sample.difference(&usual).collect::<Vec<_>>(), [&outsider]);
+
+        let pace = options("--slow-after 1s --max-loss-percent 9").pace;
+        let plan = plan(&snapshot, &sample, &[([192, 0, 2, 1], 53).into()], pace);
+        let count = |kind| plan.targets.iter().filter(|target| target.kind == kind).count();
+        assert_eq!([TargetKind::Service, TargetKind::Endpoint, TargetKind::Server].map(count), [2, 32, 2]);
+        assert_eq!(Pace::of(&plan), pace);
+    }
+
+    #[test]
+    fn all_nodes_together_write_about_a_hundred_times_a_second_at_most() {
+        for nodes in [1, 100, 1024, 5000] {
+            assert!(nodes as f64 / spread_for(nodes).as_secs_f64() <= 100.0, "{nodes}");
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! What one vantage point has against its targets, in the form that the operator and the agents share.
+
+use dns_api::{FaultTarget, NodeFault, Symptom, TargetKind, Transport};
+use dns_probe::{History, Impairment, QuestionKind, Target};
+use jiff::Timestamp;
+
+/// The lasting trouble with the basic name, and since when, in a fixed order. Transports that fare alike share an entry.
+pub fn faults_in(history: &History) -> Vec<(NodeFault, Timestamp)> {
+    let mut by_target = std::collections::BTreeMap::new();
+    for impaired in history.impaired() {
+        let symptom = if impaired.impairment == Impairment::Loss { Symptom::PacketLoss } else { Symptom::Slow };
+        by_target.insert(impaired.target.clone(), (fault_of(&impaired.target, symptom), impaired.since));
+    }
+    for streak in history.failing().into_iter().filter(|streak| streak.question.kind == QuestionKind::Cluster) {
+        let mut fault = fault_of(&streak.target, Symptom::Failure);
+        fault.failure = Some(streak.failure);
+        by_target.insert(streak.target.clone(), (fault, streak.since));
+    }
+
+    let mut faults: Vec<(NodeFault, Timestamp)> = Vec::new();
+    for (fault, since) in by_target.into_values() {
+        // The order of targets puts UDP just before TCP.
+        match faults.last_mut().filter(|(udp, _)| (udp.target, udp.address) == (fault.target, fault.address)) {
+            Some((udp, began)) if (udp.symptom, udp.failure) == (fault.symptom, fault.failure) => {
+                udp.transports.push(Transport::Tcp);
+                *began = since.min(*began);
+            }
+            // TCP sends lost packets again, so there the same loss shows as slowness or as timeouts.
+            Some((udp, _)) if udp.symptom == Symptom::PacketLoss => {}
+            _ => faults.push((fault, since)),
+        }
+    }
+    faults
+}
+
+fn fault_of(target: &Target, symptom: Symptom) -> NodeFault {
+    let asked = match target.kind {
+        TargetKind::Service => FaultTarget::Service,
+        TargetKind::Endpoint => FaultTarget::Replica,
+        TargetKind::Server => FaultTarget::NodeCache,
+    };
+    NodeFault::new(asked, target.address, symptom, target.transport)
+}

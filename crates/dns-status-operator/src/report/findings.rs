@@ -1,0 +1,202 @@
+//! From culprits and failing names to the findings of a report.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    net::{IpAddr, SocketAddr},
+};
+
+use dns_api::{Failure, FaultTarget, Finding, NodeFault, Scope, Symptom, TargetKind, Transport};
+use dns_probe::{QuestionKind, Streak, Target};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::{
+    join::{Complaint, Culprit},
+    wording,
+};
+
+/// A fault of more replicas than this, and of most of them, is said once for all.
+const FEW_REPLICAS: usize = 3;
+
+/// What the sentences of findings refer to.
+pub struct Setting<'a> {
+    pub replicas: &'a BTreeMap<IpAddr, &'a Target>,
+    /// The basic name, as it is printed.
+    pub name: String,
+    pub vantage_point: &'a str,
+}
+
+impl Setting<'_> {
+    /// The finding for a culprit of the join.
+    pub fn of_culprit(&self, culprit: Culprit<'_>, evidence: &[Complaint<'_>]) -> Option<Finding> {
+        let fault = typical(culprit, evidence)?;
+        let of_service = fault.target == FaultTarget::Service;
+        let address = fault.address.map(|address| address.to_string()).unwrap_or_default();
+        let asked = if of_service { format!("the Service address {address}") } else { "cluster DNS".into() };
+        let place = |node: Option<&str>| node.map_or_else(|| self.vantage_point.into(), |node| format!("node {node}"));
+        let replica = |address: IpAddr| self.replicas.get(&address).copied();
+        let several = evidence.iter().any(|complaint| complaint.node != evidence[0].node);
+        let seen_from = if several { "several nodes".into() } else { place(evidence[0].node) };
+        let seen_from = if several || !evidence[0].own { seen_from } else { self.vantage_point.to_owned() };
+
+        let deed = self.deed(fault);
+        let (scope, part, message) = match culprit {
+            Culprit::Everything if of_service => {
+                (Scope::Everything, "Service", format!("{asked} {deed}, seen from {seen_from}"))
+            }
+            Culprit::Everything => {
+                (Scope::Everything, "Endpoint", format!("every replica {deed}, seen from {seen_from}"))
+            }
+            Culprit::Replica(address) => {
+                (Scope::Replica, "Endpoint", format!("{} {deed}, seen from {seen_from}", replica(address)?))
+            }
+            Culprit::Zone(zone) => (Scope::Zone, "Zone", format!("from zone {zone}, {asked} {deed}")),
+            Culprit::Node(node) => (Scope::Node, "Node", format!("from {}, {asked} {deed}", place(node))),
+            Culprit::NodeCache(node) => {
+                let whose = node.map_or("most nodes".into(), |node| format!("node {node}"));
+                (Scope::NodeCache, "NodeCache", format!("on {whose}, the cache {address} {deed}"))
+            }
+            Culprit::Path(node, address) => {
+                let (from, to) = (place(node), replica(address)?);
+                (Scope::Path, "Path", format!("from {from}, {to} {deed}, though it serves other nodes"))
+            }
+        };
+
+        let since = evidence.iter().map(|complaint| complaint.since).min()?;
+        let mut finding = Finding::new(scope, fault.symptom, reason(part, fault), message, Time(since));
+        let failing_service =
+            |it: &&Complaint<'_>| it.own && it.fault.target == FaultTarget::Service && it.fault.failure.is_some();
+        if let Some(service) = evidence.iter().find(failing_service).filter(|_| part == "Endpoint") {
+            finding.reason = format!("{}::{}", finding.reason, reason("Service", service.fault));
+            finding.message += ", and the Service address fails too";
+        }
+        match culprit {
+            Culprit::Everything => {}
+            Culprit::Zone(zone) => finding.zone = Some(zone.to_owned()),
+            Culprit::Node(node) | Culprit::NodeCache(node) => finding.node = node.map(str::to_owned),
+            Culprit::Replica(address) => name_target(&mut finding, replica(address)?),
+            Culprit::Path(node, address) => {
+                name_target(&mut finding, replica(address)?);
+                finding.node = node.map(str::to_owned);
+            }
+        }
+        Some(finding)
+    }
+
+    /// The finding for a `--probe-server`, which only the operator asks.
+    pub fn of_server(&self, fault: &NodeFault, since: Timestamp) -> Option<Finding> {
+        let message = format!("server {} {}, seen from {}", fault.address?, self.deed(fault), self.vantage_point);
+        let mut finding = Finding::new(Scope::Server, fault.symptom, reason("Server", fault), message, Time(since));
+        finding.address = fault.address;
+        Some(finding)
+    }
+
+    /// The findings for servers that answer the basic name and fail another.
+    pub fn of_names(&self, failing: &[&Streak]) -> Vec<Finding> {
+        let addresses = |kind: QuestionKind| -> BTreeSet<SocketAddr> {
+            failing.iter().filter(|streak| streak.question.kind == kind).map(|streak| streak.target.address).collect()
+        };
+        let (not_forwarding, incomplete) = (addresses(QuestionKind::External), addresses(QuestionKind::Missing));
+        let mut by_symptom: BTreeMap<Symptom, Vec<&Streak>> = BTreeMap::new();
+        for streak in failing {
+            let address = &streak.target.address;
+            let symptom = match streak.question.kind {
+                QuestionKind::Cluster => continue,
+                QuestionKind::External => Symptom::Forwarding,
+                // With `fallthrough`, a missing name goes to the upstream and fails with it.
+                QuestionKind::Missing if not_forwarding.contains(address) => continue,
+                QuestionKind::Missing => Symptom::IncompleteRecords,
+                kind if wording::is_stale(kind, streak.failure) => Symptom::StaleRecords,
+                _ if incomplete.contains(address) => continue,
+                _ => Symptom::Failure,
+            };
+            by_symptom.entry(symptom).or_default().push(streak);
+        }
+
+        let deaf = |streak: &&&Streak| {
+            (streak.question.kind, streak.target.transport) == (QuestionKind::Cluster, Transport::Udp)
+        };
+        let deaf: BTreeSet<_> = failing.iter().filter(deaf).map(|streak| streak.target.address.ip()).collect();
+        let answering = self.replicas.keys().filter(|address| !deaf.contains(address)).count();
+        let mut findings = Vec::new();
+        for (symptom, streaks) in by_symptom {
+            let of_replicas = || streaks.iter().filter(|streak| streak.target.kind == TargetKind::Endpoint);
+            let replicas = of_replicas().map(|streak| streak.target.address.ip()).collect::<BTreeSet<_>>().len();
+            let all = replicas > 1 && replicas >= answering;
+            if let Some(first) = of_replicas().next()
+                && (all || (replicas > FEW_REPLICAS && replicas * 2 > answering))
+            {
+                let subject = if all { "every replica" } else { "more than every second replica" };
+                findings.push(self.of_streak(Scope::Everything, symptom, subject, first, &streaks));
+                continue;
+            }
+            let mut by_address: BTreeMap<SocketAddr, Vec<&Streak>> = BTreeMap::new();
+            // The Service address only repeats what its replicas say.
+            for streak in streaks.iter().filter(|streak| replicas == 0 || streak.target.kind != TargetKind::Service) {
+                by_address.entry(streak.target.address).or_default().push(streak);
+            }
+            for alike in by_address.values() {
+                let target = &alike[0].target;
+                let scope = match target.kind {
+                    TargetKind::Service => Scope::Everything,
+                    TargetKind::Endpoint => Scope::Replica,
+                    TargetKind::Server => Scope::Server,
+                };
+                let mut finding = self.of_streak(scope, symptom, &target.to_string(), alike[0], alike);
+                if scope != Scope::Everything {
+                    name_target(&mut finding, target);
+                }
+                findings.push(finding);
+            }
+        }
+        findings
+    }
+
+    fn of_streak(&self, scope: Scope, symptom: Symptom, subject: &str, first: &Streak, alike: &[&Streak]) -> Finding {
+        let reason = match symptom {
+            Symptom::Forwarding => format!("Forwarding_{}", first.failure),
+            Symptom::StaleRecords => "Records_Stale".into(),
+            Symptom::IncompleteRecords => "Records_Incomplete".into(),
+            _ => format!("{}_{}", first.target.kind, first.failure),
+        };
+        let transports: BTreeSet<_> = alike.iter().map(|streak| streak.target.transport).collect();
+        let sentence = wording::sentence(subject, &Vec::from_iter(transports), &first.question, first.failure);
+        let since = alike.iter().map(|streak| streak.since).min().unwrap_or(first.since);
+        Finding::new(scope, symptom, reason, format!("{sentence}, seen from {}", self.vantage_point), Time(since))
+    }
+
+    fn deed(&self, fault: &NodeFault) -> String {
+        let over = wording::over(&fault.transports);
+        match (fault.symptom, fault.failure) {
+            (Symptom::PacketLoss, _) => format!("loses queries {over}"),
+            (Symptom::Slow, _) => format!("is slow to answer {over}"),
+            (_, failure) => format!("{} {over} for {}", wording::deed(failure.unwrap_or(Failure::Timeout)), self.name),
+        }
+    }
+}
+
+/// The commonest fault among those that are nearest to the culprit, so that one odd node does not change the wording.
+fn typical<'a>(culprit: Culprit<'_>, evidence: &[Complaint<'a>]) -> Option<&'a NodeFault> {
+    let nearness = |fault: &NodeFault| match (culprit, fault.target) {
+        (Culprit::NodeCache(_), FaultTarget::NodeCache) | (_, FaultTarget::Replica | FaultTarget::EveryReplica) => 2,
+        (_, FaultTarget::Service) => 1,
+        _ => 0,
+    };
+    let mut counts = BTreeMap::new();
+    for Complaint { fault, .. } in evidence {
+        counts.entry((fault.symptom, fault.failure, &fault.transports, nearness(fault))).or_insert((0, *fault)).0 += 1;
+    }
+    counts.into_values().min_by_key(|(count, fault)| Reverse((nearness(fault), *count))).map(|(_, fault)| fault)
+}
+
+fn reason(part: &str, fault: &NodeFault) -> String {
+    let how: &str = fault.failure.map_or(fault.symptom.into(), Into::into);
+    format!("{part}_{how}")
+}
+
+fn name_target(finding: &mut Finding, target: &Target) {
+    finding.pod = target.pod.as_deref().map(str::to_owned);
+    finding.node = target.node.as_deref().map(str::to_owned);
+    finding.address = target.pod.is_none().then_some(target.address);
+}

@@ -1,0 +1,232 @@
+//! Joining the views of all nodes: each complaint is put down to the one culprit that explains it best.
+//!
+//! The wider explanation is tried first, and what it explains is not held against anybody else:
+//!
+//! 1. A **zone**, if most of its nodes cannot use the replicas outside it, while other nodes can.
+//! 2. A **replica**, if most of the remaining nodes complain of it, or **everything** if that holds for all replicas.
+//! 3. A **node**, if it complains of every replica that is left, or of the Service address alone.
+//! 4. A **node cache**, and last the **path** from one node to one replica.
+//!
+//! Without agents the operator's own view is the only one, and so it is the majority.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
+
+use dns_api::{FaultTarget, NodeFault, Symptom};
+use jiff::Timestamp;
+
+/// Something that does not work from one node.
+#[derive(Clone, Copy, Debug)]
+pub struct Complaint<'a> {
+    pub fault: &'a NodeFault,
+    pub since: Timestamp,
+    /// `None` for an operator that does not know its node.
+    pub node: Option<&'a str>,
+    /// Whether the operator saw it itself.
+    pub own: bool,
+}
+
+impl Complaint<'_> {
+    fn replica(&self) -> Option<IpAddr> {
+        self.fault.address.filter(|_| self.fault.target == FaultTarget::Replica).map(|address| address.ip())
+    }
+
+    fn covers(&self, replica: IpAddr) -> bool {
+        self.fault.target == FaultTarget::EveryReplica || self.replica() == Some(replica)
+    }
+
+    fn is_hard(&self) -> bool {
+        self.fault.symptom == Symptom::Failure
+    }
+}
+
+/// A node of which something is known, with the complaints of its agent and of the operator if it runs there.
+#[derive(Debug)]
+pub struct Witness<'a> {
+    pub node: Option<&'a str>,
+    pub zone: Option<&'a str>,
+    pub complaints: Vec<Complaint<'a>>,
+}
+
+impl Witness<'_> {
+    fn complains_of(&self, replica: IpAddr) -> bool {
+        self.complaints.iter().any(|complaint| complaint.covers(replica))
+    }
+
+    fn complains_of_all(&self, replicas: &[&Replica<'_>]) -> bool {
+        !replicas.is_empty() && replicas.iter().all(|replica| self.complains_of(replica.address))
+    }
+
+    fn has(&self, target: FaultTarget) -> bool {
+        self.complaints.iter().any(|complaint| complaint.fault.target == target)
+    }
+
+    fn complains_only_of_the_service(&self) -> bool {
+        !self.complaints.is_empty() && self.complaints.iter().all(|it| it.fault.target == FaultTarget::Service)
+    }
+}
+
+/// A replica that every witness probes.
+#[derive(Debug)]
+pub struct Replica<'a> {
+    pub address: IpAddr,
+    pub node: Option<&'a str>,
+    pub zone: Option<&'a str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Culprit<'a> {
+    Everything,
+    Zone(&'a str),
+    Node(Option<&'a str>),
+    /// `None` for the caches of most nodes.
+    NodeCache(Option<&'a str>),
+    Replica(IpAddr),
+    Path(Option<&'a str>, IpAddr),
+}
+
+/// Each culprit with the complaints that it explains.
+///
+/// `unconfirmed` are replicas that the operator complains of, and on which the agents cannot have spoken yet.
+pub fn blame<'a>(
+    witnesses: &[Witness<'a>],
+    replicas: &[Replica<'a>],
+    unconfirmed: &BTreeSet<IpAddr>,
+) -> BTreeMap<Culprit<'a>, Vec<Complaint<'a>>> {
+    let mut blamed: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    if witnesses.iter().all(|witness| witness.complaints.is_empty()) {
+        return blamed;
+    }
+    let picture = Picture::of(witnesses, replicas, unconfirmed);
+    for witness in witnesses {
+        for complaint in &witness.complaints {
+            blamed.entry(picture.culprit(witness, complaint)).or_default().push(*complaint);
+        }
+    }
+    blamed
+}
+
+/// The conclusions that take more than one witness.
+struct Picture<'a, 'b> {
+    zones: BTreeSet<&'a str>,
+    /// The replicas that fail for most nodes, and who is to blame for each: itself, its node or its zone.
+    bad_replicas: BTreeMap<IpAddr, Culprit<'a>>,
+    all_replicas_bad: bool,
+    cut_off_nodes: BTreeSet<Option<&'a str>>,
+    service_bad: bool,
+    caches_bad: bool,
+    unconfirmed: &'b BTreeSet<IpAddr>,
+}
+
+impl<'a, 'b> Picture<'a, 'b> {
+    fn of(witnesses: &[Witness<'a>], replicas: &[Replica<'a>], unconfirmed: &'b BTreeSet<IpAddr>) -> Self {
+        let mut witnesses: Vec<_> = witnesses.iter().collect();
+        let mut replicas: Vec<_> = replicas.iter().collect();
+        let (mut zones, mut bad_replicas) = (BTreeSet::new(), BTreeMap::new());
+        while let Some(zone) = cut_off_zone(&witnesses, &replicas) {
+            zones.insert(zone);
+            witnesses.retain(|witness| witness.zone != Some(zone));
+            for replica in replicas.iter().filter(|replica| replica.zone == Some(zone)) {
+                if most(&witnesses, |witness| witness.complains_of(replica.address)) {
+                    bad_replicas.insert(replica.address, Culprit::Zone(zone));
+                }
+            }
+            replicas.retain(|replica| !bad_replicas.contains_key(&replica.address));
+        }
+
+        let (bad, good): (Vec<&Replica<'a>>, Vec<_>) =
+            replicas.iter().partition(|replica| most(&witnesses, |witness| witness.complains_of(replica.address)));
+        let mut cut_off_nodes = BTreeSet::new();
+        for witness in witnesses.iter().filter(|witness| witness.complains_of_all(&good)) {
+            let hosts_a_bad_one = witness.node.is_some() && bad.iter().any(|replica| replica.node == witness.node);
+            // One failing replica could as well be one failing path, unless something else points to the node.
+            if good.len() > 1 || hosts_a_bad_one || witness.complains_of_all(&replicas) {
+                cut_off_nodes.insert(witness.node);
+            }
+        }
+        for replica in &bad {
+            let is_on_one = replica.node.is_some() && cut_off_nodes.contains(&replica.node);
+            let culprit = if is_on_one { Culprit::Node(replica.node) } else { Culprit::Replica(replica.address) };
+            bad_replicas.insert(replica.address, culprit);
+        }
+        Self {
+            zones,
+            bad_replicas,
+            all_replicas_bad: bad.len() > 1 && good.is_empty(),
+            cut_off_nodes,
+            service_bad: most(&witnesses, Witness::complains_only_of_the_service),
+            caches_bad: most(&witnesses, |witness| witness.has(FaultTarget::NodeCache)),
+            unconfirmed,
+        }
+    }
+
+    fn culprit(&self, witness: &Witness<'a>, complaint: &Complaint<'a>) -> Culprit<'a> {
+        if let Some(zone) = witness.zone.filter(|zone| self.zones.contains(zone)) {
+            return Culprit::Zone(zone);
+        }
+        if self.all_replicas_bad {
+            return Culprit::Everything;
+        }
+        if self.cut_off_nodes.contains(&witness.node) || complaint.fault.target == FaultTarget::EveryReplica {
+            return Culprit::Node(witness.node);
+        }
+        if let Some(replica) = complaint.replica() {
+            return self.culprit_of_replica(witness, replica);
+        }
+
+        // The Service and the caches pass queries on to replicas, and suffer with them.
+        let own_replica = witness.complaints.iter().find_map(Complaint::replica);
+        let behind = own_replica.map(|replica| self.culprit_of_replica(witness, replica));
+        let anywhere = self.bad_replicas.values().next().copied();
+        let anywhere = anywhere.or(self.unconfirmed.first().map(|replica| Culprit::Replica(*replica)));
+        let cache = Culprit::NodeCache(if self.caches_bad { None } else { witness.node });
+        match (complaint.fault.target, behind, behind.or(anywhere)) {
+            (_, _, Some(culprit)) if !complaint.is_hard() => culprit,
+            (FaultTarget::Service, Some(culprit), _) => culprit,
+            // A cache may answer at the Service's address too.
+            _ if witness.has(FaultTarget::NodeCache) => cache,
+            _ if self.service_bad => Culprit::Everything,
+            _ => Culprit::Node(witness.node),
+        }
+    }
+
+    fn culprit_of_replica(&self, witness: &Witness<'a>, replica: IpAddr) -> Culprit<'a> {
+        match self.bad_replicas.get(&replica) {
+            Some(culprit) => *culprit,
+            None if self.unconfirmed.contains(&replica) => Culprit::Replica(replica),
+            None => Culprit::Path(witness.node, replica),
+        }
+    }
+}
+
+/// Whether more than half of the witnesses agree. One agent alone speaks only for its node.
+fn most<'a>(witnesses: &[&Witness<'a>], agrees: impl Fn(&Witness<'a>) -> bool) -> bool {
+    let agreeing: Vec<_> = witnesses.iter().filter(|witness| agrees(witness)).collect();
+    match agreeing.as_slice() {
+        [only] => witnesses.len() == 1 && only.complaints.iter().any(|complaint| complaint.own),
+        several => several.len() * 2 > witnesses.len(),
+    }
+}
+
+/// The zone that is most clearly cut off. Of two that cannot reach each other, it is the smaller.
+fn cut_off_zone<'a>(witnesses: &[&Witness<'a>], replicas: &[&Replica<'a>]) -> Option<&'a str> {
+    let complaining = witnesses.iter().filter(|witness| !witness.complaints.is_empty());
+    let zones: BTreeSet<_> = complaining.filter_map(|witness| witness.zone).collect();
+    let mut candidates = Vec::new();
+    for zone in zones {
+        let mut foreign: Vec<_> = replicas.iter().copied().filter(|replica| replica.zone != Some(zone)).collect();
+        if foreign.is_empty() {
+            foreign = replicas.to_vec();
+        }
+        let is_affected =
+            |witness: &Witness<'_>| witness.complains_of_all(&foreign) || witness.complains_only_of_the_service();
+        let (inside, outside): (Vec<&Witness<'a>>, Vec<_>) = witnesses.iter().partition(|it| it.zone == Some(zone));
+        let affected_outside = outside.iter().filter(|witness| is_affected(witness)).count();
+        if inside.len() > 1 && most(&inside, is_affected) && affected_outside * 2 < outside.len() {
+            candidates.push((affected_outside * 100 / outside.len(), inside.len(), zone));
+        }
+    }
+    candidates.into_iter().min().map(|(_, _, zone)| zone)
+}

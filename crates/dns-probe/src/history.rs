@@ -6,12 +6,11 @@ use dns_api::{Failure, TargetKind, Transport};
 use jiff::Timestamp;
 
 use crate::{
-    Fault, Impaired, Outcome, Question, QuestionKind, Round, Target, Thresholds, quality::Quality, target::Route,
+    Fault, Impaired, Outcome, Question, QuestionKind, Round, Target, Thresholds, quality::Quality,
+    round::ROUNDS_TO_FAIL, target::Route,
 };
 
-/// Rounds in a row that make a failure a fact.
-pub(crate) const ROUNDS_TO_FAIL: u32 = 3;
-/// The same for a Service address while some of its endpoints fail too, and it may only have been unlucky.
+/// The rounds that make a failure a fact for a Service address while some of its endpoints fail too, and it may only have been unlucky.
 const UNLUCKY_ROUNDS_TO_FAIL: u32 = 30;
 /// Rounds in a row that end a failure, so that a target which answers now and then does not make Degraded flap.
 const ROUNDS_TO_RECOVER: u32 = 2;

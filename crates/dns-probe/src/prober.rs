@@ -9,8 +9,8 @@ use dns_api::{TargetKind, Transport};
 use futures::{StreamExt, future::join_all, stream};
 
 use crate::{
-    Network, Outcome, Question, QuestionKind, Reply, Round, Target, Thresholds, history::ROUNDS_TO_FAIL,
-    quality::CLEAN_ROUNDS,
+    Network, Outcome, Question, QuestionKind, Reply, Round, Target, Thresholds, quality::CLEAN_ROUNDS,
+    round::ROUNDS_TO_FAIL,
 };
 
 /// How many more times a suspect is asked. At 50% loss, all seven queries are lost in one round of 128.

@@ -9,7 +9,7 @@ use std::{
 use dns_api::TargetKind;
 use jiff::Timestamp;
 
-use crate::{Outcome, QuestionKind, Reply, Round, Target, history::ROUNDS_TO_FAIL};
+use crate::{Outcome, QuestionKind, Reply, Round, Target, round::ROUNDS_TO_FAIL};
 
 /// Rounds in a row without a lost or slow reply, after which a target's record is clean again.
 pub(crate) const CLEAN_ROUNDS: u32 = 10;

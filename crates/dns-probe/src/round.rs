@@ -6,6 +6,9 @@ use dns_api::Failure;
 
 use crate::{Question, Reply, Target};
 
+/// Rounds in a row that make a failure a fact.
+pub(crate) const ROUNDS_TO_FAIL: u32 = 3;
+
 /// What one target made of one kind of name.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

@@ -82,7 +82,7 @@ impl<S: Serialize + DeserializeOwned + PartialEq + Send + Sync + 'static> Kept<S
     /// A check that gives the stored spec, unless there is none or a change to it cannot be written.
     pub fn stored_unless_failing(&self) -> impl Fn() -> Option<Arc<S>> + Send + Sync + use<S> {
         let (cache, key, failures) = (self.cache.clone(), self.key.clone(), self.failures.clone());
-        move || cache.get(&key).ok().flatten().filter(|_| failures.load(Ordering::Relaxed) == 0)
+        move || if failures.load(Ordering::Relaxed) == 0 { cache.get(&key).ok().flatten() } else { None }
     }
 
     /// Writes whatever is due, each time after the wait that `delay` gives.

@@ -194,7 +194,9 @@ impl<S: Serialize + DeserializeOwned + Default + PartialEq + Send + Sync + 'stat
             let text = format!("{type_}={status} ({reason}) {message}");
             self.event(stored, kind, &format!("{type_}Changed"), text.trim_end());
         }
-        if let Some(otherwise) = otherwise.filter(|_| changed.is_empty()) {
+        if changed.is_empty()
+            && let Some(otherwise) = otherwise
+        {
             self.event(stored, kind_of(failing), "StatusChanged", otherwise);
         }
     }

@@ -1,8 +1,9 @@
 //! OperatorCondition: what a running operator tells its lifecycle manager.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::kind::kind;
 use crate::schema;
@@ -31,7 +32,7 @@ pub struct OperatorConditionSpec {
     pub overrides: Vec<ConditionOverride>,
     /// Conditions set by the operator.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schemars(schema_with = "schema::conditions")]
+    #[schemars(schema_with = "list_schema")]
     #[serde(deserialize_with = "crate::times::standard_conditions")]
     pub conditions: Vec<Condition>,
 }
@@ -42,7 +43,7 @@ pub struct OperatorConditionSpec {
 pub struct OperatorConditionStatus {
     /// The operator's conditions, each with the generation at which it was seen.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schemars(schema_with = "schema::conditions")]
+    #[schemars(schema_with = "list_schema")]
     #[serde(deserialize_with = "crate::times::standard_conditions")]
     pub conditions: Vec<Condition>,
 }
@@ -73,4 +74,11 @@ pub struct ConditionOverride {
     /// Why, for people.
     #[schemars(length(max = 32768))]
     pub message: String,
+}
+
+/// The schema of a list of standard conditions, which differ from overrides in that they must have a time.
+pub(crate) fn list_schema(generator: &mut SchemaGenerator) -> Schema {
+    let mut condition = ConditionOverride::json_schema(generator);
+    condition.insert("required".into(), json!(["lastTransitionTime", "message", "reason", "status", "type"]));
+    json_schema!({"type": "array", "items": condition})
 }

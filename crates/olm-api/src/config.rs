@@ -5,7 +5,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::kind::kind;
-use crate::schema;
 
 /// The name of the one OLMConfig that is obeyed.
 pub const NAME: &str = "cluster";
@@ -51,7 +50,7 @@ pub struct Features {
 pub struct OlmConfigStatus {
     /// One condition for each feature that reports.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schemars(schema_with = "schema::conditions")]
+    #[schemars(schema_with = "crate::condition::list_schema")]
     #[serde(deserialize_with = "crate::times::standard_conditions")]
     pub conditions: Vec<Condition>,
 }

@@ -56,7 +56,7 @@ pub struct OperatorGroupStatus {
     pub last_updated: Option<Time>,
     /// Problems with the group. Each is removed once it is solved.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schemars(schema_with = "schema::conditions")]
+    #[schemars(schema_with = "crate::condition::list_schema")]
     #[serde(deserialize_with = "crate::times::standard_conditions")]
     pub conditions: Vec<Condition>,
 }

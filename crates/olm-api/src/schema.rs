@@ -3,10 +3,8 @@
 use k8s_openapi::api::apps::v1::DeploymentSpec;
 use schemars::generate::SchemaSettings;
 use schemars::transform::{RecursiveTransform, Transform};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
-
-use crate::condition::ConditionOverride;
 
 pub const CONDITION_REASON: &str = "^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$";
 pub const CONDITION_TYPE: &str =
@@ -96,13 +94,6 @@ pub fn pod_part<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
 
 pub fn deployment_spec(generator: &mut SchemaGenerator) -> Schema {
     pod_part::<DeploymentSpec>(generator)
-}
-
-/// A list of standard conditions, which differ from overrides in that they must have a time.
-pub fn conditions(generator: &mut SchemaGenerator) -> Schema {
-    let mut condition = ConditionOverride::json_schema(generator);
-    condition.insert("required".into(), json!(["lastTransitionTime", "message", "reason", "status", "type"]));
-    json_schema!({"type": "array", "items": condition})
 }
 
 pub fn release_rules() -> Value {

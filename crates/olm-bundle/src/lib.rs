@@ -72,5 +72,6 @@ pub fn check(files: Files) -> Report {
     }
     findings.sort();
     findings.dedup();
-    Report { bundle: bundle.filter(|_| !findings.iter().any(Finding::is_error)), findings }
+    let is_valid = !findings.iter().any(Finding::is_error);
+    Report { bundle: if is_valid { bundle } else { None }, findings }
 }

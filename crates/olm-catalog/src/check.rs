@@ -11,8 +11,8 @@ use versions::{Range, Version};
 
 use crate::catalog::Format;
 use crate::fields::Fields;
-use crate::files::stream::pattern;
 use crate::problem::{Origin, Problems};
+use crate::stream::pattern;
 use crate::{Api, Bundle, Catalog, Error, Impact, Meaning, Package, Problem, Property, content};
 
 const RELEASE_CHARS: usize = 20;

@@ -12,6 +12,7 @@ use crate::builder::{Builder, ChannelDraft, Declaration};
 use crate::catalog::Format;
 use crate::content::Record;
 use crate::problem::Origin;
+use crate::stream::Stream;
 use crate::{Bundle, Catalog, Entry, Error, Impact, Keep, Property, limits, yaml};
 
 const CRDS: &str = "customResourceDefinitions";
@@ -25,7 +26,7 @@ const FILE_BYTES: u64 = 8 * limits::MIB as u64;
 /// The data of the ConfigMap in a file, if that is all that the file holds.
 pub(crate) fn in_file(path: &Path) -> Option<BTreeMap<String, String>> {
     fs::metadata(path).ok().filter(|metadata| metadata.is_file() && metadata.len() <= FILE_BYTES)?;
-    let mut stream = crate::files::stream::Stream::new(File::open(path).ok()?, yaml::KUBERNETES_TEXTS);
+    let mut stream = Stream::new(File::open(path).ok()?, yaml::KUBERNETES_TEXTS);
     loop {
         let mut object: Value = serde_json::from_str(&stream.next().ok()??.json.ok()?).ok()?;
         if object["kind"] == "ConfigMap" && object["data"][CSVS].is_string() {

@@ -39,6 +39,7 @@ mod config_map;
 mod content;
 mod fields;
 mod files;
+mod folder;
 pub mod grpc;
 mod limits;
 mod matcher;
@@ -48,20 +49,22 @@ mod requirement;
 mod rule;
 mod stack;
 mod store;
+mod stream;
 mod yaml;
 
 pub use bundle::Bundle;
 pub use catalog::{Catalog, Package};
 pub use channel::{BrokenChannel, Channel, Entry};
 pub use content::{Content, Listing};
-pub use files::{Reader, is_catalog};
+pub use files::Reader;
+pub use folder::is_catalog;
 pub use matcher::{Matcher, Position, TooCostly};
 pub use problem::{Error, Impact, Problem};
 pub use property::{Api, Meaning, Property};
 pub use requirement::Requirement;
 pub use rule::Rule;
 pub use store::Keep;
-pub use yaml::documents;
+pub use stream::documents;
 
 /// The label of a catalog image that names the folder of its files.
 pub const FOLDER_LABEL: &str = "operators.operatorframework.io.index.configs.v1";

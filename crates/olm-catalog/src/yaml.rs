@@ -1,16 +1,14 @@
 //! YAML as Kubernetes reads it, except that names and versions keep their spelling when they have no quotes.
 
 use std::fmt;
-use std::io::Read;
 
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, Options, UserMessageFormatter};
 
-use crate::files::stream::{Object, Stream};
+use crate::limits;
 use crate::stack::on_large_stack;
-use crate::{Error, limits};
 
 /// The fields that are text, each as its keys joined by dots. Lists are passed through, a star stands for any key, and
 /// an item of a list that has a `type` is also reached by that type in brackets.
@@ -68,25 +66,6 @@ pub(crate) struct Invalid {
     /// Counted from 1, within the document.
     pub line: Option<u32>,
     pub message: String,
-}
-
-/// Reads a file of Kubernetes objects as people save it: JSON or YAML, with any number of documents.
-pub fn documents(name: &str, file: impl Read) -> Result<Vec<Value>, Error> {
-    let mut stream = Stream::new(file, KUBERNETES_TEXTS);
-    let mut values = Vec::new();
-    let mut read_bytes = 0;
-    while let Some(object) = stream.next().map_err(|source| Error::Read { path: name.to_owned(), source })? {
-        let Object { line, json, bytes, .. } = object;
-        let malformed = |line, cause: &dyn fmt::Display| Error::Malformed(format!("{name}:{line}: {cause}"));
-        read_bytes += bytes;
-        if read_bytes > limits::OBJECT_BYTES {
-            return Err(malformed(line, &format!("past the limit of {} MiB", limits::OBJECT_BYTES / limits::MIB)));
-        }
-        let json = json.map_err(|broken| malformed(line, &broken.message))?;
-        values.push(serde_json::from_str(&json).map_err(|error| malformed(line, &error))?);
-    }
-    values.retain(|value: &Value| !value.is_null());
-    Ok(values)
 }
 
 /// Reads one document.

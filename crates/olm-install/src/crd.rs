@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::conversion::has_webhook;
 use crate::object::{Api, Object, ObjectId};
-use crate::refusal::{Lack, Refusal, Warning};
+use crate::refusal::{Lack, Refusal, Violation, Warning};
 
 /// How many failing objects are named.
 const EXAMPLES: usize = 5;
@@ -70,25 +70,6 @@ pub struct SchemaCheck {
     is_stored: bool,
     /// Whether the old version is not served. Its objects can then be counted through another, but not seen whole.
     is_hidden: bool,
-}
-
-/// One way in which an object departs from a schema.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub struct Violation {
-    /// The JSON pointer of the field.
-    pub pointer: String,
-    /// The validator's words.
-    pub message: String,
-    /// Whether the API server would drop the field, as opposed to refusing the object.
-    pub is_pruned: bool,
-}
-
-impl Violation {
-    /// A field that is refused or, if `is_pruned`, dropped.
-    pub fn new(pointer: String, message: String, is_pruned: bool) -> Self {
-        Self { pointer, message, is_pruned }
-    }
 }
 
 /// How the objects of a CRD fared in a [`SchemaCheck`].

@@ -64,7 +64,7 @@ mod request;
 mod step;
 
 pub use bundle::{Bundle, InvalidBundle, Need, install_order};
-pub use crd::{SchemaCheck, Survey, SurveyId, Violation};
+pub use crd::{SchemaCheck, Survey, SurveyId};
 pub use facts::{Discovery, Facts, Question, Rehearsal};
 pub use grants::Grant;
 pub use group::is_created_by_install;
@@ -72,7 +72,7 @@ pub use installed::{Installed, manages};
 pub use object::{Api, Object, ObjectId};
 pub use plan::{Change, Plan, carried_twice};
 pub use planner::plan;
-pub use refusal::{Flaw, Lack, Owner, Refusal, Warning};
+pub use refusal::{Flaw, Lack, Owner, Refusal, Violation, Warning};
 pub use request::{Overrides, Request};
 pub use step::{Action, Method, Step};
 

@@ -3,7 +3,6 @@
 use olm_api::Targets;
 
 use crate::bundle::Need;
-use crate::crd::Violation;
 use crate::object::ObjectId;
 
 /// Why this cluster should not get the bundle.
@@ -180,4 +179,23 @@ pub struct Flaw {
     pub pointer: String,
     /// The API server's words.
     pub message: String,
+}
+
+/// One way in which an object departs from a schema.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Violation {
+    /// The JSON pointer of the field.
+    pub pointer: String,
+    /// The validator's words.
+    pub message: String,
+    /// Whether the API server would drop the field, as opposed to refusing the object.
+    pub is_pruned: bool,
+}
+
+impl Violation {
+    /// A field that is refused or, if `is_pruned`, dropped.
+    pub fn new(pointer: String, message: String, is_pruned: bool) -> Self {
+        Self { pointer, message, is_pruned }
+    }
 }

@@ -110,7 +110,10 @@ fn summarize(mut faults: Vec<NodeFault>, replicas: usize) -> Vec<NodeFault> {
     let of_replicas = || faults.iter().filter(|fault| fault.target == FaultTarget::Replica);
     let faulty: BTreeSet<_> = of_replicas().filter_map(|fault| fault.address).map(|address| address.ip()).collect();
     let mildest = of_replicas().max_by_key(|fault| fault.symptom).cloned();
-    if let Some(mut every) = mildest.filter(|_| replicas > 1 && faulty.len() == replicas) {
+    if replicas > 1
+        && faulty.len() == replicas
+        && let Some(mut every) = mildest
+    {
         (every.target, every.address) = (FaultTarget::EveryReplica, None);
         faults.retain(|fault| fault.target != FaultTarget::Replica);
         faults.push(every);

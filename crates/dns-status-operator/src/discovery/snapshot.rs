@@ -106,8 +106,11 @@ impl Snapshot {
         let settled = services.iter().filter(is_served).filter(|service| {
             !service.addresses.is_empty() && service.created.checked_add(SETTLING).is_ok_and(|settled| settled <= now)
         });
-        let oldest = || settled.clone().min_by_key(|service| service.created).filter(|_| api.or(dns).is_some());
-        let well_known = api.into_iter().chain(dns).find(is_served).or_else(oldest).or(api).or(dns);
+        let mut well_known = api.into_iter().chain(dns).find(is_served);
+        if well_known.is_none() && api.or(dns).is_some() {
+            // The Corefile hides both, so the oldest Service that it shows stands in for them.
+            well_known = settled.clone().min_by_key(|service| service.created).or(api).or(dns);
+        }
         let well_known = well_known.and_then(|service| record_of(service, &domain));
         let newest = settled.max_by_key(|service| service.created).and_then(|service| record_of(service, &domain));
         Self {

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 
 use super::{
     findings::Setting,
-    join::{self, Complaint, Culprit, Replica, Witness},
+    join::{self, Complaint, Culprit, Replica, Witness, replica_of},
     options::Options,
     wording,
 };
@@ -212,10 +212,6 @@ impl Diagnoser {
             true
         });
     }
-}
-
-fn replica_of(fault: &NodeFault) -> Option<IpAddr> {
-    fault.address.filter(|_| fault.target == FaultTarget::Replica).map(|address| address.ip())
 }
 
 /// What makes two findings the same one.

@@ -67,7 +67,9 @@ impl Setting<'_> {
         let mut finding = Finding::new(scope, fault.symptom, reason(part, fault), message, Time(since));
         let failing_service =
             |it: &&Complaint<'_>| it.own && it.fault.target == FaultTarget::Service && it.fault.failure.is_some();
-        if let Some(service) = evidence.iter().find(failing_service).filter(|_| part == "Endpoint") {
+        if part == "Endpoint"
+            && let Some(service) = evidence.iter().find(failing_service)
+        {
             finding.reason = format!("{}::{}", finding.reason, reason("Service", service.fault));
             finding.message += ", and the Service address fails too";
         }

@@ -28,9 +28,17 @@ pub struct Complaint<'a> {
     pub own: bool,
 }
 
+/// The address of the replica that a fault is about, if it is about a single one.
+pub fn replica_of(fault: &NodeFault) -> Option<IpAddr> {
+    match fault.target {
+        FaultTarget::Replica => fault.address.map(|address| address.ip()),
+        _ => None,
+    }
+}
+
 impl Complaint<'_> {
     fn replica(&self) -> Option<IpAddr> {
-        self.fault.address.filter(|_| self.fault.target == FaultTarget::Replica).map(|address| address.ip())
+        replica_of(self.fault)
     }
 
     fn covers(&self, replica: IpAddr) -> bool {

@@ -96,7 +96,9 @@ impl Judge {
             first(MAX_FAILING_TARGETS, failing);
         let (mut findings, more_findings) = first(MAX_FINDINGS, causes.findings);
         inputs.extend(findings.iter().flat_map(inputs_of));
-        if let Some(last) = findings.last().filter(|_| more_findings.is_some()) {
+        if more_findings.is_some()
+            && let Some(last) = findings.last()
+        {
             let message = "there are more findings; the metrics dns_probe_success and dns_node_state have them all";
             inputs.extend(inputs_of(last).next().map(|input| Condition { message: message.into(), ..input }));
         }

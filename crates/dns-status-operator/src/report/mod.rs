@@ -160,9 +160,10 @@ impl Controller {
     async fn publish(&self, probe_interval: Duration) -> Result<Option<Duration>> {
         // A watch that has caught up shows in the verdict only after the next round.
         let catching_up = self.publisher.catching_up(probe_interval);
-        let Some(verdict) = self.verdict.borrow().clone().filter(|_| self.publisher.may_write()) else {
+        if !self.publisher.may_write() {
             return Ok(None);
-        };
+        }
+        let Some(verdict) = self.verdict.borrow().clone() else { return Ok(None) };
         if catching_up.is_some() && judge::rests_on_stale_data(&verdict) {
             return Ok(catching_up);
         }

@@ -19,7 +19,10 @@ pub struct Repairs {
 impl Repairs {
     /// How long a write of `verdict` has to wait. News never does.
     pub fn delay(&self, verdict: &ReportStatus, now: Instant) -> Option<Duration> {
-        let oldest = self.recent.front().filter(|_| self.recent.len() == BURST && self.is_repair(verdict))?;
+        if self.recent.len() < BURST || !self.is_repair(verdict) {
+            return None;
+        }
+        let oldest = self.recent.front()?;
         WINDOW.checked_sub(now - *oldest).filter(|left| !left.is_zero())
     }
 

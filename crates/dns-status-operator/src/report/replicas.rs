@@ -140,8 +140,8 @@ impl<'a> Replicas<'a> {
 
         // Of two entries with one name the later counts: the newest pod's image is wanted, and the oldest pod's stands
         // in for a stored one.
-        let kept = stored.clone().filter(|_| ready.is_empty());
-        let wanted = kept.chain(running.clone()).chain([(OPERATOR_VERSION, crate::program::VERSION)]);
+        let kept: Vec<_> = if ready.is_empty() { stored.clone().collect() } else { Vec::new() };
+        let wanted = kept.into_iter().chain(running.clone()).chain([(OPERATOR_VERSION, crate::program::VERSION)]);
         let mut operands = Operands::new(running.clone().rev().chain(stored), wanted);
         operands.reach(OPERATOR_VERSION);
         let images: BTreeSet<_> = running.collect();

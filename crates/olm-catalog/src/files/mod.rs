@@ -1,23 +1,19 @@
 //! File-based catalogs: streams of JSON or YAML objects, in any number of files.
 
-mod folder;
-mod ignored;
 mod objects;
-pub(crate) mod stream;
 
 use std::io::Read;
 use std::sync::Arc;
 
-pub use self::folder::is_catalog;
-use self::stream::{Broken, Stream};
 use crate::builder::Builder;
 use crate::catalog::Format;
 use crate::problem::Origin;
+use crate::stream::{Broken, Stream};
 use crate::{Catalog, Error, Impact, Keep, limits, yaml};
 
 /// Reads a file-based catalog one file at a time, in any order. [`Catalog::open`] does this for a folder.
 pub struct Reader {
-    builder: Builder,
+    pub(crate) builder: Builder,
 }
 
 impl Reader {

@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use olm_api::properties as types;
 use serde_json::value::RawValue;
 
-use super::stream::Broken;
 use crate::builder::{Builder, ChannelDraft, Declaration, Subject};
 use crate::content::Record;
 use crate::fields::Fields;
 use crate::problem::Origin;
+use crate::stream::Broken;
 use crate::{Bundle, Error, Impact, Meaning};
 
 const PACKAGE: &str = "olm.package";

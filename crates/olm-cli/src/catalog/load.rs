@@ -42,7 +42,8 @@ struct Argument {
 impl Argument {
     fn parse(text: &str) -> Result<Self, String> {
         // A folder may have an equals sign in its name.
-        let Some((id, place)) = text.split_once('=').filter(|_| !Path::new(text).exists()) else {
+        let named = if Path::new(text).exists() { None } else { text.split_once('=') };
+        let Some((id, place)) = named else {
             return Ok(Self { namespace: None, name: None, place: text.into() });
         };
         let (namespace, name) = id.split_once('/').map_or((None, id), |(namespace, name)| (Some(namespace), name));

@@ -173,7 +173,7 @@ fn some_of(names: &[impl ToString], most: usize) -> Vec<String> {
 
 fn print_package(report: &PackageReport, channel: &ChannelReport) {
     let Listing { display_name, provider, summary, install_modes, min_kube_version, .. } = &report.listing;
-    let head = channel.entries.first().filter(|_| channel.head.is_some());
+    let head = if channel.head.is_some() { channel.entries.first() } else { None };
     let facts = [
         ("Package", vec![report.name.to_owned()]),
         ("Deprecated", report.deprecation.map(one_line).into_iter().collect()),

@@ -97,7 +97,7 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
     let csvs: Vec<_> = removal.own.iter().map(Installed::handle).collect();
     if args.dry_run {
         let unshared = parts.iter().filter(|part| removal.other_user(part).is_none());
-        let listing = operator.iter().filter(|_| crds.len() == doomed.len());
+        let listing = if crds.len() == doomed.len() { operator.as_ref() } else { None };
         for object in csvs.iter().chain(unshared).chain(doomed).chain(listing) {
             terminal::print(format_args!("  delete    {}", object.id()));
         }
@@ -189,7 +189,9 @@ impl Removal<'_> {
             }
         }
         let apis: Vec<_> = own.iter().flat_map(|it| &it.csv.spec.api_service_definitions.owned).collect();
-        for other in self.others.iter().filter(|_| !args.ignore_dependents && (args.delete_crds || !own.is_empty())) {
+        let dependents_count = !args.ignore_dependents && (args.delete_crds || !own.is_empty());
+        let possible_dependents = if dependents_count { &self.others[..] } else { &[] };
+        for other in possible_dependents {
             let spec = &other.csv.spec;
             let required_crds = spec.custom_resource_definitions.required.iter().map(|it| it.name.clone());
             let required_apis = spec.api_service_definitions.required.iter().map(|it| it.api_service_name());

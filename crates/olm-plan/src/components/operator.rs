@@ -65,7 +65,9 @@ pub(crate) fn plan(world: &World<'_>, name: &str) -> Plan {
         let is_new = |new: &RichReference| !listed.refs.iter().any(|old| identity(old) == identity(new));
         let arrivals: Vec<_> =
             refs.iter().filter(|(_, reference)| is_new(reference)).map(|(revision, _)| *revision).collect();
-        if let Some(first) = arrivals.iter().min().filter(|_| arrivals.len() <= TRICKLE) {
+        if arrivals.len() <= TRICKLE
+            && let Some(first) = arrivals.iter().min()
+        {
             refs.retain(|(revision, reference)| revision == first || !is_new(reference));
         }
     }

@@ -36,7 +36,7 @@ impl ReplacementChain {
         let cycle = chains.cycle(csv.name()).map(|names| names.into_iter().map(String::from).collect());
         let in_cycles: BTreeSet<_> = chains.cycles().into_iter().flatten().collect();
         if !in_cycles.is_empty() {
-            chains = Chains::new(links().map(|(name, old)| (name, Some(old).filter(|_| !in_cycles.contains(name)))));
+            chains = Chains::new(links().map(|(name, old)| (name, (!in_cycles.contains(name)).then_some(old))));
         }
 
         // What is left here once the relatives are taken out is the strangers.

@@ -17,7 +17,10 @@ const GRACE: SignedDuration = SignedDuration::from_mins(10);
 
 /// The CSV or OperatorGroup whose loss would orphan this object.
 pub(crate) fn owner_of(object: &Meta) -> Option<Target> {
-    let (kind, namespace, name) = object.labelled_owner().filter(|_| KINDS.contains(&object.kind()))?;
+    if !KINDS.contains(&object.kind()) {
+        return None;
+    }
+    let (kind, namespace, name) = object.labelled_owner()?;
     let kind = [Kind::Csv, Kind::Group].into_iter().find(|owner| owner.name() == kind)?;
     (!namespace.is_empty() && !name.is_empty()).then(|| Target::new(kind, namespace, name))
 }

@@ -224,7 +224,9 @@ impl Requirements {
             self.unmet.push(Blocker::new(object, "is missing", "create it, with the roles that the CSV lists"));
             return entry(kind, name, State::NotPresent, "Service account does not exist");
         };
-        if let Some(owner) = account.meta.csv_owners().next().filter(|_| !account.meta.is_owned_by(csv.meta.uid())) {
+        if !account.meta.is_owned_by(csv.meta.uid())
+            && let Some(owner) = account.meta.csv_owners().next()
+        {
             let problem = format!("belongs to the CSV {}", owner.name);
             self.unmet.push(Blocker::new(object, problem, "add this CSV to its ownerReferences"));
             let message = "Service account is owned by another ClusterServiceVersion";

@@ -102,9 +102,9 @@ impl Rollout {
         let keeps_replicas = !is_change || self.leaves_replicas(live, &spec_owners);
         [merged, self.spec.clone()].map(|mut spec| {
             if let Some(spec) = spec.as_object_mut() {
-                spec.extend(
-                    old.get("replicas").filter(|_| keeps_replicas).map(|count| ("replicas".into(), count.clone())),
-                );
+                if keeps_replicas && let Some(count) = old.get("replicas") {
+                    spec.insert("replicas".into(), count.clone());
+                }
                 spec.extend(self.spec.get("selector").map(|selector| ("selector".into(), selector.clone())));
             }
             json!({"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": metadata, "spec": spec})

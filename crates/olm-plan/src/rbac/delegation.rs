@@ -87,13 +87,10 @@ pub(crate) fn plan(world: &World<'_>, service: &str) -> Plan {
         // Upstream deletes the binding along with the CSV in its labels, so they must name one that uses it.
         let is_orphan =
             live.meta.labelled_csv().is_some() && !users.iter().any(|csv| live.meta.is_labelled_for(&csv.meta));
-        match users.first().filter(|_| is_orphan) {
-            Some(heir) => {
-                patch["metadata"]["labels"] =
-                    json!(names::owner_labels(Kind::Csv.name(), heir.namespace(), heir.name()))
-            }
-            None if dropped.is_empty() => return None,
-            None => {}
+        if is_orphan && let Some(heir) = users.first() {
+            patch["metadata"]["labels"] = json!(names::owner_labels(Kind::Csv.name(), heir.namespace(), heir.name()));
+        } else if dropped.is_empty() {
+            return None;
         }
         Some(Write::patch_as_seen(&live.meta, patch))
     };

@@ -156,9 +156,9 @@ impl Detail for InstallPlan {
             phase: String,
         }
         let (spec, status): (Part, Part) = (parse(wire.spec)?, parse(wire.status)?);
-        let installing = Some(spec.cluster_service_version_names).filter(|_| status.phase == "Installing");
+        let installing = if status.phase == "Installing" { spec.cluster_service_version_names } else { Box::default() };
         let is_at_rest = matches!(status.phase.as_str(), "Complete" | "Failed" | "RequiresApproval");
-        Ok(Some(Self { installing: installing.unwrap_or_default(), is_at_rest }))
+        Ok(Some(Self { installing, is_at_rest }))
     }
 }
 

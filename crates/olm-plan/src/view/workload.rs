@@ -81,7 +81,7 @@ impl Detail for Deployment {
     fn project(wire: &Wire<'_>) -> serde_json::Result<Option<Self>> {
         let (meta, status) = (&wire.metadata, parse::<DeploymentStatus>(wire.status)?);
         let runs_olm = status.ready_replicas > 0 && meta.labels.get("app").is_some_and(|app| app == "olm-operator");
-        let spec: Value = parse(wire.spec.filter(|_| runs_olm || meta.concerns_olm()))?;
+        let spec: Value = if runs_olm || meta.concerns_olm() { parse(wire.spec)? } else { Value::Null };
         let olm_account =
             runs_olm.then(|| spec["template"]["spec"]["serviceAccountName"].as_str().unwrap_or("default").into());
         let pod_labels = pod_labels(wire)?;

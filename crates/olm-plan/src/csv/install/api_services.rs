@@ -86,7 +86,7 @@ pub(in crate::csv) fn old_style_removals(world: &World<'_>, csv: &View<Csv>) -> 
             Target::new(Kind::RoleBinding, delegation::SYSTEM, &names::auth_reader(name)),
         ]
     });
-    let removal = |meta: &crate::Meta| Write::delete(meta).filter(|_| meta.is_labelled_for(&csv.meta));
+    let removal = |meta: &crate::Meta| if meta.is_labelled_for(&csv.meta) { Write::delete(meta) } else { None };
     targets
         .filter_map(|target| match target.kind {
             // These predate the label by which their kinds are watched.

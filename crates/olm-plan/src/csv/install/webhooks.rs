@@ -162,7 +162,11 @@ impl Installer<'_> {
             side_effects: description.side_effects.unwrap_or_default(),
             timeout_seconds: description.timeout_seconds,
             admission_review_versions: description.admission_review_versions,
-            reinvocation_policy: description.reinvocation_policy.filter(|_| description.type_ == WebhookType::Mutating),
+            reinvocation_policy: if description.type_ == WebhookType::Mutating {
+                description.reinvocation_policy
+            } else {
+                None
+            },
             client_config: WebhookClientConfig { service: Some(service), ca_bundle, url: None },
             ..MutatingWebhook::default()
         }

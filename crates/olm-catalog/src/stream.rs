@@ -1,15 +1,17 @@
 //! Splits a file into its JSON values or YAML documents, holding little more than one of them at a time.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::io::{self, Read};
 use std::sync::LazyLock;
 
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use regex::bytes::{Regex, RegexBuilder};
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
-use crate::limits;
 use crate::yaml::{self, Texts};
+use crate::{Error, limits};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 /// An object that the end of a chunk cuts is parsed twice, so a chunk holds a dozen ordinary bundles.
@@ -28,6 +30,25 @@ static PACKAGE_FIELD: LazyLock<Regex> =
 #[expect(clippy::unwrap_used, reason = "the patterns are constants, and the tests compile each")]
 pub(crate) fn pattern(pattern: &str) -> Regex {
     RegexBuilder::new(pattern).unicode(false).build().unwrap()
+}
+
+/// Reads a file of Kubernetes objects as people save it: JSON or YAML, with any number of documents.
+pub fn documents(name: &str, file: impl Read) -> Result<Vec<Value>, Error> {
+    let mut stream = Stream::new(file, yaml::KUBERNETES_TEXTS);
+    let mut values = Vec::new();
+    let mut read_bytes = 0;
+    while let Some(object) = stream.next().map_err(|source| Error::Read { path: name.to_owned(), source })? {
+        let Object { line, json, bytes, .. } = object;
+        let malformed = |line, cause: &dyn fmt::Display| Error::Malformed(format!("{name}:{line}: {cause}"));
+        read_bytes += bytes;
+        if read_bytes > limits::OBJECT_BYTES {
+            return Err(malformed(line, &format!("past the limit of {} MiB", limits::OBJECT_BYTES / limits::MIB)));
+        }
+        let json = json.map_err(|broken| malformed(line, &broken.message))?;
+        values.push(serde_json::from_str(&json).map_err(|error| malformed(line, &error))?);
+    }
+    values.retain(|value: &Value| !value.is_null());
+    Ok(values)
 }
 
 /// One value or document.

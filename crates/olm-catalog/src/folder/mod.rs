@@ -1,5 +1,7 @@
 //! Finds the files of a catalog on the disk.
 
+mod ignored;
+
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -9,10 +11,10 @@ use encoding_rs_io::DecodeReaderBytes;
 use ignore::{DirEntry, WalkBuilder};
 use regex::bytes::Regex;
 
-use super::Reader;
-use super::ignored::{self, Ignored};
-use super::stream::pattern;
+use self::ignored::Ignored;
+use crate::files::Reader;
 use crate::problem::Origin;
+use crate::stream::pattern;
 use crate::{Catalog, Error, Impact, Keep, config_map, limits};
 
 /// How much [`is_catalog`] reads before it says no.

@@ -26,6 +26,7 @@ mod kinds;
 mod limits;
 mod metadata;
 mod need;
+mod range;
 pub mod schema;
 mod source;
 mod yaml;
@@ -35,8 +36,8 @@ pub use container_image::RegistryOptions;
 pub use finding::{Finding, Severity};
 pub use kinds::{KINDS, Kind};
 pub use need::Need;
+pub use range::{InvalidRange, Range};
 pub use source::{Files, LoadError, Source};
-pub use versions::{InvalidRange, Range};
 
 /// What reading a bundle gave.
 #[derive(Debug)]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use versions::Range;
+use crate::Range;
 
 /// Something that has to be on the cluster before a bundle can run.
 #[derive(Clone, Debug, PartialEq, Eq)]

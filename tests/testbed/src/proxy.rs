@@ -32,8 +32,6 @@ use crate::{Cluster, client, pki};
 pub enum Mishap {
     /// It is answered with this status and never forwarded.
     Refused(u16),
-    /// It is answered as if an admission webhook had denied it with this status, and never forwarded.
-    Denied(u16),
     /// It is forwarded late.
     Delayed(Duration),
     /// It is neither forwarded nor answered, and the connection stays open until [`Proxy::clear`].
@@ -47,6 +45,9 @@ pub enum Mishap {
 }
 
 /// Decides what happens to a request, given its method, path and body.
+const REFUSAL: &str = "refused by the test's proxy";
+const DENIAL: &str = r#"admission webhook "proxy.example.com" denied the request: not today"#;
+
 type Weather = Box<dyn FnMut(&Method, &str, &str) -> Option<Mishap> + Send>;
 
 /// The proxy. It runs on the current runtime until it is dropped.
@@ -60,6 +61,8 @@ pub struct Proxy {
 struct Shared {
     upstream: kube::Client,
     weather: Mutex<Weather>,
+    /// The message of each refusal.
+    refusal: Mutex<&'static str>,
     /// How many more writes may pass, if there is a limit.
     writes_left: Mutex<Option<u32>>,
     exhausted: Notify,
@@ -78,6 +81,7 @@ impl Cluster {
         let shared = Arc::new(Shared {
             upstream: client(&self.kubeconfig_for(user)?).await?,
             weather: Mutex::new(Box::new(|_, _, _| None)),
+            refusal: Mutex::new(REFUSAL),
             writes_left: Mutex::default(),
             exhausted: Notify::new(),
             cut: watch::Sender::new(()),
@@ -100,6 +104,14 @@ impl Proxy {
     /// As [`set_weather`](Self::set_weather), but also given the body, which alone names an object to be created.
     pub fn set_weather_by_body(&self, weather: impl FnMut(&Method, &str, &str) -> Option<Mishap> + Send + 'static) {
         *self.shared.weather.lock() = Box::new(weather);
+        *self.shared.refusal.lock() = REFUSAL;
+    }
+
+    /// Answers the requests that `matches` picks as if an admission webhook had denied them with this status.
+    pub fn deny(&self, code: u16, matches: impl Fn(&Method, &str) -> bool + Send + 'static) {
+        *self.shared.refusal.lock() = DENIAL;
+        *self.shared.weather.lock() =
+            Box::new(move |method, path, _| matches(method, path).then_some(Mishap::Refused(code)));
     }
 
     /// How many requests have met a mishap so far.
@@ -156,10 +168,7 @@ impl Shared {
         let mishap = self.weather.lock()(&head.method, head.uri.path(), &String::from_utf8_lossy(&body));
         self.mishaps.fetch_add(mishap.is_some().into(), Ordering::Relaxed);
         match mishap {
-            Some(Mishap::Refused(code)) => return refusal(code, "refused by the test's proxy"),
-            Some(Mishap::Denied(code)) => {
-                return refusal(code, r#"admission webhook "proxy.example.com" denied the request: not today"#);
-            }
+            Some(Mishap::Refused(code)) => return refusal(code, *self.refusal.lock()),
             Some(Mishap::Delayed(delay)) => sleep(delay).await,
             Some(Mishap::Stalled) => {
                 self.cleared.subscribe().changed().await?;

@@ -62,7 +62,7 @@ fn plain(read: &olm_bundle::Bundle) -> anyhow::Result<Bundle> {
     for need in &read.needs {
         bundle.needs.push(match need {
             olm_bundle::Need::Api { api_version, kind } => Need::Api(Api::new(api_version, kind)),
-            olm_bundle::Need::Package { name, range } => Need::Package(name.clone(), range.clone()),
+            olm_bundle::Need::Package { name, range } => Need::Package(name.clone(), range.clone().into()),
         });
     }
     Ok(bundle)

@@ -22,9 +22,7 @@ async fn denied_installs(cluster: &Cluster, proxy: &Proxy) -> Result<()> {
     for code in [404, 409, 429] {
         let app = &format!("denied-{code}");
         cluster.tenant(app).await?;
-        proxy.set_weather(move |method, path| {
-            (method == Method::POST && path.ends_with("/deployments")).then_some(Mishap::Denied(code))
-        });
+        proxy.deny(code, |method, path| method == Method::POST && path.ends_with("/deployments"));
         let name = cluster.submit(app, olm::csv(app, "1.0.0")).await?;
         let csv = cluster.wait_phase(app, &name, "Failed").await?;
         assert!(message(&csv).contains("denied the request: not today"), "{code}: {}", message(&csv));
@@ -39,9 +37,7 @@ async fn denied_delete(cluster: &Cluster, proxy: &Proxy) -> Result<()> {
     cluster.tenant("sticky").await?;
     let rules = json!([{"verbs": ["get"], "apiGroups": [""], "resources": ["nodes"]}]);
     let name = cluster.install("sticky", olm::csv("sticky", "1.0.0").cluster_rules(rules)).await?;
-    proxy.set_weather(|method, path| {
-        (method == Method::DELETE && path.contains("/clusterroles/")).then_some(Mishap::Denied(404))
-    });
+    proxy.deny(404, |method, path| method == Method::DELETE && path.contains("/clusterroles/"));
     cluster.delete(kind::CSV, "sticky", &name).await?;
     warning(cluster, "sticky", "WriteRefused", "cannot delete ClusterRole").await?;
     proxy.clear();

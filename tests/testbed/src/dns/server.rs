@@ -47,8 +47,6 @@ pub enum Fault {
     DropsTcp,
     /// It goes on serving the zone as it was when this was set.
     Stale,
-    /// It answers SERVFAIL for cluster names that it lacks, as CoreDNS does while it cannot list endpoints.
-    Unsynced,
     /// It answers every name with an address that is not the Service's.
     WrongAddress,
     /// It answers SERVFAIL for names outside the cluster.
@@ -69,6 +67,7 @@ struct State {
     /// Where queries go instead, each to the next in turn.
     backends: Vec<Arc<Mutex<State>>>,
     fault: Fault,
+    lacks_endpoints: bool,
     frozen: BTreeMap<String, IpAddr>,
     first_port: Option<u16>,
     /// How often each name was asked for, and whether over UDP.
@@ -109,6 +108,11 @@ impl Server {
         let mut state = self.state.lock();
         let records = state.zone.0.lock().clone();
         (state.fault, state.frozen, state.first_port) = (fault, records, None);
+    }
+
+    /// Makes it answer SERVFAIL for the cluster names that it lacks, as CoreDNS does while it cannot list endpoints.
+    pub fn lose_endpoints(&self) {
+        self.state.lock().lacks_endpoints = true;
     }
 
     /// How often it has been asked for each name.
@@ -184,7 +188,7 @@ impl State {
             (Fault::NoForwarding, false) => Err(ResponseCode::ServFail),
             (Fault::WrongAddress, _) | (_, false) => Ok(ELSEWHERE),
             (Fault::Stale, true) => self.frozen.get(&text).copied().ok_or(ResponseCode::NXDomain),
-            (Fault::Unsynced, true) => self.zone.0.lock().get(&text).copied().ok_or(ResponseCode::ServFail),
+            (_, true) if self.lacks_endpoints => self.zone.0.lock().get(&text).copied().ok_or(ResponseCode::ServFail),
             (_, true) => self.zone.0.lock().get(&text).copied().ok_or(ResponseCode::NXDomain),
         };
         match address {

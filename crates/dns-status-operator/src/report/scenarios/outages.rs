@@ -112,7 +112,7 @@ async fn a_dead_upstream_is_said_once_and_a_deaf_replica_is_no_forwarding_fault(
 #[tokio::test]
 async fn a_replica_that_denies_no_name_has_lost_its_endpoints() {
     let mut live = Live::start("").await;
-    live.replicas[1].set(Fault::Unsynced);
+    live.replicas[1].lose_endpoints();
     live.outlast_the_delay().await;
     live.world.says(DEGRADED, True, "Records_Incomplete", &["pod dns-2", "endpoints"]);
     let writes = live.world.writes;

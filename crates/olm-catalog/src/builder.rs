@@ -182,7 +182,9 @@ impl Builder {
 
     pub fn finish(mut self) -> Result<Catalog, Error> {
         self.count(0)?;
-        let Self { format, keep, drafts, mut store, mut problems, .. } = self;
+        let Self { format, keep, drafts, mut store, mut problems, texts, properties, recent, .. } = self;
+        // The packages can then take the place of these tables.
+        drop((texts, properties, recent));
         let mut packages: Vec<_> = drafts.into_iter().map(|(name, it)| join(name, it, format, &mut problems)).collect();
         if keep == Keep::Listings && format == Format::Files {
             store = listings_only(&mut packages, &store)?;

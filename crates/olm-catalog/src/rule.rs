@@ -67,7 +67,7 @@ impl Rule {
         if text.len() > limits::RULE_BYTES {
             return Err(format!("the CEL rule is longer than the limit of {} bytes", limits::RULE_BYTES));
         }
-        on_large_stack(|| Self::parse(text)).map_err(|error| format!("cannot start the parser: {error}"))?
+        on_large_stack(|| Self::parse(text))
     }
 
     fn parse(text: &str) -> Result<Self, String> {

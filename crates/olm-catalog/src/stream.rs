@@ -89,7 +89,9 @@ pub(crate) struct Stream<R> {
 impl<R: Read> Stream<R> {
     pub fn new(file: R, texts: Texts) -> Self {
         let file = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-        Self { file, texts, buffer: Vec::new(), start: 0, line: 1, is_drained: false, is_json: None }
+        // Only the part that gets used takes memory, and all of that goes back to the system with the stream.
+        let buffer = Vec::with_capacity(limits::OBJECT_BYTES);
+        Self { file, texts, buffer, start: 0, line: 1, is_drained: false, is_json: None }
     }
 
     /// The next object. One that does not parse is passed over, so the stream can go on after it.
@@ -202,7 +204,6 @@ impl<R: Read> Stream<R> {
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
         }
         let wanted = self.buffer.len().max(CHUNK).min(limits::OBJECT_BYTES - self.buffer.len());
-        self.buffer.reserve_exact(wanted);
         self.is_drained = self.file.by_ref().take(wanted as u64).read_to_end(&mut self.buffer)? < wanted;
         Ok(())
     }

@@ -70,25 +70,18 @@ pub(crate) struct Invalid {
 
 /// Reads one document.
 pub(crate) fn parse(text: &str, texts: Texts) -> Result<Document, Invalid> {
-    let parsed = on_large_stack(|| deserialize(text, texts));
-    parsed.map_err(|error| Invalid { line: None, message: format!("cannot start the parser: {error}") })?.map_err(
-        |error| {
-            let cause = error.render_with_formatter(&UserMessageFormatter);
-            // The position is within the document, which would mislead beside the line within the file.
-            let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
-            let message = match error {
-                serde_saphyr::Error::Budget { .. } => {
-                    format!(
-                        "past the limits of {} levels of nesting and {} values: {cause}",
-                        limits::DEPTH,
-                        limits::NODES
-                    )
-                }
-                _ => format!("invalid YAML: {cause}"),
-            };
-            Invalid { line: error.location().and_then(|at| u32::try_from(at.line()).ok()), message }
-        },
-    )
+    on_large_stack(|| deserialize(text, texts)).map_err(|error| {
+        let cause = error.render_with_formatter(&UserMessageFormatter);
+        // The position is within the document, which would mislead beside the line within the file.
+        let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
+        let message = match error {
+            serde_saphyr::Error::Budget { .. } => {
+                format!("past the limits of {} levels of nesting and {} values: {cause}", limits::DEPTH, limits::NODES)
+            }
+            _ => format!("invalid YAML: {cause}"),
+        };
+        Invalid { line: error.location().and_then(|at| u32::try_from(at.line()).ok()), message }
+    })
 }
 
 fn options() -> Options {

@@ -128,8 +128,9 @@ impl Object<'_> {
         if let Some(first) = self.builder.draft(self.package).channels.get(&name) {
             return Err(format!("it is defined twice; the first is at {}", first.origin).into());
         }
-        let (mut entries, mut names) = (Vec::new(), HashSet::new());
-        for fields in self.fields.objects("entries")? {
+        let listed = self.fields.objects("entries")?;
+        let (mut entries, mut names) = (Vec::with_capacity(listed.len()), HashSet::new());
+        for fields in listed {
             let name = fields.name("name").map_err(|cause| format!("in an entry, {cause}"))?;
             let within = |cause| format!("in the entry {name}, {cause}");
             let (replaces, skip_range) =

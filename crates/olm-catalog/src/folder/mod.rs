@@ -2,6 +2,7 @@
 
 mod ignored;
 
+use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -20,6 +21,9 @@ use crate::{Catalog, Error, Impact, Keep, config_map, limits};
 /// How much [`is_catalog`] reads before it says no.
 const SNIFFED_FILES: usize = 50;
 const SNIFFED_BYTES: u64 = 16 << 20;
+
+/// Files are ordered by their size in steps of this, so that small ones stay in the order of their names.
+const LARGE_STEP: u64 = 256 << 10;
 
 static SCHEMA_FIELD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?:(?m:^)schema|"schema")\s*:\s*["']?olm\.(?:package|channel|bundle|deprecations)\b"#));
@@ -42,7 +46,12 @@ impl Catalog {
             return reader.finish();
         }
 
-        for within in files_in(path, name)? {
+        // The allocator keeps what parsing a large file has freed. If those come first, the rest of the catalog fills it.
+        let mut files = files_in(path, name)?;
+        files.sort_by_cached_key(|within| {
+            Reverse(fs::metadata(path.join(within)).map_or(0, |it| it.len() / LARGE_STEP))
+        });
+        for within in files {
             let file = path.join(&within);
             let name = Path::new(name).join(within).display().to_string();
             // Opening a pipe would wait for ever.

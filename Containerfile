@@ -6,9 +6,10 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
-# Naming the target keeps the flag away from procedural macros, which cannot be static.
+# Naming the target keeps the flags away from procedural macros, which cannot be static. xtask/src/image.rs explains them.
 RUN target="$(rustc --print host-tuple)" \
- && RUSTFLAGS=-Ctarget-feature=+crt-static \
+ && RUSTFLAGS="-Ctarget-feature=+crt-static -Csymbol-mangling-version=v0 \
+      -Clink-arg=-T -Clink-arg=/src/xtask/commands-last.ld -Clink-arg=-Wl,-z,pack-relative-relocs" \
     cargo build --release --locked --target "$target" --package olm-operator --package dns-status-operator \
  && for name in olm-operator dns-status-operator; do \
       install -D "target/$target/release/$name" "/out/$name/bin/$name" \

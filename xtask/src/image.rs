@@ -1,6 +1,6 @@
 //! `cargo xtask image`: one static, non-root, reproducible image per operator.
 
-use std::{env, fs, path::PathBuf};
+use std::{env, fs, path::PathBuf, process::Command};
 
 use anyhow::{Context, Result, bail, ensure};
 use docker_credential::{CredentialRetrievalError, DockerCredential};
@@ -86,7 +86,18 @@ pub fn build_static() -> Result<PathBuf> {
     let target = format!("{}-unknown-linux-gnu", env::consts::ARCH);
     let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")));
     let cargo_home = cargo_home.context("set HOME or CARGO_HOME")?;
-    let flags = format!("-Ctarget-feature=+crt-static\x1f--remap-path-prefix={}=/cargo", cargo_home.display());
+    let mut flags = vec![
+        "-Ctarget-feature=+crt-static".to_owned(),
+        format!("--remap-path-prefix={}=/cargo", cargo_home.display()),
+        // The linker script goes by the crates in a function's name, and only this scheme names those of its types.
+        "-Csymbol-mangling-version=v0".to_owned(),
+        "-Clink-arg=-T".to_owned(),
+        format!("-Clink-arg={}", paths::workspace("xtask/commands-last.ld").display()),
+    ];
+    let glibc = Command::new("getconf").arg("GNU_LIBC_VERSION").output().context("starting getconf")?;
+    if reads_packed_relocations(&String::from_utf8_lossy(&glibc.stdout)) {
+        flags.push("-Clink-arg=-Wl,-z,pack-relative-relocs".to_owned());
+    }
     // A folder of its own, so that other builds neither wait for this one nor undo it.
     let folder = paths::target("static")?;
     cargo::run(
@@ -95,9 +106,16 @@ pub fn build_static() -> Result<PathBuf> {
             .args(OPERATORS.map(|name| format!("--package={name}")))
             .arg("--target-dir")
             .arg(&folder)
-            .env("CARGO_ENCODED_RUSTFLAGS", flags),
+            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")),
     )?;
     Ok(folder.join(target).join("release"))
+}
+
+/// Packed relocations save most of a MiB of memory, but a program that has an older glibc in it would crash on them.
+fn reads_packed_relocations(glibc: &str) -> bool {
+    let numbers: Vec<u32> =
+        glibc.trim().trim_start_matches("glibc ").split('.').map_while(|n| n.parse().ok()).collect();
+    numbers >= vec![2, 36]
 }
 
 fn destination(registry: &str, name: &str) -> Result<Reference> {
@@ -134,6 +152,14 @@ fn credentials(reference: &Reference) -> Result<RegistryAuth> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn relocations_are_packed_only_for_a_glibc_that_reads_them() {
+        for (glibc, packed) in [("glibc 2.35\n", false), ("glibc 2.36\n", true), ("glibc 2.41.9000", true), ("", false)]
+        {
+            assert_eq!(reads_packed_relocations(glibc), packed, "{glibc}");
+        }
+    }
 
     #[test]
     fn the_olm_image_has_authorities_to_pull_with() -> Result<()> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use kube::Client;
-use olm_api::csv::ClusterServiceVersion;
+use olm_api::{csv::ClusterServiceVersion, validity};
 use olm_install::Api;
 
 use super::Cluster;
@@ -26,9 +26,10 @@ pub struct Connection {
 }
 
 pub fn namespace_name(text: &str) -> Result<String, &'static str> {
-    let allowed = text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-    let fits = allowed && (1..=63).contains(&text.len()) && text.trim_matches('-') == text;
-    fits.then(|| text.to_owned()).ok_or("a namespace is up to 63 lowercase letters, digits and inner hyphens")
+    if !validity::is_dns_label(text) {
+        return Err("a namespace is up to 63 lowercase letters, digits and inner hyphens");
+    }
+    Ok(text.to_owned())
 }
 
 impl Connection {

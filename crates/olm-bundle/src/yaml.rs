@@ -1,10 +1,10 @@
 //! YAML and JSON as Kubernetes reads them, and the way back from a value to its line.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::{Arc, OnceLock};
-use std::{fmt, thread};
 
-use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, Spanned, UserMessageFormatter};
 
@@ -40,14 +40,8 @@ pub fn parse(name: String, bytes: &[u8]) -> Result<Vec<(Value, Place)>, Finding>
 }
 
 /// The parser recurses with large frames, so it gets a stack on which the depth limit comes first.
-fn documents<T: DeserializeOwned + Send>(text: &str) -> Result<Vec<T>, serde_saphyr::Error> {
-    thread::scope(|scope| {
-        let parser = thread::Builder::new().stack_size(16 << 20).spawn_scoped(scope, || deserialize(text));
-        parser
-            .map_err(<serde_saphyr::Error as de::Error>::custom)?
-            .join()
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, serde_saphyr::Error> {
+    stacker::grow(16 << 20, || deserialize(text))
 }
 
 fn deserialize<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, serde_saphyr::Error> {

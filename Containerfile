@@ -16,7 +16,9 @@ RUN target="$(rustc --print host-tuple)" \
       && install -D -m 644 LICENSE "/out/$name/licenses/LICENSE" || exit 1; \
     done \
  && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /out/olm-operator/etc/ssl/certs/ca-certificates.crt \
- && ln -s olm-operator /out/olm-operator/bin/olm
+ && for name in olm catalog package-server opm configmap-server cpb copy-content cp; do \
+      ln -s olm-operator "/out/olm-operator/bin/$name" || exit 1; \
+    done
 
 FROM scratch AS dns-status-operator
 COPY --from=build /out/dns-status-operator /

@@ -18,6 +18,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let sets = [
         (olm_api::crds(), &["deploy/crds/olm", "charts/olm-operator/files/crds"][..]),
+        (olm_api::catalog_crds(), &["deploy/crds/olm/catalog", "charts/olm-operator/files/catalog-crds"]),
         (dns_api::crds(), &["deploy/crds/dns", "charts/dns-status-operator/files/crds"]),
         // In no chart: other software takes these for the sign of OpenShift.
         (dns_api::openshift_crds(), &["deploy/crds/openshift"]),
@@ -27,7 +28,10 @@ pub fn run(args: &Args) -> Result<()> {
     for (crds, folders) in sets {
         for folder in folders.iter().map(workspace) {
             for entry in fs::read_dir(&folder).into_iter().flatten() {
-                wanted.insert(entry?.path(), None);
+                let path = entry?.path();
+                if path.is_file() {
+                    wanted.insert(path, None);
+                }
             }
             for crd in &crds {
                 let yaml = format!("{HEADER}{}", serde_saphyr::to_string(crd)?);

@@ -14,7 +14,10 @@ const OPERATORS: [&str; 2] = ["olm-operator", "dns-status-operator"];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The first place where a TLS library looks for the system's authorities.
 const CA_FILE: &str = "/etc/ssl/certs/ca-certificates.crt";
-const MAX_BYTES: usize = 12_000_000;
+const MAX_BYTES: usize = 15_000_000;
+/// The commands in upstream's three Deployments, and those of registry pods and unpack Jobs.
+const OTHER_NAMES: [&str; 8] =
+    ["olm", "catalog", "package-server", "opm", "configmap-server", "cpb", "copy-content", "cp"];
 
 #[derive(clap::Args, Default)]
 pub struct Args {
@@ -59,8 +62,10 @@ fn assemble(name: &str, binary: PathBuf) -> Result<Image> {
         .label("org.opencontainers.image.licenses", env!("CARGO_PKG_LICENSE"))
         .compressed();
     if name == "olm-operator" {
-        // The command in upstream's Deployment.
-        recipe = recipe.link("/bin/olm", name).data(CA_FILE, public_authorities());
+        for other_name in OTHER_NAMES {
+            recipe = recipe.link(&format!("/bin/{other_name}"), name);
+        }
+        recipe = recipe.data(CA_FILE, public_authorities());
     }
     recipe.build()
 }

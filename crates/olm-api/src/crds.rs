@@ -1,4 +1,4 @@
-//! The CustomResourceDefinitions of the six kinds.
+//! The CustomResourceDefinitions of every kind.
 
 use std::any::TypeId;
 
@@ -6,23 +6,37 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use k8s_openapi::{NamespaceResourceScope, Resource};
 use serde_json::{Value, json};
 
+use crate::catalog_source::CatalogSource;
 use crate::condition::OperatorCondition;
 use crate::config::OlmConfig;
 use crate::csv::ClusterServiceVersion;
 use crate::group::OperatorGroup;
+use crate::install_plan::InstallPlan;
 use crate::operator::Operator;
 use crate::subscription::Subscription;
 use crate::{GROUP, schema};
 
 /// The CRDs of ClusterServiceVersion, OLMConfig, OperatorCondition, OperatorGroup, Operator and Subscription.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    [cluster_service_versions(), olm_configs(), operator_conditions(), operator_groups(), operators(), subscriptions()]
-        .into_iter()
-        .map(|crd| {
-            #[expect(clippy::expect_used, reason = "no input reaches this, and every test of the CRDs runs it")]
-            serde_json::from_value(crd).expect("the derived schemas fit a CRD")
-        })
-        .collect()
+    let all = [
+        cluster_service_versions(),
+        olm_configs(),
+        operator_conditions(),
+        operator_groups(),
+        operators(),
+        subscriptions(),
+    ];
+    all.into_iter().map(typed).collect()
+}
+
+/// The CRDs of CatalogSource and InstallPlan, which only the catalog and package roles need.
+pub fn catalog_crds() -> Vec<CustomResourceDefinition> {
+    [catalog_sources(), install_plans()].into_iter().map(typed).collect()
+}
+
+fn typed(crd: Value) -> CustomResourceDefinition {
+    #[expect(clippy::expect_used, reason = "no input reaches this, and every test of the CRDs runs it")]
+    serde_json::from_value(crd).expect("the derived schemas fit a CRD")
 }
 
 /// The OpenAPI schema of ClusterServiceVersion, for checking one without a cluster.
@@ -39,6 +53,31 @@ fn cluster_service_versions() -> Value {
         ("Phase", ".status.phase"),
     ];
     crd::<ClusterServiceVersion>(&["csv", "csvs"], &columns, [("v1alpha1", csv_schema())])
+}
+
+fn catalog_sources() -> Value {
+    let columns = [
+        ("Display", ".spec.displayName"),
+        ("Type", ".spec.sourceType"),
+        ("Publisher", ".spec.publisher"),
+        ("Age", ".metadata.creationTimestamp"),
+    ];
+    let schema = schema::of_kind::<CatalogSource>(&["metadata", "spec"]);
+    let mut crd = crd::<CatalogSource>(&["catsrc"], &columns, [("v1alpha1", schema)]);
+    crd["spec"]["versions"][0]["additionalPrinterColumns"][3]["type"] = json!("date");
+    crd
+}
+
+fn install_plans() -> Value {
+    let columns = [
+        ("CSV", ".spec.clusterServiceVersionNames[0]"),
+        ("Approval", ".spec.approval"),
+        ("Approved", ".spec.approved"),
+    ];
+    let schema = schema::of_kind::<InstallPlan>(&["metadata", "spec"]);
+    let mut crd = crd::<InstallPlan>(&["ip"], &columns, [("v1alpha1", schema)]);
+    crd["spec"]["versions"][0]["additionalPrinterColumns"][2]["type"] = json!("boolean");
+    crd
 }
 
 fn olm_configs() -> Value {

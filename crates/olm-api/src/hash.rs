@@ -85,6 +85,41 @@ pub fn webhook_hash(webhook: &WebhookDescription) -> String {
     base62_sha224(json.end() + "\n")
 }
 
+/// The `olm.pod-spec-hash` of a registry pod's spec, or the `olm.service-spec-hash` of its Service's. The spec must
+/// hold just the fields that Go would write.
+pub fn spec_hash(spec: &Value) -> String {
+    base62_sha224(spec_json(spec, false) + "\n")
+}
+
+/// The fields of those specs and of all that they contain. No two of Go's types order a pair of them differently, so
+/// one list serves for all.
+const SPEC_FIELDS: &str = "name image command args ports env resources volumeMounts livenessProbe readinessProbe \
+    startupProbe terminationMessagePolicy imagePullPolicy volumes initContainers containers nodeSelector \
+    serviceAccountName securityContext imagePullSecrets affinity tolerations priorityClassName \
+    port service targetPort selector grpc initialDelaySeconds timeoutSeconds periodSeconds failureThreshold \
+    capabilities runAsUser runAsNonRoot readOnlyRootFilesystem allowPrivilegeEscalation seccompProfile \
+    key operator value values effect tolerationSeconds nodeAffinity podAffinity podAntiAffinity \
+    requiredDuringSchedulingIgnoredDuringExecution weight matchLabels matchExpressions \
+    labelSelector namespaces topologyKey namespaceSelector matchLabelKeys";
+
+fn spec_json(value: &Value, is_map: bool) -> String {
+    match value {
+        Value::Array(items) => list(items, |item| spec_json(item, false)),
+        Value::Object(fields) => {
+            let place = |key: &str| SPEC_FIELDS.split_whitespace().position(|field| !is_map && field == key);
+            let mut fields: Vec<_> = fields.iter().collect();
+            fields.sort_by_key(|(key, _)| (place(key).unwrap_or(usize::MAX), *key));
+            let mut json = GoStruct::new();
+            for (key, value) in fields {
+                let is_map = matches!(key.as_str(), "nodeSelector" | "matchLabels" | "selector");
+                json = json.raw(key, Some(spec_json(value, is_map)));
+            }
+            json.end()
+        }
+        scalar => go_json(scalar),
+    }
+}
+
 /// A rule as Go writes it, which is also how `status.requirementStatus` quotes it.
 pub fn rule_json(rule: &PolicyRule) -> String {
     GoStruct::new()
@@ -132,6 +167,13 @@ fn list<T>(items: &[T], json: impl Fn(&T) -> String) -> String {
     format!("[{}]", items.iter().map(json).collect::<Vec<_>>().join(","))
 }
 
+/// JSON with the escapes that Go adds.
+fn go_json(value: impl Serialize) -> String {
+    [('<', r"\u003c"), ('>', r"\u003e"), ('&', r"\u0026"), ('\u{2028}', r"\u2028"), ('\u{2029}', r"\u2029")]
+        .iter()
+        .fold(json!(value).to_string(), |json, (plain, escaped)| json.replace(*plain, escaped))
+}
+
 /// A JSON object whose fields stay in the order given.
 struct GoStruct(Vec<String>);
 
@@ -142,11 +184,7 @@ impl GoStruct {
 
     /// A field that is always written.
     fn field(self, name: &str, value: impl Serialize) -> Self {
-        let json =
-            [('<', r"\u003c"), ('>', r"\u003e"), ('&', r"\u0026"), ('\u{2028}', r"\u2028"), ('\u{2029}', r"\u2029")]
-                .iter()
-                .fold(json!(value).to_string(), |json, (plain, escaped)| json.replace(*plain, escaped));
-        self.raw(name, Some(json))
+        self.raw(name, Some(go_json(value)))
     }
 
     /// An `omitempty` field.

@@ -13,6 +13,7 @@
 //! # Ok::<(), serde_json::Error>(())
 //! ```
 
+pub mod catalog_source;
 pub mod certificates;
 pub mod condition;
 pub mod config;
@@ -20,6 +21,7 @@ mod crds;
 pub mod csv;
 pub mod group;
 pub mod hash;
+pub mod install_plan;
 mod kind;
 pub mod names;
 pub mod operator;
@@ -30,7 +32,7 @@ mod targets;
 mod times;
 pub mod validity;
 
-pub use crds::{crds, csv_schema};
+pub use crds::{catalog_crds, crds, csv_schema};
 pub use targets::Targets;
 
 /// The API group of every kind in this crate.

@@ -51,6 +51,20 @@ pub const ALONGSIDE_PREFIX: &str = "operatorframework.io/installed-alongside-";
 pub const CA_HASH: &str = "olmcahash";
 /// Annotation, with the value `true`, on a ClusterServiceVersion that the controller is to leave as it is.
 pub const PAUSED: &str = "steward.dev/paused";
+/// Annotation on a Subscription: a version or range to go to and stay in.
+pub const VERSION: &str = "steward.dev/version";
+/// Annotation on a Subscription, with the value `true`: a lower [`VERSION`] rolls the operator back.
+pub const ALLOW_DOWNGRADE: &str = "steward.dev/allow-downgrade";
+/// Annotation on a Subscription, with the value `true`: a newer version is installed even if no upgrade leads there.
+pub const ALLOW_JUMP: &str = "steward.dev/allow-jump";
+/// Annotation on a Subscription, with the value `own`: its plans are its own, and so is their approval.
+pub const APPROVAL: &str = "steward.dev/approval";
+/// Annotation on a Subscription, with the value `uninstall`: deleting it removes the operator.
+pub const ON_DELETE: &str = "steward.dev/on-delete";
+/// Starts the label [`installed_for`].
+pub const INSTALLED_FOR_PREFIX: &str = "installed.steward.dev/";
+/// Annotation on a Subscription that a plan has created for a dependency: the plan's name.
+pub const GENERATED_BY: &str = "olm.generated-by";
 /// kubectl's annotation, which copies leave out.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// The key of a certificate Secret that holds the CA's certificate.
@@ -117,6 +131,12 @@ pub fn operator(package: &str, namespace: &str) -> String {
 /// The label on every part of a package in a namespace.
 pub fn component_label(package: &str, namespace: &str) -> String {
     format!("{COMPONENT_LABEL_PREFIX}{}", operator(package, namespace))
+}
+
+/// The label on an account, role or binding that a plan has created for a package in a namespace, and that nothing
+/// owns. An object that several installs share has one for each.
+pub fn installed_for(package: &str, namespace: &str) -> String {
+    format!("{INSTALLED_FOR_PREFIX}{}", fnv(&format!("{namespace}/{package}")))
 }
 
 /// The annotation, as key and value, by which a CRD names a ClusterServiceVersion that came with it.

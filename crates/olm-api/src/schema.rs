@@ -92,6 +92,11 @@ pub fn pod_part<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
     schema
 }
 
+/// A quantity, such as `50Mi`, which may also be written as a number.
+pub fn quantity(_: &mut SchemaGenerator) -> Schema {
+    schemars::json_schema!({"anyOf": [{"type": "integer"}, {"type": "string"}], "pattern": QUANTITY, INT_OR_STRING: true})
+}
+
 pub fn deployment_spec(generator: &mut SchemaGenerator) -> Schema {
     pod_part::<DeploymentSpec>(generator)
 }

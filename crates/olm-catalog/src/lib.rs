@@ -50,6 +50,7 @@ mod rule;
 mod stack;
 mod store;
 mod stream;
+pub mod unpacked;
 mod yaml;
 
 pub use bundle::Bundle;

@@ -59,6 +59,9 @@ pub enum AnyCommand {
     /// List the images that packages or Subscriptions need, for mirroring
     #[command(after_help = catalog::images::EXAMPLES)]
     Images(catalog::images::Args),
+    /// `crds`, with those of the catalog and packages roles.
+    #[command(skip)]
+    AllCrds,
     /// One of the others.
     #[command(flatten)]
     Other(Command),
@@ -77,6 +80,7 @@ pub async fn run_any(command: AnyCommand, root: clap::Command) -> ExitCode {
             AnyCommand::Show(args) => catalog::show::run(&args).await,
             AnyCommand::Resolve(args) => catalog::resolve::run(&args).await,
             AnyCommand::Images(args) => catalog::images::run(&args).await,
+            AnyCommand::AllCrds => print_crds([olm_api::crds(), olm_api::catalog_crds()].concat()),
             AnyCommand::Other(command) => dispatch(command, root).await,
         }
     };
@@ -89,16 +93,20 @@ pub async fn run_any(command: AnyCommand, root: clap::Command) -> ExitCode {
     outcome.and_then(|()| Ok(terminal::all_printed()?)).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }
 
+fn print_crds(crds: Vec<impl serde::Serialize>) -> Result<(), Failure> {
+    crds.iter().try_for_each(|crd| {
+        terminal::print("---");
+        Ok(terminal::Format::Yaml.print(crd)?)
+    })
+}
+
 async fn dispatch(command: Command, mut root: clap::Command) -> Result<(), Failure> {
     match command {
         Command::Install(args) => install::run(&args).await,
         Command::Uninstall(args) => uninstall::run(&args).await,
         Command::Status(args) => status::run(&args).await,
         Command::Check(args) => check::run(&args).await,
-        Command::Crds => olm_api::crds().iter().try_for_each(|crd| {
-            terminal::print("---");
-            Ok(terminal::Format::Yaml.print(crd)?)
-        }),
+        Command::Crds => print_crds(olm_api::crds()),
         Command::Completions { shell } => {
             // A shell picks the script by the name that was typed, which may be `kubectl-olm`.
             let typed = std::env::args_os().next().unwrap_or_default();

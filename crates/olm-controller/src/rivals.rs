@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use olm_plan::{Index, Kind};
+use operator_runtime::is_pod_of;
 use prometheus::{IntGauge, Registry};
 use tokio::sync::{Notify, watch};
 
@@ -59,32 +60,11 @@ impl<'a> Rivals<'a> {
         }
     }
 
-    pub async fn until_none(&self) {
-        // The sender lives as long as `self`.
-        let _ = self.running.subscribe().wait_for(Vec::is_empty).await;
-    }
-
-    pub async fn until_some(&self) {
-        let _ = self.running.subscribe().wait_for(|rivals| !rivals.is_empty()).await;
+    pub fn running(&self) -> watch::Receiver<Vec<String>> {
+        self.running.subscribe()
     }
 }
 
 fn standing_by(rivals: &[String]) -> String {
     format!("another olm-operator runs as Deployment {}: scale it to zero, and this one takes over", rivals.join(", "))
-}
-
-/// A Deployment's pods are named `<deployment>-<template hash>-<suffix>`.
-fn is_pod_of(pod: &str, deployment: &str) -> bool {
-    pod.rsplitn(3, '-').nth(2) == Some(deployment)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn our_own_deployment_is_told_from_one_whose_name_begins_like_it() {
-        assert!(is_pod_of("olm-operator-5d8f7c9b4-x2k9p", "olm-operator"));
-        assert!(!is_pod_of("olm-operator-steward-5d8f7c9b4-x2k9p", "olm-operator"));
-    }
 }

@@ -22,7 +22,17 @@ use crate::{
 /// `pod` is the namespace and name of our own pod. With it, we hold still beside another `olm-operator`.
 pub async fn run(runtime: Runtime, settings: Settings, pod: Option<(String, String)>) -> anyhow::Result<()> {
     let series = queueinformer::Metrics::new(runtime.registry())?;
-    let informers = Informers::new(runtime.client(), &series, runtime.shutdown().clone());
+    run_with(runtime, &series, settings, pod).await
+}
+
+/// As [`run`], in a process whose other roles count their caches and queues in the same `series`.
+pub async fn run_with(
+    runtime: Runtime,
+    series: &queueinformer::Metrics,
+    settings: Settings,
+    pod: Option<(String, String)>,
+) -> anyhow::Result<()> {
+    let informers = Informers::new(runtime.client(), series, runtime.shutdown().clone());
     let reports = !settings.status_name.is_empty() || !settings.package_status_name.is_empty();
     let caches = Caches::start(&informers, |kind| kind != Kind::ClusterOperator || reports);
 
@@ -30,7 +40,7 @@ pub async fn run(runtime: Runtime, settings: Settings, pod: Option<(String, Stri
         let runtime = runtime.clone();
         move |token| runtime.client_for_token(token)
     });
-    let mut engine = Engine::new(clients, &series);
+    let mut engine = Engine::new(clients, series);
     let shared_settings = Arc::new(settings.clone());
     for cache in caches.iter() {
         let settings = shared_settings.clone();
@@ -54,30 +64,16 @@ pub async fn run(runtime: Runtime, settings: Settings, pod: Option<(String, Stri
 
     if runtime.shutdown().run_until_cancelled(sources.informers.synced()).await.is_some() {
         rivals.refresh();
+        let reconcile = async |stop: &_| {
+            tracing::info!("caches are synced; reconciling");
+            engine.run(&controller, stop).await;
+        };
         tokio::select! {
             biased;
             () = optional_kinds.follow() => {}
             () = rivals.follow() => {}
-            () = serve(&runtime, &rivals, &engine, &controller) => {}
+            () = runtime.while_leading(rivals.running(), reconcile) => {}
         }
     }
     Ok(())
-}
-
-/// Runs the engine for each period in which this replica leads and has no rival.
-async fn serve(runtime: &Runtime, rivals: &Rivals<'_>, engine: &Engine<CsvController>, controller: &CsvController) {
-    while runtime.shutdown().run_until_cancelled(rivals.until_none()).await.is_some() && runtime.leading().await {
-        let stop = runtime.shutdown().child_token();
-        let interruption = async {
-            tokio::select! {
-                biased;
-                () = rivals.until_some() => {}
-                () = runtime.leadership().lost() => {}
-                () = stop.cancelled() => {}
-            }
-            stop.cancel();
-        };
-        tracing::info!("caches are synced; reconciling");
-        tokio::join!(biased; interruption, engine.run(controller, &stop));
-    }
 }

@@ -42,8 +42,10 @@
 //! ```
 
 mod bundle;
+pub mod catalog;
 mod conversion;
 mod crd;
+pub mod diff;
 mod edits;
 mod facts;
 #[cfg(test)]

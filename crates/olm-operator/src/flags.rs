@@ -1,4 +1,4 @@
-//! The command line. The controller takes every flag of upstream's, spelt as there.
+//! The command line. The controller takes every flag of upstream's three processes, spelt as there.
 
 use std::{collections::BTreeSet, ffi::OsString, path::PathBuf, time::Duration};
 
@@ -7,10 +7,19 @@ use anyhow::bail;
 use clap::{Arg, ArgAction, Args, Parser, builder::BoolishValueParser};
 use operator_runtime::{ElectionArgs, ListenAddress, LogFormat, TlsFiles};
 
+use crate::{
+    catalog_flags::CatalogFlags,
+    package_flags::PackageFlags,
+    roles::{Role, Roles},
+};
+
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Flags of upstream's and of its logging library that mean nothing here.
-const IGNORED_SWITCHES: [&str; 8] = [
+const IGNORED_SWITCHES: [&str; 11] = [
+    "authentication-skip-lookup",
+    "authentication-tolerate-lookup-failure",
+    "contention-profiling",
     "profiling",
     "add_dir_header",
     "alsologtostderr",
@@ -20,7 +29,12 @@ const IGNORED_SWITCHES: [&str; 8] = [
     "skip_headers",
     "skip_log_headers",
 ];
-const IGNORED_VALUES: [&str; 8] = [
+const IGNORED_VALUES: [&str; 13] = [
+    "authentication-kubeconfig",
+    "authorization-kubeconfig",
+    "authentication-token-webhook-cache-ttl",
+    "authorization-webhook-cache-authorized-ttl",
+    "authorization-webhook-cache-unauthorized-ttl",
     "feature-gates",
     "alsologtostderrthreshold",
     "log_backtrace_at",
@@ -30,6 +44,8 @@ const IGNORED_VALUES: [&str; 8] = [
     "stderrthreshold",
     "vmodule",
 ];
+const CSV_INTERVAL: Duration = Duration::from_secs(5 * 60);
+
 /// The klog level from which Kubernetes components log for debugging.
 const DEBUG_VERBOSITY: i32 = 4;
 
@@ -66,8 +82,26 @@ pub fn subcommand_first(mut words: Vec<OsString>, root: &clap::Command) -> Vec<O
     words
 }
 
+/// The command line of one of upstream's other two programs, as ours has it.
+pub fn as_role(role: &str, mut words: Vec<OsString>, root: &clap::Command) -> Vec<OsString> {
+    // Upstream's older manifests give long flags one dash.
+    for word in &mut words {
+        let name = word.to_str().and_then(|word| word.strip_prefix('-')?.split('=').next());
+        if name.is_some_and(|name| name.len() > 1 && root.get_arguments().any(|flag| flag.get_long() == Some(name))) {
+            *word = format!("-{}", word.display()).into();
+        }
+    }
+    let mut own = vec![format!("--roles={role}").into()];
+    if role == "packages" {
+        // That program has only its secure port, where its probes and metrics are too.
+        own.extend(["--listen-address=127.0.0.1:0".into(), "--secure-port=443".into()]);
+    }
+    words.splice(1..1, own);
+    words
+}
+
 /// As in Go, a switch takes a value only after `=`.
-fn switch(flag: Arg) -> Arg {
+pub fn switch(flag: Arg) -> Arg {
     let flag = flag.action(ArgAction::Set).num_args(0..=1).require_equals(true).value_name("BOOL").required(false);
     flag.default_value("false")
         .default_missing_value("true")
@@ -84,6 +118,12 @@ fn ignored() -> impl Iterator<Item = Arg> {
 #[derive(Args)]
 #[command(next_help_heading = "Controller", mut_args = |flag| if matches!(flag.get_action(), ArgAction::SetTrue) { switch(flag) } else { flag })]
 pub struct Controller {
+    /// The jobs that this process does [default: csv]
+    #[arg(long, value_enum, value_delimiter = ',', value_name = "A,B")]
+    pub roles: Vec<Role>,
+    /// The kubeconfig to use, in place of KUBECONFIG and the pod's credentials
+    #[arg(long, value_name = "FILE", default_value = "", hide_default_value = true)]
+    kubeconfig: String,
     /// Manage only these namespaces; an empty entry means all
     #[arg(long = "watchedNamespaces", value_name = "A,B", default_value = "", hide_default_value = true)]
     watched_namespaces: String,
@@ -93,16 +133,17 @@ pub struct Controller {
     /// Annotations, by component, for the objects that it creates
     #[arg(long, value_name = "FILE")]
     annotations: Option<PathBuf>,
-    /// How often to ask for the server's version while a CSV needs a newer one
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = operator_runtime::parse_duration)]
-    interval: Duration,
+    /// How often to ask again for what nothing announces: the server's version, and the catalog at a source's address
+    /// [default: 5m for CSVs, 15m for catalogs]
+    #[arg(long, value_name = "DURATION", value_parser = operator_runtime::parse_duration)]
+    interval: Option<Duration>,
     /// On OpenShift, the ClusterOperator to report our own status in
     #[arg(long = "writeStatusName", value_name = "NAME", default_value = "", hide_default_value = true)]
     status_name: String,
     /// On OpenShift, the ClusterOperator to report the package server's status in
     #[arg(long = "writePackageServerStatusName", value_name = "NAME", default_value = "", hide_default_value = true)]
     package_status_name: String,
-    /// The namespace whose CSVs our ClusterOperator lists
+    /// The namespace whose CatalogSources all namespaces see, and whose CSVs our ClusterOperator lists [default: olm]
     #[arg(long, default_value = "", hide_default_value = true)]
     namespace: String,
     /// Where to serve probes and metrics [default: :8080, or :8443 with TLS]
@@ -131,6 +172,10 @@ pub struct Controller {
     pub version: bool,
     #[command(flatten)]
     election: ElectionArgs,
+    #[command(flatten)]
+    catalog: CatalogFlags,
+    #[command(flatten)]
+    packages: PackageFlags,
 }
 
 fn names(list: &str) -> BTreeSet<String> {
@@ -138,7 +183,7 @@ fn names(list: &str) -> BTreeSet<String> {
 }
 
 impl Controller {
-    pub fn into_settings(self) -> anyhow::Result<(operator_runtime::Settings, olm_plan::Settings)> {
+    pub fn into_settings(self) -> anyhow::Result<(operator_runtime::Settings, Roles)> {
         let path = |text: String| (!text.is_empty()).then(|| PathBuf::from(text));
         let mut process = operator_runtime::Settings::new("olm-operator", VERSION);
         process.tls = match (path(self.tls_cert), path(self.tls_key)) {
@@ -152,19 +197,49 @@ impl Controller {
         process.election = self.election;
         process.event_source = olm_api::names::EVENT_SOURCE;
 
-        let mut settings = olm_plan::Settings::default();
-        settings.watched_namespaces =
-            Some(names(&self.watched_namespaces)).filter(|names| !names.contains("")).unwrap_or_default();
-        settings.protected_namespaces = names(&self.protected_namespaces);
-        settings.annotations = self.annotations.map(AnnotationsSpec::load).transpose()?.unwrap_or_default();
-        settings.started = jiff::Timestamp::now();
-        settings.interval = self.interval.max(Duration::from_secs(1)).try_into()?;
-        settings.namespace = self.namespace;
-        settings.status_name = self.status_name;
-        settings.package_status_name = self.package_status_name;
-        settings.release_version = std::env::var("RELEASE_VERSION").unwrap_or_default();
-        settings.version = VERSION.into();
-        Ok((process, settings))
+        process.kubeconfig = path(self.kubeconfig);
+
+        let has = |role| self.roles.contains(&role) || self.roles.contains(&Role::All);
+        let has_csv = self.roles.is_empty() || has(Role::Csv);
+        let interval = self.interval.map(|interval| interval.max(Duration::from_secs(1)));
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let mut roles = Roles { pod: variable("POD_NAMESPACE").zip(variable("POD_NAME")), ..Roles::default() };
+        let release_version = variable("RELEASE_VERSION").unwrap_or_default();
+        let given = Some(self.namespace.clone()).filter(|namespace| !namespace.is_empty());
+        let global_namespace =
+            variable("GLOBAL_CATALOG_NAMESPACE").or(self.packages.global_namespace.clone()).or(given);
+        let global_namespace = global_namespace.unwrap_or_else(|| "olm".into());
+
+        roles.sources.interval = interval.unwrap_or(roles.sources.interval);
+        if has(Role::Catalog) {
+            let catalog = roles.catalog.insert(self.catalog.into_settings());
+            catalog.global_namespace.clone_from(&global_namespace);
+            (catalog.interval, catalog.pod) = (roles.sources.interval, roles.pod.clone());
+            catalog.release_version.clone_from(&release_version);
+            if !has_csv && catalog.status_name.is_empty() {
+                catalog.status_name.clone_from(&self.status_name);
+            }
+            roles.sources.follows_pods = true;
+        }
+        if has(Role::Packages) {
+            roles.tls_profile = self.packages.tls_profile()?;
+            roles.packages = Some(self.packages.into_settings(global_namespace)?);
+        }
+        if has_csv {
+            let settings = roles.csv.insert(olm_plan::Settings::default());
+            settings.watched_namespaces =
+                Some(names(&self.watched_namespaces)).filter(|names| !names.contains("")).unwrap_or_default();
+            settings.protected_namespaces = names(&self.protected_namespaces);
+            settings.annotations = self.annotations.map(AnnotationsSpec::load).transpose()?.unwrap_or_default();
+            settings.started = jiff::Timestamp::now();
+            settings.interval = interval.unwrap_or(CSV_INTERVAL).try_into()?;
+            settings.namespace = self.namespace;
+            settings.status_name = self.status_name;
+            settings.package_status_name = self.package_status_name;
+            settings.release_version = release_version;
+            settings.version = VERSION.into();
+        }
+        Ok((process, roles))
     }
 }
 

@@ -1,36 +1,65 @@
-//! A drop-in for the ClusterServiceVersion controller of Operator Lifecycle Manager v0, and its command line.
+//! A drop-in for Operator Lifecycle Manager v0, and its command line.
 
+mod catalog_flags;
 mod flags;
+mod package_flags;
+mod roles;
 
 use std::{path::Path, process::ExitCode};
 
 use anyhow::Context;
-use clap::{CommandFactory, FromArgMatches};
+use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches, value_parser};
 
-use crate::flags::{CommandLine, VERSION};
+use crate::{
+    flags::{CommandLine, VERSION},
+    roles::Role,
+};
 
 fn main() -> ExitCode {
-    let mut root = CommandLine::command();
+    let mut words: Vec<_> = std::env::args_os().collect();
+    let program =
+        words.first().and_then(|program| Path::new(program).file_stem()).unwrap_or_default().display().to_string();
+    if registry_helpers::PROGRAMS.contains(&program.as_str()) {
+        return registry_helpers::main();
+    }
+    let roles =
+        Arg::new("roles").long("roles").value_name("A,B").value_delimiter(',').value_parser(value_parser!(Role));
+    let roles = roles.help("Print those of these roles [default: csv]");
+    let mut root = CommandLine::command().mut_subcommand("crds", |crds| crds.arg(roles));
+    match program.as_str() {
+        "catalog" => words = flags::as_role("catalog", words, &root),
+        "package-server" => words = flags::as_role("packages", words, &root),
+        _ => {}
+    }
     // As a kubectl plugin it is run by people, who never mean to start a controller.
-    let program = std::env::args_os().next().unwrap_or_default();
-    if Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-olm") {
+    if program == "kubectl-olm" {
         root = root.bin_name("kubectl olm").subcommand_required(true).arg_required_else_help(true);
         root = root.mut_args(|flag| if flag.get_id() == "version" { flag } else { flag.hide(true) });
         if std::env::args_os().nth(1).is_some_and(|first| first == "--version") {
             return print_version();
         }
     }
-    let matches = root.clone().get_matches_from(flags::subcommand_first(std::env::args_os().collect(), &root));
+    let matches = root.clone().get_matches_from(flags::subcommand_first(words, &root));
     let line = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let outcome = match line.command {
+        Some(_) if matches.subcommand_matches("crds").is_some_and(wants_catalog_crds) => {
+            run_subcommand(olm_cli::AnyCommand::AllCrds, root)
+        }
         Some(command) => run_subcommand(command, root),
         None if line.controller.version => Ok(print_version()),
-        None => line.controller.into_settings().map(|(process, settings)| run_controller(process, settings)),
+        None => line
+            .controller
+            .into_settings()
+            .map(|(process, roles)| operator_runtime::run(process, async |it| roles.run(it).await)),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+fn wants_catalog_crds(crds: &ArgMatches) -> bool {
+    crds.get_many::<Role>("roles").into_iter().flatten().any(|role| *role != Role::Csv)
 }
 
 /// In upstream's two lines, which scripts parse.
@@ -48,14 +77,4 @@ fn run_subcommand(command: olm_cli::AnyCommand, root: clap::Command) -> anyhow::
     // A prompt or a name lookup that is still waiting must not hold up the exit.
     executor.shutdown_background();
     Ok(status)
-}
-
-fn run_controller(process: operator_runtime::Settings, settings: olm_plan::Settings) -> ExitCode {
-    let pod = std::env::var("POD_NAMESPACE").ok().zip(std::env::var("POD_NAME").ok());
-    operator_runtime::run(process, async |runtime| {
-        for unknown in settings.annotations.unknown_components(&olm_plan::COMPONENTS) {
-            tracing::warn!("--annotations: {unknown:?} is none of all, {}", olm_plan::COMPONENTS.join(", "));
-        }
-        olm_controller::run(runtime, settings, pod).await
-    })
 }

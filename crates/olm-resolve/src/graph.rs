@@ -10,6 +10,7 @@ use olm_catalog::{Api, Matcher, Meaning, Property, Requirement, TooCostly};
 
 use crate::installed::{Csv, Namespace, package_of};
 use crate::offers::{self, Obstacle, Offer};
+use crate::options;
 use crate::{Cause, Request, Source, Subscription};
 
 /// The most candidates that all requirements together may have, which bounds time and memory.
@@ -244,11 +245,12 @@ impl<'a> Builder<'a, '_> {
     fn add_wish(&mut self, request: &Request, subscription: &'a Subscription, installed: Option<NodeId>) {
         let csv = installed.map(|id| self.csvs[id].installed);
         let offers = offers::for_subscription(request, self.graph.sources, subscription, csv);
+        let offers = options::apply(offers, subscription, csv);
         let offered: Vec<_> = offers.candidates.iter().map(|offer| self.node_id(*offer)).collect();
         self.expand();
 
-        let mut wish =
-            Wish { subscription, installed, candidates: Vec::new(), obstacle: offers.obstacle, out_of_reach: None };
+        let (obstacle, out_of_reach) = (offers.obstacle, offers.withheld);
+        let mut wish = Wish { subscription, installed, candidates: Vec::new(), obstacle, out_of_reach };
         for id in offered {
             let node = &self.graph.nodes[id];
             match node.bar() {
@@ -266,14 +268,16 @@ impl<'a> Builder<'a, '_> {
             }
         }
         if let (Some(csv), Some(head), []) = (csv, offers.head, &offers.candidates[..])
+            && wish.out_of_reach.is_none()
             && head.entry.name() != csv.name
             && head.bundle().version().is_some_and(|version| version.cmp_precedence(&csv.version).is_gt())
         {
             let (newest, channel) = (head.entry.name(), head.channel.name());
             let message = format!(
                 "{newest} is the head of channel {channel}, but no entry there replaces or skips the installed {}; \
-                 follow a channel that has an upgrade from it, or install the operator afresh",
-                csv.name
+                 follow a channel that has an upgrade from it, or set the annotation {}=true",
+                csv.name,
+                olm_api::names::ALLOW_JUMP
             );
             wish.out_of_reach = Some((newest, message));
         }

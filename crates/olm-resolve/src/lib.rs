@@ -6,6 +6,7 @@
 //!
 //! ```text
 //! installed   which CSVs count, and whose they are
+//! options     what a pin and the other options of a Subscription leave of its candidates
 //! graph       the entries within reach, what each needs, and which exclude each other
 //! facts       that as rules for the solver, and upstream's order of choices
 //! solver      rules out the choices that lead nowhere, and finds the facts that a conflict rests on
@@ -46,6 +47,7 @@ mod hints;
 mod installed;
 mod objects;
 mod offers;
+mod options;
 mod request;
 mod resolution;
 mod search;

@@ -35,6 +35,10 @@ pub struct Offers<'a> {
     pub obstacle: Option<Obstacle>,
     /// The head of the first channel that it follows.
     pub head: Option<Offer<'a>>,
+    /// Every entry of the channels that it follows, if it has options that choose among them.
+    pub entries: Vec<Offer<'a>>,
+    /// A bundle that its options keep from it, and why.
+    pub withheld: Option<(&'a str, String)>,
 }
 
 pub fn for_subscription<'a>(
@@ -60,6 +64,9 @@ pub fn for_subscription<'a>(
         channels.sort_by_key(|channel| channel.name() != package.default_channel());
         for channel in channels {
             let offer = |entry| Offer { source, package, channel, entry };
+            if subscription.pin.is_some() || subscription.allows_jump {
+                offers.entries.extend(channel.entries().iter().map(offer));
+            }
             if !starting_csv.is_empty() {
                 // It may be skipped or off the chain, and the channel need not have an order.
                 offers
@@ -81,7 +88,7 @@ pub fn for_subscription<'a>(
 }
 
 impl Offers<'_> {
-    fn up_to(self, cause: Cause, message: String) -> Self {
+    pub fn up_to(self, cause: Cause, message: String) -> Self {
         Self { obstacle: Some(Obstacle { cause, message }), ..self }
     }
 }

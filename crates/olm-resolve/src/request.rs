@@ -148,6 +148,16 @@ pub struct Subscription {
     pub installed_csv: String,
     /// Its `status.currentCSV`.
     pub current_csv: String,
+    /// The version or range to go to and stay in, as the user typed it.
+    pub pin: Option<String>,
+    /// Whether a pin below the installed version rolls it back.
+    pub allows_downgrade: bool,
+    /// Whether a newer version is installed even if no upgrade leads there.
+    pub allows_jump: bool,
+    /// The bundles that it must not choose, each with the reason.
+    pub passed_over: BTreeMap<String, String>,
+    /// Whether it is to stay at what it has installed, whatever there is for it.
+    pub is_held: bool,
 }
 
 impl Subscription {
@@ -168,6 +178,7 @@ impl Subscription {
 impl From<&olm_api::subscription::Subscription> for Subscription {
     fn from(subscription: &olm_api::subscription::Subscription) -> Self {
         let (spec, status) = (&subscription.spec, subscription.status.as_ref());
+        let annotation = |key| subscription.metadata.annotations.as_ref()?.get(key).cloned();
         let has_source = !spec.source.is_empty() || !spec.source_namespace.is_empty();
         Self {
             name: subscription.metadata.name.clone().unwrap_or_default(),
@@ -177,6 +188,10 @@ impl From<&olm_api::subscription::Subscription> for Subscription {
             starting_csv: spec.starting_csv.clone(),
             installed_csv: status.map(|status| status.installed_csv.clone()).unwrap_or_default(),
             current_csv: status.map(|status| status.current_csv.clone()).unwrap_or_default(),
+            pin: annotation(names::VERSION),
+            allows_downgrade: annotation(names::ALLOW_DOWNGRADE).as_deref() == Some("true"),
+            allows_jump: annotation(names::ALLOW_JUMP).as_deref() == Some("true"),
+            ..Self::default()
         }
     }
 }

@@ -99,6 +99,8 @@ pub enum Cause {
     OperatorGroup,
     /// The search reached its limit.
     TooHard,
+    /// The request asked for that.
+    Held,
 }
 
 impl Cause {
@@ -107,7 +109,7 @@ impl Cause {
         match self {
             Self::Unsatisfiable => Some("ConstraintsNotSatisfiable"),
             Self::SourceUnavailable | Self::BrokenCatalog | Self::TooHard => Some("ErrorPreventedResolution"),
-            Self::UpgradeInProgress | Self::OperatorGroup => None,
+            Self::UpgradeInProgress | Self::OperatorGroup | Self::Held => None,
         }
     }
 }

@@ -58,7 +58,10 @@ pub fn run(settings: Settings, operator: impl AsyncFnOnce(Runtime) -> anyhow::Re
 
 async fn host(settings: Settings, operator: impl AsyncFnOnce(Runtime) -> anyhow::Result<()>) -> anyhow::Result<()> {
     let shutdown = cancel_on_signal().context("cannot listen for signals")?;
-    let config = client::credentials_for(settings.context.as_deref()).await?;
+    let config = match &settings.kubeconfig {
+        Some(file) => client::kubectl_credentials(Some(file), settings.context.as_deref()).await?,
+        None => client::credentials_for(settings.context.as_deref()).await?,
+    };
     info!(version = settings.version, cluster = %config.cluster_url, "starting {}", settings.name);
 
     let (term, leadership) = Leadership::contested();

@@ -58,6 +58,28 @@ impl Runtime {
         self.shutdown.run_until_cancelled(self.leadership.acquired()).await.is_some()
     }
 
+    /// Runs `work` for each period in which this replica leads and `rivals` is empty, until the process is told to
+    /// stop. The token that `work` gets is cancelled when its period ends.
+    pub async fn while_leading<T>(&self, mut rivals: watch::Receiver<Vec<T>>, work: impl AsyncFn(&CancellationToken)) {
+        loop {
+            let is_alone = async { rivals.wait_for(Vec::is_empty).await.is_ok() };
+            if self.shutdown.run_until_cancelled(is_alone).await != Some(true) || !self.leading().await {
+                return;
+            }
+            let stop = self.shutdown.child_token();
+            let interruption = async {
+                tokio::select! {
+                    biased;
+                    _ = rivals.wait_for(|rivals| !rivals.is_empty()) => {}
+                    () = self.leadership.lost() => {}
+                    () = stop.cancelled() => {}
+                }
+                stop.cancel();
+            };
+            tokio::join!(biased; interruption, work(&stop));
+        }
+    }
+
     /// Cancelled on SIGTERM or SIGINT. The operator then has 10 s to finish what it has begun, and return.
     pub fn shutdown(&self) -> &CancellationToken {
         &self.shutdown
@@ -80,6 +102,11 @@ impl Runtime {
     /// TLS for a further server of the operator's, which follows these files and the process's TLS profile.
     pub fn server_tls(&self, files: TlsFiles) -> anyhow::Result<ServerTls> {
         ServerTls::load(files, self.tls_profile.subscribe())
+    }
+
+    /// As [`Runtime::server_tls`], for a PEM certificate chain and key that are in no file.
+    pub fn server_tls_from(&self, chain: Vec<u8>, key: Vec<u8>) -> anyhow::Result<ServerTls> {
+        ServerTls::from_memory((chain, key), self.tls_profile.subscribe())
     }
 
     /// Applies a TLS profile to connections from now on.

@@ -28,6 +28,8 @@ pub struct Settings {
     pub event_source: &'static str,
     /// The kubeconfig context. By default the current one.
     pub context: Option<String>,
+    /// The kubeconfig to use, in place of `KUBECONFIG` and the pod's credentials.
+    pub kubeconfig: Option<std::path::PathBuf>,
 }
 
 impl Settings {
@@ -43,6 +45,7 @@ impl Settings {
             election: ElectionArgs::default(),
             event_source: name,
             context: None,
+            kubeconfig: None,
         }
     }
 }

@@ -60,6 +60,21 @@ impl Range {
         Ok(Self { text: text.to_owned(), alternatives })
     }
 
+    /// Reads a range that a person has typed to pin an operator. Besides the grammar of `skipRange` it takes that of
+    /// OLM v1: commas, `^`, `~`, `A - B`, the wildcards `*` and `X`, and numbers left out, which are wildcards too.
+    ///
+    /// ```
+    /// use versions::{Range, Version};
+    ///
+    /// let range = Range::parse_pin("^1.2, !=1.4.0")?;
+    /// assert!(range.contains(&Version::new(1, 3, 0)) && !range.contains(&Version::new(2, 0, 0)));
+    /// # Ok::<(), versions::InvalidRange>(())
+    /// ```
+    pub fn parse_pin(text: &str) -> Result<Self, InvalidRange> {
+        let alternatives = text.split("||").map(Bound::parse_pinned_all).collect::<Option<_>>();
+        Ok(Self { text: text.trim().to_owned(), alternatives: alternatives.ok_or_else(|| InvalidRange(text.into()))? })
+    }
+
     /// Whether the version is in the range.
     pub fn contains(&self, version: &Version) -> bool {
         self.alternatives.iter().any(|bounds| bounds.iter().all(|bound| bound.admits(version)))
@@ -112,6 +127,50 @@ impl Bound {
             Greater if !covered => self.passes[2],
             Equal | Greater => self.passes[1],
         }
+    }
+
+    fn parse_pinned_all(text: &str) -> Option<Vec<Self>> {
+        let text = match text.split_once(" - ") {
+            Some((lowest, highest)) => format!(">={} <={}", lowest.trim(), highest.trim()),
+            None => text.replace(',', " "),
+        };
+        let (mut bounds, mut words) = (Vec::new(), text.split_whitespace());
+        while let Some(word) = words.next() {
+            let version = word.trim_start_matches(['<', '>', '=', '!', '^', '~']);
+            let sign = &word[..word.len() - version.len()];
+            bounds.push(Self::parse_pinned(sign, if version.is_empty() { words.next()? } else { version })?);
+        }
+        (!bounds.is_empty()).then_some(bounds)
+    }
+
+    fn parse_pinned(sign: &str, text: &str) -> Option<Self> {
+        let text = text.strip_prefix('v').unwrap_or(text);
+        let (version, given) = match text.parse::<Version>() {
+            Ok(version) => (version, 3),
+            Err(_) => {
+                let mut parts: Vec<_> = text.splitn(3, '.').collect();
+                while parts.pop_if(|part| matches!(*part, "x" | "X" | "*")).is_some() {}
+                let number = |index| parts.get(index).map_or(Some(0), |part: &&str| part.parse().ok());
+                (Version::new(number(0)?, number(1)?, number(2)?), parts.len())
+            }
+        };
+        // How many of the leading numbers a version must share.
+        let fixed = match (sign, version.major, version.minor) {
+            ("^", 0, 0) => given,
+            ("^", 0, _) | ("~", ..) => given.min(2),
+            ("^", ..) => 1,
+            _ => given,
+        };
+        let end = match fixed {
+            0 => Some(format!("{}.0.0", u64::MAX)),
+            // The lowest pre-release is the end, so that `1.x` does not take in 2.0.0-rc1.
+            1 => Some(format!("{}.0.0-0", version.major.checked_add(1)?)),
+            2 => Some(format!("{}.{}.0-0", version.major, version.minor.checked_add(1)?)),
+            _ => None,
+        };
+        let sign = if matches!(sign, "^" | "~") { "=" } else { sign };
+        let passes = OPERATORS.iter().find(|(known, _)| *known == sign)?.1;
+        Some(Self { passes, version, end: end.map(|end| end.parse()).transpose().ok()? })
     }
 
     /// The bounds of one alternative.
@@ -195,6 +254,33 @@ mod tests {
         ];
         for (text, version, inside) in cases {
             assert_eq!(Range::parse_strict(text).unwrap().contains(&version.parse().unwrap()), inside, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_pin_takes_both_grammars() {
+        for (pin, inside, outside) in [
+            ("1.2.3", "1.2.3", "1.2.4"),
+            ("v1.2", "1.2.9", "1.3.0"),
+            ("1.x", "1.9.0", "2.0.0-rc1"),
+            ("1.2.*", "1.2.0", "1.1.9"),
+            ("~1.2.3", "1.2.9", "1.3.0"),
+            ("~1", "1.9.0", "2.0.0"),
+            ("^1.2.3", "1.9.0", "1.2.2"),
+            ("^0.2.3", "0.2.9", "0.3.0"),
+            ("^0.0.3", "0.0.3", "0.0.4"),
+            (">= 1.2, < 2", "1.2.0", "2.0.0"),
+            (">=1.0.0 <1.1.0 || 3.x", "3.1.0", "1.1.0"),
+            ("<=1.2", "1.2.7", "1.3.0"),
+            ("1.2 - 1.4", "1.4.5", "1.5.0"),
+            ("*, !=1.0.0", "7.0.0", "1.0.0"),
+        ] {
+            let range = Range::parse_pin(pin).unwrap();
+            assert!(range.contains(&inside.parse().unwrap()), "{pin} lacks {inside}");
+            assert!(!range.contains(&outside.parse().unwrap()), "{pin} has {outside}");
+        }
+        for pin in ["", "latest", "1.x.3", ">=", "1.2.3.4", "=>1.0.0", "1.0.0 ||"] {
+            assert!(Range::parse_pin(pin).is_err(), "{pin}");
         }
     }
 }

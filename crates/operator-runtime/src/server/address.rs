@@ -40,7 +40,8 @@ impl fmt::Display for ListenAddress {
 }
 
 impl ListenAddress {
-    pub(crate) fn bind(self) -> io::Result<TcpListener> {
+    /// Listens there. A bare port stands for every address, of both families where the host has both.
+    pub fn bind(self) -> io::Result<TcpListener> {
         match self {
             Self::Socket(address) => listen(address),
             Self::Port(port) => match listen((Ipv6Addr::UNSPECIFIED, port).into()) {

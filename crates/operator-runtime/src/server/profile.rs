@@ -49,7 +49,8 @@ impl TlsSecurityProfile {
             (Some(Kind::Modern), _) => false,
             (Some(Kind::Custom), Some(custom)) => {
                 let listed = custom.ciphers.as_deref().unwrap_or_default();
-                let is_listed = |name: &String| OPENSSL_NAMES.contains(&(suite, name));
+                // OpenShift's profiles have OpenSSL's names, and flags have IANA's.
+                let is_listed = |name: &String| OPENSSL_NAMES.contains(&(suite, name)) || suite.as_str() == Some(name);
                 custom.min_version.as_deref() != Some("VersionTLS13")
                     && (listed.is_empty() || listed.iter().any(is_listed))
             }

@@ -35,6 +35,9 @@ pub(crate) fn crypto_provider() -> CryptoProvider {
     ring::default_provider()
 }
 
+/// A certificate chain and its key, in PEM, that come from no file.
+type Identity = (Vec<u8>, Vec<u8>);
+
 /// Everything that a [`ServerConfig`] is built from.
 #[derive(PartialEq, Eq)]
 struct Inputs {
@@ -45,11 +48,20 @@ struct Inputs {
 }
 
 impl Inputs {
-    fn read(files: &TlsFiles, added_client_ca: &[u8], profile: TlsSecurityProfile) -> anyhow::Result<Self> {
+    fn read(
+        files: &TlsFiles,
+        identity: Option<&Identity>,
+        added_client_ca: &[u8],
+        profile: TlsSecurityProfile,
+    ) -> anyhow::Result<Self> {
         let read = |path: &Path| std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
         let client_ca = files.client_ca.as_deref().map(read).transpose()?.unwrap_or_default();
         let client_ca = [&client_ca, &b"\n"[..], added_client_ca].concat();
-        Ok(Self { cert: read(&files.cert)?, key: read(&files.key)?, client_ca, profile })
+        let (cert, key) = match identity {
+            Some(identity) => identity.clone(),
+            None => (read(&files.cert)?, read(&files.key)?),
+        };
+        Ok(Self { cert, key, client_ca, profile })
     }
 
     fn acceptor(&self, files: &TlsFiles) -> anyhow::Result<TlsAcceptor> {
@@ -87,6 +99,7 @@ fn certificates(pem: &[u8], path: &Path) -> anyhow::Result<Vec<CertificateDer<'s
 /// The TLS of one server, from [`Runtime::server_tls`](crate::Runtime::server_tls). It speaks HTTP/1.1.
 pub struct ServerTls {
     files: TlsFiles,
+    identity: Option<Identity>,
     added_client_ca: Vec<u8>,
     profile: watch::Receiver<TlsSecurityProfile>,
     inputs: Inputs,
@@ -96,10 +109,28 @@ pub struct ServerTls {
 
 impl ServerTls {
     pub(crate) fn load(files: TlsFiles, profile: watch::Receiver<TlsSecurityProfile>) -> anyhow::Result<Self> {
-        let inputs = Inputs::read(&files, &[], profile.borrow().clone())?;
+        Self::new(files, None, profile)
+    }
+
+    pub(crate) fn from_memory(
+        identity: Identity,
+        profile: watch::Receiver<TlsSecurityProfile>,
+    ) -> anyhow::Result<Self> {
+        // These are only what messages call them.
+        let files = TlsFiles { cert: "the certificate".into(), key: "the key".into(), client_ca: None };
+        Self::new(files, Some(identity), profile)
+    }
+
+    fn new(
+        files: TlsFiles,
+        identity: Option<Identity>,
+        profile: watch::Receiver<TlsSecurityProfile>,
+    ) -> anyhow::Result<Self> {
+        let inputs = Inputs::read(&files, identity.as_ref(), &[], profile.borrow().clone())?;
         Ok(Self {
             acceptor: inputs.acceptor(&files)?,
             files,
+            identity,
             added_client_ca: Vec::new(),
             profile,
             inputs,
@@ -111,6 +142,11 @@ impl ServerTls {
     /// They count beside those of [`TlsFiles::client_ca`], from the next connection on.
     pub fn set_client_ca(&mut self, pem: impl Into<Vec<u8>>) {
         self.added_client_ca = pem.into();
+    }
+
+    /// Serves this PEM certificate chain and key from the next connection on, and no longer those of any files.
+    pub fn set_identity(&mut self, chain: Vec<u8>, key: Vec<u8>) {
+        self.identity = Some((chain, key));
     }
 
     /// The acceptor for the next connection. Reading three small files costs less than the handshake, and unlike
@@ -127,7 +163,8 @@ impl ServerTls {
     }
 
     fn reload(&mut self) -> anyhow::Result<()> {
-        let inputs = Inputs::read(&self.files, &self.added_client_ca, self.profile.borrow().clone())?;
+        let inputs =
+            Inputs::read(&self.files, self.identity.as_ref(), &self.added_client_ca, self.profile.borrow().clone())?;
         if inputs != self.inputs {
             self.acceptor = inputs.acceptor(&self.files)?;
             self.inputs = inputs;

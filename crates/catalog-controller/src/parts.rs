@@ -1,0 +1,156 @@
+//! The small objects around a registry pod or an unpack Job: accounts, roles, bindings, Services and policies.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{
+    api::rbac::v1::{Role, RoleBinding},
+    apimachinery::pkg::apis::meta::v1::OwnerReference,
+};
+use kube::Resource;
+use olm_api::names;
+use olm_install::Object;
+use reconciler::Target;
+use serde_json::{Value, json};
+
+/// Annotation on a source's ServiceAccount: the pull secrets that came from the source, as against from others.
+pub const OWN_SECRETS: &str = "steward.dev/pull-secrets";
+
+/// One such object as it should be. Of a live one, all else stays.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Part {
+    pub target: Target,
+    pub owner: OwnerReference,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    /// Its top-level fields other than metadata.
+    pub fields: Value,
+}
+
+/// What the caches keep of one.
+#[derive(Debug, PartialEq)]
+pub struct PartView {
+    pub owners: Vec<OwnerReference>,
+    pub labels: BTreeMap<String, String>,
+    pub own_secrets: Vec<String>,
+    pub essence: Value,
+}
+
+/// The field by which a live object is told to be right, and to which the API server adds no defaults.
+fn essence(kind: &str, fields: &Value) -> Value {
+    match kind {
+        "Service" => fields["spec"]["selector"].clone(),
+        "ServiceAccount" => fields["imagePullSecrets"].clone(),
+        "Role" => fields["rules"].clone(),
+        "RoleBinding" => fields["subjects"].clone(),
+        _ => fields["spec"].clone(),
+    }
+}
+
+impl PartView {
+    /// Only what a CatalogSource owns is kept.
+    pub fn of(kind: &str, object: Object) -> Option<Self> {
+        let listed = object.annotations().get(OWN_SECRETS).map_or("", String::as_str);
+        object.owners().iter().any(|owner| owner.kind == "CatalogSource").then(|| Self {
+            owners: object.owners().to_vec(),
+            labels: object.labels().clone(),
+            own_secrets: listed.split_terminator(',').map(str::to_owned).collect(),
+            essence: essence(kind, &object.data),
+        })
+    }
+}
+
+impl Part {
+    pub fn new<K: Resource<DynamicType = ()>>(
+        namespace: &str,
+        name: &str,
+        owner: &OwnerReference,
+        fields: Value,
+    ) -> Self {
+        Self {
+            target: Target::of::<K>(namespace, name),
+            owner: owner.clone(),
+            labels: [(names::MANAGED.into(), "true".into())].into(),
+            annotations: BTreeMap::new(),
+            fields,
+        }
+    }
+
+    /// A Role that allows `verbs` on some ConfigMaps, and its binding to an account. `names` are those of the Role,
+    /// the binding and the account.
+    pub fn config_map_access(
+        namespace: &str,
+        [role, binding, account]: [&str; 3],
+        owner: &OwnerReference,
+        verbs: &[&str],
+        config_maps: &[String],
+    ) -> [Self; 2] {
+        let rule =
+            json!({"apiGroups": [""], "resources": ["configmaps"], "resourceNames": config_maps, "verbs": verbs});
+        let bound = json!({
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": role},
+            "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
+        });
+        [
+            Self::new::<Role>(namespace, role, owner, json!({"rules": [rule]})),
+            Self::new::<RoleBinding>(namespace, binding, owner, bound),
+        ]
+    }
+
+    pub fn labelled(mut self, key: &str, value: &str) -> Self {
+        self.labels.insert(key.into(), value.into());
+        self
+    }
+
+    pub fn is_met_by(&self, live: &PartView) -> bool {
+        live.owners.iter().any(|owner| owner.uid == self.owner.uid)
+            && self.labels.iter().all(|(key, value)| live.labels.get(key) == Some(value))
+            && live.essence == essence(&self.target.resource.kind, &self.fields)
+    }
+
+    /// The object to write, which is `live` with this part laid over it. The error says whose the live one is.
+    pub fn over(&self, live: Option<Object>) -> Result<Object, String> {
+        let Target { resource, namespace, name, .. } = &self.target;
+        let is_owner = |it: &OwnerReference| it.kind == self.owner.kind && it.name == self.owner.name;
+        // To take over a Service would cut somebody off, and to take over a Role would grant its holders our rights.
+        if let Some(live) = &live
+            && !matches!(resource.kind.as_str(), "ServiceAccount" | "ConfigMap")
+            && !live.owners().iter().any(is_owner)
+            && (!live.owners().is_empty()
+                || !live.labels().contains_key(names::MANAGED)
+                || live.labels().contains_key(names::OWNER))
+        {
+            let owner = live.owners().first().map(|owner| format!("{} {}", owner.kind, owner.name));
+            let owner = owner.unwrap_or_else(|| "somebody else".into());
+            return Err(format!("{} exists and belongs to {owner}; rename one of the two", self.target));
+        }
+        let is_foreign = live.as_ref().is_some_and(|live| !live.labels().contains_key(names::MANAGED));
+        let api = olm_install::Api::new(&resource.api_version, &resource.kind);
+        let mut object = live.unwrap_or_else(|| api.named(Some(namespace), name).into());
+        let metadata = &mut object.metadata;
+        metadata.labels.get_or_insert_default().extend(self.labels.clone());
+        metadata.annotations.get_or_insert_default().extend(self.annotations.clone());
+        let owners = metadata.owner_references.get_or_insert_default();
+        owners.retain(|owner| !is_owner(owner));
+        let has_controller = owners.iter().any(|owner| owner.controller == Some(true));
+        owners.push(OwnerReference {
+            controller: self.owner.controller.map(|is| is && !has_controller),
+            ..self.owner.clone()
+        });
+        for (field, value) in self.fields.as_object().into_iter().flatten() {
+            match (object.data.get_mut(field), value) {
+                // The API server has filled in a Service's addresses, which cannot be changed.
+                (Some(Value::Object(live)), Value::Object(wanted)) if resource.kind == "Service" => {
+                    live.extend(wanted.clone())
+                }
+                // No cache had an account without our label, so the plan could not keep its pull secrets.
+                (Some(Value::Array(live)), _) if is_foreign && field == "imagePullSecrets" => {
+                    let missing: Vec<_> =
+                        value.as_array().into_iter().flatten().filter(|it| !live.contains(it)).collect();
+                    live.extend(missing.into_iter().cloned());
+                }
+                _ => object.data[field] = value.clone(),
+            }
+        }
+        Ok(object)
+    }
+}

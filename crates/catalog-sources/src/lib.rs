@@ -1,0 +1,12 @@
+//! Keeps the catalog of each CatalogSource in memory, once for resolution and listings alike.
+//!
+//! [`Sources`] watches the CatalogSources and keeps a [`Feed`] for each: the last catalog that was read whole, and
+//! whether that is still current. It writes nothing to the cluster, so it also runs on replicas that stand by.
+//! Catalogs are read on a thread of their own, and one that stalls or misbehaves costs only its own source.
+
+mod feed;
+mod server;
+mod sources;
+
+pub use feed::{Feed, RegistryPod};
+pub use sources::{Settings, Sources};

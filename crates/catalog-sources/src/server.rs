@@ -1,0 +1,108 @@
+//! Follows one gRPC registry server: reads its catalog, and reads it again whenever the connection has broken.
+
+use std::{io, sync::Arc, time::Duration};
+
+use anyhow::{Context, anyhow, bail};
+use http::Uri;
+use hyper_util::{
+    client::{
+        legacy::connect::{HttpConnector, proxy::SocksV5},
+        proxy::matcher::Matcher,
+    },
+    rt::TokioIo,
+};
+use olm_catalog::Keep;
+use tokio::{
+    io::{copy, duplex, split},
+    net::TcpStream,
+    time::{Instant, sleep, timeout},
+};
+use tonic::transport::Endpoint;
+use tower::{ServiceExt, service_fn};
+
+use crate::feed::Event;
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+/// A server that sends nothing for this long while its catalog is being read has stalled.
+const SILENCE_LIMIT: Duration = Duration::from_secs(30);
+/// The largest catalogs take half a minute.
+const READ_LIMIT: Duration = Duration::from_secs(600);
+const FIRST_RETRY: Duration = Duration::from_millis(200);
+const SLOWEST_RETRY: Duration = Duration::from_secs(15);
+const KEEPALIVE: Duration = Duration::from_secs(30);
+const BUFFER_BYTES: usize = 64 << 10;
+
+/// Never returns. With a `refresh`, the catalog is also read again at that interval.
+pub(crate) async fn follow(address: &str, refresh: Option<Duration>, report: impl Fn(Event)) {
+    let mut retry = FIRST_RETRY;
+    loop {
+        let started = Instant::now();
+        match session(address, refresh, &report).await {
+            Ok(()) => report(Event::Connecting),
+            Err(error) => report(Event::Failed(format!("{address}: {error:#}"))),
+        }
+        // A server that answers and hangs up at once must not be read in a tight loop either.
+        if started.elapsed() > SLOWEST_RETRY {
+            retry = FIRST_RETRY;
+        }
+        sleep(retry).await;
+        retry = (retry * 2).min(SLOWEST_RETRY);
+    }
+}
+
+/// Lasts as long as one connection. It ends well if the catalog was read before the connection closed.
+async fn session(address: &str, refresh: Option<Duration>, report: &impl Fn(Event)) -> anyhow::Result<()> {
+    let uri: Uri = format!("http://{address}").parse().context("this is no host and port")?;
+    let socket = connect(&uri).await?;
+
+    // tonic would reconnect in silence, but a new connection may reach a new pod with new content. So it gets one end
+    // of a pipe, and the socket stays here, where its closing is seen.
+    let (ours, theirs) = duplex(BUFFER_BYTES);
+    let ((mut from_server, mut to_server), (mut from_client, mut to_client)) = (socket.into_split(), split(ours));
+    let closed = async {
+        tokio::select! {
+            _ = copy(&mut from_server, &mut to_client) => {}
+            _ = copy(&mut from_client, &mut to_server) => {}
+        }
+    };
+    let mut closed = std::pin::pin!(closed);
+    let mut pipe = Some(TokioIo::new(theirs));
+    let connector = service_fn(move |_| std::future::ready(pipe.take().ok_or(io::Error::other("connection closed"))));
+    let channel = Endpoint::from(uri).timeout(SILENCE_LIMIT).connect_with_connector_lazy(connector);
+
+    loop {
+        let reading = timeout(READ_LIMIT, olm_catalog::grpc::snapshot(channel.clone(), Keep::Listings));
+        let catalog = tokio::select! {
+            biased;
+            read = reading => read.map_err(|_| anyhow!("the catalog was not read within {READ_LIMIT:?}"))??,
+            () = &mut closed => bail!("the server closed the connection before its catalog was read"),
+        };
+        report(Event::Read(Arc::new(catalog)));
+        if timeout(refresh.unwrap_or(Duration::MAX), &mut closed).await.is_ok() {
+            return Ok(());
+        }
+    }
+}
+
+async fn connect(uri: &Uri) -> anyhow::Result<TcpStream> {
+    let mut direct = HttpConnector::new();
+    direct.enforce_http(false);
+    direct.set_nodelay(true);
+    // gRPC servers punish HTTP/2 pings on an idle connection, so a lost peer is found by TCP.
+    direct.set_keepalive(Some(KEEPALIVE));
+    direct.set_keepalive_interval(Some(KEEPALIVE / 3));
+    direct.set_keepalive_retries(Some(3));
+
+    let variable = |names: [&str; 2]| names.into_iter().find_map(|name| std::env::var(name).ok()).unwrap_or_default();
+    let proxies = Matcher::builder().all(variable(["GRPC_PROXY", "grpc_proxy"])).no(variable(["NO_PROXY", "no_proxy"]));
+    let connecting = async {
+        let Some(proxy) = proxies.build().intercept(uri) else { return Ok(direct.oneshot(uri.clone()).await?) };
+        let mut socks = SocksV5::new(proxy.uri().clone(), direct);
+        if let Some((user, password)) = proxy.raw_auth() {
+            socks = socks.with_auth(user.to_owned(), password.to_owned());
+        }
+        socks.oneshot(uri.clone()).await.context("through GRPC_PROXY")
+    };
+    let socket = timeout(CONNECT_LIMIT, connecting).await.map_err(|_| anyhow!("no answer within {CONNECT_LIMIT:?}"))?;
+    Ok(socket?.into_inner())
+}

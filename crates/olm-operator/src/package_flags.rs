@@ -1,0 +1,78 @@
+//! The flags of the packages role.
+
+use std::{net::IpAddr, path::PathBuf};
+
+use anyhow::Context;
+use clap::Args;
+use operator_runtime::{ListenAddress, TlsFiles, TlsSecurityProfile};
+use package_server::{Identity, Settings};
+use queueinformer::ObjectKey;
+use serde_json::json;
+
+#[derive(Args)]
+#[command(next_help_heading = "Packages role")]
+pub struct PackageFlags {
+    /// The same as --namespace
+    #[arg(long, value_name = "NAMESPACE")]
+    pub global_namespace: Option<String>,
+    /// The port of the package API
+    #[arg(long, value_name = "PORT", default_value_t = 5443)]
+    secure_port: u16,
+    /// The address of the package API [default: all]
+    #[arg(long, value_name = "IP")]
+    bind_address: Option<IpAddr>,
+    /// The certificate of the package API
+    #[arg(long, value_name = "FILE", requires = "tls_private_key_file")]
+    tls_cert_file: Option<PathBuf>,
+    /// The key of --tls-cert-file
+    #[arg(long, value_name = "FILE", requires = "tls_cert_file")]
+    tls_private_key_file: Option<PathBuf>,
+    /// Where to look for apiserver.crt and apiserver.key if no certificate is given
+    #[arg(long, value_name = "FOLDER", default_value = "apiserver.local.config/certificates")]
+    cert_dir: PathBuf,
+    /// Make a certificate for this Service, whose port is 5443, and register the package API behind it
+    #[arg(long, value_name = "NAMESPACE/NAME", requires = "package_owner", conflicts_with = "tls_cert_file")]
+    package_service: Option<String>,
+    /// The ClusterRole whose deletion takes that registration with it
+    #[arg(long, value_name = "NAME", requires = "package_service")]
+    package_owner: Option<String>,
+    /// The oldest TLS to serve, such as VersionTLS13
+    #[arg(long, value_name = "VERSION")]
+    tls_min_version: Option<String>,
+    /// The cipher suites to serve with TLS 1.2
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    tls_cipher_suites: Vec<String>,
+}
+
+impl PackageFlags {
+    pub fn tls_profile(&self) -> anyhow::Result<Option<TlsSecurityProfile>> {
+        if self.tls_min_version.is_none() && self.tls_cipher_suites.is_empty() {
+            return Ok(None);
+        }
+        let version = self.tls_min_version.as_deref().unwrap_or("VersionTLS12");
+        let profile = match (version, &self.tls_cipher_suites[..]) {
+            ("VersionTLS13", _) => json!({"type": "Modern"}),
+            (_, []) => json!({"type": "Intermediate"}),
+            (_, ciphers) => json!({"type": "Custom", "custom": {"minTLSVersion": version, "ciphers": ciphers}}),
+        };
+        Ok(Some(serde_json::from_value(profile)?))
+    }
+
+    pub fn into_settings(self, global_namespace: String) -> anyhow::Result<Settings> {
+        let mut settings = Settings::default();
+        settings.global_namespace = global_namespace;
+        settings.listen = match self.bind_address {
+            Some(address) => ListenAddress::Socket((address, self.secure_port).into()),
+            None => ListenAddress::Port(self.secure_port),
+        };
+        let mounted = (self.cert_dir.join("apiserver.crt"), self.cert_dir.join("apiserver.key"));
+        let files = self.tls_cert_file.zip(self.tls_private_key_file).or(mounted.0.exists().then_some(mounted));
+        if let Some((service, owner)) = self.package_service.zip(self.package_owner) {
+            let (namespace, name) = service.split_once('/').context("--package-service takes NAMESPACE/NAME")?;
+            settings.identity = Identity::Registered { service: ObjectKey::new(namespace, name), owner };
+        } else if let Some((cert, key)) = files {
+            settings.identity = Identity::Files(TlsFiles { cert, key, client_ca: None });
+        }
+        Ok(settings)
+    }
+}

@@ -1,0 +1,58 @@
+//! The jobs that one process can do, which upstream has a process each for.
+
+use catalog_sources::Sources;
+use futures::future::{FutureExt, try_join_all};
+use operator_runtime::{Runtime, TlsSecurityProfile};
+use queueinformer::{Informers, Metrics};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Role {
+    /// Run operators from their ClusterServiceVersions
+    Csv,
+    /// Serve CatalogSources, Subscriptions and InstallPlans
+    Catalog,
+    /// Serve the API of PackageManifests
+    Packages,
+    /// All three
+    All,
+}
+
+/// The settings of each role that the process has.
+#[derive(Default)]
+pub struct Roles {
+    pub csv: Option<olm_plan::Settings>,
+    pub catalog: Option<catalog_controller::Settings>,
+    pub packages: Option<package_server::Settings>,
+    pub sources: catalog_sources::Settings,
+    pub tls_profile: Option<TlsSecurityProfile>,
+    /// The namespace and name of our own pod.
+    pub pod: Option<(String, String)>,
+}
+
+impl Roles {
+    /// Runs them side by side until the process is told to stop, or one of them fails.
+    pub async fn run(self, runtime: Runtime) -> anyhow::Result<()> {
+        let series = Metrics::new(runtime.registry())?;
+        let mut roles = Vec::new();
+        if let Some(profile) = self.tls_profile {
+            runtime.set_tls_profile(profile);
+        }
+        if let Some(settings) = self.csv {
+            for unknown in settings.annotations.unknown_components(&olm_plan::COMPONENTS) {
+                tracing::warn!("--annotations: {unknown:?} is none of all, {}", olm_plan::COMPONENTS.join(", "));
+            }
+            roles.push(olm_controller::run_with(runtime.clone(), &series, settings, self.pod).boxed_local());
+        }
+        if self.catalog.is_some() || self.packages.is_some() {
+            let informers = Informers::new(runtime.client(), &series, runtime.shutdown().clone());
+            let sources = Sources::start(&informers, self.sources)?;
+            if let Some(settings) = self.catalog {
+                roles.push(catalog_controller::run(runtime.clone(), &series, sources.clone(), settings).boxed_local());
+            }
+            if let Some(settings) = self.packages {
+                roles.push(package_server::run(runtime.clone(), &series, sources, settings).boxed_local());
+            }
+        }
+        try_join_all(roles).await.map(drop)
+    }
+}

@@ -1,0 +1,111 @@
+//! Who is calling. The API server says so in headers, which count only on a connection that it has proved to be its own.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use http::HeaderMap;
+use k8s_openapi::api::{authentication::v1::UserInfo, core::v1::ConfigMap};
+use rustls::{
+    RootCertStore,
+    crypto::CryptoProvider,
+    pki_types::{CertificateDer, UnixTime, pem::PemObject},
+    server::WebPkiClientVerifier,
+};
+use x509_parser::prelude::{FromDer, X509Certificate};
+
+pub const AUTHENTICATED: &str = "system:authenticated";
+
+/// The ConfigMap `kube-system/extension-apiserver-authentication`.
+#[derive(Debug, Default, PartialEq)]
+pub struct Authorities {
+    client_ca: String,
+    proxy_ca: String,
+    /// The names that the proxy's certificate may have. With none, any will do.
+    proxy_names: Vec<String>,
+    user_headers: Vec<String>,
+    uid_headers: Vec<String>,
+    group_headers: Vec<String>,
+    extra_prefixes: Vec<String>,
+}
+
+/// What a connection's client certificate proves.
+#[derive(Clone)]
+pub enum Peer {
+    FrontProxy(Arc<Authorities>),
+    User(UserInfo),
+    Unknown,
+}
+
+impl Authorities {
+    pub fn of(config_map: ConfigMap) -> Option<Self> {
+        let data = config_map.data?;
+        let text = |key: &str| data.get(key).cloned().unwrap_or_default();
+        let list = |key: &str| serde_json::from_str::<Option<Vec<String>>>(data.get(key).map_or("[]", String::as_str));
+        // A list of names that cannot be read must not pass for an empty one, which allows every name.
+        let list = |key| Some(list(key).ok()?.unwrap_or_default());
+        Some(Self {
+            client_ca: text("client-ca-file"),
+            proxy_ca: text("requestheader-client-ca-file"),
+            proxy_names: list("requestheader-allowed-names")?,
+            user_headers: list("requestheader-username-headers")?,
+            uid_headers: list("requestheader-uid-headers")?,
+            group_headers: list("requestheader-group-headers")?,
+            extra_prefixes: list("requestheader-extra-headers-prefix")?,
+        })
+    }
+
+    /// Both authorities, for the handshake.
+    pub fn pem(&self) -> String {
+        format!("{}\n{}", self.client_ca, self.proxy_ca)
+    }
+
+    /// `chain` has passed the handshake, which shows that the client has its key, but not which authority signed it.
+    pub fn peer(self: &Arc<Self>, chain: &[CertificateDer<'_>]) -> Peer {
+        let Some(Ok((_, leaf))) = chain.first().map(|leaf| X509Certificate::from_der(leaf)) else {
+            return Peer::Unknown;
+        };
+        let name = leaf.subject().iter_common_name().last().and_then(|name| name.as_str().ok()).unwrap_or_default();
+        let may_be_proxy = self.proxy_names.is_empty() || self.proxy_names.iter().any(|allowed| allowed == name);
+        if may_be_proxy && is_signed_by(&self.proxy_ca, chain) {
+            return Peer::FrontProxy(self.clone());
+        }
+        if name.is_empty() || !is_signed_by(&self.client_ca, chain) {
+            return Peer::Unknown;
+        }
+        let groups = leaf.subject().iter_organization().filter_map(|group| group.as_str().ok());
+        let groups = groups.chain([AUTHENTICATED]).map(str::to_owned).collect();
+        Peer::User(UserInfo { username: Some(name.into()), groups: Some(groups), ..UserInfo::default() })
+    }
+
+    /// The user that the front proxy's headers name.
+    pub fn user(&self, headers: &HeaderMap) -> Option<UserInfo> {
+        let text = |value: &http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+        let all = |names: &[String]| -> Vec<_> {
+            names.iter().flat_map(|name| headers.get_all(name.as_str())).filter(|it| !it.is_empty()).map(text).collect()
+        };
+        let mut extra = BTreeMap::<_, Vec<_>>::new();
+        for (name, value) in headers {
+            for key in
+                self.extra_prefixes.iter().filter_map(|prefix| name.as_str().strip_prefix(&prefix.to_lowercase()))
+            {
+                let key = percent_encoding::percent_decode_str(key).decode_utf8_lossy().into_owned();
+                extra.entry(key).or_default().push(text(value));
+            }
+        }
+        Some(UserInfo {
+            username: Some(all(&self.user_headers).into_iter().next()?),
+            uid: all(&self.uid_headers).into_iter().next(),
+            groups: Some(all(&self.group_headers)),
+            extra: Some(extra),
+        })
+    }
+}
+
+fn is_signed_by(authorities: &str, chain: &[CertificateDer<'_>]) -> bool {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(authorities.as_bytes()).flatten());
+    let (Some(provider), Some((leaf, rest))) = (CryptoProvider::get_default(), chain.split_first()) else {
+        return false;
+    };
+    let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build();
+    verifier.is_ok_and(|verifier| verifier.verify_client_cert(leaf, rest, UnixTime::now()).is_ok())
+}

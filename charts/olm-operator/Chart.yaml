@@ -1,6 +1,6 @@
 apiVersion: v2
 name: olm-operator
-description: Runs the life of ClusterServiceVersions, as a drop-in for the olm-operator of Operator Lifecycle Manager v0
+description: Installs and upgrades operators from catalogs, as a drop-in for Operator Lifecycle Manager v0 in one process
 type: application
 version: 0.1.0
 appVersion: "0.1.0"

@@ -10,6 +10,44 @@ imagePullSecrets: []
 # A Lease picks one writer, so a second replica is a warm standby.
 replicaCount: 1
 
+# The jobs that the process does: `csv` runs operators, `catalog` serves Subscriptions, and `packages` lists what the
+# catalogs offer. The last two hold back for as long as upstream's catalog operator and package server are there.
+roles: [csv, catalog, packages]
+
+# The namespace whose CatalogSources every namespace sees. By default it stays what it is, and begins as that of
+# upstream's catalog operator if there is one, and otherwise as the release's.
+globalCatalogNamespace: ""
+
+# CatalogSources to create there. Each has a name, and otherwise the fields of a CatalogSource's spec.
+#   - {name: team, image: registry.example/team/catalog:latest, pollInterval: 10m}
+catalogs: []
+# The community's catalog, from OperatorHub.io.
+operatorHub:
+  enabled: false
+  image: quay.io/operatorhubio/catalog:latest
+  pollInterval: 60m
+
+pull:
+  # `direct`, by the process itself, or `pods`, by the nodes. The rest is for `direct`; for a proxy, use extraEnv.
+  mode: direct
+  # A pull secret in the release's namespace that counts for every catalog.
+  secret: ""
+  # A ConfigMap in the release's namespace whose `ca.crt` has further authorities to trust.
+  caConfigMap: ""
+  # Where to look first for the images of a registry or a repository.
+  #   quay.io: mirror.example/quay
+  mirrors: {}
+  plainHttpRegistries: []
+  # The most that unpacked catalogs may take of the node's disk, in MiB.
+  cacheSize: 1024
+
+# Lets those who may view or edit a namespace view operators there, or subscribe to them. They cannot approve a plan.
+userRoles:
+  create: true
+
+# Leave the marks by which Argo CD and Flux track an object off the copies of a CSV.
+copiesWithoutTracking: true
+
 # Install the CRDs that are missing, and upgrade those that this release installed. `helm uninstall` keeps them.
 crds:
   install: true
@@ -72,6 +110,7 @@ serviceAccount:
   name: ""
   annotations: {}
 rbac:
+  # Without this, the package API is registered only while there is a ClusterRole with the Deployment's name.
   create: true
 
 metrics:
@@ -103,6 +142,8 @@ networkPolicy:
   # Peers that may scrape. Empty means any.
   metricsFrom: []
   apiServerPorts: [443, 6443]
+  # Where catalogs are read from.
+  catalogPorts: [443, 50051]
   extraEgress: []
 
 podDisruptionBudget:

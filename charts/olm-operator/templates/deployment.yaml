@@ -1,8 +1,14 @@
 {{- include "olm-operator.refuseRivals" . -}}
+{{- $readsCatalogs := include "olm-operator.readsCatalogs" . -}}
+{{- $authorities := and $readsCatalogs (.Values.pull | default dict).caConfigMap -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "olm-operator.metadata" . | nindent 2 }}
+  {{- if $readsCatalogs }}
+  annotations:
+    steward.dev/global-namespace: {{ include "olm-operator.globalCatalogNamespace" . | quote }}
+  {{- end }}
 spec:
   replicas: {{ .Values.replicaCount }}
   selector:
@@ -59,6 +65,12 @@ spec:
             {{- if .Values.annotations }}
             - --annotations=/etc/steward/annotations.yaml
             {{- end }}
+            {{- if .Values.copiesWithoutTracking }}
+            - --copies-without-tracking
+            {{- end }}
+            {{- if $readsCatalogs }}
+            {{- include "olm-operator.catalogArgs" . | trim | nindent 12 }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -73,6 +85,10 @@ spec:
           ports:
             - name: metrics
               containerPort: {{ .Values.metrics.port }}
+            {{- if contains "packages" (include "olm-operator.roles" .) }}
+            - name: packages
+              containerPort: 5443
+            {{- end }}
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             {{- with .Values.readinessProbe }}
@@ -83,11 +99,23 @@ spec:
             {{- with .Values.livenessProbe }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
-      {{- if .Values.annotations }}
           volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            {{- if .Values.annotations }}
             - {name: annotations, mountPath: /etc/steward, readOnly: true}
+            {{- end }}
+            {{- if $authorities }}
+            - {name: authorities, mountPath: /etc/steward-registry, readOnly: true}
+            {{- end }}
       volumes:
+        - {name: tmp, emptyDir: {}}
+        {{- if .Values.annotations }}
         - name: annotations
           configMap:
             name: {{ include "olm-operator.fullname" . | quote }}
-      {{- end }}
+        {{- end }}
+        {{- with $authorities }}
+        - name: authorities
+          configMap:
+            name: {{ quote . }}
+        {{- end }}

@@ -15,7 +15,18 @@ spec:
       from:
         {{- toYaml . | nindent 8 }}
       {{- end }}
+    {{- if contains "packages" (include "olm-operator.roles" .) }}
+    # A policy cannot name the API server. The port asks each caller who it is.
+    - ports:
+        - {protocol: TCP, port: packages}
+    {{- end }}
   egress:
+    {{- with and (include "olm-operator.readsCatalogs" .) .Values.networkPolicy.catalogPorts }}
+    - ports:
+        {{- range . }}
+        - {protocol: TCP, port: {{ . }}}
+        {{- end }}
+    {{- end }}
     - ports:
         {{- range .Values.networkPolicy.apiServerPorts }}
         - {protocol: TCP, port: {{ . }}}

@@ -11,3 +11,22 @@ spec:
     - name: metrics
       port: {{ .Values.metrics.port }}
       targetPort: metrics
+{{- if contains "packages" (include "olm-operator.roles" .) }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "olm-operator.packageService" . | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "olm-operator.labels" . | nindent 4 }}
+spec:
+  selector:
+    {{- include "olm-operator.selectorLabels" . | nindent 4 }}
+  # No namespace can be deleted while this API is down, so it must not go when another role is not ready.
+  publishNotReadyAddresses: true
+  ports:
+    - name: https
+      port: 5443
+      targetPort: packages
+{{- end }}

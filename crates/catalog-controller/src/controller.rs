@@ -8,6 +8,7 @@ use queueinformer::ObjectKey;
 use reconciler::{Applier, Cause, Controller, Lock, Plan, QueueSpec, Snapshot};
 
 use crate::{
+    bundle::Pulls,
     caches::Caches,
     cluster_operator::Reporter,
     install_plan::{self, Pass, Runner},
@@ -48,6 +49,7 @@ pub struct CatalogController {
     pub settings: Settings,
     pub answerer: Answerer,
     pub events: Recorder,
+    pub pulls: Pulls,
     pub reporter: Option<Reporter>,
     /// Why the last attempt of a task was turned down, for as long as it is.
     pub refusals: Mutex<HashMap<Task, String>>,
@@ -78,7 +80,7 @@ impl Controller for CatalogController {
     }
 
     fn plan(&self, task: &Task, snapshot: &Snapshot<'_, Answerer>) -> Plan<Work> {
-        let mut world = World::new(snapshot, &self.caches, &self.settings);
+        let mut world = World::new(snapshot, &self.caches, &self.settings, &self.pulls);
         world.refusal = self.refusals.lock().get(task).cloned();
         let nothing = || Plan::new(Work::Writes(Writes::default()));
         let plan = match task {
@@ -117,10 +119,10 @@ impl Controller for CatalogController {
         }
         let (mut failure, mut refusal) = (None, None);
         for write in &writes.reports {
-            failure = failure.or(write.make(applier, events).await.err());
+            failure = failure.or(write.make(applier, events, &self.pulls).await.err());
         }
         for write in &writes.attempts {
-            if let Err(error) = write.make(applier, events).await {
+            if let Err(error) = write.make(applier, events, &self.pulls).await {
                 if error.is_refusal() || error.cause == Cause::NamespaceTerminating {
                     refusal.get_or_insert(error.message.clone());
                 }

@@ -7,6 +7,7 @@ use reconciler::{Clients, Engine};
 
 use crate::{
     FIELD_MANAGER,
+    bundle::Pulls,
     caches::{Caches, pod_term},
     cluster_operator::Reporter,
     controller::{CatalogController, Task},
@@ -47,8 +48,9 @@ pub async fn run(
     });
 
     let answerer = Answerer { client: runtime.client(), series: Series::register(runtime.registry(), &caches)? };
-    let events = runtime.events().clone();
-    let controller = CatalogController { caches, settings, answerer, events, reporter, refusals: Default::default() };
+    let (events, pulls) = (runtime.events().clone(), Pulls::new(caches.sources.clone(), engine.waker()));
+    let controller =
+        CatalogController { caches, settings, answerer, events, pulls, reporter, refusals: Default::default() };
     let serving = async {
         informers.synced().await;
         controller.caches.sources.cache().synced().await;

@@ -207,6 +207,9 @@ impl From<InstallPlan> for PlanView {
     }
 }
 
+/// Annotation on the ConfigMap of a bundle that we have pulled ourselves: when.
+pub const PULLED_AT: &str = "steward.dev/pulled-at";
+
 /// The ConfigMap for a bundle. Upstream names it the same, and so finds it after a hand-back.
 pub fn config_map_of(source_namespace: &str, image: &str) -> ObjectKey {
     ObjectKey::new(source_namespace, &hex::encode(Sha256::digest(image))[..63])
@@ -220,6 +223,8 @@ pub struct ConfigMapView {
     pub is_labelled: bool,
     /// Whether a bundle has been unpacked into it.
     pub is_filled: bool,
+    /// When that was pulled, if it was by us.
+    pub pulled_at: Option<Timestamp>,
 }
 
 impl From<Metadata> for ConfigMapView {
@@ -229,6 +234,7 @@ impl From<Metadata> for ConfigMapView {
             id: (&metadata).into(),
             is_labelled: has(&metadata.labels, names::MANAGED),
             is_filled: has(&metadata.annotations, olm_catalog::unpacked::SOURCE_IMAGE),
+            pulled_at: metadata.annotations.as_ref().and_then(|all| all.get(PULLED_AT)?.parse().ok()),
             owners: metadata.owner_references.unwrap_or_default(),
         }
     }

@@ -22,6 +22,7 @@ pub struct World<'a> {
     pub snapshot: &'a Snapshot<'a, Answerer>,
     pub caches: &'a Caches,
     pub settings: &'a Settings,
+    pub pulls: &'a crate::bundle::Pulls,
     /// Why the API server turned down one of this task's last attempts.
     pub refusal: Option<String>,
     wake: Cell<Option<Timestamp>>,
@@ -33,8 +34,13 @@ pub fn feed_topic(key: &ObjectKey) -> Topic {
 }
 
 impl<'a> World<'a> {
-    pub fn new(snapshot: &'a Snapshot<'a, Answerer>, caches: &'a Caches, settings: &'a Settings) -> Self {
-        Self { snapshot, caches, settings, refusal: None, wake: Cell::default() }
+    pub fn new(
+        snapshot: &'a Snapshot<'a, Answerer>,
+        caches: &'a Caches,
+        settings: &'a Settings,
+        pulls: &'a crate::bundle::Pulls,
+    ) -> Self {
+        Self { snapshot, caches, settings, pulls, refusal: None, wake: Cell::default() }
     }
 
     pub fn now(&self) -> Timestamp {

@@ -6,11 +6,16 @@ use kube::{
     api::{DeleteParams, PropagationPolicy},
 };
 use operator_runtime::{EventType, Recorder};
-use reconciler::{Account, Applier, Cause, Error, Target, found};
+use queueinformer::ObjectKey;
+use reconciler::{Account, Applier, Cause, Error, Target, Writer, found};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{parts::Part, views::Identity};
+use crate::{
+    bundle::{Pulls, Start},
+    parts::Part,
+    views::Identity,
+};
 
 /// The writes of one decision. None depends on another, so one that fails holds up no other.
 #[derive(Debug, Default)]
@@ -43,6 +48,10 @@ pub enum Write {
         revision: u64,
         status: Value,
     },
+    /// Begins to pull a bundle in the background.
+    Pull(Box<Start>),
+    /// Writes the bundle that was pulled for this ConfigMap. Each part is written only if the one before it was.
+    Fill(ObjectKey, Vec<Part>),
     Uninstall(Box<crate::subscription::Removal>),
     Warn {
         object: ObjectReference,
@@ -70,7 +79,7 @@ impl Write {
         Self::Delete { target: target::<K>(id), id: id.clone(), grace_seconds }
     }
 
-    pub async fn make(&self, applier: &Applier<'_>, events: &Recorder) -> Result<(), Error> {
+    pub async fn make(&self, applier: &Applier<'_>, events: &Recorder, pulls: &Pulls) -> Result<(), Error> {
         let writer = applier.acting_as(Account::Controller);
         // A cache of metadata takes in only replies of metadata.
         let writer_for = |target: &Target| match target.resource.kind.as_str() {
@@ -90,25 +99,33 @@ impl Write {
                     DeleteParams { grace_period_seconds: *grace_seconds, propagation_policy, ..Default::default() };
                 writer.delete(target, &id.uid, id.revision, params).await?;
             }
-            Self::Ensure(part) => {
-                let (target, writer) = (&part.target, writer_for(&part.target));
-                let over = |live| part.over(live).map_err(|cause| Error::new(Cause::Denied, cause));
-                match writer.create(target, &over(None)?).await {
-                    Err(error) if error.cause == Cause::AlreadyExists => {
-                        let live = serde_json::from_str(&applier.read(|reader| reader.get(target)).await?)?;
-                        writer.replace(target, &over(Some(live))?).await?
-                    }
-                    outcome => outcome?,
-                };
+            Self::Ensure(part) => ensure(applier, &writer_for(&part.target), part).await?,
+            Self::Pull(start) => pulls.start(start),
+            Self::Fill(config_map, parts) => {
+                for part in parts {
+                    ensure(applier, &writer_for(&part.target), part).await?;
+                }
+                pulls.forget(config_map);
             }
             Self::Uninstall(removal) => {
                 removal.make(applier).await?;
-                Box::pin(removal.release.make(applier, events)).await?;
+                Box::pin(removal.release.make(applier, events, pulls)).await?;
             }
             Self::Warn { object, reason, message } => {
                 events.record(object.clone(), EventType::Warning, reason, message)
             }
         }
         Ok(())
+    }
+}
+
+async fn ensure(applier: &Applier<'_>, writer: &Writer<'_>, part: &Part) -> Result<(), Error> {
+    let over = |live| part.over(live).map_err(|cause| Error::new(Cause::Denied, cause));
+    match writer.create(&part.target, &over(None)?).await {
+        Err(error) if error.cause == Cause::AlreadyExists => {
+            let live = serde_json::from_str(&applier.read(|reader| reader.get(&part.target)).await?)?;
+            writer.replace(&part.target, &over(Some(live))?).await.map(drop)
+        }
+        outcome => outcome.map(drop),
     }
 }

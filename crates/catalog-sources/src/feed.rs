@@ -22,9 +22,17 @@ pub struct Feed {
     pub failure: Option<String>,
     /// The last catalog that was read whole. It may be outdated unless the state is `Ready`.
     pub catalog: Option<Arc<Catalog>>,
+    /// The digest of its image, if the process has pulled that.
+    pub digest: Option<String>,
+    /// When the registry last said which digest the image has.
+    pub polled_at: Option<Timestamp>,
+    /// Why it has not said so since. The catalog counts as current all the same, as that of a pod would.
+    pub poll_failure: Option<String>,
+    /// Why the process cannot read the image itself.
+    pub needs_pod: Option<String>,
     /// How often a catalog has been read.
     pub reads: u64,
-    /// Goes up with each change to this feed.
+    /// Goes up with each change that bears on what can be planned.
     pub serial: u64,
 }
 
@@ -37,6 +45,10 @@ impl Feed {
             unavailable_since: Some(now),
             failure: None,
             catalog: None,
+            digest: None,
+            polled_at: None,
+            poll_failure: None,
+            needs_pod: None,
             reads: 0,
             serial: 0,
         }
@@ -59,14 +71,18 @@ impl Feed {
     pub(crate) fn after(&self, event: Event, now: Timestamp) -> Option<Self> {
         let mut next = Self { serial: self.serial + 1, ..self.clone() };
         match event {
-            Event::Connecting if self.state == ConnectionState::Connecting => return None,
+            Event::Connecting if self.state == ConnectionState::Connecting && self.needs_pod.is_none() => return None,
             Event::Failed(cause) if self.failure.as_ref() == Some(&cause) => return None,
-            Event::Connecting => (next.state, next.failure) = (ConnectionState::Connecting, None),
+            Event::Polled(Some(cause)) if self.poll_failure.as_ref() == Some(&cause) => return None,
+            Event::Connecting => (next.state, next.failure, next.needs_pod) = (ConnectionState::Connecting, None, None),
             Event::Failed(cause) => (next.state, next.failure) = (ConnectionState::TransientFailure, Some(cause)),
-            Event::Read(catalog) => {
-                (next.state, next.failure, next.catalog) = (ConnectionState::Ready, None, Some(catalog));
-                next.reads += 1;
+            Event::NeedsPod(reason) => {
+                (next.state, next.failure, next.needs_pod) = (ConnectionState::Connecting, None, Some(reason))
             }
+            Event::Read(catalog) => next.take(catalog, None),
+            Event::Pulled(catalog, digest) => next.take(catalog, Some(digest)),
+            Event::Polled(Some(cause)) => (next.serial, next.poll_failure) = (self.serial, Some(cause)),
+            Event::Polled(None) => (next.serial, next.poll_failure, next.polled_at) = (self.serial, None, Some(now)),
         }
         if next.state != self.state {
             next.since = now;
@@ -77,12 +93,22 @@ impl Feed {
         };
         Some(next)
     }
+
+    fn take(&mut self, catalog: Arc<Catalog>, digest: Option<String>) {
+        (self.state, self.failure, self.catalog, self.digest) = (ConnectionState::Ready, None, Some(catalog), digest);
+        self.reads += 1;
+    }
 }
 
 /// What happens to a feed.
 pub(crate) enum Event {
     Connecting,
     Read(Arc<Catalog>),
+    /// With its digest.
+    Pulled(Arc<Catalog>, String),
+    /// With the cause, if the poll has failed.
+    Polled(Option<String>),
+    NeedsPod(String),
     Failed(String),
 }
 

@@ -4,9 +4,12 @@
 //! whether that is still current. It writes nothing to the cluster, so it also runs on replicas that stand by.
 //! Catalogs are read on a thread of their own, and one that stalls or misbehaves costs only its own source.
 
+mod direct;
 mod feed;
 mod server;
 mod sources;
 
+pub use container_image::Mirror;
+pub use direct::{Direct, PulledBundle};
 pub use feed::{Feed, RegistryPod};
-pub use sources::{Settings, Sources};
+pub use sources::{Settings, Sources, poll_interval};

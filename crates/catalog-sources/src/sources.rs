@@ -14,6 +14,7 @@ use tokio::runtime::Handle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
+    direct::{self, CatalogImage, Direct, Job, PulledBundle, Puller},
     feed::{Event, Feed, RegistryPod},
     server,
 };
@@ -26,11 +27,13 @@ pub struct Settings {
     pub interval: Duration,
     /// Whether [`Sources::set_pod`] will be called. A source's Service is then tried only while its pod is ready.
     pub follows_pods: bool,
+    /// How to pull images, if the process is to do that itself.
+    pub direct: Option<Direct>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { interval: Duration::from_secs(15 * 60), follows_pods: false }
+        Self { interval: Duration::from_secs(15 * 60), follows_pods: false, direct: None }
     }
 }
 
@@ -48,6 +51,7 @@ struct Shared {
     settings: Settings,
     /// The executor of the thread that reads catalogs.
     readers: Handle,
+    puller: Option<Puller>,
     slots: Mutex<HashMap<ObjectKey, Slot>>,
     pods: Mutex<HashMap<ObjectKey, RegistryPod>>,
     listeners: Mutex<Vec<Listener>>,
@@ -68,6 +72,8 @@ enum Origin {
     Pending,
     /// Nowhere, for this reason.
     Broken(String),
+    /// An image that the process pulls.
+    Image(CatalogImage),
     /// A server that somebody else runs.
     Address(String),
     /// A registry pod's Service, and what tells one pod behind it from the next.
@@ -80,14 +86,15 @@ struct Stamp(Option<i64>, Option<BTreeMap<String, String>>);
 
 impl Sources {
     /// Starts to watch the CatalogSources and to read their catalogs.
-    pub fn start(informers: &Informers, settings: Settings) -> std::io::Result<Self> {
+    pub fn start(client: kube::Client, informers: &Informers, settings: Settings) -> std::io::Result<Self> {
         let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (readers, stop) = (executor.handle().clone(), CancellationToken::new());
         let _thread = stop.clone().drop_guard();
         std::thread::Builder::new().name("catalogs".into()).spawn(move || executor.block_on(stop.cancelled()))?;
 
         let (slots, pods, listeners) = Default::default();
-        let shared = Arc::new(Shared { settings, readers, slots, pods, listeners, _thread });
+        let puller = settings.direct.clone().map(|direct| Puller::new(client, direct));
+        let shared = Arc::new(Shared { settings, readers, puller, slots, pods, listeners, _thread });
         let view = |mut source: CatalogSource| {
             (source.metadata.managed_fields, source.spec.icon) = (None, None);
             Some(source)
@@ -120,6 +127,28 @@ impl Sources {
         self.shared.listeners.lock().push(Box::new(listener));
     }
 
+    /// Whether the process pulls this source's catalog itself.
+    pub fn pulls_catalog(&self, source: &CatalogSource) -> bool {
+        self.shared.pulls_catalog(source)
+    }
+
+    /// Whether it pulls the bundles of this source itself.
+    pub fn pulls_bundles(&self, source: &CatalogSource) -> bool {
+        self.shared.puller.is_some() && !direct::asks_for_pods(source)
+    }
+
+    /// Pulls a bundle with the credentials of its source. `has_failed` says that an earlier try has, so that the
+    /// mirrors are looked up again sooner.
+    pub async fn pull_bundle(
+        &self,
+        source: CatalogSource,
+        image: String,
+        has_failed: bool,
+    ) -> anyhow::Result<PulledBundle> {
+        let puller = self.shared.puller.as_ref().ok_or_else(|| anyhow::anyhow!("this process pulls no images"))?;
+        puller.pull_bundle(&source, &image, has_failed).await
+    }
+
     /// Says how the pod behind a source's Service is doing.
     pub fn set_pod(&self, key: &ObjectKey, pod: RegistryPod) {
         match pod {
@@ -132,14 +161,34 @@ impl Sources {
     }
 }
 
+/// How often a source is polled, if at all. An interval that cannot be read counts as the default.
+pub fn poll_interval(source: &CatalogSource) -> Option<Duration> {
+    let interval =
+        operator_runtime::parse_duration(source.spec.poll_interval()?).unwrap_or(Duration::from_secs(15 * 60));
+    // Times are stored in whole seconds, and each poll is a write.
+    Some(interval.max(Duration::from_secs(2)))
+}
+
 impl Shared {
+    fn pulls_catalog(&self, source: &CatalogSource) -> bool {
+        let is_an_image =
+            matches!(source.spec.backing(), Ok(Backing::Image(_))) && source.spec.given_address().is_none();
+        is_an_image && self.puller.is_some() && !direct::asks_for_pods(source) && !source.is_served_by_pod()
+    }
+
     fn update(self: &Arc<Self>, key: &ObjectKey, source: Option<&CatalogSource>) {
         let Some(source) = source else {
-            self.slots.lock().remove(key);
+            let gone = self.slots.lock().remove(key);
+            if let Some(gone) = gone {
+                let shared = self.clone();
+                self.readers
+                    .spawn_blocking(move || shared.puller.iter().for_each(|puller| puller.forget(&gone.feed.uid)));
+            }
             return self.announce(key);
         };
         let pod = self.settings.follows_pods.then(|| self.pods.lock().get(key).cloned().unwrap_or_default());
-        let origin = origin(source, pod);
+        let origin =
+            if self.pulls_catalog(source) { Origin::Image(catalog_image(source)) } else { origin(source, pod) };
         let stamp = Stamp(source.metadata.generation, source.metadata.annotations.clone());
         let (uid, now) = (source.metadata.uid.as_deref().unwrap_or_default(), Timestamp::now());
 
@@ -156,17 +205,45 @@ impl Shared {
             feed = Arc::new(failed);
         }
         let stop = CancellationToken::new();
-        self.readers.spawn(self.clone().read(key.clone(), origin.clone(), stop.clone()));
+        self.readers.spawn(self.clone().read(
+            key.clone(),
+            source.clone(),
+            origin.clone(),
+            feed.current().ok().and(feed.digest.clone()),
+            stop.clone(),
+        ));
         slots.insert(key.clone(), Slot { origin, stamp, feed, _reader: stop.drop_guard() });
         drop(slots);
         self.announce(key);
     }
 
-    async fn read(self: Arc<Self>, key: ObjectKey, origin: Origin, stop: CancellationToken) {
+    /// `loaded` is the digest of the catalog that the feed has, if that is of this origin.
+    async fn read(
+        self: Arc<Self>,
+        key: ObjectKey,
+        source: CatalogSource,
+        origin: Origin,
+        loaded: Option<String>,
+        stop: CancellationToken,
+    ) {
         let report = |event| self.report(&key, event, &stop);
         let reading = async {
             match &origin {
                 Origin::Pending | Origin::Broken(_) => {}
+                Origin::Image(image) => {
+                    let (poll, uid) = (poll_interval(&source), source.metadata.uid.unwrap_or_default());
+                    let job = Job {
+                        image: image.clone(),
+                        uid,
+                        namespace: key.namespace().into(),
+                        secrets: source.spec.secrets,
+                        poll,
+                        loaded,
+                    };
+                    if let Some(puller) = &self.puller {
+                        puller.follow(job, report).await;
+                    }
+                }
                 Origin::Address(address) => server::follow(address, Some(self.settings.interval), report).await,
                 Origin::Service { address, .. } => server::follow(address, None, report).await,
             }
@@ -182,7 +259,7 @@ impl Shared {
             return;
         }
         let Some(feed) = slot.feed.after(event, Timestamp::now()) else { return };
-        match &feed.failure {
+        match feed.failure.as_ref().or(feed.poll_failure.as_ref()) {
             Some(cause) => tracing::warn!(source = %key, cause, "cannot read the catalog"),
             None => tracing::debug!(source = %key, state = %feed.state, "the catalog's state changed"),
         }
@@ -197,6 +274,11 @@ impl Shared {
             listener(key);
         }
     }
+}
+
+fn catalog_image(source: &CatalogSource) -> CatalogImage {
+    let extracted = source.spec.grpc_pod_config.as_ref().and_then(|config| config.extract_content.as_ref());
+    CatalogImage { reference: source.spec.image.clone(), folder: extracted.map(|content| content.catalog_dir.clone()) }
 }
 
 /// `pod` is `None` in a process that does not watch pods.

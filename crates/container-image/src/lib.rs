@@ -34,4 +34,4 @@ pub use archive::{File, relative_path};
 pub use error::Error;
 pub use image::Image;
 pub use limits::Limits;
-pub use registry::{RegistryOptions, check_reference, is_loopback};
+pub use registry::{Logins, Mirror, RegistryOptions, check_reference, is_loopback};

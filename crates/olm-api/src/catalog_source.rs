@@ -19,6 +19,17 @@ kind! {
     "CatalogSource", "v1alpha1", "catalogsources", NamespaceResourceScope
 }
 
+/// The condition that says why an image has a pod although the controller pulls catalogs itself.
+pub const SERVED_BY_POD: &str = "ServedByPod";
+
+impl CatalogSource {
+    /// Whether it has the condition [`SERVED_BY_POD`] for its present spec.
+    pub fn is_served_by_pod(&self) -> bool {
+        let mut conditions = self.status.iter().flat_map(|status| &status.conditions);
+        conditions.any(|it| it.type_ == SERVED_BY_POD && it.observed_generation == self.metadata.generation)
+    }
+}
+
 /// Where the catalog is, and how it is presented.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

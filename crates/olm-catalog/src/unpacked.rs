@@ -1,7 +1,7 @@
 //! A bundle as a ConfigMap holds it once it has been unpacked: one entry for each file of its manifests.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
@@ -24,20 +24,25 @@ pub const MAX_BYTES: usize = 1 << 20;
 /// The most that a bundle's files may come to. The largest published bundles have a tenth of it.
 const MAX_UNPACKED_BYTES: u64 = 256 << 20;
 
-/// The entries for these files, each given by its name and content.
-pub fn encode<'a>(files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> io::Result<BTreeMap<String, Vec<u8>>> {
+/// The content of one file as an entry holds it.
+pub fn pack(mut file: impl Read) -> io::Result<Vec<u8>> {
+    let mut packed = GzEncoder::new(Vec::new(), Compression::default());
+    io::copy(&mut file, &mut packed)?;
+    Ok(STANDARD.encode(packed.finish()?).into_bytes())
+}
+
+/// The entries for packed files, which are given by their names.
+pub fn keyed(files: BTreeMap<String, Vec<u8>>) -> BTreeMap<String, Vec<u8>> {
     let mut entries = BTreeMap::new();
-    for (name, content) in files {
+    for (name, packed) in files {
         let mut key = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c), "-");
         // Two names can come to one key, and neither file may be lost.
         while entries.contains_key(&key) {
             key.push('_');
         }
-        let mut packed = GzEncoder::new(Vec::new(), Compression::default());
-        packed.write_all(content)?;
-        entries.insert(key, STANDARD.encode(packed.finish()?).into_bytes());
+        entries.insert(key, packed);
     }
-    Ok(entries)
+    entries
 }
 
 /// The annotations of a bundle's first ConfigMap. `metadata` is the content of its `metadata/annotations.yaml`.
@@ -149,7 +154,8 @@ mod tests {
             ("broken.yaml", b"kind: [\n"),
             ("c.json", br#"{"kind": "Three"}"#),
         ];
-        let manifests = decode(&encode(files).unwrap(), true).unwrap();
+        let manifests =
+            decode(&keyed(files.map(|(name, text)| (name.into(), pack(text).unwrap())).into()), true).unwrap();
         let kinds: Vec<_> = manifests.objects.iter().map(|object| object["kind"].as_str().unwrap()).collect();
         assert_eq!(kinds, ["One", "Two", "Three"]);
         assert!(manifests.warnings[0].contains("only the first"), "{:?}", manifests.warnings);

@@ -10,6 +10,7 @@ use operator_runtime::{ElectionArgs, ListenAddress, LogFormat, TlsFiles};
 use crate::{
     catalog_flags::CatalogFlags,
     package_flags::PackageFlags,
+    pull_flags::PullFlags,
     roles::{Role, Roles},
 };
 
@@ -176,6 +177,8 @@ pub struct Controller {
     catalog: CatalogFlags,
     #[command(flatten)]
     packages: PackageFlags,
+    #[command(flatten)]
+    pull: PullFlags,
 }
 
 fn names(list: &str) -> BTreeSet<String> {
@@ -211,6 +214,7 @@ impl Controller {
         let global_namespace = global_namespace.unwrap_or_else(|| "olm".into());
 
         roles.sources.interval = interval.unwrap_or(roles.sources.interval);
+        roles.sources.direct = self.pull.into_settings();
         if has(Role::Catalog) {
             let catalog = roles.catalog.insert(self.catalog.into_settings());
             catalog.global_namespace.clone_from(&global_namespace);
@@ -223,7 +227,7 @@ impl Controller {
         }
         if has(Role::Packages) {
             roles.tls_profile = self.packages.tls_profile()?;
-            roles.packages = Some(self.packages.into_settings(global_namespace)?);
+            roles.packages = Some(self.packages.into_settings(global_namespace));
         }
         if has_csv {
             let settings = roles.csv.insert(olm_plan::Settings::default());

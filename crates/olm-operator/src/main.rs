@@ -3,6 +3,7 @@
 mod catalog_flags;
 mod flags;
 mod package_flags;
+mod pull_flags;
 mod roles;
 
 use std::{path::Path, process::ExitCode};

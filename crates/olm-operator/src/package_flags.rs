@@ -2,7 +2,6 @@
 
 use std::{net::IpAddr, path::PathBuf};
 
-use anyhow::Context;
 use clap::Args;
 use operator_runtime::{ListenAddress, TlsFiles, TlsSecurityProfile};
 use package_server::{Identity, Settings};
@@ -31,8 +30,8 @@ pub struct PackageFlags {
     #[arg(long, value_name = "FOLDER", default_value = "apiserver.local.config/certificates")]
     cert_dir: PathBuf,
     /// Make a certificate for this Service, whose port is 5443, and register the package API behind it
-    #[arg(long, value_name = "NAMESPACE/NAME", requires = "package_owner", conflicts_with = "tls_cert_file")]
-    package_service: Option<String>,
+    #[arg(long, value_name = "NAMESPACE/NAME", requires = "package_owner", conflicts_with = "tls_cert_file", value_parser = crate::pull_flags::object_key)]
+    package_service: Option<ObjectKey>,
     /// The ClusterRole whose deletion takes that registration with it
     #[arg(long, value_name = "NAME", requires = "package_service")]
     package_owner: Option<String>,
@@ -58,7 +57,7 @@ impl PackageFlags {
         Ok(Some(serde_json::from_value(profile)?))
     }
 
-    pub fn into_settings(self, global_namespace: String) -> anyhow::Result<Settings> {
+    pub fn into_settings(self, global_namespace: String) -> Settings {
         let mut settings = Settings::default();
         settings.global_namespace = global_namespace;
         settings.listen = match self.bind_address {
@@ -68,11 +67,10 @@ impl PackageFlags {
         let mounted = (self.cert_dir.join("apiserver.crt"), self.cert_dir.join("apiserver.key"));
         let files = self.tls_cert_file.zip(self.tls_private_key_file).or(mounted.0.exists().then_some(mounted));
         if let Some((service, owner)) = self.package_service.zip(self.package_owner) {
-            let (namespace, name) = service.split_once('/').context("--package-service takes NAMESPACE/NAME")?;
-            settings.identity = Identity::Registered { service: ObjectKey::new(namespace, name), owner };
+            settings.identity = Identity::Registered { service, owner };
         } else if let Some((cert, key)) = files {
             settings.identity = Identity::Files(TlsFiles { cert, key, client_ca: None });
         }
-        Ok(settings)
+        settings
     }
 }

@@ -45,7 +45,7 @@ impl Roles {
         }
         if self.catalog.is_some() || self.packages.is_some() {
             let informers = Informers::new(runtime.client(), &series, runtime.shutdown().clone());
-            let sources = Sources::start(&informers, self.sources)?;
+            let sources = Sources::start(runtime.client(), &informers, self.sources)?;
             if let Some(settings) = self.catalog {
                 roles.push(catalog_controller::run(runtime.clone(), &series, sources.clone(), settings).boxed_local());
             }

@@ -26,15 +26,14 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let folder = args.manifests_dir.join("manifests");
-    let mut files = Vec::new();
+    let mut files = std::collections::BTreeMap::new();
     for entry in fs::read_dir(&folder).with_context(|| format!("cannot read {}", folder.display()))? {
         let entry = entry?;
         if entry.path().is_file() {
-            files.push((entry.file_name().to_string_lossy().into_owned(), fs::read(entry.path())?));
+            files.insert(entry.file_name().display().to_string(), unpacked::pack(fs::File::open(entry.path())?)?);
         }
     }
-    files.sort();
-    let parts = unpacked::split(unpacked::encode(files.iter().map(|(name, content)| (name.as_str(), &content[..])))?)?;
+    let parts = unpacked::split(unpacked::keyed(files))?;
     let metadata = fs::read(args.manifests_dir.join("metadata/annotations.yaml")).unwrap_or_default();
     let (count, api) = (parts.len(), Api::<ConfigMap>::namespaced(crate::client().await?, &args.namespace));
 

@@ -27,6 +27,9 @@ pub struct Reference {
     pub replaces: String,
     /// The value of the CSV's properties annotation.
     pub properties: String,
+    /// Of the bundle's objects as they were when the plan was made. Upstream neither writes nor reads it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub content_hash: String,
 }
 
 impl Reference {
@@ -67,6 +70,7 @@ pub async fn load(reader: &Reader, chosen: &Chosen) -> anyhow::Result<Result<Con
             catalog_source_namespace: install.catalog.namespace,
             replaces,
             properties,
+            content_hash: String::new(),
         };
         return unpacked(reader, &reference, &namespace).await;
     }
@@ -110,7 +114,7 @@ pub async fn unpacked(
         config_maps.push(config_map(reader, &key).await?);
     }
 
-    let (reference, namespace) = (reference.clone(), namespace.to_owned());
+    let (mut reference, namespace) = (reference.clone(), namespace.to_owned());
     let read = move || {
         let is_encoded = config_maps[0].annotations().contains_key(unpacked::ENCODING);
         let mut entries = Vec::new();
@@ -136,6 +140,15 @@ pub async fn unpacked(
         if objects.len() < before {
             warnings.push(format!("{} file(s) with no kind are left out", before - objects.len()));
         }
+        let hash = olm_api::hash::base62_sha224(
+            objects.iter().map(|it| olm_api::hash::base62_sha224(it.to_string())).collect::<String>(),
+        );
+        if !reference.content_hash.is_empty() && reference.content_hash != hash {
+            return Err(
+                "the bundle's image has changed since this plan was made; delete the plan to get a new one".into()
+            );
+        }
+        reference.content_hash = hash;
         let content = assemble(objects, &namespace, &reference.replaces, &reference.properties)?;
         Ok(Content { reference: Some(reference), warnings, ..content })
     };

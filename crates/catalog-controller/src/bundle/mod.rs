@@ -2,6 +2,7 @@
 
 mod content;
 mod job;
+mod pulls;
 mod review;
 mod steps;
 mod unpack;
@@ -14,6 +15,7 @@ use queueinformer::ObjectKey;
 
 pub use self::{
     content::{Content, Reference, load, unpacked},
+    pulls::{Pulls, Start},
     review::{Review, review},
     steps::{Steps, step_kind, steps, subscription_step},
     unpack::{Unpacking, unpack},

@@ -1,4 +1,4 @@
-//! Gets the content of a bundle's image into a ConfigMap in its source's namespace, by a Job.
+//! Gets the content of a bundle's image into a ConfigMap in its source's namespace, by a Job unless we pull it.
 
 use std::time::Duration;
 
@@ -12,7 +12,10 @@ use queueinformer::ObjectKey;
 use reconciler::Target;
 use serde_json::json;
 
-use super::job::{self, Attempt};
+use super::{
+    job::{self, Attempt},
+    pulls,
+};
 use crate::{
     parts::Part,
     timing,
@@ -50,20 +53,12 @@ pub fn unpack(
 ) -> Unpacking {
     let owner = Identity::from(&source.metadata);
     let key = config_map_of(owner.namespace(), image);
-    let Some(config_map) = world.snapshot.get(&world.caches.config_maps, &key) else {
-        let part = Part::new::<ConfigMap>(key.namespace(), key.name(), &owner.as_owner::<CatalogSource>(), json!({}));
-        attempts.push(Write::Ensure(part));
-        return world.refusal.clone().map_or(Unpacking::Running, Unpacking::Prevented);
-    };
-    // The Job of a ConfigMap that has been deleted says nothing about the one that has taken its place.
-    let (jobs, stale): (Vec<_>, Vec<_>) =
-        world.unpack_jobs(&key).into_iter().partition(|job| job.id.created >= config_map.id.created);
-    let latest = jobs.iter().filter(|job| job.id.deleted.is_none()).max_by_key(|job| job.id.created);
-    let is_fresh = latest.is_some_and(|job| job.state == JobState::Complete);
-    if config_map.is_filled && (is_fresh || takes_any_age || image.contains('@') || is_in_a_plan(world, &key)) {
+    let config_map = world.snapshot.get(&world.caches.config_maps, &key);
+    if let Some(filled) = config_map.as_ref().filter(|config_map| config_map.is_filled)
+        && (takes_any_age || image.contains('@') || pulls::is_fresh(world, filled) || is_in_a_plan(world, &key))
+    {
         return Unpacking::Done;
     }
-
     let duration = |name: &str, text: &Option<String>| {
         let parsed = text.as_deref().map(operator_runtime::parse_duration).transpose();
         parsed.map_err(|error| format!("the annotation {name} of OperatorGroup {}: {error}", group.name))
@@ -73,6 +68,23 @@ pub fn unpack(
             (Ok(timeout), Ok(retry)) => (timeout.unwrap_or(world.settings.unpack_timeout), retry),
             (Err(cause), _) | (_, Err(cause)) => return Unpacking::Prevented(cause),
         };
+    if world.caches.sources.pulls_bundles(source) {
+        return pulls::advance(world, source, image, &key, timeout, attempts);
+    }
+
+    let Some(config_map) = config_map else {
+        let part = Part::new::<ConfigMap>(key.namespace(), key.name(), &owner.as_owner::<CatalogSource>(), json!({}));
+        attempts.push(Write::Ensure(part));
+        return world.refusal.clone().map_or(Unpacking::Running, Unpacking::Prevented);
+    };
+    // The Job of a ConfigMap that has been deleted says nothing about the one that has taken its place.
+    let (jobs, stale): (Vec<_>, Vec<_>) =
+        world.unpack_jobs(&key).into_iter().partition(|job| job.id.created >= config_map.id.created);
+    let latest = jobs.iter().filter(|job| job.id.deleted.is_none()).max_by_key(|job| job.id.created);
+    if config_map.is_filled && latest.is_some_and(|job| job.state == JobState::Complete) {
+        return Unpacking::Done;
+    }
+
     let deadline_seconds = (!timeout.is_zero()).then(|| timeout.as_secs().max(1).cast_signed());
     let mut next =
         Attempt { image, config_map: &config_map.id, deadline_seconds, parts: 1, failures: 0, last_failure: None };

@@ -30,7 +30,7 @@ pub struct StepRunner<'a> {
     account: Account,
     skips_optional_kinds: bool,
     /// The steps of one unpacked bundle follow each other, so only the last that was read is kept.
-    unpacked: Option<Content>,
+    unpacked: Option<(Reference, Content)>,
 }
 
 impl<'a> StepRunner<'a> {
@@ -120,13 +120,13 @@ impl<'a> StepRunner<'a> {
                 format!("the step {} refers to a ConfigMap that its namespace cannot see", resource.name).into()
             );
         }
-        if self.unpacked.as_ref().is_none_or(|content| content.reference.as_ref() != Some(&reference)) {
+        if self.unpacked.as_ref().is_none_or(|(read, _)| *read != reference) {
             self.unpacked = None;
             let content =
                 self.runner.applier.read(|reader| bundle::unpacked(reader, &reference, self.namespace())).await;
-            self.unpacked = Some(content.map_err(|error| format!("{error:#}"))??);
+            self.unpacked = Some((reference, content.map_err(|error| format!("{error:#}"))??));
         }
-        let mut objects = self.unpacked.iter().flat_map(|content| &content.objects);
+        let mut objects = self.unpacked.iter().flat_map(|(_, content)| &content.objects);
         let object =
             objects.find(|object| bundle::step_kind(object) == resource.kind && object.name() == resource.name);
         object

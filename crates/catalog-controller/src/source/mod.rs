@@ -1,5 +1,6 @@
 //! One CatalogSource: the pod that serves it, what that needs, and its status.
 
+mod direct;
 mod objects;
 mod pod;
 mod serving;
@@ -54,6 +55,9 @@ pub fn plan(world: &World, source: &CatalogSource) -> Writes {
 }
 
 fn serve(world: &World, source: &CatalogSource, id: &Identity, report: &mut Report, attempts: &mut Vec<Write>) {
+    if direct::attend(world, source, id, report, attempts) {
+        return;
+    }
     let config_map = match source.spec.backing() {
         Err(cause) => return report.fault(SourceReason::SpecInvalidError, cause),
         Ok(Backing::Image(_)) => None,

@@ -21,9 +21,6 @@ pub const POLL_FAILED: &str = "PollFailed";
 const UNAVAILABLE: &str = "CatalogUnavailable";
 const BROKEN_PACKAGES: &str = "PackagesBroken";
 
-const DEFAULT_INTERVAL: Duration = Duration::from_secs(15 * 60);
-/// Times are stored in whole seconds, and each poll is a write.
-const SHORTEST_INTERVAL: Duration = Duration::from_secs(2);
 /// For this long after a start, the state that the last process stored stands in for one that is not known yet.
 const START_GRACE: Duration = Duration::from_secs(30);
 const MESSAGE_CHARS: usize = 2_000;
@@ -113,21 +110,21 @@ impl Report {
     /// How often the source is polled, if at all. An interval that cannot be read is reported, and the default counts.
     pub fn poll_interval(&mut self, source: &CatalogSource) -> Option<Duration> {
         let text = source.spec.poll_interval()?;
-        let parsed = operator_runtime::parse_duration(text);
-        if parsed.is_err() && !text.is_empty() {
+        if operator_runtime::parse_duration(text).is_err() && !text.is_empty() {
             let message = format!(
                 "error parsing spec.updateStrategy.registryPoll.interval. Using the default value of 15m0s instead. Error: {}",
                 duration_error(text)
             );
             self.fault(SourceReason::InvalidIntervalError, message);
         }
-        Some(parsed.unwrap_or(DEFAULT_INTERVAL).max(SHORTEST_INTERVAL))
+        catalog_sources::poll_interval(source)
     }
 
     pub fn connection(&mut self, world: &World, source: &CatalogSource, id: &Identity) {
         let Some(feed) = world.feed(&id.key) else { return };
         let service = self.status.registry_service.as_ref().and_then(RegistryService::address);
-        let Some(address) = source.spec.given_address().map(str::to_owned).or(service) else { return };
+        let image = world.caches.sources.pulls_catalog(source).then_some(source.spec.image.as_str());
+        let Some(address) = image.or(source.spec.given_address()).map(str::to_owned).or(service) else { return };
         let is_known = self.status.connection_state.as_ref().is_some_and(|stored| stored.address == address);
         if feed.is_untried() && is_known && !world.has_come(timing::after(feed.since, START_GRACE)) {
             return;

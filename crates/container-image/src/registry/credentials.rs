@@ -19,10 +19,28 @@ pub(super) struct Password {
     pub(super) secret: String,
 }
 
-/// The password for an image, from the first file that has one.
-pub(super) fn stored(image: &Reference) -> Result<Option<Password>, Error> {
-    for path in files() {
-        let Some(config) = fs::read(path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) else { continue };
+/// Credentials that come from elsewhere than this user's files, such as from pull secrets.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Logins(Vec<Value>);
+
+impl Logins {
+    /// Each of the `configs` has the form of Docker's `config.json`. Only its `auths` count, since a credential helper
+    /// is a program, and whoever wrote the config must not get to run one.
+    pub fn new(configs: Vec<Value>) -> Self {
+        Self(configs.iter().map(|config| json!({"auths": config["auths"]})).collect())
+    }
+}
+
+impl std::fmt::Debug for Logins {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Logins({})", self.0.len())
+    }
+}
+
+/// The password for an image, from the first of the `logins` that has one, or without those, from the first file.
+pub(super) fn stored(image: &Reference, logins: Option<Logins>) -> Result<Option<Password>, Error> {
+    let read = |path| serde_json::from_slice(&fs::read(path).ok()?).ok();
+    for config in logins.map_or_else(|| files().into_iter().filter_map(read).collect(), |logins| logins.0) {
         match look_up(&config, image) {
             Ok(DockerCredential::UsernamePassword(user, secret)) => return Ok(Some(Password { user, secret })),
             Ok(DockerCredential::IdentityToken(secret)) => {

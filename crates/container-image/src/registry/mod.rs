@@ -5,6 +5,7 @@
 
 mod blob;
 mod credentials;
+mod mirror;
 mod options;
 mod reply;
 mod repository;
@@ -14,10 +15,14 @@ use std::io::Read;
 use oci_spec::distribution::Reference;
 use tokio::runtime::Handle;
 
-pub use self::options::{RegistryOptions, is_loopback};
 use self::{
     blob::{Blob, Digester},
     repository::Repository,
+};
+pub use self::{
+    credentials::Logins,
+    mirror::Mirror,
+    options::{RegistryOptions, is_loopback},
 };
 use crate::{
     Error,
@@ -51,6 +56,22 @@ pub(crate) struct Remote {
 
 impl Remote {
     pub(crate) async fn find(reference: &str, options: &RegistryOptions) -> Result<Self, Error> {
+        let mut failures = Vec::new();
+        for place in mirror::places(&parse_reference(reference)?, &options.mirrors) {
+            match Self::find_at(&place, options).await {
+                Ok(remote) => return Ok(remote),
+                Err(error) => failures.push((place, error)),
+            }
+        }
+        match <[_; 1]>::try_from(failures) {
+            Ok([(_, only)]) => Err(only),
+            Err(all) => Err(Error::Pull(
+                all.iter().map(|(place, error)| format!("at {place}: {error}")).collect::<Vec<_>>().join("; "),
+            )),
+        }
+    }
+
+    async fn find_at(reference: &str, options: &RegistryOptions) -> Result<Self, Error> {
         let reference = parse_reference(reference)?;
         let name = reference.digest().or(reference.tag()).unwrap_or("latest").to_owned();
         let repository = Repository::connect(reference, options).await?;

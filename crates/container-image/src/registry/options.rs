@@ -17,6 +17,12 @@ pub struct RegistryOptions {
     pub skip_tls_verify: bool,
     /// A PEM file of authorities to trust beside the system's.
     pub ca_file: Option<PathBuf>,
+    /// The registries, as `HOST` or `HOST:PORT`, that speak HTTP without TLS.
+    pub plain_http_registries: Vec<String>,
+    /// Where else to look for images.
+    pub mirrors: Vec<super::Mirror>,
+    /// The only credentials to use, in place of those that this user has stored.
+    pub logins: Option<super::Logins>,
 }
 
 impl RegistryOptions {

@@ -24,6 +24,7 @@ pub(super) struct Repository {
     client: Client,
     reference: Reference,
     scheme: &'static str,
+    logins: Option<credentials::Logins>,
     login: Mutex<Login>,
 }
 
@@ -45,9 +46,11 @@ impl Repository {
     pub(super) async fn connect(reference: Reference, options: &RegistryOptions) -> Result<Self, Error> {
         let registry = reference.resolve_registry();
         let client = options.client(registry)?;
-        let is_plain = options.plain_http || (is_loopback(registry) && answers_plain_http(&client, registry).await);
+        let is_listed = options.plain_http_registries.iter().any(|listed| listed == registry);
+        let is_plain =
+            options.plain_http || is_listed || (is_loopback(registry) && answers_plain_http(&client, registry).await);
         let scheme = if is_plain { "http" } else { "https" };
-        Ok(Self { client, reference, scheme, login: Mutex::new(Login::Anonymous) })
+        Ok(Self { client, reference, scheme, logins: options.logins.clone(), login: Mutex::new(Login::Anonymous) })
     }
 
     /// The successful reply for a path in the repository. We log in when asked to, which also renews a token that has
@@ -91,8 +94,8 @@ impl Repository {
 
     async fn log_in(&self, refusal: &Reply) -> Result<Login, Error> {
         // A credential helper is a program, and may take its time.
-        let reference = self.reference.clone();
-        let password = tokio::task::spawn_blocking(move || credentials::stored(&reference)).await;
+        let (reference, logins) = (self.reference.clone(), self.logins.clone());
+        let password = tokio::task::spawn_blocking(move || credentials::stored(&reference, logins)).await;
         let password = password.map_err(|error| Error::Pull(error.to_string()))??;
 
         let headers = refusal.response.headers().get_all(WWW_AUTHENTICATE);

@@ -1,0 +1,41 @@
+{{- if include "olm-operator.readsCatalogs" . }}
+{{- $catalogs := .Values.catalogs | default list }}
+{{- with .Values.operatorHub }}
+{{- if .enabled }}
+{{- $hub := dict "name" "operatorhubio-catalog" "displayName" "Community Operators" "publisher" "OperatorHub.io" }}
+{{- $catalogs = append $catalogs (merge $hub (pick . "image" "pollInterval")) }}
+{{- end }}
+{{- end }}
+{{- $namespace := include "olm-operator.globalCatalogNamespace" . }}
+{{- $served := .Capabilities.APIVersions.Has "operators.coreos.com/v1alpha1/CatalogSource" }}
+{{- range $catalog := $catalogs }}
+{{- $found := list }}
+{{- if $served }}
+{{- $found = lookup "operators.coreos.com/v1alpha1" "CatalogSource" $namespace .name | list | compact }}
+{{- end }}
+{{- if not (include "olm-operator.madeByOthers" (dict "found" $found "release" $.Release)) }}
+{{- $spec := merge (omit $catalog "name" "pollInterval" | deepCopy) (dict "sourceType" "grpc") }}
+{{- with .pollInterval }}
+{{- $_ := set $spec "updateStrategy" (dict "registryPoll" (dict "interval" .)) }}
+{{- end }}
+---
+apiVersion: operators.coreos.com/v1alpha1
+kind: CatalogSource
+metadata:
+  name: {{ quote .name }}
+  namespace: {{ quote $namespace }}
+  labels:
+    app.kubernetes.io/managed-by: {{ $.Release.Service }}
+  {{- if not $served }}
+  {{- /* Its CRD comes with this release, so it has to wait. With these marks the next upgrade adopts it. */}}
+  annotations:
+    helm.sh/hook: post-install,post-upgrade
+    helm.sh/hook-delete-policy: hook-failed
+    meta.helm.sh/release-name: {{ quote $.Release.Name }}
+    meta.helm.sh/release-namespace: {{ quote $.Release.Namespace }}
+  {{- end }}
+spec:
+  {{- toYaml $spec | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}

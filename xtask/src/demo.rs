@@ -1,18 +1,22 @@
 //! `cargo xtask demo`: both operators at work, step by step.
 
-use std::{path::PathBuf, time::Instant};
+use std::{net::Ipv4Addr, path::PathBuf, time::Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use testbed::{
-    Cluster, Tool, condition,
+    Cluster, Tool, Workloads,
+    catalog::{self, GLOBAL},
+    condition,
     dns::{FakeClusterDns, Fault},
     kind, paths, text,
 };
 
 use crate::cargo;
 
-const NAMESPACE: &str = "hello";
+const NAMESPACE: &str = "demo";
+/// An image that a real node can pull.
+const PAUSE: &str = "registry.k8s.io/pause:3.10";
 const REPORT: &str = "cluster";
 
 #[derive(clap::Args)]
@@ -28,20 +32,67 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<()> {
     let cluster = match &args.kubeconfig {
         Some(kubeconfig) => step("Connect to your cluster", connect(kubeconfig)).await?,
-        None => step("Start etcd, an API server and controllers on loopback", Cluster::start()).await?,
+        None => {
+            step("Start etcd, an API server and controllers on loopback", Cluster::start_for_packages(Workloads::Pods))
+                .await?
+        }
     };
+    // The API server of another cluster cannot reach a package API on this machine's loopback.
+    let lists_packages = args.kubeconfig.is_none();
     step("Build the operators", async { cargo::build_programs() }).await?;
-    let _olm = step("Apply the CRDs and start olm-operator", async {
-        for crd in olm_api::crds().iter().chain(&dns_api::crds()) {
+    let _olm = step("Start olm-operator, as all of OLM in one process", async {
+        for crd in dns_api::crds() {
             cluster.apply_crd(json!(crd)).await?;
         }
-        cluster.olm_operator().start().await
+        if lists_packages {
+            return cluster.start_all_roles(None).await;
+        }
+        for crd in [olm_api::crds(), olm_api::catalog_crds()].concat() {
+            cluster.apply_crd(json!(crd)).await?;
+        }
+        cluster.apply("", json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": GLOBAL}})).await?;
+        cluster.olm_operator().args(["--roles=csv,catalog", "--pull=direct"]).start().await
     })
     .await?;
-    step("Install hello-operator 0.1.0 from its bundle", install(&cluster, "0.1.0")).await?;
-    step("Upgrade it to 0.2.0", async {
-        install(&cluster, "0.2.0").await?;
-        cluster.wait_gone(kind::CSV, NAMESPACE, "hello-operator.v0.1.0").await
+
+    let mut bundles = catalog::example();
+    if !lists_packages {
+        for bundle in &mut bundles {
+            bundle.csv["spec"]["install"]["spec"]["deployments"][0]["spec"]["template"]["spec"]["containers"][0]["image"] =
+                json!(PAUSE);
+        }
+    }
+    let registry = cluster.registry(Ipv4Addr::LOCALHOST).await?;
+    let image = step("Publish a catalog, and offer it to the cluster", async {
+        let image = registry.publish("catalog", &bundles[..2]).await?;
+        cluster.offer(GLOBAL, "main", &image).await?;
+        Ok(image)
+    })
+    .await?;
+    let search = if lists_packages { "search shop".into() } else { format!("search shop --catalog {image}") };
+    step("Search it", olm_operator(&cluster, &search)).await?;
+    step("Subscribe to the shop, which needs a database, and approve that", async {
+        if lists_packages {
+            olm_operator(&cluster, &format!("install shop --manual --watch-namespaces {NAMESPACE}")).await?;
+        } else {
+            cluster.namespace_with_group(NAMESPACE, json!({"targetNamespaces": [NAMESPACE]})).await?;
+            cluster.subscribe(NAMESPACE, "shop", json!({"spec": {"installPlanApproval": "Manual"}})).await?;
+        }
+        waiting_plan(&cluster, "1.0.0").await?;
+        olm_operator(&cluster, "upgrade --yes").await?;
+        cluster.wait_phase(NAMESPACE, "database.v2.0.0", "Succeeded").await
+    })
+    .await?;
+    step("Publish an update, and see what it would change", async {
+        registry.publish("catalog", &bundles).await?;
+        waiting_plan(&cluster, "1.1.0").await?;
+        olm_operator(&cluster, "status").await?;
+        olm_operator(&cluster, "diff").await
+    })
+    .await?;
+    step("Approve it", async {
+        olm_operator(&cluster, "upgrade --yes").await?;
+        cluster.wait_ready(NAMESPACE, "shop", "1.1.0").await
     })
     .await?;
 
@@ -71,11 +122,11 @@ pub async fn run(args: Args) -> Result<()> {
 
     println!("\nEvery step held. The logs are in {}", cluster.sandbox().logs().display());
     if !args.exit {
-        let kubectl = if args.kubeconfig.is_some() { "kubectl".into() } else { Tool::Kubectl.path().await? };
-        println!("\nBoth operators run until Ctrl-C. In another terminal:\n");
-        println!("    export KUBECONFIG='{}'", cluster.kubeconfig().display());
-        println!("    '{}' get clusterserviceversions,pods,dnsreports --namespace {NAMESPACE}", kubectl.display());
-        println!("    '{}' status hello-operator --namespace {NAMESPACE}", paths::binary("olm-operator")?.display());
+        let programs = [paths::binary("olm-operator")?, Tool::Kubectl.path().await?, Tool::Crane.path().await?];
+        let folders: Vec<_> = programs.iter().filter_map(|it| it.parent()).map(|it| it.display().to_string()).collect();
+        println!("\nBoth operators run until Ctrl-C. To follow docs/tutorial.md, paste this into another terminal:\n");
+        println!("    export KUBECONFIG='{}' REGISTRY={}", cluster.kubeconfig().display(), registry.address);
+        println!("    export PATH='{}':$PATH", folders.join(":"));
         tokio::signal::ctrl_c().await?;
     }
     Ok(())
@@ -98,13 +149,20 @@ async fn connect(kubeconfig: &std::path::Path) -> Result<Cluster> {
     Ok(cluster)
 }
 
-async fn install(cluster: &Cluster, version: &str) -> Result<()> {
-    let bundle = format!("deploy/examples/hello-operator/{version}");
-    println!("    $ olm-operator install {bundle} -n {NAMESPACE}");
+async fn olm_operator(cluster: &Cluster, line: &str) -> Result<()> {
+    println!("    $ olm-operator {line} -n {NAMESPACE}");
     let mut command = cluster.command(paths::binary("olm-operator")?);
-    let status = command.current_dir(paths::workspace("")).args(["install", &bundle, "-n", NAMESPACE]).status().await?;
+    let status = command.args(line.split(' ')).args(["-n", NAMESPACE]).status().await?;
     ensure!(status.success(), "it ended with {status}");
-    cluster.wait_phase(NAMESPACE, &format!("hello-operator.v{version}"), "Succeeded").await.map(drop)
+    Ok(())
+}
+
+async fn waiting_plan(cluster: &Cluster, version: &str) -> Result<()> {
+    let waits = |it: &Value| {
+        it["status"]["currentCSV"] == format!("shop.v{version}")
+            && condition(it, "Ready")["reason"] == "RequiresApproval"
+    };
+    cluster.wait_for(kind::SUBSCRIPTION, NAMESPACE, "shop", waits).await.map(drop)
 }
 
 /// Waits for DNS to be available, and degraded by this pod or not at all, and shows the conditions.

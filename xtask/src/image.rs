@@ -10,8 +10,8 @@ use testbed::paths;
 
 use crate::cargo;
 
-const OPERATORS: [&str; 2] = ["olm-operator", "dns-status-operator"];
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub const OPERATORS: [&str; 2] = ["olm-operator", "dns-status-operator"];
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The first place where a TLS library looks for the system's authorities.
 const CA_FILE: &str = "/etc/ssl/certs/ca-certificates.crt";
 const MAX_BYTES: usize = 15_000_000;
@@ -35,9 +35,8 @@ pub async fn run(args: &Args) -> Result<()> {
     fs::create_dir_all(&folder)?;
 
     for (name, destination) in OPERATORS.into_iter().zip(destinations) {
-        let image = assemble(name, binaries.join(name))?;
+        let image = assemble(name, binaries.join(name), env::consts::ARCH)?;
         let megabytes = image.size() as f64 / 1e6;
-        ensure!(image.size() < MAX_BYTES, "the {name} image has grown to {megabytes:.1} MB");
         let archive = folder.join(format!("{name}.tar"));
         image.save(&archive, &format!("localhost/{name}"), VERSION)?;
         println!("{}  {megabytes:.1} MB  {}", archive.display(), image.digest());
@@ -50,11 +49,12 @@ pub async fn run(args: &Args) -> Result<()> {
 }
 
 /// The Containerfile describes the same contents.
-fn assemble(name: &str, binary: PathBuf) -> Result<Image> {
+pub fn assemble(name: &str, binary: PathBuf, architecture: &str) -> Result<Image> {
     let program = format!("/bin/{name}");
     let mut recipe = Recipe::new()
         .file(&program, binary)?
         .data("/licenses/LICENSE", fs::read(paths::workspace("LICENSE"))?)
+        .architecture(architecture)
         .entrypoint(&[&program])
         .user("65532:65532")
         .label("org.opencontainers.image.title", name)
@@ -67,7 +67,9 @@ fn assemble(name: &str, binary: PathBuf) -> Result<Image> {
         }
         recipe = recipe.data(CA_FILE, public_authorities());
     }
-    recipe.build()
+    let image = recipe.build()?;
+    ensure!(image.size() < MAX_BYTES, "the {name} image has grown to {} bytes", image.size());
+    Ok(image)
 }
 
 /// Mozilla's list, without which no registry can be trusted. This machine's own would make the image differ from one
@@ -83,12 +85,17 @@ fn public_authorities() -> String {
 
 /// Builds the operators with no shared library and no path of this machine in them, and returns their folder.
 pub fn build_static() -> Result<PathBuf> {
+    build_static_for(env::consts::ARCH)
+}
+
+/// The same for an architecture as Rust names it. Another than this machine's takes its target, and Debian's gcc for it.
+pub fn build_static_for(architecture: &str) -> Result<PathBuf> {
     ensure!(
         cfg!(all(target_os = "linux", target_env = "gnu")),
         "this builds for the machine that it runs on, which must be Linux with glibc. Elsewhere use the Containerfile"
     );
     // Naming the target keeps the flags away from procedural macros, which cannot be static.
-    let target = format!("{}-unknown-linux-gnu", env::consts::ARCH);
+    let target = format!("{architecture}-unknown-linux-gnu");
     let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")));
     let cargo_home = cargo_home.context("set HOME or CARGO_HOME")?;
     let mut flags = vec![
@@ -99,8 +106,11 @@ pub fn build_static() -> Result<PathBuf> {
         "-Clink-arg=-T".to_owned(),
         format!("-Clink-arg={}", paths::workspace("xtask/commands-last.ld").display()),
     ];
+    if architecture != env::consts::ARCH {
+        flags.push(format!("-Clinker={architecture}-linux-gnu-gcc"));
+    }
     let glibc = Command::new("getconf").arg("GNU_LIBC_VERSION").output().context("starting getconf")?;
-    if reads_packed_relocations(&String::from_utf8_lossy(&glibc.stdout)) {
+    if architecture == "x86_64" && reads_packed_relocations(&String::from_utf8_lossy(&glibc.stdout)) {
         flags.push("-Clink-arg=-Wl,-z,pack-relative-relocs".to_owned());
     }
     // A folder of its own, so that other builds neither wait for this one nor undo it.
@@ -123,12 +133,12 @@ fn reads_packed_relocations(glibc: &str) -> bool {
     numbers >= vec![2, 36]
 }
 
-fn destination(registry: &str, name: &str) -> Result<Reference> {
+pub fn destination(registry: &str, name: &str) -> Result<Reference> {
     let reference = format!("{}/{name}:{VERSION}", registry.trim_end_matches('/'));
-    reference.parse().with_context(|| format!("{reference} is no image name; give --push a HOST or HOST/PATH"))
+    reference.parse().with_context(|| format!("{reference} is no image name; give a HOST or HOST/PATH"))
 }
 
-fn credentials(reference: &Reference) -> Result<RegistryAuth> {
+pub fn credentials(reference: &Reference) -> Result<RegistryAuth> {
     // The name under which `docker login` stores Docker Hub.
     let registry =
         if reference.registry() == "docker.io" { "https://index.docker.io/v1/" } else { reference.registry() };
@@ -169,7 +179,7 @@ mod tests {
     #[test]
     fn the_olm_image_has_authorities_to_pull_with() -> Result<()> {
         let archive = tempfile::NamedTempFile::new()?;
-        assemble("olm-operator", paths::workspace("LICENSE"))?.save(archive.path(), "localhost/test", "1")?;
+        assemble("olm-operator", paths::workspace("LICENSE"), "x86_64")?.save(archive.path(), "localhost/test", "1")?;
         let image = container_image::Image::open(archive.path(), container_image::Limits::new(1 << 20, 100))?;
         let mut authorities = 0;
         image.for_each_file(|file| {

@@ -7,6 +7,7 @@ mod demo;
 mod image;
 mod manifests;
 mod outside;
+mod release;
 mod test;
 
 use anyhow::Result;
@@ -26,6 +27,8 @@ enum Task {
     Manifests(manifests::Args),
     /// Build the operators' images into target/images.
     Image(image::Args),
+    /// Make all that a user needs without Rust, and push the images and charts.
+    Release(release::Args),
     /// Measure time, CPU, memory and requests, beside a peer if one is named.
     Bench(bench::Args),
 }
@@ -39,6 +42,7 @@ async fn main() -> Result<()> {
         Task::Test(args) => test::run(args).await,
         Task::GenerateCrds(args) => crds::run(&args),
         Task::Manifests(args) => manifests::run(&args).await,
+        Task::Release(args) => release::run(&args).await,
         Task::Image(args) => image::run(&args).await,
     }
 }

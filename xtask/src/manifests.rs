@@ -1,6 +1,6 @@
 //! `cargo xtask manifests`: the plain manifests in `deploy/`, rendered from the charts.
 
-use std::fs;
+use std::{fs, path::Path};
 
 use anyhow::{Result, ensure};
 use testbed::{Tool, output, paths};
@@ -38,8 +38,12 @@ pub async fn run(args: &Args) -> Result<()> {
 }
 
 async fn with_namespace(chart: &str, args: &[&str]) -> Result<String> {
-    let objects = render(chart, args).await?;
-    Ok(format!(
+    Ok(namespace(chart) + &render(chart, args).await?)
+}
+
+/// The namespace that a chart's objects go into.
+pub fn namespace(chart: &str) -> String {
+    format!(
         "---
 apiVersion: v1
 kind: Namespace
@@ -47,17 +51,22 @@ metadata:
   name: {chart}
   labels:
     pod-security.kubernetes.io/enforce: restricted
-{objects}"
-    ))
+"
+    )
 }
 
 /// The chart's objects in a namespace of its name, less the marks of a Helm release.
 async fn render(chart: &str, args: &[&str]) -> Result<String> {
-    let mut helm = Command::new(Tool::Helm.path().await?);
-    helm.args(["template", chart, "--namespace", chart, "--no-hooks"]).arg(paths::workspace("charts").join(chart));
     // The CRDs are applied first, from `deploy/crds`.
-    helm.args(["--set=crds.install=false", "--api-versions=operators.coreos.com/v1/OperatorGroup"]);
-    let rendered = output(helm.arg(format!("--set=image.repository={REGISTRY}/{chart}")).args(args)).await?;
+    let own = ["--set=crds.install=false", &format!("--set=image.repository={REGISTRY}/{chart}")];
+    render_folder(chart, &paths::workspace("charts").join(chart), &[&own, args].concat()).await
+}
+
+/// The same for a chart in any folder, with its own values.
+pub async fn render_folder(chart: &str, folder: &Path, args: &[&str]) -> Result<String> {
+    let mut helm = Command::new(Tool::Helm.path().await?);
+    helm.args(["template", chart, "--namespace", chart, "--no-hooks", "--kube-version=1.34.0"]).arg(folder);
+    let rendered = output(helm.arg("--api-versions=operators.coreos.com/v1/OperatorGroup").args(args)).await?;
     let of_helm = ["# Source:", "helm.sh/chart:", "app.kubernetes.io/managed-by:"];
     let kept = |line: &&str| !line.trim().is_empty() && !of_helm.iter().any(|mark| line.trim_start().starts_with(mark));
     Ok(rendered.lines().filter(kept).flat_map(|line| [line, "\n"]).collect())

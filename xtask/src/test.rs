@@ -12,6 +12,15 @@ pub struct Args {
     /// How many seeds the fault tests run.
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     seeds: Option<u64>,
+    /// The version of Kubernetes to run the tests on.
+    #[arg(long, value_name = "VERSION", value_parser = ["1.30", "1.34"], default_value = "1.34")]
+    kubernetes: String,
+    /// The major version of Helm to use.
+    #[arg(long, value_name = "VERSION", value_parser = ["3", "4"], default_value = "4")]
+    helm: String,
+    /// Have the API server stream lists, which 1.34 can, in place of paging them.
+    #[arg(long)]
+    streamed_lists: bool,
     /// Run only the tests whose names contain one of these.
     filters: Vec<String>,
 }
@@ -26,6 +35,8 @@ pub async fn run(args: Args) -> Result<()> {
         image::run(&image::Args::default()).await?;
         test.args(["--features", "suites/node"]);
     }
+    test.env("STEWARD_KUBERNETES", &args.kubernetes).env("STEWARD_HELM", &args.helm);
+    test.envs(args.streamed_lists.then_some(("STEWARD_STREAMED_LISTS", "true")));
     // Most of the time goes to API servers, which by default spend much of theirs on collecting garbage.
     test.env("GOGC", "400").env("GOMEMLIMIT", "2GiB");
     // A failed wait says what it saw; a trace through the async runtime would only bury that.

@@ -14,6 +14,7 @@ mod bundle;
 mod caches;
 mod cluster_operator;
 mod controller;
+mod inspect;
 mod install_plan;
 mod lookups;
 mod metrics;
@@ -31,6 +32,7 @@ mod workloads;
 mod world;
 mod writes;
 
+pub use inspect::bundles_of;
 pub use run::run;
 pub use settings::Settings;
 

@@ -63,7 +63,7 @@ impl Answerer {
             }
             Question::Steps(chosen) => {
                 let content = bundle::load(&reader, &chosen.input).await?;
-                Answer::Steps(content.map(|content| bundle::steps(&chosen.input, content)))
+                Answer::Steps(content.map(|content| Box::new(bundle::steps(&chosen.input, content))))
             }
             Question::Review(chosen) => Answer::Review(match bundle::load(&reader, &chosen.input).await? {
                 Ok(content) => Ok(bundle::review(&self.client, &chosen.input, content).await?),

@@ -25,7 +25,7 @@ pub enum Answer {
     ConfigMap(Option<ConfigMapView>),
     Resolution(Resolution),
     /// The error says what is wrong with the bundle.
-    Steps(Result<Steps, String>),
+    Steps(Result<Box<Steps>, String>),
     Review(Result<Review, String>),
 }
 

@@ -27,6 +27,7 @@ const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 /// The largest catalogs take half a minute.
 const READ_LIMIT: Duration = Duration::from_secs(600);
+const ROUTING: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const SLOWEST_RETRY: Duration = Duration::from_secs(15);
 const KEEPALIVE: Duration = Duration::from_secs(30);
@@ -34,11 +35,13 @@ const BUFFER_BYTES: usize = 64 << 10;
 
 /// Never returns. With a `refresh`, the catalog is also read again at that interval.
 pub(crate) async fn follow(address: &str, refresh: Option<Duration>, report: impl Fn(Event)) {
-    let mut retry = FIRST_RETRY;
+    let (mut retry, first_try) = (FIRST_RETRY, Instant::now());
     loop {
         let started = Instant::now();
         match session(address, refresh, &report).await {
             Ok(()) => report(Event::Connecting),
+            // A Service leads to its pod only a moment after that has become ready.
+            Err(_) if refresh.is_none() && first_try.elapsed() < ROUTING => {}
             Err(error) => report(Event::Failed(format!("{address}: {error:#}"))),
         }
         // A server that answers and hangs up at once must not be read in a tight loop either.

@@ -35,6 +35,7 @@ use tar::{EntryType, Header};
 #[derive(Default)]
 #[must_use]
 pub struct Recipe {
+    architecture: Option<String>,
     entries: BTreeMap<PathBuf, Entry>,
     entrypoint: Vec<String>,
     user: String,
@@ -95,10 +96,15 @@ impl Recipe {
         self
     }
 
+    /// Says which architecture its programs are for, as Rust names it, if that is not this machine's.
+    pub fn architecture(self, architecture: &str) -> Self {
+        Self { architecture: Some(architecture.into()), ..self }
+    }
+
     /// Makes the image.
     pub fn build(self) -> Result<Image> {
         let files = Blob::new(archive(&self.entries)?);
-        let architecture = match std::env::consts::ARCH {
+        let architecture = match self.architecture.as_deref().unwrap_or(std::env::consts::ARCH) {
             "x86_64" => "amd64",
             "aarch64" => "arm64",
             other => other,
@@ -247,8 +253,7 @@ impl Image {
     /// Uploads it: over plain HTTP to a registry on loopback, and over HTTPS to any other. This needs an
     /// installed rustls provider.
     pub async fn push_as(&self, reference: &Reference, auth: &RegistryAuth) -> Result<()> {
-        let protocol = if is_loopback(reference.registry()) { ClientProtocol::Http } else { ClientProtocol::Https };
-        let client = Client::try_from(ClientConfig { protocol, use_monolithic_push: true, ..ClientConfig::default() })?;
+        let client = client(reference)?;
         let upload = async {
             client.auth(reference, auth, RegistryOperation::Push).await?;
             for blob in [&self.layer, &self.config] {
@@ -259,6 +264,30 @@ impl Image {
         };
         upload.await.with_context(|| format!("pushing {reference}"))
     }
+}
+
+fn client(reference: &Reference) -> Result<Client> {
+    let protocol = if is_loopback(reference.registry()) { ClientProtocol::Http } else { ClientProtocol::Https };
+    Ok(Client::try_from(ClientConfig { protocol, use_monolithic_push: true, ..ClientConfig::default() })?)
+}
+
+/// Uploads one image for each platform, and an index of them under `reference`. Returns the digest of the index.
+pub async fn push_index(images: &[Image], reference: &Reference, auth: &RegistryAuth) -> Result<String> {
+    let mut manifests = Vec::new();
+    for image in images {
+        image.push_as(&reference.clone_with_digest(image.digest().into()), auth).await?;
+        let config: Value = serde_json::from_slice(&image.config.bytes)?;
+        let mut manifest = image.manifest.descriptor(OCI_IMAGE_MEDIA_TYPE);
+        manifest["platform"] = json!({"os": config["os"], "architecture": config["architecture"]});
+        manifests.push(manifest);
+    }
+    let index =
+        Blob::json(json!({"schemaVersion": 2, "mediaType": OCI_IMAGE_INDEX_MEDIA_TYPE, "manifests": manifests}));
+    let (client, media_type) = (client(reference)?, http::HeaderValue::from_static(OCI_IMAGE_INDEX_MEDIA_TYPE));
+    client.auth(reference, auth, RegistryOperation::Push).await?;
+    let pushed = located_or_not(client.push_manifest_raw(reference, index.bytes, media_type).await);
+    pushed.with_context(|| format!("pushing {reference}"))?;
+    Ok(index.digest)
 }
 
 /// Some registries accept an upload without saying where it went, which nothing here needs to know.

@@ -30,6 +30,7 @@ mod schema;
 pub mod subscription;
 mod targets;
 mod times;
+pub mod tuning;
 pub mod validity;
 
 pub use crds::{catalog_crds, crds, csv_schema};

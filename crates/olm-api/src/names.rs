@@ -61,6 +61,8 @@ pub const ALLOW_JUMP: &str = "steward.dev/allow-jump";
 pub const APPROVAL: &str = "steward.dev/approval";
 /// Annotation on a Subscription, with the value `uninstall`: deleting it removes the operator.
 pub const ON_DELETE: &str = "steward.dev/on-delete";
+/// Holds a Subscription that has [`ON_DELETE`] until its operator is gone.
+pub const UNINSTALL_FINALIZER: &str = "steward.dev/uninstall";
 /// Starts the label [`installed_for`].
 pub const INSTALLED_FOR_PREFIX: &str = "installed.steward.dev/";
 /// Annotation on a Subscription that a plan has created for a dependency: the plan's name.

@@ -11,6 +11,15 @@ use crate::kinds::{CRD, CSV, Kind};
 use crate::schema::{self, INT_OR_STRING, Problem, Validator, Violation};
 use crate::{Finding, limits, yaml::Place};
 
+/// Gives an object of a built-in kind, or a CSV, what passing through Go's types would give it: required texts that
+/// may be blank, and neither nulls nor unknown fields. What is wrong beyond that is left for the API server to refuse.
+pub fn forgive(manifest: &mut Value) {
+    let kind = crate::KINDS.iter().find(|kind| manifest["kind"] == kind.name && kind.schema.is_some());
+    if let Some(kind) = kind {
+        object(kind, manifest, &Place::nowhere(), &mut Vec::new());
+    }
+}
+
 /// Repairs what is unambiguous and reports the rest. Returns whether the object is usable.
 pub fn object(kind: &Kind, object: &mut Value, place: &Place, findings: &mut Vec<Finding>) -> bool {
     let before = findings.len();
@@ -51,7 +60,8 @@ fn repair(kind: &Kind, object: &mut Value, violation: &Violation, place: &Place,
     match &violation.problem {
         Problem::WrongType(wanted) if wanted == "string" || wanted == INT_OR_STRING => {
             if let Some(value) = object.pointer_mut(at).filter(|value| value.is_number() || value.is_boolean())
-                && let Some(spelling) = place.spelling(at)
+                && let Some(spelling) =
+                    place.spelling(at).map(str::to_owned).or(value.as_bool().map(|it| it.to_string()))
             {
                 *value = spelling.into();
             } else if is_descriptor_value(kind, at) {

@@ -32,6 +32,7 @@ mod source;
 mod yaml;
 
 pub use bundle::{Bundle, Manifest, package_of, required_packages};
+pub use conform::forgive;
 pub use container_image::RegistryOptions;
 pub use finding::{Finding, Severity};
 pub use kinds::{KINDS, Kind};

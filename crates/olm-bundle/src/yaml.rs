@@ -77,6 +77,12 @@ struct File {
 }
 
 impl Place {
+    /// The place of an object that comes from no file.
+    pub fn nowhere() -> Self {
+        let file = File { name: String::new(), text: String::new(), outline: OnceLock::from(Vec::new()) };
+        Self { file: Arc::new(file), document: 0, prefix: String::new() }
+    }
+
     pub fn within(&self, pointer: &str) -> Self {
         Self { prefix: format!("{}{pointer}", self.prefix), ..self.clone() }
     }

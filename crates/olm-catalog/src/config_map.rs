@@ -123,9 +123,10 @@ fn only<'a>(found: Option<&Vec<&'a Value>>, what: &str, key: &str) -> Result<&'a
 impl<'a> Loader<'a> {
     fn add_package(&mut self, name: &str, package: &'a Value) -> Result<(), Error> {
         let channels = items(&package["channels"]);
-        let default_channel = match (text(&package["defaultChannel"]), channels) {
-            ("", [sole]) => text(&sole["name"]),
-            (named, _) => named,
+        // As in upstream, a sole channel is the default even where the package names another.
+        let default_channel = match channels {
+            [sole] => text(&sole["name"]),
+            _ => text(&package["defaultChannel"]),
         };
         let default_channel = self.builder.text(default_channel);
         self.builder.draft(name).declaration =

@@ -29,6 +29,13 @@ pub struct Sources {
 }
 
 impl Sources {
+    /// The one argument, if it is a bare name that no file or folder has.
+    pub fn package(&self) -> Option<&str> {
+        let [only] = &self.bundles[..] else { return None };
+        let is_bare = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') && !name.is_empty();
+        only.to_str().filter(is_bare).filter(|name| std::fs::symlink_metadata(name).is_err())
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = Source> {
         self.bundles.iter().map(|argument| Source::from_argument(argument, self.registry.options().plain_http))
     }

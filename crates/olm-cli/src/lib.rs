@@ -8,6 +8,7 @@ mod install;
 mod installed;
 mod registry;
 mod status;
+mod subscription;
 mod terminal;
 mod uninstall;
 mod waiting;
@@ -20,7 +21,7 @@ use crate::failure::{Exit, Failure};
 /// A subcommand.
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Install or upgrade operators from their bundles, and wait until they run
+    /// Subscribe to a package, or install or upgrade operators from their bundles, and wait until they run
     #[command(after_help = install::EXAMPLES)]
     Install(install::Args),
     /// Remove an operator, and wait until it is gone
@@ -59,6 +60,12 @@ pub enum AnyCommand {
     /// List the images that packages or Subscriptions need, for mirroring
     #[command(after_help = catalog::images::EXAMPLES)]
     Images(catalog::images::Args),
+    /// Show what the InstallPlans that wait for approval would change
+    #[command(after_help = subscription::review::DIFF_EXAMPLES)]
+    Diff(subscription::review::DiffArgs),
+    /// Show that, approve them, and wait until the operators run
+    #[command(after_help = subscription::review::UPGRADE_EXAMPLES)]
+    Upgrade(subscription::review::UpgradeArgs),
     /// `crds`, with those of the catalog and packages roles.
     #[command(skip)]
     AllCrds,
@@ -80,6 +87,8 @@ pub async fn run_any(command: AnyCommand, root: clap::Command) -> ExitCode {
             AnyCommand::Show(args) => catalog::show::run(&args).await,
             AnyCommand::Resolve(args) => catalog::resolve::run(&args).await,
             AnyCommand::Images(args) => catalog::images::run(&args).await,
+            AnyCommand::Diff(args) => subscription::review::diff(&args).await,
+            AnyCommand::Upgrade(args) => subscription::review::upgrade(&args).await,
             AnyCommand::AllCrds => print_crds([olm_api::crds(), olm_api::catalog_crds()].concat()),
             AnyCommand::Other(command) => dispatch(command, root).await,
         }

@@ -84,6 +84,8 @@ impl Writes<'_> {
         let address = address(&original);
         let json = self.applier.read(|reader| reader.get(&address)).await;
         let source = CopySource::new(&json.with_context(|| format!("cannot read {original}"))?)?;
+        // The plan has hashed the one of the two forms that the settings ask for.
+        let source = if source.content() == wanted { source } else { source.without_tracking() };
         ensure!(source.content() == wanted, "{original} has changed since we planned its copies");
         Ok(Some(source))
     }

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::{
     bundle::Bundle,
-    object::{CRD, Object, ObjectId},
+    object::{Api, CRD, Object, ObjectId},
 };
 
 /// A rule stands for the product of its lists, so a short one can stand for billions of rights.
@@ -54,12 +54,21 @@ impl fmt::Display for Difference {
 }
 
 /// The objects of `bundle` whose live counterparts [`between`] needs: its CRDs, roles and bindings.
-pub fn compared_objects(bundle: &Bundle, namespace: &str) -> Vec<ObjectId> {
-    let id = |object: &Object| {
+pub fn compared_objects<'a>(bundle: &'a Bundle, namespace: &str) -> Vec<(ObjectId, &'a Object)> {
+    let mut all = Vec::new();
+    for object in bundle.crds.iter().chain(bundle.objects.iter().filter(|object| object.is_rbac())) {
+        let api = if object.is_rbac() {
+            Api::new("rbac.authorization.k8s.io/v1", object.kind())
+        } else {
+            Api::new("apiextensions.k8s.io/v1", CRD)
+        };
         let is_namespaced = matches!(object.kind(), "Role" | "RoleBinding");
-        object.api.clone().named(is_namespaced.then_some(namespace), object.name())
-    };
-    bundle.crds.iter().chain(bundle.objects.iter().filter(|object| object.is_rbac())).map(id).collect()
+        // The name goes into the path of a request.
+        if !object.name().is_empty() && !object.name().contains(['/', '?', '%', '#', ' ']) {
+            all.push((api.named(is_namespaced.then_some(namespace), object.name()), object));
+        }
+    }
+    all
 }
 
 /// What changes from the `installed` CSV and the `live` objects to `bundle`, in the order of the topics.

@@ -16,6 +16,11 @@ pub fn is_created_by_install(metadata: &ObjectMeta) -> bool {
     metadata.labels.as_ref().and_then(|labels| labels.get(CREATED_BY.0)).is_some_and(|creator| creator == CREATED_BY.1)
 }
 
+/// Marks a namespace, OperatorGroup or Subscription as one that an install made.
+pub fn mark_as_created_by_install(metadata: &mut ObjectMeta) {
+    metadata.labels.get_or_insert_default().insert(CREATED_BY.0.into(), CREATED_BY.1.into());
+}
+
 /// The targets for a request, given the namespace's groups and whether another package lives there.
 pub(crate) fn targets(
     request: &Request<'_>,

@@ -69,7 +69,7 @@ pub use bundle::{Bundle, InvalidBundle, Need, install_order};
 pub use crd::{SchemaCheck, Survey, SurveyId};
 pub use facts::{Discovery, Facts, Question, Rehearsal};
 pub use grants::Grant;
-pub use group::is_created_by_install;
+pub use group::{is_created_by_install, mark_as_created_by_install};
 pub use installed::{Installed, manages};
 pub use object::{Api, Object, ObjectId};
 pub use plan::{Change, Plan, carried_twice};

@@ -20,12 +20,22 @@ pub struct Request<'a> {
     pub later: &'a [Bundle],
     /// The refusals to set aside.
     pub overrides: Overrides,
+    /// The value for the annotation [`CONFIG`](olm_api::tuning::CONFIG). Without one, that of the installed CSV stays.
+    pub config: Option<&'a str>,
 }
 
 impl<'a> Request<'a> {
     /// A request for this bundle alone, with no overrides.
     pub fn new(bundle: &'a Bundle, namespace: &'a str) -> Self {
-        Self { bundle, namespace, targets: None, earlier: &[], later: &[], overrides: Overrides::default() }
+        Self {
+            bundle,
+            namespace,
+            targets: None,
+            earlier: &[],
+            later: &[],
+            overrides: Overrides::default(),
+            config: None,
+        }
     }
 }
 

@@ -131,6 +131,9 @@ pub struct Controller {
     /// Namespaces that keep their copied CSVs while the OLMConfig disables copying
     #[arg(long = "protectedCopiedCSVNamespaces", value_name = "A,B", default_value = "", hide_default_value = true)]
     protected_namespaces: String,
+    /// Leave the marks by which Argo CD, Flux and Helm track an object off the copies of a CSV
+    #[arg(long)]
+    copies_without_tracking: bool,
     /// Annotations, by component, for the objects that it creates
     #[arg(long, value_name = "FILE")]
     annotations: Option<PathBuf>,
@@ -235,6 +238,7 @@ impl Controller {
                 Some(names(&self.watched_namespaces)).filter(|names| !names.contains("")).unwrap_or_default();
             settings.protected_namespaces = names(&self.protected_namespaces);
             settings.annotations = self.annotations.map(AnnotationsSpec::load).transpose()?.unwrap_or_default();
+            settings.copies_without_tracking = self.copies_without_tracking;
             settings.started = jiff::Timestamp::now();
             settings.interval = interval.unwrap_or(CSV_INTERVAL).try_into()?;
             settings.namespace = self.namespace;
@@ -253,7 +257,9 @@ mod tests {
 
     fn parse(line: &str) -> anyhow::Result<(operator_runtime::Settings, olm_plan::Settings)> {
         let words = line.split(' ').map(|word| word.trim_matches('\''));
-        CommandLine::try_parse_from(["olm"].into_iter().chain(words))?.controller.into_settings()
+        let command_line = CommandLine::try_parse_from(["olm"].into_iter().chain(words))?;
+        let (process, roles) = command_line.controller.into_settings()?;
+        Ok((process, roles.csv.unwrap()))
     }
 
     #[test]

@@ -29,7 +29,7 @@ pub struct PackageFlags {
     /// Where to look for apiserver.crt and apiserver.key if no certificate is given
     #[arg(long, value_name = "FOLDER", default_value = "apiserver.local.config/certificates")]
     cert_dir: PathBuf,
-    /// Make a certificate for this Service, whose port is 5443, and register the package API behind it
+    /// Make a certificate for this Service, whose port is --secure-port, and register the package API behind it
     #[arg(long, value_name = "NAMESPACE/NAME", requires = "package_owner", conflicts_with = "tls_cert_file", value_parser = crate::pull_flags::object_key)]
     package_service: Option<ObjectKey>,
     /// The ClusterRole whose deletion takes that registration with it

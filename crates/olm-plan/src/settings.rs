@@ -55,6 +55,8 @@ pub struct Settings {
     pub release_version: String,
     /// The version of this program.
     pub version: String,
+    /// Whether copies of CSVs leave out the marks by which GitOps tools track an object.
+    pub copies_without_tracking: bool,
 }
 
 impl Settings {

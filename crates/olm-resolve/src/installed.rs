@@ -66,7 +66,8 @@ impl<'a> Namespace<'a> {
         let replaced: HashSet<_> = self.csvs.iter().map(|csv| csv.installed.replaces.as_str()).collect();
         let mut orphans = HashMap::<&str, Vec<usize>>::new();
         for (index, Csv { installed, is_subscribed, .. }) in self.csvs.iter().enumerate() {
-            if !is_subscribed && installed.is_annotated && !replaced.contains(installed.name.as_str()) {
+            let is_leaving = installed.is_terminating || replaced.contains(installed.name.as_str());
+            if !is_subscribed && installed.is_annotated && !is_leaving {
                 orphans.entry(package_of(&installed.properties).unwrap_or_default()).or_default().push(index);
             }
         }

@@ -210,6 +210,8 @@ pub struct Installed {
     pub phase: Phase,
     /// Whether it is a copy of another namespace's CSV, which neither meets a requirement nor is in anyone's way.
     pub is_copy: bool,
+    /// Whether it is being deleted.
+    pub is_terminating: bool,
     /// Those of its properties annotation, or else the APIs that it owns and requires.
     pub properties: Vec<Property>,
     /// Whether the properties are those of the annotation.
@@ -237,6 +239,7 @@ impl From<&ClusterServiceVersion> for Installed {
             replaces: csv.spec.replaces.clone(),
             phase: csv.phase(),
             is_copy: csv.reason() == Reason::Copied || is_from_elsewhere || has_copy_label,
+            is_terminating: csv.metadata.deletion_timestamp.is_some(),
             properties: properties.iter().map(Property::from).collect(),
             is_annotated,
             annotation_error,

@@ -13,6 +13,8 @@ use rustls::{
 use x509_parser::prelude::{FromDer, X509Certificate};
 
 pub const AUTHENTICATED: &str = "system:authenticated";
+const UNAUTHENTICATED: &str = "system:unauthenticated";
+const ANONYMOUS: &str = "system:anonymous";
 
 /// The ConfigMap `kube-system/extension-apiserver-authentication`.
 #[derive(Debug, Default, PartialEq)]
@@ -91,12 +93,13 @@ impl Authorities {
                 extra.entry(key).or_default().push(text(value));
             }
         }
-        Some(UserInfo {
-            username: Some(all(&self.user_headers).into_iter().next()?),
-            uid: all(&self.uid_headers).into_iter().next(),
-            groups: Some(all(&self.group_headers)),
-            extra: Some(extra),
-        })
+        let (name, mut groups) = (all(&self.user_headers).into_iter().next()?, all(&self.group_headers));
+        // The API server asks for discovery and OpenAPI under names of its own, and leaves this group for us to add.
+        if name != ANONYMOUS && !groups.iter().any(|group| group == AUTHENTICATED || group == UNAUTHENTICATED) {
+            groups.push(AUTHENTICATED.into());
+        }
+        let uid = all(&self.uid_headers).into_iter().next();
+        Some(UserInfo { username: Some(name), uid, groups: Some(groups), extra: Some(extra) })
     }
 }
 
@@ -108,4 +111,29 @@ fn is_signed_by(authorities: &str, chain: &[CertificateDer<'_>]) -> bool {
     };
     let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build();
     verifier.is_ok_and(|verifier| verifier.verify_client_cert(leaf, rest, UnixTime::now()).is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whom_the_proxy_names_is_authenticated_unless_it_says_otherwise() {
+        let (user_headers, group_headers) = (vec!["x-remote-user".into()], vec!["x-remote-group".into()]);
+        let authorities = Authorities { user_headers, group_headers, ..Authorities::default() };
+        for (name, given, expected) in [
+            ("system:aggregator", &[][..], &[AUTHENTICATED][..]),
+            ("ada", &["team"], &["team", AUTHENTICATED]),
+            ("ada", &[AUTHENTICATED], &[AUTHENTICATED]),
+            ("ada", &[UNAUTHENTICATED], &[UNAUTHENTICATED]),
+            (ANONYMOUS, &[], &[]),
+        ] {
+            let mut headers = HeaderMap::new();
+            headers.append("x-remote-user", name.parse().unwrap());
+            for group in given {
+                headers.append("x-remote-group", group.parse().unwrap());
+            }
+            assert_eq!(authorities.user(&headers).unwrap().groups.unwrap(), expected, "{name} in {given:?}");
+        }
+    }
 }

@@ -7,6 +7,7 @@
 
 mod access;
 mod discovery;
+mod graph;
 mod listings;
 mod manifest;
 mod packages;

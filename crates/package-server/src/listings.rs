@@ -163,6 +163,10 @@ impl Item {
         manifest
     }
 
+    pub fn graph(&self) -> Vec<serde_json::Value> {
+        self.listing.catalog.package(self.name()).map(crate::graph::objects).unwrap_or_default()
+    }
+
     /// The whole manifest, as it is shown in `namespace`.
     pub async fn manifest(&self, namespace: &str) -> PackageManifest {
         let (item, outline) = (self.clone(), self.outline(namespace));

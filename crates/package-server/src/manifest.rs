@@ -25,6 +25,10 @@ pub struct PackageManifest {
     pub spec: BTreeMap<String, String>,
     /// What the catalog says of the package.
     pub status: Status,
+    /// Only for a client that asks with `includeGraph`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    pub graph: Vec<serde_json::Value>,
     #[serde(skip)]
     pub icon: Option<Icon>,
 }
@@ -146,7 +150,15 @@ impl PackageManifest {
     pub fn named(name: &str) -> Self {
         let metadata = ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() };
         let status = Status { package_name: name.into(), ..Status::default() };
-        Self { api_version: crate::API_VERSION, kind: crate::KIND, metadata, spec: BTreeMap::new(), status, icon: None }
+        Self {
+            api_version: crate::API_VERSION,
+            kind: crate::KIND,
+            metadata,
+            spec: BTreeMap::new(),
+            status,
+            graph: Vec::new(),
+            icon: None,
+        }
     }
 
     /// None if no channel has a head that can be described. This reads from the disk.
@@ -157,8 +169,7 @@ impl PackageManifest {
         for channel in package.channels() {
             let Some(head) = channel.head() else { continue };
             let content = catalog.content(package, package.bundle_of(head)).ok().and_then(|content| content.csv);
-            let Some(mut csv) = content.and_then(|csv| serde_json::from_value::<ClusterServiceVersion>(csv).ok())
-            else {
+            let Some(mut csv) = content.and_then(decode) else {
                 continue;
             };
             if default.is_none() || channel.name() == package.default_channel() {
@@ -204,6 +215,15 @@ impl PackageManifest {
         };
         Some(manifest)
     }
+}
+
+/// Most CSVs decode as they are, and to mend one takes far longer.
+fn decode(mut csv: serde_json::Value) -> Option<ClusterServiceVersion> {
+    ClusterServiceVersion::deserialize(&csv).ok().or_else(|| {
+        csv.as_object_mut()?.insert("kind".into(), "ClusterServiceVersion".into());
+        olm_bundle::forgive(&mut csv);
+        serde_json::from_value(csv).ok()
+    })
 }
 
 fn deprecation(message: Option<&str>) -> Option<Deprecation> {

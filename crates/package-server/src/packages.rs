@@ -52,7 +52,7 @@ fn page(mut items: Vec<Item>, skipped: usize, version: String, namespace: &str, 
         items.truncate(query.limit);
     }
     let (mut head, field) = match query.form {
-        Form::Whole => (json!({"apiVersion": API_VERSION, "kind": "PackageManifestList"}), "items"),
+        Form::Whole | Form::WithGraph => (json!({"apiVersion": API_VERSION, "kind": "PackageManifestList"}), "items"),
         Form::Metadata => (json!({"apiVersion": META, "kind": "PartialObjectMetadataList"}), "items"),
         Form::Table { .. } => (table(), "rows"),
     };
@@ -76,6 +76,7 @@ fn page(mut items: Vec<Item>, skipped: usize, version: String, namespace: &str, 
 pub async fn read(item: &Item, namespace: &str, form: Form) -> PackageManifest {
     match form {
         Form::Whole | Form::Table { has_objects: true } => item.manifest(namespace).await,
+        Form::WithGraph => PackageManifest { graph: item.graph(), ..item.manifest(namespace).await },
         _ => item.outline(namespace),
     }
 }
@@ -94,7 +95,7 @@ fn table() -> Value {
 fn element(manifest: &PackageManifest, form: Form) -> String {
     let metadata = || json!({"apiVersion": META, "kind": "PartialObjectMetadata", "metadata": manifest.metadata});
     match form {
-        Form::Whole => encode(manifest),
+        Form::Whole | Form::WithGraph => encode(manifest),
         Form::Metadata => encode(&metadata()),
         Form::Table { has_objects } => {
             let created = manifest.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();

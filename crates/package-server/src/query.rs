@@ -11,6 +11,8 @@ use crate::listings::Item;
 pub enum Form {
     #[default]
     Whole,
+    /// With the package as a file-based catalog beside it.
+    WithGraph,
     Metadata,
     /// For `kubectl get`. With `--sort-by` it wants each whole object in its row.
     Table {
@@ -58,6 +60,7 @@ impl Query {
                 "timeoutSeconds" => {
                     parsed.timeout = Some(Duration::from_secs(number()?.into())).filter(|it| !it.is_zero())
                 }
+                "includeGraph" if is_true => parsed.form = Form::WithGraph,
                 "includeObject" => has_objects = value == "Object",
                 _ => {}
             }

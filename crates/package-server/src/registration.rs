@@ -15,8 +15,6 @@ use serde_json::json;
 use crate::GROUP;
 
 const API_SERVICE: &str = "v1.packages.operators.coreos.com";
-/// The port of the Service, as upstream has it.
-const PORT: i32 = 5443;
 const VALIDITY: SignedDuration = SignedDuration::from_hours(10 * 365 * 24);
 const RENEWAL: SignedDuration = SignedDuration::from_hours(365 * 24);
 
@@ -57,6 +55,7 @@ pub struct Stored {
 
 pub struct Registration {
     service: ObjectKey,
+    port: u16,
     pub secret: Cache<Stored>,
     pub api_service: Cache<APIService>,
     /// The UID of the ClusterRole that the APIService goes with.
@@ -72,7 +71,7 @@ pub enum Due {
 }
 
 impl Registration {
-    pub fn start(informers: &Informers, service: ObjectKey, owner: &str) -> Self {
+    pub fn start(informers: &Informers, service: ObjectKey, port: u16, owner: &str) -> Self {
         let only =
             |watch: Watch, name: &str, series: &str| watch.fields(&format!("metadata.name={name}")).named(series);
         let stored = |secret: Secret| {
@@ -92,6 +91,7 @@ impl Registration {
             owner: informers.cache(role, Projection::new(|role: ClusterRole| role.metadata.uid)),
             owner_name: owner.into(),
             service,
+            port,
         }
     }
 
@@ -145,7 +145,7 @@ impl Controller for Registration {
         let service = ServiceReference {
             namespace: Some(self.service.namespace().into()),
             name: Some(self.service.name().into()),
-            port: Some(PORT),
+            port: Some(self.port.into()),
         };
         let spec = Some(APIServiceSpec {
             group: Some(GROUP.into()),
@@ -159,9 +159,11 @@ impl Controller for Registration {
         let live = snapshot.get(&self.api_service, &ObjectKey::cluster(API_SERVICE));
         let metadata =
             self.metadata(API_SERVICE, live.as_ref().and_then(|it| it.metadata.resource_version.clone()), &owner);
+        let place = |it: &ServiceReference| (it.namespace.clone(), it.name.clone());
         let is_settled = live.is_some_and(|live| {
             // One that leads elsewhere is another package server's, and we take over when it has been deleted.
-            let is_foreign = live.spec.as_ref().and_then(|spec| spec.service.as_ref()) != Some(&service);
+            let is_foreign =
+                live.spec.as_ref().and_then(|spec| spec.service.as_ref()).map(place) != Some(place(&service));
             is_foreign || (live.spec == spec && live.metadata.owner_references == metadata.owner_references)
         });
         let due = if is_settled {

@@ -57,7 +57,7 @@ pub enum Identity {
     Files(TlsFiles),
     /// We make it, keep it in a Secret, and register the API.
     Registered {
-        /// The Service in front of our pods, whose port is 5443.
+        /// The Service in front of our pods, with the same port as the server.
         service: ObjectKey,
         /// The ClusterRole whose deletion takes the APIService with it.
         owner: String,
@@ -80,10 +80,13 @@ pub async fn run(
         let distrust = distrust.clone();
         move |_| distrust.send_modify(|()| {})
     });
+    let listener =
+        settings.listen.bind().with_context(|| format!("cannot serve the package API on {}", settings.listen))?;
     let mut engine = Engine::new(Clients::new(runtime.client(), "package-server"), series);
     let mut registration = None;
     if let Identity::Registered { service, owner } = &settings.identity {
-        let registration = registration.insert(Registration::start(&informers, service.clone(), owner));
+        let registration =
+            registration.insert(Registration::start(&informers, service.clone(), listener.local_addr()?.port(), owner));
         engine.follow(&registration.secret, |_| Vec::new());
         engine.follow(&registration.api_service, |_| Vec::new());
         engine.follow(&registration.owner, |_| Vec::new());
@@ -100,8 +103,6 @@ pub async fn run(
             runtime.server_tls_from(chain, key)?
         }
     };
-    let listener =
-        settings.listen.bind().with_context(|| format!("cannot serve the package API on {}", settings.listen))?;
     let listings = Arc::new(Listings::new(sources, settings.global_namespace));
     let routes = Arc::new(Routes {
         listings,

@@ -182,14 +182,29 @@ impl<'a> Writer<'a> {
                 let status = serde_json::from_str(&text).unwrap_or_else(|_| Status::failure(text.trim(), ""));
                 return Err(status.with_code(head.status.as_u16()).into());
             }
-            let warnings = head.headers.get_all(WARNING).iter();
-            let warnings = warnings.map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned()).collect();
+            let warnings = head.headers.get_all(WARNING).iter().filter_map(warning_text).collect();
             Ok(Reply::new(target, text, warnings)?)
         };
         noticing_stall(exchange, self.session.on_stall).await
     }
 }
 
+/// The API server sends a warning as `299 - "text"`, and escapes the text as JSON does.
+fn warning_text(header: &HeaderValue) -> Option<String> {
+    serde_json::from_slice(header.as_bytes().splitn(3, |byte| *byte == b' ').nth(2)?).ok()
+}
+
 fn encode(body: &impl Serialize) -> Result<Vec<u8>, request::Error> {
     serde_json::to_vec(body).map_err(request::Error::SerializeBody)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_warning_is_its_text_alone() {
+        let header = HeaderValue::from_static(r#"299 - "unknown field \"spec.size\"""#);
+        assert_eq!(warning_text(&header).as_deref(), Some(r#"unknown field "spec.size""#));
+    }
 }

@@ -58,9 +58,10 @@ fn choose_temporary_folder(preferred: Option<PathBuf>) {
 }
 
 pub async fn folder(args: FolderArgs) -> Result<()> {
-    if let Some(folder) = &args.cache_dir {
-        // An image's build copies this folder, so it has to exist. In a pod it may be read-only.
-        let _ = std::fs::create_dir_all(folder);
+    if let (Some(folder), true) = (&args.cache_dir, args.cache_only) {
+        // A registry pod copies this folder out of the image, and a build may leave an empty one out.
+        let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(folder.join("no-cache"), ""));
+        written.with_context(|| format!("cannot write to {}", folder.display()))?;
     }
     choose_temporary_folder(args.cache_dir);
     let catalog = Catalog::open(&args.folder, Keep::Everything)?;

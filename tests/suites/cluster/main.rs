@@ -1,5 +1,6 @@
 //! The built binaries against a real control plane, with no need for root.
 
+mod catalog;
 mod charts;
 mod cli;
 mod dns;

@@ -61,12 +61,20 @@ impl Cluster {
 
     /// [`start`](Self::start), choosing what becomes of Deployments.
     pub async fn start_with(workloads: Workloads) -> Result<Self> {
-        Self::start_named(&paths::caller(), workloads).await
+        Self::start_named(&paths::caller(), Network::Loopback, workloads).await
     }
 
-    async fn start_named(name: &str, workloads: Workloads) -> Result<Self> {
+    /// Starts a private cluster that is [prepared for catalogs](Self::prepare_for_catalogs), and whose API server can
+    /// reach a package API on loopback.
+    pub async fn start_for_packages(workloads: Workloads) -> Result<Self> {
+        let cluster = Self::start_named(&paths::caller(), Network::LoopbackByService, workloads).await?;
+        cluster.prepare_for_catalogs().await?;
+        Ok(cluster)
+    }
+
+    async fn start_named(name: &str, network: Network, workloads: Workloads) -> Result<Self> {
         let sandbox = Arc::new(Sandbox::new(name)?);
-        let plane = ControlPlane::start(sandbox, Network::Loopback, &workloads.controllers()).await?;
+        let plane = ControlPlane::start(sandbox, network, &workloads.controllers()).await?;
         Site::new(plane, workloads)?.handle().await
     }
 
@@ -75,7 +83,7 @@ impl Cluster {
     pub async fn shared() -> Result<Self> {
         static SHARED: OnceCell<Result<(Arc<Site>, Operator)>> = OnceCell::const_new();
         let start = async || {
-            let cluster = Self::start_named("shared", Workloads::Pods).await?;
+            let cluster = Self::start_named("shared", Network::Loopback, Workloads::Pods).await?;
             cluster.apply_crds("deploy/crds/olm").await?;
             let operator = cluster.olm_operator().start().await?;
             Ok((cluster.site, operator))

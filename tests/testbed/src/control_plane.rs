@@ -25,6 +25,8 @@ const ADMIN: &str = "admin";
 pub(crate) enum Network {
     /// Service addresses are loopback ones too, so that nothing sent to a Service can leave the machine.
     Loopback,
+    /// The same, but an aggregated API is called by its Service, which can name a program on loopback.
+    LoopbackByService,
     /// Inside a network namespace of our own, with kube-proxy.
     Node { address: &'static str },
 }
@@ -165,9 +167,11 @@ impl ControlPlane {
     pub async fn start_api_server(&self) -> Result<()> {
         let network = match self.network {
             // Routing by endpoints makes a call to a webhook with no pod fail at once.
-            Network::Loopback => "--bind-address=127.0.0.1 --advertise-address=127.0.0.1 --enable-aggregator-routing
-                 --endpoint-reconciler-type=none --service-cluster-ip-range=127.96.0.0/16"
-                .to_owned(),
+            Network::Loopback | Network::LoopbackByService => format!(
+                "--bind-address=127.0.0.1 --advertise-address=127.0.0.1 --enable-aggregator-routing={}
+                 --endpoint-reconciler-type=none --service-cluster-ip-range=127.96.0.0/16",
+                matches!(self.network, Network::Loopback)
+            ),
             Network::Node { address } => format!(
                 "--advertise-address={address} --service-cluster-ip-range=10.96.0.0/16
                  --kubelet-preferred-address-types=InternalIP"

@@ -37,7 +37,11 @@ kinds! {
     "admissionregistration.k8s.io/v1" {
         VALIDATING_WEBHOOKS "ValidatingWebhookConfiguration", MUTATING_WEBHOOKS "MutatingWebhookConfiguration"
     }
-    "operators.coreos.com/v1alpha1" { CSV "ClusterServiceVersion", SUBSCRIPTION "Subscription" }
+    "batch/v1" { JOB "Job" }
+    "operators.coreos.com/v1alpha1" {
+        CSV "ClusterServiceVersion", SUBSCRIPTION "Subscription",
+        CATALOG_SOURCE "CatalogSource", INSTALL_PLAN "InstallPlan"
+    }
     "operators.coreos.com/v1" { OPERATOR_GROUP "OperatorGroup", OLM_CONFIG "OLMConfig", OPERATOR "Operator" }
     "operators.coreos.com/v2" { OPERATOR_CONDITION "OperatorCondition" }
     "config.openshift.io/v1" { CLUSTER_OPERATOR "ClusterOperator" }

@@ -17,6 +17,7 @@
 //! ```
 
 mod audit;
+pub mod catalog;
 mod cluster;
 mod control_plane;
 mod coredns;

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use rattler_conda_types::{Channel, ChannelConfig, Subdir};
 use rattler_package_streaming::{DownloadReporter, reqwest::tokio::extract};
@@ -36,11 +36,38 @@ pub enum Tool {
 impl Tool {
     /// Where the program is, downloading it first if need be. Safe to call from several processes at once.
     pub async fn path(self) -> Result<PathBuf> {
-        Ok(self.package().unpacked().await?.join("bin").join(self.to_string()))
+        let path = self.package()?.unpacked().await?.join("bin").join(self.to_string());
+        if matches!(self, Self::Etcd) && env::var_os("STEWARD_STREAMED_LISTS").is_some() {
+            streaming_etcd(&path)
+        } else {
+            Ok(path)
+        }
     }
 
-    fn package(self) -> Package {
+    fn package(self) -> Result<Package> {
+        let is_older = |variable: &str, older: &str, usual: &str| match env::var(variable) {
+            Ok(version) if version != older && version != usual => bail!("{variable} can be {older} or {usual}"),
+            version => Ok(version.is_ok_and(|version| version == older)),
+        };
+        let (has_older_kubernetes, has_older_helm) =
+            (is_older("STEWARD_KUBERNETES", "1.30", "1.34")?, is_older("STEWARD_HELM", "3", "4")?);
         let (file, sha256) = match self {
+            Self::KubeApiserver | Self::KubeControllerManager | Self::KubeScheduler if has_older_kubernetes => (
+                "kubernetes-server-1.30.3-haa56f51_0.conda",
+                "f56586392571c56af013cdf364167ae8dc7d7ab93acc06bab90d5133f62a60f6",
+            ),
+            Self::Kubelet | Self::KubeProxy if has_older_kubernetes => (
+                "kubernetes-node-1.30.3-haa56f51_0.conda",
+                "f68ae0e802d5db2bdbdb46b512a7b64fcf3eac339c10330ce77e48ec2581595e",
+            ),
+            Self::Kubectl if has_older_kubernetes => (
+                "kubernetes-client-1.30.3-haa56f51_0.conda",
+                "88b0ac855600f255ae60a4c58a11ceee2258e520e3f9d2a90dead86ffe89f1a5",
+            ),
+            Self::Helm if has_older_helm => (
+                "kubernetes-helm-3.15.1-h519d9b9_0.conda",
+                "f1de1c92ba2ffd965496b3eb74c0194f7607cb354279d570865485ff35c8b188",
+            ),
             Self::Etcd | Self::Etcdctl => {
                 ("etcd-3.4.16-ha8f183a_0.tar.bz2", "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4")
             }
@@ -71,8 +98,26 @@ impl Tool {
                 ("crane-0.21.6-hfc2019e_0.conda", "9ea6c7b64f5599813539a0c28f8a1359efe8fc05ac32fdc30793e0d5927d6ae9")
             }
         };
-        Package { file, sha256 }
+        Ok(Package { file, sha256 })
     }
+}
+
+/// The API server streams lists only from an etcd that calls itself 3.4.31 or later, and conda-forge has none. What it
+/// needs is there in this one, so a copy is given a later number.
+fn streaming_etcd(original: &Path) -> Result<PathBuf> {
+    let copy = original.with_file_name("etcd-streaming");
+    if !copy.exists() {
+        let mut program = fs::read(original)?;
+        let (own, later) = (b"3.4.16", b"3.4.36");
+        while let Some(place) = program.windows(own.len()).position(|window| window == own) {
+            program[place..place + own.len()].copy_from_slice(later);
+        }
+        let partial = tempfile::NamedTempFile::new_in(original.with_file_name(""))?.into_temp_path();
+        fs::write(&partial, program)?;
+        fs::set_permissions(&partial, fs::metadata(original)?.permissions())?;
+        partial.persist(&copy)?;
+    }
+    Ok(copy)
 }
 
 struct Package {

@@ -9,6 +9,7 @@ mod meter;
 mod neighbours;
 mod olm;
 mod progress;
+mod subscriptions;
 
 use std::{fs, path::PathBuf, time::Duration};
 
@@ -66,6 +67,8 @@ enum Group {
     Churn,
     /// Loading the real catalog in STEWARD_CATALOGS, and resolving on it. This starts no cluster.
     Catalog,
+    /// All roles with direct pulls, on that catalog.
+    Subscriptions,
 }
 
 /// How large the workloads are.
@@ -116,6 +119,7 @@ pub async fn run(args: Args) -> Result<()> {
                 Group::Dns => dns::measure(&binaries.join("dns-status-operator"), scale, figures).await?,
                 Group::Agents => agents::measure(&binaries.join("dns-status-operator"), scale, figures).await?,
                 Group::Churn => olm::churn(&ours, Duration::from_secs(60) * args.churn_minutes, figures).await?,
+                Group::Subscriptions => subscriptions::measure(&ours.program, scale, figures).await?,
                 Group::Catalog => catalog.iter().try_for_each(|bench| bench.measure(figures))?,
             }
         }

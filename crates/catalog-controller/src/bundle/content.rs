@@ -5,7 +5,6 @@ use kube::ResourceExt;
 use olm_api::{names, properties};
 use olm_catalog::{Property, unpacked};
 use olm_install::{Bundle, Object};
-use queueinformer::ObjectKey;
 use reconciler::{Reader, Target};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -102,21 +101,22 @@ pub async fn unpacked(
     reference: &Reference,
     namespace: &str,
 ) -> anyhow::Result<Result<Content, String>> {
-    let first = ObjectKey::new(&reference.namespace, &reference.name);
-    let mut config_maps = vec![config_map(reader, &first).await?];
-    anyhow::ensure!(
-        config_maps[0].binary_data.is_some() || config_maps[0].data.is_some(),
-        "ConfigMap {first} does not hold its bundle yet"
-    );
-    let count = config_maps[0].annotations().get(unpacked::PARTS).and_then(|count| count.parse().ok()).unwrap_or(1);
-    for index in 1..unpacked::MOST_PARTS.min(count) {
-        let key = ObjectKey::new(first.namespace(), &unpacked::part_name(first.name(), index));
-        config_maps.push(config_map(reader, &key).await?);
+    let (mut config_maps, mut count) = (Vec::new(), 1);
+    while config_maps.len() < count {
+        let target =
+            Target::of::<ConfigMap>(&reference.namespace, &unpacked::part_name(&reference.name, config_maps.len()));
+        let Some(json) = reconciler::found(reader.get(&target).await)? else {
+            return Ok(Err(format!("error finding unpacked bundle configmap: there is no {target}")));
+        };
+        let config_map: ConfigMap = serde_json::from_str(&json)?;
+        let stated = config_map.annotations().get(unpacked::PARTS).and_then(|count| count.parse().ok());
+        count = stated.unwrap_or(count).min(unpacked::MOST_PARTS);
+        config_maps.push(config_map);
     }
 
     let (mut reference, namespace) = (reference.clone(), namespace.to_owned());
     let read = move || {
-        let is_encoded = config_maps[0].annotations().contains_key(unpacked::ENCODING);
+        let is_encoded = config_maps.iter().any(|it| it.annotations().contains_key(unpacked::ENCODING));
         let mut entries = Vec::new();
         for config_map in config_maps {
             entries.extend(config_map.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes())));
@@ -155,14 +155,9 @@ pub async fn unpacked(
     Ok(spawn_blocking(read).await?)
 }
 
-async fn config_map(reader: &Reader, key: &ObjectKey) -> anyhow::Result<ConfigMap> {
-    let json = reader.get(&Target::of::<ConfigMap>(key.namespace(), key.name())).await;
-    let json = json.map_err(|error| anyhow::anyhow!("error finding unpacked bundle configmap {key}: {error}"))?;
-    Ok(serde_json::from_str(&json)?)
-}
-
 /// The first of the `manifests` is the CSV.
-fn assemble(manifests: Vec<Value>, namespace: &str, replaces: &str, properties: &str) -> Result<Content, String> {
+fn assemble(mut manifests: Vec<Value>, namespace: &str, replaces: &str, properties: &str) -> Result<Content, String> {
+    manifests.iter_mut().for_each(olm_bundle::forgive);
     let bundle = Bundle::new("", &manifests).map_err(|error| format!("{:#}", anyhow::Error::new(error)))?;
     let objects: Result<Vec<Object>, _> = manifests.into_iter().map(serde_json::from_value).collect();
     let mut objects = objects.map_err(|error| format!("an object cannot be decoded: {error}"))?;

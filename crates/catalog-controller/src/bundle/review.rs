@@ -29,7 +29,7 @@ pub async fn review(client: &Client, chosen: &Chosen, content: Content) -> anyho
         installed = json.map(|json| serde_json::from_str(&json)).transpose()?;
     }
     let mut live = Vec::<Object>::new();
-    for id in diff::compared_objects(bundle, namespace) {
+    for (id, _) in diff::compared_objects(bundle, namespace) {
         let Some((resource, _)) = built_in_kind(&id.api.kind) else { continue };
         let target = Target::new(resource, id.namespace.as_deref().unwrap_or_default(), &id.name);
         live.extend(found(reader.get(&target).await)?.map(|json| serde_json::from_str(&json)).transpose()?);

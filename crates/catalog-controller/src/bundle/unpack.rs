@@ -81,9 +81,6 @@ pub fn unpack(
     let (jobs, stale): (Vec<_>, Vec<_>) =
         world.unpack_jobs(&key).into_iter().partition(|job| job.id.created >= config_map.id.created);
     let latest = jobs.iter().filter(|job| job.id.deleted.is_none()).max_by_key(|job| job.id.created);
-    if config_map.is_filled && latest.is_some_and(|job| job.state == JobState::Complete) {
-        return Unpacking::Done;
-    }
 
     let deadline_seconds = (!timeout.is_zero()).then(|| timeout.as_secs().max(1).cast_signed());
     let mut next =
@@ -111,11 +108,7 @@ pub fn unpack(
             (next.failures, next.last_failure) = (job.failures.saturating_add(1), Some(cause.clone()));
             Unpacking::Failed(cause)
         }
-        // The watch of the Job can be ahead of that of the ConfigMap, but not for long.
-        (JobState::Complete, _) => {
-            is_due |= world.has_come(timing::after(job.id.created, FIRST_RETRY * 4));
-            Unpacking::Running
-        }
+        (JobState::Complete, _) => Unpacking::Done,
         (JobState::Running, _) if job.last_failure.is_some() => {
             Unpacking::Failed(job.last_failure.clone().unwrap_or_default())
         }
@@ -130,7 +123,7 @@ pub fn unpack(
         }
         (JobState::Running, None) => Unpacking::Running,
     };
-    if is_due {
+    if is_due && job.state != JobState::Complete {
         attempts.extend(jobs.iter().map(|job| Write::delete::<Job>(&job.id, None)));
         start(world, source, &config_map, &next, attempts);
     }

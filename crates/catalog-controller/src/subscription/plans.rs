@@ -185,11 +185,10 @@ pub fn drop_outdated(
             || kube::ResourceExt::annotations(&**object).contains_key(names::VERSION);
         let is_idle = matches!(plan.status.phase, PlanPhase::RequiresApproval | PlanPhase::Failed)
             && plan.created_csvs.is_empty();
-        // Its approval has become its own, and does not need the one that its neighbours forced on it.
+        // Its approval has become its own, and does not need the one that its neighbours forced on it. They get a new plan.
         let is_released = OWN_APPROVAL.is_set_on(object)
             && !subscription.is_manual()
             && !plan.spec.approved
-            && plan.spec.cluster_service_version_names == [subscription.status.current_csv.clone()]
             && chosen_for(resolution, subscription).is_some()
             && manual_ones(all, members, &resolution.install.iter().collect::<Vec<_>>()).is_empty();
         let is_outdated = is_outdated(scene, subscription, resolution);

@@ -26,9 +26,10 @@ pub fn update(scene: &Scene, subscription: &mut Tracked, writes: &mut Writes) {
         subscription.follow(plan, &object.spec.starting_csv);
     }
 
-    let has_lost_its_plan = subscription.plan_name().is_some() && scene.plan_of(subscription).is_none();
+    let has_begun = subscription.plan_name().is_some() || !subscription.status.current_csv.is_empty();
+    let has_no_plan = scene.plan_of(subscription).is_none();
     let status = &mut subscription.status;
-    if has_lost_its_plan && scene.csv(&status.current_csv).is_none() {
+    if has_begun && has_no_plan && scene.csv(&status.current_csv).is_none() {
         // To delete the plan is how a user asks for a new one.
         (status.install_plan_ref, status.install_plan) = (None, None);
         (status.current_csv, status.state) = (String::new(), String::new());
@@ -65,11 +66,11 @@ fn abandon_upgrade(scene: &Scene, subscription: &Tracked) -> Option<Write> {
         .then(|| Write::delete::<ClusterServiceVersion>(&new.id, None))
 }
 
-/// A plan that we have just made gets its status in a moment, and is described as it will be.
+/// A plan that we have just made gets its status in a moment, and is described as it will be, which saves a write. One
+/// that needs approval is not, since nobody should be asked to approve a plan whose steps cannot be seen.
 pub fn phase_of(plan: &PlanView) -> PlanPhase {
     match plan.status.phase {
         PlanPhase::Unset if !plan.has_steps && plan.spec.approved => PlanPhase::Installing,
-        PlanPhase::Unset if !plan.has_steps => PlanPhase::RequiresApproval,
         phase => phase,
     }
 }

@@ -149,8 +149,9 @@ fn resolve<'a>(scene: &Scene<'a>, all: &[Tracked], members: &[usize], limits: &L
         request.installed.extend(serving_from_elsewhere(scene, all));
     }
     // A CSV's status is written often, and only its phase bears on the answer.
+    let csvs = request.installed.iter();
     let csvs: Vec<_> =
-        request.installed.iter().map(|it| (&it.name, &it.version, &it.replaces, it.phase, &it.properties)).collect();
+        csvs.map(|it| (&it.name, &it.version, &it.replaces, it.phase, it.is_terminating, &it.properties)).collect();
     let made_from =
         queueinformer::Term::of((format!("{:?}{:?}", request.groups, request.subscriptions), revisions, csvs));
     match scene.world.ask(Question::Resolve(Keyed::new(made_from, request)))? {
@@ -290,14 +291,13 @@ fn chosen(
     at_hand(scene, install).ok_or(Readiness::Soon)
 }
 
-/// The bundle with the place of its content, if that needs no unpacking.
+/// The bundle with the place of its content, without starting to unpack it.
 pub fn at_hand(scene: &Scene, install: &Install) -> Option<Keyed<Chosen>> {
     let feed = scene.source(&install.catalog.namespace, &install.catalog.name)?.feed.as_ref()?;
     let (mut config_map, mut revision) = (None, feed.serial);
     if let Some(image) = &install.image {
         let key = crate::views::config_map_of(&install.catalog.namespace, image);
-        revision =
-            scene.world.snapshot.get(&scene.world.caches.config_maps, &key).filter(|it| it.is_filled)?.id.revision;
+        revision = scene.world.snapshot.get(&scene.world.caches.config_maps, &key)?.id.revision;
         config_map = Some(key);
     }
     let targets = scene.groups.first()?.targets.clone();

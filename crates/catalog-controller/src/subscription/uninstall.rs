@@ -13,10 +13,8 @@ use crate::{
     writes::{Write, Writes, target},
 };
 
-const FINALIZER: &str = "steward.dev/uninstall";
-
 fn is_held(subscription: &Subscription) -> bool {
-    subscription.finalizers().iter().any(|finalizer| finalizer == FINALIZER)
+    subscription.finalizers().iter().any(|finalizer| finalizer == names::UNINSTALL_FINALIZER)
 }
 
 pub fn is_leaving(subscription: &Tracked) -> bool {
@@ -25,7 +23,8 @@ pub fn is_leaving(subscription: &Tracked) -> bool {
 
 /// The write that takes our finalizer off, if it is on.
 pub fn release(subscription: &Subscription) -> Option<Write> {
-    let others: Vec<_> = subscription.finalizers().iter().filter(|finalizer| *finalizer != FINALIZER).collect();
+    let others: Vec<_> =
+        subscription.finalizers().iter().filter(|finalizer| *finalizer != names::UNINSTALL_FINALIZER).collect();
     is_held(subscription)
         .then(|| Write::metadata::<Subscription>(&(&subscription.metadata).into(), json!({"finalizers": others})))
 }
@@ -39,7 +38,7 @@ pub fn attend(scene: &Scene, all: &[Tracked], writes: &mut Writes) -> bool {
         match (UNINSTALL.is_set_on(object), is_held(object), subscription.id.deleted.is_some()) {
             (false, true, _) => writes.attempts.extend(release(object)),
             (true, false, false) => {
-                let finalizers = [object.finalizers(), &[FINALIZER.to_owned()]].concat();
+                let finalizers = [object.finalizers(), &[names::UNINSTALL_FINALIZER.to_owned()]].concat();
                 writes
                     .attempts
                     .push(Write::metadata::<Subscription>(&subscription.id, json!({"finalizers": finalizers})));

@@ -11,6 +11,7 @@ use olm_bundle::Source as Place;
 use olm_catalog::{Catalog, DATABASE_LABEL, FOLDER_LABEL, Impact, Keep};
 use tokio::task::spawn_blocking;
 
+use crate::cluster::Connection;
 use crate::failure::{Exit, Failure};
 use crate::registry::RegistryArgs;
 use crate::terminal;
@@ -26,7 +27,7 @@ const PROBLEMS_SHOWN: usize = 5;
 #[derive(Debug, clap::Args)]
 pub struct Catalogs {
     /// A catalog's folder, file or image. NAMESPACE/NAME= in front says which CatalogSource it is. May be repeated
-    #[arg(long = "catalog", value_name = "CATALOG", required = true, env = "OLM_CATALOG", value_parser = Argument::parse)]
+    #[arg(long = "catalog", value_name = "CATALOG", env = "OLM_CATALOG", value_parser = Argument::parse)]
     arguments: Vec<Argument>,
     #[command(flatten)]
     registry: RegistryArgs,
@@ -64,6 +65,15 @@ pub struct Loaded {
 }
 
 impl Catalogs {
+    /// Reads them all, or if none is named, those that the cluster serves.
+    pub async fn load_or_ask(&self, keep: Keep, connection: &Connection) -> Result<Vec<Loaded>, Failure> {
+        if !self.arguments.is_empty() {
+            return self.load(keep).await;
+        }
+        let cluster = connection.open().await.context("without --catalog, a cluster's catalogs are read")?;
+        Ok(super::served::load(&cluster).await?)
+    }
+
     /// Reads them all, and warns of what in them cannot be used.
     pub async fn load(&self, keep: Keep) -> Result<Vec<Loaded>, Failure> {
         let options = self.registry.options();

@@ -5,7 +5,10 @@ mod load;
 mod question;
 pub mod resolve;
 pub mod search;
+pub mod served;
 pub mod show;
+
+pub use self::load::Loaded;
 
 use olm_catalog::{Bundle, Catalog, Content, Package};
 

@@ -14,6 +14,7 @@ use super::load::Catalogs;
 use crate::failure::Failure;
 
 #[derive(Debug, clap::Args)]
+#[command(mut_arg("arguments", |catalog| catalog.required(true)))]
 pub struct Question {
     /// Packages to subscribe to, each as PACKAGE or PACKAGE/CHANNEL
     #[arg(value_name = "PACKAGE", required_unless_present = "files")]

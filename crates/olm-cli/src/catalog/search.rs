@@ -10,6 +10,7 @@ use crate::failure::Failure;
 use crate::terminal::{self, Format, Tone};
 
 pub const EXAMPLES: &str = "Examples:
+  olm-operator search postgres
   olm-operator search postgres --catalog registry.example/catalog:v1
   olm-operator search --catalog ./catalog -o json";
 
@@ -26,6 +27,8 @@ pub struct Args {
     /// Print the result for a program to read
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
+    #[command(flatten)]
+    connection: crate::cluster::Connection,
 }
 
 /// One package in a line, as the head of its default channel describes it.
@@ -68,7 +71,7 @@ impl<'a> Found<'a> {
 }
 
 pub async fn run(args: &Args) -> Result<(), Failure> {
-    let catalogs = args.catalogs.load(Keep::Listings).await?;
+    let catalogs = args.catalogs.load_or_ask(Keep::Listings, &args.connection).await?;
     let words: Vec<_> = args.words.iter().flat_map(|words| words.split_whitespace()).map(str::to_lowercase).collect();
     let mut found = Vec::new();
     for loaded in &catalogs {

@@ -28,6 +28,8 @@ pub struct Args {
     /// Print all channels and versions in full, for a program to read
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
+    #[command(flatten)]
+    connection: crate::cluster::Connection,
 }
 
 #[derive(Serialize)]
@@ -117,7 +119,7 @@ impl<'a> ChannelReport<'a> {
 }
 
 pub async fn run(args: &Args) -> Result<(), Failure> {
-    let catalogs = args.catalogs.load(Keep::Listings).await?;
+    let catalogs = args.catalogs.load_or_ask(Keep::Listings, &args.connection).await?;
     let (name, channel) = args.package.split_once('/').map_or((&*args.package, None), |(name, it)| (name, Some(it)));
     let (loaded, package) = find(&catalogs, name)?;
     let wanted = channel.unwrap_or(package.default_channel());

@@ -11,7 +11,7 @@ use olm_install::Api;
 use super::Cluster;
 
 /// kubectl's flags for choosing a cluster.
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct Connection {
     /// The namespace [default: that of the context]
@@ -44,7 +44,8 @@ impl Connection {
         let address = config.cluster_url.to_string();
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         let client = Client::try_from(config).map_err(|error| anyhow!("cannot use the kubeconfig: {error}"))?;
-        let cluster = Cluster { client, namespace, discovered: Default::default() };
+        let has_chosen_namespace = self.namespace.is_some() || namespace != "default";
+        let cluster = Cluster { client, namespace, has_chosen_namespace, discovered: Default::default() };
         let csvs = cluster.served(&Api::of::<ClusterServiceVersion>()).await;
         csvs.with_context(|| format!("cannot use the cluster at {address}; check --kubeconfig and --context"))?
             .context(

@@ -18,7 +18,7 @@ use serde_json::{Value, value::RawValue};
 
 pub use self::connection::{Connection, namespace_name};
 pub use self::discovery::Served;
-pub use self::send::{Rejection, unless_missing};
+pub use self::send::{Rejection, unless_forbidden, unless_missing};
 
 const PAGE: u32 = 250;
 /// Asks for a list of metadata. An aggregated API may know only the plain list.
@@ -42,6 +42,8 @@ pub struct Cluster {
     pub client: Client,
     /// The namespace that the user chose.
     pub namespace: String,
+    /// Whether the user has chosen it, or the context names one other than `default`.
+    pub has_chosen_namespace: bool,
     discovered: RefCell<HashMap<String, Vec<Served>>>,
 }
 
@@ -93,12 +95,37 @@ impl Cluster {
         namespace: Option<&str>,
         selector: &str,
         detail: Detail,
+        visit: impl FnMut(&RawValue) -> Result<()>,
+    ) -> Result<()> {
+        self.pages(served, namespace, (selector, ""), detail, visit).await
+    }
+
+    /// Visits all objects, which are asked for with a further parameter such as `a=b`.
+    pub async fn each_with_query(
+        &self,
+        served: &Served,
+        namespace: Option<&str>,
+        query: &str,
+        visit: impl FnMut(&RawValue) -> Result<()>,
+    ) -> Result<()> {
+        self.pages(served, namespace, ("", query), Detail::Whole, visit).await
+    }
+
+    async fn pages(
+        &self,
+        served: &Served,
+        namespace: Option<&str>,
+        (selector, query): (&str, &str),
+        detail: Detail,
         mut visit: impl FnMut(&RawValue) -> Result<()>,
     ) -> Result<()> {
         let mut params = ListParams::default().labels(selector).limit(PAGE);
         let list = async {
             loop {
                 let mut request = served.requests(namespace).list(&params)?;
+                if !query.is_empty() {
+                    *request.uri_mut() = format!("{}&{query}", request.uri()).parse()?;
+                }
                 if detail == Detail::Metadata {
                     request.headers_mut().insert(ACCEPT, HeaderValue::from_static(METADATA_LIST));
                 }
@@ -149,6 +176,14 @@ impl Cluster {
         let request = self.requests_for(&object.id()).await?.create(&params, serde_json::to_vec(object)?)?;
         let created = self.send(request).await.with_context(|| format!("creating {}", object.id()))?;
         Ok(decode::part(&created, &object.api, &[])?)
+    }
+
+    /// Asks whether `user` could create this object, and changes nothing.
+    pub async fn rehearse_as(&self, user: &str, object: &Object) -> Result<()> {
+        let params = PostParams { dry_run: true, field_manager: Some(FIELD_MANAGER.into()) };
+        let mut request = self.requests_for(&object.id()).await?.create(&params, serde_json::to_vec(object)?)?;
+        request.headers_mut().insert("Impersonate-User", user.parse()?);
+        self.send(request).await.map(drop)
     }
 
     /// Server-side apply, which leaves alone the fields that others set and the object does not.

@@ -31,6 +31,14 @@ impl fmt::Display for Rejection {
 
 impl std::error::Error for Rejection {}
 
+/// Turns a refusal for lack of rights, and nothing else, into `None`.
+pub fn unless_forbidden<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if Rejection::of(&error).is_some_and(|rejection| rejection.code == 403) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
 /// Sends a request, again if the server is too busy for it, as it is while it takes in large CRDs.
 pub async fn send<T>(mut request: impl AsyncFnMut() -> kube::Result<T>) -> Result<T> {
     let (mut pause, mut timeouts) = (Duration::from_millis(100), 0);

@@ -55,7 +55,7 @@ fn manifests(bundle: &olm_bundle::Bundle) -> impl Iterator<Item = &Manifest> {
     [&bundle.csv_manifest].into_iter().chain(&bundle.crds).chain(&bundle.objects)
 }
 
-fn plain(read: &olm_bundle::Bundle) -> anyhow::Result<Bundle> {
+pub fn plain(read: &olm_bundle::Bundle) -> anyhow::Result<Bundle> {
     let mut bundle = Bundle::new(&read.package, manifests(read).map(|manifest| &manifest.object))?;
     bundle.properties = read.properties.iter().map(Property::deserialize).collect::<Result<_, _>>()?;
     bundle.optional_kinds = KINDS.iter().filter(|kind| kind.is_optional()).map(|kind| kind.name.to_owned()).collect();

@@ -7,50 +7,68 @@ mod bundles;
 mod execute;
 mod gather;
 mod rights;
+mod scope;
 mod wording;
 
-use olm_api::Targets;
-use olm_install::{Change, Plan, Request};
+use anyhow::{Context, anyhow};
+use olm_api::{Targets, tuning::Tuning};
+use olm_install::{Action, Change, Object, Plan, Request};
 
 use self::bundles::Bundles;
 use crate::check::Sources;
 use crate::cluster::{self, Cluster, Connection};
-use crate::failure::Failure;
-use crate::terminal::{self, Tone};
+use crate::failure::{Exit, Failure};
+use crate::subscription::{
+    changes::Changes,
+    subscribe::{self, PackageArgs},
+};
+use crate::terminal::{self, Format, Tone};
 use crate::waiting::Patience;
 
 pub const EXAMPLES: &str = "Examples:
+  olm-operator install shop-operator --version ^1.2 --manual
   olm-operator install ./bundle -n shop
   olm-operator install registry.example/shop-bundle:v2 -n shop --dry-run
   olm-operator install shop.tar.gz database.zip -n shop --watch-namespaces shop,staging";
 
+const WHAT: &str = "A package of the cluster's catalogs, or bundles: folders, archives (tar, tar.gz, zip) or images";
+
 /// The arguments of `install`.
 #[derive(Debug, clap::Args)]
 #[group(skip)]
+#[command(mut_arg("bundles", |it| it.value_name("PACKAGE|BUNDLE").help(WHAT)))]
 pub struct Args {
     #[command(flatten)]
     sources: Sources,
     /// The namespaces for the operator to watch, or '*' for all [default: all if it can, else its own]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = watched_namespace)]
-    watch_namespaces: Vec<String>,
+    pub(crate) watch_namespaces: Vec<String>,
     /// Print what would be done and which rights would be granted, and change nothing
     #[arg(long)]
-    dry_run: bool,
+    pub(crate) dry_run: bool,
+    /// Print the objects that would be created or updated, and change nothing
+    #[arg(short, long, value_name = "FORMAT")]
+    pub(crate) output: Option<Format>,
+    /// A file of resources, variables, tolerations or pull secrets for the operator's pods. Upgrades keep them
+    #[arg(long, value_name = "FILE")]
+    config: Option<std::path::PathBuf>,
     #[command(flatten)]
-    patience: Patience,
+    pub(crate) patience: Patience,
     #[command(flatten)]
-    overrides: Overrides,
+    pub(crate) package: PackageArgs,
     #[command(flatten)]
-    connection: Connection,
+    pub(crate) overrides: Overrides,
+    #[command(flatten)]
+    pub(crate) connection: Connection,
 }
 
 /// The refusals that the user may set aside.
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Overrides")]
-struct Overrides {
+pub(crate) struct Overrides {
     /// Replace a newer version, or go back from an upgrade that has not finished
     #[arg(long)]
-    allow_downgrade: bool,
+    pub(crate) allow_downgrade: bool,
     /// Install a package that another namespace has too, sharing its CRDs
     #[arg(long)]
     allow_shared: bool,
@@ -70,9 +88,52 @@ fn watched_namespace(text: &str) -> Result<String, &'static str> {
     if matches!(text.trim(), "*" | "") { Ok(String::new()) } else { cluster::namespace_name(text.trim()) }
 }
 
+impl Args {
+    /// The value of the annotation that `--config` asks for.
+    pub(crate) fn config(&self) -> anyhow::Result<Option<String>> {
+        let Some(path) = &self.config else { return Ok(None) };
+        let name = path.display().to_string();
+        let documents =
+            olm_catalog::documents(&name, std::fs::File::open(path).with_context(|| format!("cannot read {name}"))?)?;
+        let mut all = Vec::new();
+        for document in documents {
+            all.extend(Tuning::parse(&document.to_string()).map_err(|cause| anyhow!("{name} is no config: {cause}"))?);
+        }
+        // People write `value: 8080` and `value: true`, and the API server takes only text there.
+        for variable in all.iter_mut().flat_map(|tuning| &mut tuning.config.env) {
+            if let Some(value) = variable.get_mut("value").filter(|value| value.is_number() || value.is_boolean()) {
+                *value = value.to_string().into();
+            }
+        }
+        Ok(Some(serde_json::to_string(&all)?))
+    }
+}
+
+pub(crate) fn print_objects(format: Format, objects: &[Object]) -> anyhow::Result<()> {
+    format.print(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": objects}))
+}
+
+/// Pulls one bundle, with the user's own credentials.
+pub(crate) async fn read_bundle(image: &str, args: &Args) -> anyhow::Result<olm_install::Bundle> {
+    let options = args.sources.registry.options();
+    let source = olm_bundle::Source::Image { reference: image.into(), plain_http: options.plain_http };
+    let report = olm_bundle::read_with(&source, &options).await;
+    let errors = report.findings.iter().filter(|finding| finding.is_error()).map(ToString::to_string);
+    bundles::plain(&report.bundle.with_context(|| errors.collect::<Vec<_>>().join("; "))?)
+}
+
 pub async fn run(args: &Args) -> Result<(), Failure> {
+    if let Some(package) = args.sources.package() {
+        return subscribe::run(args, package).await;
+    }
+    if args.package.are_given() {
+        return Err(Failure::new(
+            Exit::Refused,
+            "--channel, --version, --manual and --source are for a package, and this is a bundle",
+        ));
+    }
     let bundles = Bundles::read(&args.sources).await?;
-    let install = Install { args, bundles, cluster: args.connection.open().await? };
+    let install = Install { args, bundles, config: args.config()?, cluster: args.connection.open().await? };
     let (bundles, namespace) = (&install.bundles.all, &install.cluster.namespace);
 
     let mut plans = Vec::new();
@@ -86,6 +147,15 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
         }
     }
     install.admit(&plans)?;
+    for (_, plan) in &plans {
+        scope::warn_of_excess(&install.cluster, plan).await?;
+    }
+    if let Some(format) = args.output {
+        let steps = plans.into_iter().flat_map(|(_, plan)| plan.steps);
+        let written: Vec<_> =
+            steps.filter(|it| matches!(it.action, Action::Create | Action::Update)).map(|it| it.object).collect();
+        return Ok(print_objects(format, &written)?);
+    }
 
     for (turn, (index, mut plan)) in plans.into_iter().enumerate() {
         if turn > 0 && !args.dry_run {
@@ -95,6 +165,9 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
         if args.dry_run {
             wording::print_steps(&plan);
             rights::print(&plan.grants, namespace);
+            if let Some(installed) = plan.before.last().filter(|installed| installed.name != bundles[index].name()) {
+                Changes::of(&install.cluster, &bundles[index], &installed.name).await?.print();
+            }
         } else {
             install.execute(index, &plan).await?;
         }
@@ -109,6 +182,7 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
 struct Install<'a> {
     args: &'a Args,
     bundles: Bundles,
+    config: Option<String>,
     cluster: Cluster,
 }
 
@@ -118,6 +192,7 @@ impl Install<'_> {
         let mut request = Request::new(&bundles[index], &self.cluster.namespace);
         (request.earlier, request.later) = (&bundles[..index], &bundles[index + 1..]);
         request.targets = (!watch_namespaces.is_empty()).then(|| Targets::from_wire(watch_namespaces));
+        request.config = self.config.as_deref();
         request.overrides.allow_downgrade = overrides.allow_downgrade;
         request.overrides.allow_shared = overrides.allow_shared;
         request.overrides.take_ownership = overrides.take_ownership;

@@ -15,6 +15,7 @@ use serde_json::{Value, json, value::RawValue};
 use crate::cluster::{Cluster, Connection};
 use crate::failure::{Exit, Failure};
 use crate::installed;
+use crate::subscription::overview::{self, Line};
 use crate::terminal::{self, Format, Tone};
 
 pub const EXAMPLES: &str = "Examples:
@@ -135,19 +136,46 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
     let mut operators = installed::list_and_inspect(&cluster, namespace, warn_if_odd).await?;
     operators.retain(is_asked_for);
     operators.sort_by(|a, b| (&a.namespace, &a.package).cmp(&(&b.namespace, &b.package)));
+    let subscriptions = overview::lines(&cluster, namespace, args.name.as_deref()).await?;
     if let Some(name) = &args.name
         && operators.is_empty()
+        && subscriptions.is_empty()
     {
         return Err(Failure::new(Exit::Failed, format!("{name} is not installed in {place}; `status -A` lists all")));
     }
+
     let summaries: Vec<_> = operators.iter().map(Summary::of).collect();
+    let is_explained = args.name.is_some() && !summaries.is_empty() && may_explain(&cluster).await?;
     match args.output {
-        _ if args.name.is_some() => explain(&cluster, &summaries, args.output).await?,
-        Some(format) => format.print(&json!({"operators": summaries}))?,
+        _ if is_explained => explain(&cluster, &summaries, &subscriptions, args.output).await?,
+        Some(format) => format.print(&document(json!(summaries), &subscriptions))?,
         None if summaries.is_empty() => terminal::print(format_args!("No operator is installed in {place}.")),
         None => list(&summaries, args.all_namespaces),
     }
+    if args.output.is_none() {
+        overview::print(&subscriptions, args.all_namespaces);
+    }
     Ok(())
+}
+
+fn document(operators: Value, subscriptions: &[Line]) -> Value {
+    let mut document = json!({"operators": operators});
+    if !subscriptions.is_empty() {
+        document["subscriptions"] = json!(subscriptions);
+    }
+    document
+}
+
+/// To explain an operator takes reading across the cluster, which a tenant may not.
+async fn may_explain(cluster: &Cluster) -> anyhow::Result<bool> {
+    let groups = cluster.names(&olm_install::Api::of::<olm_api::group::OperatorGroup>(), None, "").await;
+    let may = crate::cluster::unless_forbidden(groups)?.is_some();
+    if !may {
+        terminal::warn(
+            "requirements, Deployments and webhooks are left out, since you may not read across the cluster",
+        );
+    }
+    Ok(may)
 }
 
 fn list(summaries: &[Summary], with_namespace: bool) {
@@ -164,7 +192,12 @@ fn list(summaries: &[Summary], with_namespace: bool) {
     terminal::print_table("", &rows);
 }
 
-async fn explain(cluster: &Cluster, summaries: &[Summary], output: Option<Format>) -> anyhow::Result<()> {
+async fn explain(
+    cluster: &Cluster,
+    summaries: &[Summary],
+    subscriptions: &[Line],
+    output: Option<Format>,
+) -> anyhow::Result<()> {
     let only = |field: fn(&Summary) -> &str| {
         summaries.first().map(field).filter(|one| summaries.iter().all(|it| field(it) == *one))
     };
@@ -176,7 +209,7 @@ async fn explain(cluster: &Cluster, summaries: &[Summary], output: Option<Format
     ensure!(!explained.is_empty(), "its ClusterServiceVersion has just been deleted, or cannot be decoded");
     if let Some(format) = output {
         let reports: Vec<_> = explained.iter().map(|(summary, details)| Report::new(summary, details)).collect();
-        return format.print(&json!({"operators": reports}));
+        return format.print(&document(json!(reports), subscriptions));
     }
     for (index, (summary, details)) in explained.into_iter().enumerate() {
         if index > 0 {

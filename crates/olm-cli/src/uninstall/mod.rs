@@ -15,9 +15,10 @@ use olm_api::{names, operator::Operator, subscription::Subscription};
 use olm_install::{Api, Installed, Object};
 use serde_json::json;
 
-use crate::cluster::{Cluster, Connection, Mode};
+use crate::cluster::{Cluster, Connection, Mode, unless_forbidden};
 use crate::failure::{Exit, Failure};
 use crate::installed::{self, subscribed};
+use crate::subscription::{self, unsubscribe};
 use crate::terminal::{self, Tone};
 use crate::waiting::{Deadline, Patience, until_gone};
 
@@ -26,7 +27,7 @@ pub const EXAMPLES: &str = "Examples:
   olm-operator uninstall shop-operator -n shop --delete-crds --dry-run";
 
 /// The arguments of `uninstall`.
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 pub struct Args {
     /// The package, or the name of one of its ClusterServiceVersions
     #[arg(value_parser = object_name)]
@@ -40,6 +41,12 @@ pub struct Args {
     /// Uninstall although another operator requires it or its APIs
     #[arg(long)]
     ignore_dependents: bool,
+    /// Also delete a Subscription to it that `install` did not make
+    #[arg(long)]
+    unsubscribe: bool,
+    /// Also remove the operators that were installed as its dependencies, unless another needs them
+    #[arg(long)]
+    with_dependencies: bool,
     /// Print what would be deleted, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -62,12 +69,54 @@ struct Removal<'a> {
     package: String,
     own: Vec<Installed>,
     others: Vec<Installed>,
+    subscriptions: Vec<Subscription>,
 }
 
 pub async fn run(args: &Args) -> Result<(), Failure> {
     let cluster = &args.connection.open().await?;
+    let mut installed = match unless_forbidden(installed::list(cluster, None).await)? {
+        Some(all) => (all, Reach::Cluster),
+        None => (installed::list(cluster, Some(&cluster.namespace)).await?, Reach::Namespace),
+    };
+    let subscriptions = subscription::list(cluster, Some(&cluster.namespace)).await?;
+    let mut due = vec![args.clone()];
+    while let Some(args) = due.pop() {
+        let package = uninstall(cluster, &args, installed.0.clone(), installed.1, &subscriptions).await?;
+        let is_removed = |it: &mut Installed| it.namespace == cluster.namespace && it.package == package;
+        let removed: Vec<_> = installed.0.extract_if(.., is_removed).collect();
+        for name in unsubscribe::needless(&subscriptions, &removed, &installed.0) {
+            if args.with_dependencies {
+                // Its CRDs may hold objects that have nothing to do with the operator that needed it.
+                due.push(Args { name, unsubscribe: true, delete_crds: false, ..args.clone() });
+            } else {
+                terminal::print(format_args!(
+                    "  kept      {name}, which nothing else needs; `uninstall {name} --unsubscribe` removes it"
+                ));
+            }
+        }
+    }
+    if args.dry_run {
+        terminal::print("Dry run: nothing was changed.");
+    }
+    Ok(())
+}
+
+/// How much of the cluster the user may read.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    Cluster,
+    Namespace,
+}
+
+/// Removes one package, and returns its name.
+async fn uninstall(
+    cluster: &Cluster,
+    args: &Args,
+    installed: Vec<Installed>,
+    reach: Reach,
+    subscriptions: &[Subscription],
+) -> Result<String, Failure> {
     let namespace = &cluster.namespace;
-    let installed = installed::list(cluster, None).await?;
     let package = match installed
         .iter()
         .find(|it| it.namespace == *namespace && (it.name == args.name || it.package == args.name))
@@ -76,20 +125,31 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
         None => olm_bundle::package_of(&ObjectMeta { name: Some(args.name.clone()), ..ObjectMeta::default() }),
     };
     let (own, others) = installed.into_iter().partition(|it| it.namespace == *namespace && it.package == package);
-    let removal = Removal { cluster, package, own, others };
+    let mut removal = Removal { cluster, package, own, others, subscriptions: subscriptions.to_vec() };
+    removal.subscriptions.retain(|it| olm_install::manages(it, &removal.package, &removal.own));
     // A mistyped version must not take another version's package with it.
     if !removal.own.is_empty() && removal.package != args.name && removal.own.iter().all(|it| it.name != args.name) {
         return Err(not_installed(&args.name, namespace, &removal.own));
     }
 
+    if reach == Reach::Namespace {
+        removal.as_tenant(args).await?;
+        return Ok(removal.package);
+    }
+
     let operator = Api::of::<Operator>().named(None, &names::operator(&removal.package, namespace));
     let operator = cluster.get_part(&operator, &[]).await?;
     let (parts, (crds, shared_crds)) = (removal.parts().await?, removal.crds().await?);
-    if removal.own.is_empty() && parts.is_empty() && crds.is_empty() && operator.is_none() {
+    if removal.own.is_empty()
+        && parts.is_empty()
+        && crds.is_empty()
+        && operator.is_none()
+        && removal.subscriptions.is_empty()
+    {
         let elsewhere: Vec<_> = removal.others.into_iter().filter(|it| it.package == removal.package).collect();
         return Err(not_installed(&args.name, namespace, &elsewhere));
     }
-    Failure::refuse(&format!("uninstall {}", removal.package), removal.objections(args, &crds).await?)?;
+    Failure::refuse(&format!("uninstall {}", removal.package), removal.objections(args, &crds))?;
 
     terminal::print_parts(&[(Tone::Heading, &format!("Uninstalling {} from namespace {namespace}", removal.package))]);
     let doomed = if args.delete_crds { &crds[..] } else { &[] };
@@ -98,14 +158,14 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
     if args.dry_run {
         let unshared = parts.iter().filter(|part| removal.other_user(part).is_none());
         let listing = if crds.len() == doomed.len() { operator.as_ref() } else { None };
+        removal.unsubscribe(args).await?;
         for object in csvs.iter().chain(unshared).chain(doomed).chain(listing) {
             terminal::print(format_args!("  delete    {}", object.id()));
         }
         if removal.others.iter().all(|other| other.namespace != *namespace) {
             namespace::rehearse(cluster).await?;
         }
-        terminal::print("Dry run: nothing was changed.");
-        return Ok(());
+        return Ok(removal.package);
     }
     let question = format!("Delete {} CRD(s) and their {resources}, in all namespaces?", doomed.len());
     if !doomed.is_empty() && !args.yes && !terminal::confirm(&question).await {
@@ -115,6 +175,7 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
     let deadline = args.patience.start();
     resources::delete(cluster, doomed, deadline).await?;
     let runtime = removal.runtime().await?;
+    removal.unsubscribe(args).await?;
     // Oldest first: a predecessor that outlived its successor would start again.
     delete(cluster, &csvs, deadline).await?;
     removal.release(&parts, deadline).await?;
@@ -131,7 +192,7 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
         ));
     }
     terminal::print_parts(&[(Tone::Good, "Uninstalled "), (Tone::Plain, &removal.package)]);
-    Ok(())
+    Ok(removal.package)
 }
 
 fn not_installed(name: &str, namespace: &str, similar: &[Installed]) -> Failure {
@@ -150,6 +211,44 @@ async fn delete(cluster: &Cluster, objects: &[Object], deadline: Deadline) -> Re
 }
 
 impl Removal<'_> {
+    async fn unsubscribe(&self, args: &Args) -> Result<(), Failure> {
+        for subscription in &self.subscriptions {
+            if args.dry_run {
+                let name = subscription.metadata.name.as_deref().unwrap_or_default();
+                terminal::print(format_args!("  delete    Subscription {}/{name}", self.cluster.namespace));
+            } else {
+                unsubscribe::remove(self.cluster, subscription, args.patience.start()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// With rights in one namespace, the Subscription and the CSVs can be deleted. The controller removes what they own.
+    async fn as_tenant(&self, args: &Args) -> Result<(), Failure> {
+        let (package, namespace) = (&self.package, &self.cluster.namespace);
+        if self.own.is_empty() && self.subscriptions.is_empty() {
+            return Err(not_installed(&args.name, namespace, &[]));
+        }
+        let owned = self.own.iter().flat_map(|it| &it.csv.spec.custom_resource_definitions.owned);
+        let crds: Vec<Object> =
+            owned.map(|crd| Api::of::<CustomResourceDefinition>().named(None, &crd.name).into()).collect();
+        let mut reasons = self.objections(args, &crds);
+        reasons.extend(args.delete_crds.then(|| "--delete-crds takes rights to the whole cluster".into()));
+        Failure::refuse(&format!("uninstall {package}"), reasons)?;
+
+        terminal::warn("operators in other namespaces that need it are not looked for, since you may not read them");
+        terminal::print_parts(&[(Tone::Heading, &format!("Uninstalling {package} from namespace {namespace}"))]);
+        let csvs: Vec<_> = self.own.iter().map(Installed::handle).collect();
+        self.unsubscribe(args).await?;
+        if args.dry_run {
+            csvs.iter().for_each(|csv| terminal::print(format_args!("  delete    {}", csv.id())));
+            return Ok(());
+        }
+        delete(self.cluster, &csvs, args.patience.start()).await?;
+        terminal::print_parts(&[(Tone::Good, "Uninstalled "), (Tone::Plain, package)]);
+        Ok(())
+    }
+
     fn label(&self) -> String {
         names::component_label(&self.package, &self.cluster.namespace)
     }
@@ -180,13 +279,16 @@ impl Removal<'_> {
         Ok(crds.into_iter().partition(|crd| !self.others.iter().any(|other| other.claims(crd))))
     }
 
-    async fn objections(&self, args: &Args, crds: &[Object]) -> Result<Vec<String>> {
+    fn objections(&self, args: &Args, crds: &[Object]) -> Vec<String> {
         let (own, here, mut reasons) = (&self.own, Some(self.cluster.namespace.as_str()), Vec::new());
-        for subscription in installed::subscriptions(self.cluster, here).await? {
-            if olm_install::manages(&subscription, &self.package, own) {
-                let id = Api::of::<Subscription>().named(here, &subscription.metadata.name.unwrap_or_default());
-                reasons.push(subscribed(&id, &self.package));
-            }
+        // One that somebody else made may come from Git, which would make it again.
+        for subscription in self
+            .subscriptions
+            .iter()
+            .filter(|it| !args.unsubscribe && !olm_install::is_created_by_install(&it.metadata))
+        {
+            let id = Api::of::<Subscription>().named(here, subscription.metadata.name.as_deref().unwrap_or_default());
+            reasons.push(format!("{}; --unsubscribe removes both", subscribed(&id, &self.package)));
         }
         let apis: Vec<_> = own.iter().flat_map(|it| &it.csv.spec.api_service_definitions.owned).collect();
         let dependents_count = !args.ignore_dependents && (args.delete_crds || !own.is_empty());
@@ -205,7 +307,7 @@ impl Removal<'_> {
                 reasons.push(format!("{other} requires {need}; uninstall that first, or use --ignore-dependents"));
             }
         }
-        Ok(reasons)
+        reasons
     }
 
     /// What runs the operator. The garbage collector and the controller remove these, and we wait for that.

@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::bundle::Need;
 use crate::facts::{Discovery, Facts, Question};
 use crate::grants;
-use crate::group::{self, CREATED_BY};
+use crate::group;
 use crate::installed::manages;
 use crate::lineage::Lineage;
 use crate::object::{Api, CRD, CSV, Object, ObjectId};
@@ -114,7 +114,7 @@ impl<'a> Planner<'a> {
     }
 
     fn create_as_ours(&mut self, mut object: Object) {
-        object.labels_mut().insert(CREATED_BY.0.into(), CREATED_BY.1.into());
+        group::mark_as_created_by_install(&mut object.metadata);
         self.plan.steps.push(Step::new(Action::Create, object, Method::Create));
     }
 

@@ -65,7 +65,13 @@ impl<'a> Planner<'a> {
             (None, Some(same)) if !same.csv.spec.replaces.is_empty() => Some(same.csv.spec.replaces.as_str()),
             (None, _) => None,
         };
-        let mut wanted = vec![Wanted { object: renderer.csv(replaces), manifest: &bundle.csv_object }];
+        let mut csv = renderer.csv(replaces);
+        let installed =
+            self.lineage.same.or(self.lineage.predecessor).and_then(|it| it.csv.metadata.annotations.as_ref());
+        let inherited = installed.and_then(|annotations| annotations.get(olm_api::tuning::CONFIG)).map(String::as_str);
+        csv.annotations_mut()
+            .extend(self.request.config.or(inherited).map(|it| (olm_api::tuning::CONFIG.into(), it.into())));
+        let mut wanted = vec![Wanted { object: csv, manifest: &bundle.csv_object }];
         for manifest in &bundle.crds {
             let mut object = renderer.crd(manifest);
             conversion::record(&mut object);

@@ -79,7 +79,7 @@ pub(crate) fn plan(world: &World<'_>, namespace: &str, name: &str) -> Plan {
         return plan;
     }
 
-    let wanted = CopyContent::due_from(csv);
+    let wanted = CopyContent::due_from(csv, world.settings);
     let source: Arc<str> = namespace.into();
     let copy_to = |namespace: &str, existing| {
         Write::new(Target::new(Kind::Copy, namespace, name), Action::Copy { source: source.clone(), wanted, existing })

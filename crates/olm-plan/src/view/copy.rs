@@ -22,8 +22,21 @@ pub(super) fn copied_labels(labels: &Labels, origin: &str) -> Labels {
 }
 
 fn copied_annotations(annotations: &Labels) -> Labels {
-    let is_copied = |key: &str| key != names::TARGET_NAMESPACES && key != names::LAST_APPLIED;
+    let is_copied =
+        |key: &str| ![names::TARGET_NAMESPACES, names::LAST_APPLIED, olm_api::tuning::CONFIG].contains(&key);
     annotations.iter().filter(|(key, _)| is_copied(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
+/// Argo CD, Flux and Helm take whatever has one of these marks for their own, and would prune or report a copy.
+pub(super) fn without_tracking(mut marks: Labels) -> Labels {
+    let is_tracking = |key: &str| {
+        let domain = key.split_once('/').map_or("", |(domain, _)| domain);
+        key == "app.kubernetes.io/instance"
+            || matches!(domain, "argocd.argoproj.io" | "meta.helm.sh")
+            || domain.ends_with(".fluxcd.io")
+    };
+    marks.retain(|key, _| !is_tracking(key));
+    marks
 }
 
 fn copied_status(original: ClusterServiceVersionStatus, origin: &str) -> ClusterServiceVersionStatus {
@@ -46,9 +59,13 @@ impl CopyContent {
     }
 
     /// What the copies of an original should hold.
-    pub(crate) fn due_from(csv: &View<Csv>) -> Self {
-        let status = copied_status(csv.status.unpack(), csv.namespace());
-        Self::new(csv.copied_digest, &copied_annotations(&csv.annotations), &status)
+    pub(crate) fn due_from(csv: &View<Csv>, settings: &crate::Settings) -> Self {
+        let (status, annotations) =
+            (copied_status(csv.status.unpack(), csv.namespace()), copied_annotations(&csv.annotations));
+        if settings.copies_without_tracking {
+            return Self::new(csv.untracked_digest, &without_tracking(annotations), &status);
+        }
+        Self::new(csv.copied_digest, &annotations, &status)
     }
 
     /// The content of a copy as the server returned it.
@@ -86,6 +103,15 @@ impl CopySource {
             status,
             content,
         })
+    }
+
+    /// The same, for [`Settings::copies_without_tracking`](crate::Settings::copies_without_tracking).
+    #[must_use]
+    pub fn without_tracking(self) -> Self {
+        let (labels, annotations) = (without_tracking(self.labels), without_tracking(self.annotations));
+        let content =
+            CopyContent::new(digest((self.spec.as_deref().map(RawValue::get), &labels)), &annotations, &self.status);
+        Self { labels, annotations, content, ..self }
     }
 
     /// What its copies should hold.

@@ -26,6 +26,8 @@ pub(crate) struct Csv {
     pub malformed: Option<String>,
     /// Of the whole spec and all labels, to tell when copies are out of date.
     pub copied_digest: u64,
+    /// The same, without the labels by which GitOps tools track it.
+    pub untracked_digest: u64,
     pub status: Packed<ClusterServiceVersionStatus>,
     pub phase: Phase,
     pub reason: Reason,
@@ -138,12 +140,15 @@ impl Detail for Csv {
         let malformed = spec.as_ref().err().map(|error| format!("the spec cannot be read: {error}"));
         let status = status.unwrap_or_default();
         let labels = super::copy::copied_labels(&wire.metadata.labels, &wire.metadata.namespace);
+        let digest_with = |labels: &_| digest((wire.spec.map(|spec| spec.get()), labels));
+        let (copied_digest, untracked) = (digest_with(&labels), super::copy::without_tracking(labels.clone()));
         Ok(Some(Self {
+            untracked_digest: if untracked == labels { copied_digest } else { digest_with(&untracked) },
             annotations: wire.metadata.annotations()?,
             finalizers: wire.metadata.finalizers.as_slice().into(),
             spec: spec.unwrap_or_default(),
             malformed,
-            copied_digest: digest((wire.spec.map(|spec| spec.get()), &labels)),
+            copied_digest,
             status: Packed::new(wire.status).unwrap_or_default(),
             phase: status.phase,
             reason: status.reason,

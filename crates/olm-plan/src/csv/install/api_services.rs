@@ -37,7 +37,7 @@ impl Installer<'_> {
                 Some(ServiceReference { namespace, name: Some(serving.service.clone()), port: Some(api.port()) });
             let ca_bundle = Some(ByteString(serving.bundle.clone().into_bytes()));
             let Some(live) = self.world.get(API_SERVICE, "", &name) else {
-                wanted.annotations.clone_from(&self.overrides.0.annotations);
+                wanted.annotations = self.overrides.annotations(None);
                 let spec = APIServiceSpec {
                     group: Some(api.group.clone()),
                     version: Some(api.version.clone()),

@@ -51,7 +51,7 @@ impl Installer<'_> {
             .labelled_for(&self.csv.meta)
             .owned_by(&self.csv.meta)
             .inherit(entry.label.iter().map(|(key, value)| (key.as_str(), value.as_str())));
-        wanted.annotations.clone_from(&self.overrides.0.annotations);
+        wanted.annotations = self.overrides.annotations(Some(entry));
         let spec_hash = hash::base62_sha224(spec.to_string());
         let whole = json!([spec_hash, entry.label, wanted.annotations]).to_string();
         let applied = Applied::new(&hash::base62_sha224(whole), spec["replicas"].as_i64());

@@ -93,7 +93,10 @@ impl Installation {
             installer.serve(serving);
         }
         for entry in &csv.strategy().deployments {
-            installer.deployment(entry, servings.iter().find(|serving| serving.deployment == entry.name));
+            match installer.overrides.fault.clone() {
+                Some(fault) => installer.found.deployments.push((entry.name.clone(), Readiness::Waiting(fault, None))),
+                None => installer.deployment(entry, servings.iter().find(|serving| serving.deployment == entry.name)),
+            }
         }
         installer.finish()
     }

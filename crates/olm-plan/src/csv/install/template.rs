@@ -1,14 +1,17 @@
 //! The DeploymentSpec that a CSV asks for. Its pod template is upstream's to the order of each list, so that a change
 //! of controller restarts nothing. It stays JSON, so that fields newer than our types come through.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::{
     api::core::v1::{EnvVar, KeyToPath, SecretVolumeSource, Volume, VolumeMount},
     apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
+use kube::core::{Selector, SelectorExt};
 use olm_api::{
     certificates::{self, CertificateVolume},
     names,
-    subscription::SubscriptionConfig,
+    tuning::{CONFIG, Tuning},
 };
 use serde_json::{Map, Value, json};
 
@@ -28,35 +31,109 @@ pub(crate) fn pod_selector(entry: &DeploymentEntry) -> Option<LabelSelector> {
     (parts > 0).then_some(selector)
 }
 
-/// A Subscription's config, with the cluster's proxy among its variables.
-pub(super) struct Overrides(pub SubscriptionConfig);
+/// What admins have asked for in an operator's pods, in the order in which it is applied: the Subscription's config, with
+/// the cluster's proxy among its variables, and then the annotations of the CSV and of the Subscription.
+pub(super) struct Overrides {
+    tunings: Vec<Tuning>,
+    /// Why an annotation cannot be read. The Deployments then stay as they are, since they may need what it says.
+    pub fault: Option<String>,
+}
 
 impl Overrides {
     pub fn of(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Self {
-        let mut config = chain.subscription(world, csv).map(|found| found.config.unpack()).unwrap_or_default();
+        let subscription = chain.subscription(world, csv);
+        let mut own = Tuning::default();
+        own.config = subscription.as_ref().map(|found| found.config.unpack()).unwrap_or_default();
+        if !subscription.as_ref().is_some_and(|found| found.uses_selector) {
+            own.config.selector = None;
+        }
+        let mut tunings = vec![own];
         let has_own_proxy =
-            config.env.iter().any(|variable| PROXY_VARIABLES.iter().any(|name| variable["name"] == *name));
+            tunings[0].config.env.iter().any(|variable| PROXY_VARIABLES.iter().any(|name| variable["name"] == *name));
         if !has_own_proxy && let Some(proxy) = world.get(PROXY, "", "cluster") {
             let Proxy { http_proxy, https_proxy, no_proxy } = &**proxy;
             let values = PROXY_VARIABLES.into_iter().zip([http_proxy, https_proxy, no_proxy]);
-            config.env.extend(values.filter(|(_, value)| !value.is_empty()).map(|(name, value)| variable(name, value)));
+            let mut proxied = Tuning::default();
+            proxied
+                .config
+                .env
+                .extend(values.filter(|(_, value)| !value.is_empty()).map(|(name, value)| variable(name, value)));
+            tunings.push(proxied);
         }
-        Self(config)
+        let mut fault = None;
+        for json in csv.annotations.get(CONFIG).into_iter().chain(subscription.iter().flat_map(|it| &it.tunings)) {
+            match Tuning::parse(json) {
+                Ok(more) => tunings.extend(more),
+                Err(cause) => fault = Some(format!("the annotation {CONFIG} cannot be read: {cause}")),
+            }
+        }
+        Self { tunings, fault }
     }
 
-    fn apply(&self, pod: &mut Map<String, Value>) {
-        let config = &self.0;
-        for container in containers(pod) {
-            merge_by_name(container, "env", &config.env);
-            append_missing(container, "envFrom", &config.env_from);
-            merge_by_name(container, "volumeMounts", &config.volume_mounts);
-            container.extend(config.resources.clone().map(|resources| ("resources".into(), resources)));
+    /// The annotations for a Deployment and its pods, or without one, for APIServices.
+    pub fn annotations(&self, entry: Option<&DeploymentEntry>) -> BTreeMap<String, String> {
+        let counts = |tuning: &&Tuning| match entry {
+            Some(entry) => is_for(tuning, entry),
+            None => tuning.deployment.is_none() && tuning.config.selector.is_none(),
+        };
+        self.tunings.iter().filter(counts).flat_map(|tuning| tuning.config.annotations.clone()).collect()
+    }
+}
+
+fn is_for(tuning: &Tuning, entry: &DeploymentEntry) -> bool {
+    let selects = |selector: &LabelSelector| {
+        let labels = serde_json::from_value(entry.spec.unpack()["template"]["metadata"]["labels"].clone());
+        Selector::try_from(selector.clone()).is_ok_and(|selector| selector.matches(&labels.unwrap_or_default()))
+    };
+    tuning.deployment.as_ref().is_none_or(|name| *name == entry.name)
+        && tuning.config.selector.as_ref().is_none_or(selects)
+}
+
+fn tune(pod: &mut Map<String, Value>, tuning: &Tuning) {
+    let config = &tuning.config;
+    for field in ["initContainers", "containers"] {
+        for container in listed(pod, field) {
+            // Init containers are left alone unless they are named, as upstream leaves them.
+            if tuning
+                .container
+                .as_ref()
+                .map_or(field == "containers", |name| container.get("name").is_some_and(|own| own == name))
+            {
+                merge_by_name(container, "env", &config.env);
+                append_missing(container, "envFrom", &config.env_from);
+                merge_by_name(container, "volumeMounts", &config.volume_mounts);
+                container.extend(config.resources.clone().map(|resources| ("resources".into(), resources)));
+            }
+            mirror_images(container, tuning);
         }
-        merge_by_name(pod, "volumes", &config.volumes);
-        append_missing(pod, "tolerations", &config.tolerations);
-        pod.extend(config.node_selector.as_ref().map(|selector| ("nodeSelector".into(), json!(selector))));
-        if let Some(parts) = config.affinity.as_ref().and_then(Value::as_object) {
-            override_affinity(pod, parts);
+    }
+    merge_by_name(pod, "volumes", &config.volumes);
+    append_missing(pod, "tolerations", &config.tolerations);
+    if !tuning.pull_secrets.is_empty() {
+        append_missing(
+            pod,
+            "imagePullSecrets",
+            &tuning.pull_secrets.iter().map(|name| json!({"name": name})).collect::<Vec<_>>(),
+        );
+    }
+    pod.extend(config.node_selector.as_ref().map(|selector| ("nodeSelector".into(), json!(selector))));
+    if let Some(parts) = config.affinity.as_ref().and_then(Value::as_object) {
+        override_affinity(pod, parts);
+    }
+}
+
+fn mirror_images(container: &mut Map<String, Value>, tuning: &Tuning) {
+    let mirror = |image: Option<&mut Value>| {
+        if let Some(Value::String(image)) = image
+            && let Some(mirrored) = tuning.mirrored(image)
+        {
+            *image = mirrored;
+        }
+    };
+    mirror(container.get_mut("image"));
+    for variable in listed(container, "env") {
+        if variable.get("name").and_then(Value::as_str).is_some_and(|name| name.starts_with("RELATED_IMAGE_")) {
+            mirror(variable.get_mut("value"));
         }
     }
 }
@@ -74,20 +151,23 @@ pub(super) fn render(
 
     let annotations = object(object(template, "metadata"), "annotations");
     annotations.extend(serving.map(|serving| (names::CA_HASH.into(), serving.ca_hash.as_str().into())));
-    let inherited = csv.annotations.iter().filter(|(key, _)| *key != PAUSED);
+    let inherited = csv.annotations.iter().filter(|(key, _)| *key != PAUSED && *key != CONFIG);
     annotations.extend(inherited.map(|(key, value)| (key.clone(), value.as_str().into())));
-    for (key, value) in &overrides.0.annotations {
-        annotations.entry(key).or_insert_with(|| value.as_str().into());
+    for (key, value) in overrides.annotations(Some(entry)) {
+        annotations.entry(key).or_insert(value.into());
     }
 
     let pod = object(template, "spec");
+    let tunings: Vec<_> = overrides.tunings.iter().filter(|tuning| is_for(tuning, entry)).collect();
     if let Some(serving) = serving {
         pod.insert("serviceAccountName".into(), serving.account.as_str().into());
-        certificates::VOLUMES.into_iter().for_each(|mount| mount_certificate(pod, &serving.secret, mount));
+        let in_init_containers = tunings.iter().any(|tuning| tuning.certificates_in_init_containers);
+        let fields = if in_init_containers { &["initContainers", "containers"][..] } else { &["containers"] };
+        certificates::VOLUMES.into_iter().for_each(|mount| mount_certificate(pod, fields, &serving.secret, mount));
     }
-    overrides.apply(pod);
+    tunings.into_iter().for_each(|tuning| tune(pod, tuning));
     let condition_name = [variable(names::CONDITION_NAME_VARIABLE, csv.name())];
-    containers(pod).for_each(|container| merge_by_name(container, "env", &condition_name));
+    listed(pod, "containers").for_each(|container| merge_by_name(container, "env", &condition_name));
     whole
 }
 
@@ -110,8 +190,12 @@ fn object<'a>(parent: &'a mut Map<String, Value>, field: &str) -> &'a mut Map<St
     as_object(parent.entry(field).or_insert(Value::Null))
 }
 
-fn containers(pod: &mut Map<String, Value>) -> impl Iterator<Item = &mut Map<String, Value>> {
-    pod.get_mut("containers").and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_object_mut)
+/// The objects in one list of a parent.
+fn listed<'a>(
+    parent: &'a mut Map<String, Value>,
+    field: &str,
+) -> impl Iterator<Item = &'a mut Map<String, Value>> + use<'a> {
+    parent.get_mut(field).and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_object_mut)
 }
 
 /// Edits a list, which is left out if that leaves it empty.
@@ -160,7 +244,7 @@ fn override_affinity(pod: &mut Map<String, Value>, parts: &Map<String, Value>) {
     };
 }
 
-fn mount_certificate(pod: &mut Map<String, Value>, secret: &str, volume: CertificateVolume) {
+fn mount_certificate(pod: &mut Map<String, Value>, fields: &[&str], secret: &str, volume: CertificateVolume) {
     let CertificateVolume { name, mount_path: path, certificate_file: certificate, key_file: key, .. } = volume;
     let item = |key: &str, path: &str| KeyToPath { key: key.into(), path: path.into(), mode: None };
     let source = SecretVolumeSource {
@@ -170,7 +254,9 @@ fn mount_certificate(pod: &mut Map<String, Value>, secret: &str, volume: Certifi
     };
     merge_by_name(pod, "volumes", &[json!(Volume { name: name.into(), secret: Some(source), ..Volume::default() })]);
     let mount = json!(VolumeMount { name: name.into(), mount_path: path.into(), ..VolumeMount::default() });
-    for container in containers(pod) {
+    let lists =
+        pod.iter_mut().filter(|(field, _)| fields.contains(&field.as_str())).filter_map(|(_, it)| it.as_array_mut());
+    for container in lists.flatten().filter_map(Value::as_object_mut) {
         edit_list(container, "volumeMounts", |mounts| {
             match mounts.iter_mut().find(|other| other["name"] == name || other["mountPath"] == path) {
                 Some(other) if other["name"] == name => {}

@@ -1,0 +1,61 @@
+//! The part of `uninstall` that is about Subscriptions.
+
+use anyhow::{Context, Result};
+use kube::ResourceExt;
+use olm_api::{names, subscription::Subscription};
+use olm_install::{Installed, Object};
+use serde_json::json;
+
+use super::{condition, id};
+use crate::cluster::{Cluster, Mode};
+use crate::failure::Failure;
+use crate::terminal;
+use crate::waiting::{Deadline, Seen, until_gone};
+
+/// Deletes a Subscription. Our catalog role is first asked to remove its operator with it, since it knows what the
+/// plans have created, and has rights to that which the user may lack.
+pub async fn remove(cluster: &Cluster, subscription: &Subscription, deadline: Deadline) -> Result<(), Failure> {
+    let id = id(subscription);
+    let mut object = Object::new(id.api.clone(), subscription.metadata.clone());
+    if condition(subscription, "Ready").is_some() && subscription.metadata.deletion_timestamp.is_none() {
+        cluster.merge(&id, &json!({"metadata": {"annotations": {names::ON_DELETE: "uninstall"}}}), Mode::Real).await?;
+        let is_held = async || {
+            let live = cluster.get_part(&id, &[]).await?.context("it has been deleted")?;
+            let is_held = live.metadata.finalizers.iter().flatten().any(|it| it == names::UNINSTALL_FINALIZER);
+            Ok(if is_held { Seen::Done(live) } else { Seen::Waiting(format!("{id} waits for the catalog role")) })
+        };
+        object = deadline.wait(is_held).await?;
+    }
+    cluster.delete(&object).await?;
+    until_gone(cluster, &[object], deadline).await?;
+    terminal::print(format_args!("  deleted   {id}"));
+    Ok(())
+}
+
+fn requires(needer: &Installed, provider: &Installed) -> bool {
+    let (needs, has) = (&needer.csv.spec, &provider.csv.spec);
+    let (crds, apis) = (&has.custom_resource_definitions.owned, &has.api_service_definitions.owned);
+    olm_bundle::required_packages(&needer.csv.metadata).contains(&provider.package)
+        || needs.custom_resource_definitions.required.iter().any(|it| crds.iter().any(|crd| crd.name == it.name))
+        || needs
+            .api_service_definitions
+            .required
+            .iter()
+            .any(|it| apis.iter().any(|api| api.api_service_name() == it.api_service_name()))
+}
+
+/// The packages that were installed only as dependencies of the `removed` CSVs, and that none of the `others` needs.
+pub fn needless(subscriptions: &[Subscription], removed: &[Installed], others: &[Installed]) -> Vec<String> {
+    let mut packages = Vec::new();
+    for subscription in subscriptions.iter().filter(|it| it.annotations().contains_key(names::GENERATED_BY)) {
+        let is_its = |csv: &&Installed| {
+            csv.package == subscription.spec.name && Some(&csv.namespace) == subscription.metadata.namespace.as_ref()
+        };
+        let Some(csv) = others.iter().rfind(is_its) else { continue };
+        let is_still_needed = others.iter().any(|other| other.package != csv.package && requires(other, csv));
+        if removed.iter().any(|gone| requires(gone, csv)) && !is_still_needed {
+            packages.push(csv.package.clone());
+        }
+    }
+    packages
+}

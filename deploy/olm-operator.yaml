@@ -36,6 +36,45 @@ rules:
     verbs: ["*"]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "olm-operator-view"
+  labels:
+    app.kubernetes.io/name: olm-operator
+    app.kubernetes.io/instance: "olm-operator"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/part-of: steward
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [operators.coreos.com]
+    resources: [catalogsources, clusterserviceversions, installplans, operatorgroups, subscriptions]
+    verbs: [get, list, watch]
+  - apiGroups: [packages.operators.coreos.com]
+    resources: [packagemanifests, packagemanifests/icon]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "olm-operator-edit"
+  labels:
+    app.kubernetes.io/name: olm-operator
+    app.kubernetes.io/instance: "olm-operator"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/part-of: steward
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [operators.coreos.com]
+    resources: [subscriptions]
+    verbs: [create, update, patch, delete]
+  - apiGroups: [operators.coreos.com]
+    resources: [catalogsources, clusterserviceversions, installplans]
+    verbs: [delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: "olm-operator"
@@ -74,6 +113,27 @@ spec:
       port: 8080
       targetPort: metrics
 ---
+apiVersion: v1
+kind: Service
+metadata:
+  name: "olm-operator-packages"
+  namespace: "olm-operator"
+  labels:
+    app.kubernetes.io/name: olm-operator
+    app.kubernetes.io/instance: "olm-operator"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/part-of: steward
+spec:
+  selector:
+    app.kubernetes.io/name: olm-operator
+    app.kubernetes.io/instance: "olm-operator"
+  # No namespace can be deleted while this API is down, so it must not go when another role is not ready.
+  publishNotReadyAddresses: true
+  ports:
+    - name: https
+      port: 5443
+      targetPort: packages
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -84,6 +144,8 @@ metadata:
     app.kubernetes.io/instance: "olm-operator"
     app.kubernetes.io/version: "0.1.0"
     app.kubernetes.io/part-of: steward
+  annotations:
+    steward.dev/global-namespace: "olm-operator"
 spec:
   replicas: 1
   selector:
@@ -135,6 +197,17 @@ spec:
             - --leader-elect
             - --leader-elect-resource-name=olm-operator
             - --log-format=text
+            - --copies-without-tracking
+            - --roles=csv,catalog,packages
+            - --global-namespace=olm-operator
+            - --package-service=$(POD_NAMESPACE)/olm-operator-packages
+            - --package-owner=olm-operator
+            - --set-workload-user-id
+            - "--opmImage=registry.invalid/olm-operator:0.1.0"
+            - "--configmapServerImage=registry.invalid/olm-operator:0.1.0"
+            - "--util-image=registry.invalid/olm-operator:0.1.0"
+            - --pull=direct
+            - --cache-size=1024
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
@@ -143,6 +216,8 @@ spec:
           ports:
             - name: metrics
               containerPort: 8080
+            - name: packages
+              containerPort: 5443
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
@@ -152,3 +227,7 @@ spec:
             failureThreshold: 6
             periodSeconds: 10
             timeoutSeconds: 5
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}

@@ -1,4 +1,4 @@
-/* Puts the code that only the command line runs behind that of the controllers. Linux maps code in large pieces, so
+/* Puts the code that only the command line or the catalog roles run behind the rest. Linux maps code in large pieces, so
    whatever is mixed in with a controller's counts towards its memory. A name that matches nothing does no harm. */
 SECTIONS {
   .text.start_up : {
@@ -10,6 +10,9 @@ SECTIONS {
     *(.text.*schemars* .text.*jsonpath_rust* .text.*_4pest* .text.*_3cel* .text.*antlr4rust* .text.*_2h2*)
     *(.text.*clap_complete* .text.*indicatif* .text.*globset* .text.*annotate_snippets* .text.*encoding_rs*)
     *(.text.*addr2line* .text.*_5gimli*)
+  }
+  .text.catalog_roles : {
+    *(.text.*catalog_controller* .text.*catalog_sources* .text.*package_server* .text.*registry_helpers* .text.*_5tonic*)
   }
   .text.yaml : {
     *(.text.*serde_saphyr* .text.*granit_parser*)

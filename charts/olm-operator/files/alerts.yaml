@@ -33,6 +33,40 @@ groups:
         annotations:
           summary: A webhook or API certificate was not renewed.
           description: "The certificate in Secret {{ $labels.namespace }}/{{ $labels.secret }} has less than a day left, and its renewal is overdue."
+      - alert: CatalogUnavailable
+        expr: >-
+          max by (namespace, name) (label_replace(catalogsource_ready, "namespace", "$1", "exported_namespace", "(.+)")) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A catalog cannot be read.
+          description: "Nothing is installed or upgraded from CatalogSource {{ $labels.namespace }}/{{ $labels.name }}. Its conditions say why."
+      # Whatever the reason, so that a Subscription whose reason keeps changing counts too.
+      - alert: SubscriptionBlocked
+        expr: >-
+          max by (namespace, name) (label_replace(steward_subscription_ready{reason!="RequiresApproval"}, "namespace", "$1", "exported_namespace", "(.+)")) == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A Subscription does not get its operator.
+          description: "Subscription {{ $labels.namespace }}/{{ $labels.name }} has not been Ready for 30 minutes. Run `olm-operator status -n {{ $labels.namespace }}`."
+      - alert: InstallPlanWaiting
+        expr: >-
+          max by (namespace, name) (label_replace(steward_subscription_ready{reason="RequiresApproval"}, "namespace", "$1", "exported_namespace", "(.+)")) == 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: An install or upgrade waits for approval.
+          description: "Run `olm-operator diff {{ $labels.name }} -n {{ $labels.namespace }}` to see what it would change."
+      - alert: OperatorUpdateWithheld
+        expr: >-
+          max by (namespace, name) (label_replace(steward_subscription_update_available, "namespace", "$1", "exported_namespace", "(.+)")) == 1
+          unless on (namespace, name) label_replace(steward_subscription_ready{reason="RequiresApproval"}, "namespace", "$1", "exported_namespace", "(.+)")
+        for: 24h
+        labels: {severity: info}
+        annotations:
+          summary: An operator has a newer version that it does not get.
+          description: "The condition UpgradeWithheld of Subscription {{ $labels.namespace }}/{{ $labels.name }} says which, and why."
       - alert: OlmOperatorAbsent
         expr: absent(steward_build_info{operator="olm-operator"})
         for: 10m

@@ -158,7 +158,9 @@ pub async fn unpacked(
 /// The first of the `manifests` is the CSV.
 fn assemble(mut manifests: Vec<Value>, namespace: &str, replaces: &str, properties: &str) -> Result<Content, String> {
     manifests.iter_mut().for_each(olm_bundle::forgive);
-    let bundle = Bundle::new("", &manifests).map_err(|error| format!("{:#}", anyhow::Error::new(error)))?;
+    let mut bundle = Bundle::new("", &manifests).map_err(|error| format!("{:#}", anyhow::Error::new(error)))?;
+    // What a version replaces is for the catalog to say, and not for its bundle.
+    bundle.csv.spec.replaces = replaces.into();
     let objects: Result<Vec<Object>, _> = manifests.into_iter().map(serde_json::from_value).collect();
     let mut objects = objects.map_err(|error| format!("an object cannot be decoded: {error}"))?;
     if let Some(csv) = objects.first_mut() {

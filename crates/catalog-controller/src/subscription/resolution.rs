@@ -52,8 +52,13 @@ enum Readiness<'a> {
 /// Resolves the `members`, which share their plans, with all other Subscriptions staying as they are.
 pub fn advance(scene: &Scene, all: &mut [Tracked], members: &[usize], writes: &mut Writes) {
     if let Some(message) = source_in_grace(scene) {
-        for index in members.iter().filter(|index| all[**index].status.current_csv.is_empty()).collect::<Vec<_>>() {
-            all[*index].set(Aspect::ResolutionFailed, true, PREVENTED, &message);
+        for &index in members {
+            // An earlier failure is left standing, or each restart would write this over it and then write it back.
+            let subscription = &mut all[index];
+            if subscription.status.current_csv.is_empty() && subscription.condition(Aspect::ResolutionFailed).is_none()
+            {
+                subscription.set(Aspect::ResolutionFailed, true, PREVENTED, &message);
+            }
         }
         return;
     }

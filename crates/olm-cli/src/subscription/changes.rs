@@ -54,7 +54,7 @@ impl Changes {
                 Topic::Rollback => (Tone::Bad, "rollback"),
                 Topic::Right => (Tone::Waiting, "rights"),
                 Topic::Webhook => (Tone::Waiting, "webhooks"),
-                Topic::Dependency => (Tone::Plain, "needs"),
+                Topic::Dependency => (Tone::Plain, "APIs"),
                 Topic::Crd => (Tone::Plain, "CRDs"),
                 _ => (Tone::Plain, "images"),
             };

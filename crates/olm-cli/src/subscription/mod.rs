@@ -6,6 +6,8 @@ pub mod review;
 pub mod subscribe;
 pub mod unsubscribe;
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result};
 use kube::ResourceExt;
 use olm_api::csv::Phase;
@@ -18,6 +20,8 @@ use crate::failure::{Exit, Failure};
 use crate::terminal::{self, Tone};
 use crate::waiting::{Deadline, Seen};
 
+/// A Subscription that is served has a status long before this.
+const FIRST_STATUS: Duration = Duration::from_secs(10);
 const NOT_SERVED: &str = "nothing serves Subscriptions here; run olm-operator with --roles all";
 
 pub async fn list(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<Subscription>> {
@@ -40,10 +44,14 @@ fn waiting_plan(subscription: &Subscription) -> Option<&str> {
 
 /// Waits until the operator runs or a plan needs approval, other than the one that has just been `approved`.
 async fn settle(cluster: &Cluster, id: &ObjectId, approved: Option<&str>, deadline: Deadline) -> Result<(), Failure> {
+    let started = Instant::now();
     let look = async || {
         let object = cluster.get(id).await?.with_context(|| format!("{id} has been deleted"))?;
         let subscription: Subscription = serde_json::from_value(json!(object))?;
-        let Some(status) = &subscription.status else { return Ok(Seen::Waiting(NOT_SERVED.into())) };
+        let Some(status) = &subscription.status else {
+            let state = if started.elapsed() < FIRST_STATUS { "it is being resolved" } else { NOT_SERVED };
+            return Ok(Seen::Waiting(state.into()));
+        };
         let csv = &status.current_csv;
         if let Some(plan) = waiting_plan(&subscription).filter(|plan| Some(*plan) != approved) {
             let command = format!("`olm-operator upgrade {} -n {}`", id.name, cluster.namespace);

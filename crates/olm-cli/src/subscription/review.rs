@@ -111,7 +111,9 @@ async fn waiting(cluster: &Cluster, name: Option<&str>) -> Result<Vec<Waiting>, 
     let mut all = Vec::new();
     for (install_plan, subscriptions) in by_plan {
         let id = Api::of::<InstallPlan>().named(Some(&cluster.namespace), &install_plan);
-        let Some(plan) = cluster.get(&id).await? else { continue };
+        let Some(plan) = cluster.get_part(&id, &["metadata.resourceVersion", "spec", "status"]).await? else {
+            continue;
+        };
         let changes = changes(cluster, &plan).await.unwrap_or_else(|error| {
             terminal::warn(format_args!("only the controller's summary of {id} is shown: {error:#}"));
             Vec::new()

@@ -62,7 +62,7 @@ async fn the_charts_run_the_images_from_install_to_uninstall() -> Result<()> {
         node.release(chart).deploy("upgrade", &values, &WAIT).await?;
     }
     // The new leader is at work, so it has had its chance to disturb what it found.
-    for namespace in [failover::APP, monitoring::APP] {
+    for namespace in [failover::APP, monitoring::APP, monitoring::SUBSCRIBED] {
         node.delete(kind::NAMESPACE, "", namespace).await?;
         node.wait_gone(kind::NAMESPACE, "", namespace).await?;
     }
@@ -87,7 +87,7 @@ async fn the_charts_run_the_images_from_install_to_uninstall() -> Result<()> {
 }
 
 fn is_deleted(namespace: &str) -> bool {
-    [failover::APP, monitoring::APP, "olm-operator-test"].contains(&namespace)
+    [failover::APP, monitoring::APP, monitoring::SUBSCRIBED, "olm-operator-test"].contains(&namespace)
 }
 
 /// The containers that run in a namespace. A restart or a new pod changes their ids.

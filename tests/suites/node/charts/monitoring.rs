@@ -4,11 +4,14 @@ use std::{fs, net::SocketAddr, process::Command};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use testbed::{Node, Process, Tool, eventually, free_address, http_get, items, kind, olm, output, paths, text};
+use testbed::{
+    Node, Process, Tool, catalog, eventually, free_address, http_get, items, kind, olm, output, paths, text,
+};
 
 use super::{DNS, OLM, agents, series};
 
 pub const APP: &str = "monitored";
+pub const SUBSCRIBED: &str = "subscribed";
 
 fn chart_file(chart: &str, name: &str) -> Result<String> {
     Ok(fs::read_to_string(paths::workspace(format!("charts/{chart}/files/{name}")))?)
@@ -39,6 +42,7 @@ pub async fn prometheus_feeds_the_alerts_and_dashboards(node: &Node) -> Result<(
     node.tenant(APP).await?;
     let paused = node.install(APP, olm::csv(APP, "1.0.0").webhook("ValidatingAdmissionWebhook")).await?;
     node.patch(kind::CSV, APP, &paused, json!({"metadata": {"annotations": {"steward.dev/paused": "true"}}})).await?;
+    subscribe(node).await?;
     prometheus.sees("count(up == 1) == 3").await?;
     prometheus.sees("steward_csv_paused == 1").await?;
     node.submit(APP, olm::csv("broken", "1.0.0").set("/spec/installModes", json!([]))).await?;
@@ -67,6 +71,27 @@ pub async fn prometheus_feeds_the_alerts_and_dashboards(node: &Node) -> Result<(
         series::satisfy_promtool(node, &served).await?;
     }
     agents::reconnect_the_agent(node).await
+}
+
+/// Gives the cluster a catalog and a Subscription that is Ready.
+async fn subscribe(node: &Node) -> Result<()> {
+    let (app, namespace) = (catalog::bundle(SUBSCRIBED, "1.0.0"), SUBSCRIBED);
+    let objects = json!([{"packageName": SUBSCRIBED, "channels": [{"name": "stable", "currentCSV": app.csv["metadata"]["name"]}]}]);
+    let data = json!({
+        "packages": objects.to_string(),
+        "clusterServiceVersions": json!([app.csv]).to_string(),
+        "customResourceDefinitions": json!(app.objects).to_string(),
+    });
+    node.tenant(namespace).await?;
+    let metadata = json!({"name": "main"});
+    node.create(namespace, json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}))
+        .await?;
+    let spec = json!({"sourceType": "configmap", "configMap": "main"});
+    let source =
+        json!({"apiVersion": kind::CATALOG_SOURCE.0, "kind": "CatalogSource", "metadata": metadata, "spec": spec});
+    node.create(namespace, source).await?;
+    node.subscribe(namespace, SUBSCRIBED, json!({"spec": {"sourceNamespace": namespace}})).await?;
+    node.wait_ready(namespace, SUBSCRIBED, "1.0.0").await.map(drop)
 }
 
 struct Prometheus {

@@ -47,7 +47,8 @@ pub async fn satisfy_promtool(node: &Node, metrics: &str) -> Result<()> {
     let scrape = fs::File::open(node.sandbox().write("scrape.txt", metrics)?)?;
     let checked = node.command("promtool").args(["check", "metrics"]).stdin(scrape).output().await?;
     let objections = String::from_utf8(checked.stderr)?;
-    let upstreams = |line: &str| line.starts_with("csv_count ") || line.starts_with("csv_upgrade_count ");
+    let names = ["csv_count", "csv_upgrade_count", "catalog_source_count", "subscription_count", "install_plan_count"];
+    let upstreams = |line: &str| line.split_once(' ').is_some_and(|(name, _)| names.contains(&name));
     assert!(objections.lines().all(upstreams), "{objections}");
     assert_eq!(checked.status.success(), objections.is_empty());
     Ok(())

@@ -152,3 +152,54 @@ tests:
             exp_annotations:
               summary: No replica of olm-operator may write.
               description: No replica holds the Lease. Their logs say why.
+
+  - name: a catalog is unavailable only if no replica can read it
+    interval: 1m
+    input_series:
+      - {series: 'catalogsource_ready{instance="a", namespace="olm", name="down"}', values: '0x20'}
+      - {series: 'catalogsource_ready{instance="a", namespace="olm", name="up"}', values: '0x20'}
+      - {series: 'catalogsource_ready{instance="b", namespace="olm", name="up"}', values: '1x20'}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: CatalogUnavailable, exp_alerts: []}
+      - eval_time: 15m
+        alertname: CatalogUnavailable
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: olm, name: down}
+            exp_annotations:
+              summary: A catalog cannot be read.
+              description: Nothing is installed or upgraded from CatalogSource olm/down. Its conditions say why.
+
+  - name: a Subscription is blocked, waits for approval or is held back, and never two of these
+    interval: 1m
+    input_series:
+      - {series: 'steward_subscription_ready{namespace="shop", name="cart", reason="ResolutionFailed"}', values: '0x10 stale'}
+      - {series: 'steward_subscription_ready{namespace="shop", name="cart", reason="Installing"}', values: '_x11 0x60'}
+      - {series: 'steward_subscription_ready{namespace="shop", name="till", reason="RequiresApproval"}', values: '0x1500'}
+      - {series: 'steward_subscription_update_available{namespace="shop", name="till"}', values: '1x1500'}
+      - {series: 'steward_subscription_ready{namespace="shop", name="pinned", reason="Succeeded"}', values: '1x1500'}
+      - {series: 'steward_subscription_update_available{namespace="shop", name="pinned"}', values: '1x1500'}
+    alert_rule_test:
+      - {eval_time: 29m, alertname: SubscriptionBlocked, exp_alerts: []}
+      - eval_time: 30m
+        alertname: SubscriptionBlocked
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: cart}
+            exp_annotations:
+              summary: A Subscription does not get its operator.
+              description: Subscription shop/cart has not been Ready for 30 minutes. Run `olm-operator status -n shop`.
+      - {eval_time: 59m, alertname: InstallPlanWaiting, exp_alerts: []}
+      - eval_time: 1h
+        alertname: InstallPlanWaiting
+        exp_alerts:
+          - exp_labels: {severity: info, namespace: shop, name: till}
+            exp_annotations:
+              summary: An install or upgrade waits for approval.
+              description: Run `olm-operator diff till -n shop` to see what it would change.
+      - {eval_time: 23h, alertname: OperatorUpdateWithheld, exp_alerts: []}
+      - eval_time: 24h
+        alertname: OperatorUpdateWithheld
+        exp_alerts:
+          - exp_labels: {severity: info, namespace: shop, name: pinned}
+            exp_annotations:
+              summary: An operator has a newer version that it does not get.
+              description: The condition UpgradeWithheld of Subscription shop/pinned says which, and why.

@@ -61,7 +61,7 @@ globalOperatorGroup:
   # The Pod Security level that the namespace gets when it is created, or "" for none. Upstream's is baseline too.
   podSecurity: baseline
 
-# Manage CSVs in these namespaces only. Empty means all.
+# Manage CSVs in these namespaces only. Empty means all. With a list, only the csv role runs.
 watchedNamespaces: []
 
 # Annotations for the objects that the operator creates, by component; see docs/annotations.md.

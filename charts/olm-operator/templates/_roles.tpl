@@ -1,11 +1,12 @@
 {{/*
 The roles, joined by commas. Values that are reused from a release which knew no roles give the one that it had, and so
-does a cluster that lacks the CRDs of the others and is not to be given them.
+does a cluster that lacks the CRDs of the others and is not to be given them. So does a release that is kept to some
+namespaces, since the other roles serve all of them.
 */}}
 {{- define "olm-operator.roles" -}}
 {{- $isLive := lookup "v1" "Namespace" "" "kube-system" }}
 {{- $lacksCrds := and $isLive (not .Values.crds.install) (not (.Capabilities.APIVersions.Has "operators.coreos.com/v1alpha1/CatalogSource")) }}
-{{- ternary "csv" (.Values.roles | default (list "csv") | join ",") (not (empty $lacksCrds)) }}
+{{- ternary "csv" (.Values.roles | default (list "csv") | join ",") (not (empty (or $lacksCrds .Values.watchedNamespaces))) }}
 {{- end }}
 
 {{/* Empty unless the process reads catalogs. */}}

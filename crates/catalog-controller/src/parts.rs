@@ -101,8 +101,13 @@ impl Part {
         self
     }
 
+    /// A user may have made the account beforehand, to give it an identity. It must not go with the source then.
+    fn may_be_borrowed(&self) -> bool {
+        self.target.resource.kind == "ServiceAccount"
+    }
+
     pub fn is_met_by(&self, live: &PartView) -> bool {
-        live.owners.iter().any(|owner| owner.uid == self.owner.uid)
+        (self.may_be_borrowed() || live.owners.iter().any(|owner| owner.uid == self.owner.uid))
             && self.labels.iter().all(|(key, value)| live.labels.get(key) == Some(value))
             && live.essence == essence(&self.target.resource.kind, &self.fields)
     }
@@ -113,7 +118,8 @@ impl Part {
         let is_owner = |it: &OwnerReference| it.kind == self.owner.kind && it.name == self.owner.name;
         // To take over a Service would cut somebody off, and to take over a Role would grant its holders our rights.
         if let Some(live) = &live
-            && !matches!(resource.kind.as_str(), "ServiceAccount" | "ConfigMap")
+            && resource.kind != "ConfigMap"
+            && (!self.may_be_borrowed() || live.labels().contains_key(names::OWNER))
             && !live.owners().iter().any(is_owner)
             && (!live.owners().is_empty()
                 || !live.labels().contains_key(names::MANAGED)
@@ -124,18 +130,22 @@ impl Part {
             return Err(format!("{} exists and belongs to {owner}; rename one of the two", self.target));
         }
         let is_foreign = live.as_ref().is_some_and(|live| !live.labels().contains_key(names::MANAGED));
+        let is_borrowed =
+            self.may_be_borrowed() && live.as_ref().is_some_and(|live| !live.owners().iter().any(is_owner));
         let api = olm_install::Api::new(&resource.api_version, &resource.kind);
         let mut object = live.unwrap_or_else(|| api.named(Some(namespace), name).into());
         let metadata = &mut object.metadata;
         metadata.labels.get_or_insert_default().extend(self.labels.clone());
         metadata.annotations.get_or_insert_default().extend(self.annotations.clone());
-        let owners = metadata.owner_references.get_or_insert_default();
-        owners.retain(|owner| !is_owner(owner));
-        let has_controller = owners.iter().any(|owner| owner.controller == Some(true));
-        owners.push(OwnerReference {
-            controller: self.owner.controller.map(|is| is && !has_controller),
-            ..self.owner.clone()
-        });
+        if !is_borrowed {
+            let owners = metadata.owner_references.get_or_insert_default();
+            owners.retain(|owner| !is_owner(owner));
+            let has_controller = owners.iter().any(|owner| owner.controller == Some(true));
+            owners.push(OwnerReference {
+                controller: self.owner.controller.map(|is| is && !has_controller),
+                ..self.owner.clone()
+            });
+        }
         for (field, value) in self.fields.as_object().into_iter().flatten() {
             match (object.data.get_mut(field), value) {
                 // The API server has filled in a Service's addresses, which cannot be changed.

@@ -177,6 +177,8 @@ pub struct PlanView {
     pub sources: BTreeMap<String, ObjectKey>,
     /// The CSVs whose step has run.
     pub created_csvs: BTreeSet<String>,
+    /// The CSVs whose Subscription it has yet to create.
+    pub new_dependencies: BTreeSet<String>,
     pub may_retry: bool,
 }
 
@@ -194,7 +196,9 @@ impl From<InstallPlan> for PlanView {
                 created_csvs.insert(resource.name.clone());
             }
         }
+        let subscribing = steps.iter().filter(|step| step.resource.kind == "Subscription" && !step.status.is_done());
         Self {
+            new_dependencies: subscribing.map(|step| step.resolving.clone()).collect(),
             id: (&plan.metadata).into(),
             spec: plan.spec,
             has_steps: !steps.is_empty() || !status.bundle_lookups.is_empty(),

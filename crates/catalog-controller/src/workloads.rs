@@ -87,7 +87,7 @@ impl PodView {
             is_ready: holds("Ready"),
             is_forced: metadata.deletion_grace_period_seconds == Some(0),
             has_ended: holds("DisruptionTarget") || matches!(status.phase.as_deref(), Some("Failed" | "Succeeded")),
-            trouble: containers().find_map(trouble).or(unscheduled.map(|why| format!("it cannot be scheduled: {why}"))),
+            trouble: containers().find_map(trouble).or(unscheduled.map(|why| format!("{UNSCHEDULED}: {why}"))),
             restart: containers().find_map(last_exit),
             image_id: catalog.map(|container| container.image_id.clone()).unwrap_or_default(),
         })
@@ -98,6 +98,8 @@ impl PodView {
     }
 }
 
+/// How the trouble of a pod begins that has no node.
+pub const UNSCHEDULED: &str = "it cannot be scheduled";
 /// How the trouble of a pod begins whose image cannot be pulled.
 pub const PULL_FAILED: &str = "the image cannot be pulled";
 

@@ -11,6 +11,9 @@ use crate::{
     saved::Saved,
 };
 
+/// The names in all layers but the lowest stay in memory, since they hide files below. Long ones compress to nothing.
+const NAME_BYTES: u64 = 16 << 20;
+
 /// An image whose layers are known and have yet to be read.
 ///
 /// [`labels`](Self::labels) and [`for_each_file`](Self::for_each_file) block. For a pulled image they wait on the
@@ -73,11 +76,15 @@ impl Image {
             return Err(Error::TooMany { what: "layers", limit: LAYERS }.into());
         }
         let mut budget = Budget::new(self.limits);
-        let mut hidden = Hidden::default();
+        let (mut hidden, mut name_bytes) = (Hidden::default(), 0);
         for index in (0..self.layer_count()).rev() {
             let mut hidden_below = Hidden::default();
             archive::for_each_entry(self.layer(index)?, &mut budget, |file| {
                 if index > 0 {
+                    name_bytes += file.path().len() as u64;
+                    if name_bytes > NAME_BYTES {
+                        return Err(Error::TooLarge { what: "the list of its files' names", limit: NAME_BYTES }.into());
+                    }
                     hidden_below.add(file.path(), file.is_folder());
                 }
                 if file.is_folder() || is_whiteout(file.path()) || hidden.hides(file.path()) {

@@ -155,12 +155,15 @@ async fn serve(socket: TcpStream, acceptor: TlsAcceptor, authorities: Arc<Author
     let _ = socket.set_nodelay(true);
     let Ok(Ok(stream)) = timeout(HANDSHAKE_LIMIT, acceptor.accept(socket)).await else { return };
     let peer = authorities.peer(stream.get_ref().1.peer_certificates().unwrap_or_default());
+    // A caller without a certificate gets one request, so that idle strangers cannot use up the API server's room.
+    let is_known = !matches!(peer, crate::access::Peer::Unknown);
     let service = service_fn(move |request: http::Request<_>| {
         let (routes, peer, (head, _)) = (routes.clone(), peer.clone(), request.into_parts());
         async move { Ok::<_, Infallible>(routes.answer(&peer, &head).await) }
     });
     let mut server = http1::Builder::new();
-    server.timer(TokioTimer::new()).header_read_timeout(IDLE_LIMIT);
+    server.timer(TokioTimer::new()).keep_alive(is_known);
+    server.header_read_timeout(if is_known { IDLE_LIMIT } else { HANDSHAKE_LIMIT });
     if let Err(error) = server.serve_connection(TokioIo::new(stream), service).await {
         tracing::debug!(%error, "a connection to the package API ended");
     }

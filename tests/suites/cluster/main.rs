@@ -11,3 +11,4 @@ mod mock;
 mod olm;
 mod process;
 mod requests;
+mod stored;

@@ -47,7 +47,8 @@ pub struct Pulls {
 struct Pull {
     /// When it began, or once it has an outcome, when it ended.
     at: Timestamp,
-    /// The generation of the source, whose secrets it used.
+    /// The UID and the generation of the source whose secrets it used.
+    source_uid: Option<String>,
     generation: Option<i64>,
     failures: u32,
     last_failure: Option<String>,
@@ -86,10 +87,18 @@ impl Pulls {
         }
         let (failures, last_failure) =
             before.map(|pull| (pull.failures, pull.last_failure.clone())).unwrap_or_default();
-        let generation = source.metadata.generation;
+        let (source_uid, generation) = (source.metadata.uid.clone(), source.metadata.generation);
         self.set(
             config_map,
-            Pull { at: Timestamp::now(), generation, failures, last_failure, is_running: true, bundle: None },
+            Pull {
+                at: Timestamp::now(),
+                source_uid: source_uid.clone(),
+                generation,
+                failures,
+                last_failure,
+                is_running: true,
+                bundle: None,
+            },
         );
 
         let (pulls, key, source, image) = (self.clone(), config_map.clone(), source.clone(), image.clone());
@@ -106,7 +115,7 @@ impl Pulls {
                 Err(_) => (None, Some(format!("DeadlineExceeded: {image} was not pulled within {limit:?}"))),
             };
             let (at, failures) = (Timestamp::now(), failures.saturating_add(1));
-            pulls.set(&key, Pull { at, generation, failures, last_failure, is_running: false, bundle });
+            pulls.set(&key, Pull { at, source_uid, generation, failures, last_failure, is_running: false, bundle });
             sleep(KEPT).await;
             pulls.states.lock().retain(|other, pull| *other != key || pull.at != at);
         });
@@ -149,9 +158,9 @@ pub fn advance(
         return world.refusal.clone().map_or(Unpacking::Running, Unpacking::Prevented);
     }
     let wait = FIRST_RETRY.saturating_mul(2_u32.saturating_pow(pull.failures)).min(SLOWEST_RETRY);
-    if !pull.is_running
-        && (pull.generation != source.metadata.generation || world.has_come(timing::after(pull.at, wait)))
-    {
+    // Two sources may name one image, and must not take each other's failure for a change of their own.
+    let has_changed = pull.source_uid == source.metadata.uid && pull.generation != source.metadata.generation;
+    if !pull.is_running && (has_changed || world.has_come(timing::after(pull.at, wait))) {
         start();
     }
     match &pull.last_failure {

@@ -98,7 +98,10 @@ pub fn unpack(
         own_pods.max_by_key(|pod| (pod.trouble.is_some(), pod.id.created)).and_then(|pod| pod.trouble.clone());
     let parts = trouble.as_deref().and_then(parts_needed).unwrap_or(job.parts);
     (next.parts, next.failures, next.last_failure) = (parts, job.failures, job.last_failure.clone());
-    let mut is_due = parts > job.parts || job.pull_secrets != job::pull_secrets(source) || allows_more_time(&next, job);
+    // Two sources with other secrets may name one image, so a Job that gets on well is left to finish.
+    let is_in_trouble = trouble.is_some() || matches!(job.state, JobState::Failed { .. });
+    let has_other_secrets = is_in_trouble && job.pull_secrets != job::pull_secrets(source);
+    let mut is_due = parts > job.parts || has_other_secrets || allows_more_time(&next, job);
 
     let outcome = match (&job.state, trouble) {
         (JobState::Failed { at, cause }, trouble) => {
@@ -145,7 +148,8 @@ fn parts_needed(trouble: &str) -> Option<usize> {
 fn is_in_a_plan(world: &World, config_map: &ObjectKey) -> bool {
     // Any plan of the cluster counts, and a change to one that does not should wake nobody.
     let plans = world.snapshot.find(&world.caches.plans, queueinformer::Term::of(config_map));
-    plans.iter().any(|plan| plan.status.phase != PlanPhase::Complete)
+    // One that has failed does not count, or it would keep the mended bundle from every namespace.
+    plans.iter().any(|plan| !matches!(plan.status.phase, PlanPhase::Complete | PlanPhase::Failed))
 }
 
 fn start(

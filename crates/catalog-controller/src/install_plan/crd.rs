@@ -66,7 +66,11 @@ pub async fn check_crd(reader: &Reader, live: &Object, new: &Object) -> CrdVerdi
         if let Err(error) =
             survey(reader, &resource, &version["schema"]["openAPIV3Schema"], &mut invalid, &mut pruned).await
         {
-            invalid.add(format!("error listing resources in {}: {error:#}", resource.api_version));
+            // Objects that cannot be read may be lost, so this is no mere doubt even where a webhook converts them.
+            let cause = format!("error listing resources in {}: {error:#}", resource.api_version);
+            verdict.refusal =
+                Some(format!("error validating existing CRs against new CRD's schema for \"{name}\": {cause}"));
+            return verdict;
         }
     }
     if let Some(offenders) = invalid.describe() {

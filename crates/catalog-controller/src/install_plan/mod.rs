@@ -9,7 +9,7 @@ mod step;
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::ObjectReference;
-use olm_api::install_plan::PlanPhase;
+use olm_api::{install_plan::PlanPhase, subscription::Subscription};
 use reconciler::Account;
 
 pub use self::{
@@ -19,7 +19,6 @@ pub use self::{
     run::Runner,
 };
 use crate::{
-    options::SKIP_OPTIONAL,
     timing,
     views::{GroupView, PlanView},
     world::World,
@@ -41,8 +40,8 @@ pub enum Action {
     Hold(String),
     /// Take that back.
     Release,
-    /// Run the steps that have not run.
-    Run { account: Account, reference: Option<ObjectReference>, skips_optional_kinds: bool },
+    /// Run the steps that have not run, for the `subscriptions` that refer to the plan.
+    Run { account: Account, reference: Option<ObjectReference>, subscriptions: Vec<Arc<Subscription>> },
 }
 
 pub fn account_of(namespace: &str, group: &GroupView) -> Account {
@@ -77,11 +76,10 @@ pub fn plan(world: &World, plan: Arc<PlanView>) -> Option<Pass> {
                 // What it lacks may be a kind, or it may be a CRD that is in its way.
                 world.snapshot.depend_on(world.caches.crds.topic_of_all());
             }
-            let subscriptions = world.snapshot.in_namespace(&world.caches.subscriptions, namespace);
-            let skips_optional_kinds =
-                subscriptions.iter().any(|it| refers_to(it, &plan) && SKIP_OPTIONAL.is_set_on(it));
+            let mut subscriptions = world.snapshot.in_namespace(&world.caches.subscriptions, namespace);
+            subscriptions.retain(|subscription| refers_to(subscription, &plan));
             let reference = group.account.clone().filter(|_| !group.account_name.is_empty());
-            Action::Run { account: account_of(namespace, group), reference, skips_optional_kinds }
+            Action::Run { account: account_of(namespace, group), reference, subscriptions }
         }
     };
     Some(Pass { plan, action })
@@ -106,12 +104,16 @@ fn gate<'a>(namespace: &str, groups: &'a [Arc<GroupView>]) -> Result<&'a GroupVi
     }
 }
 
-fn refers_to(subscription: &olm_api::subscription::Subscription, plan: &PlanView) -> bool {
+fn refers_to(subscription: &Subscription, plan: &PlanView) -> bool {
     let reference = subscription.status.as_ref().and_then(|status| status.install_plan_ref.as_ref());
     reference.is_some_and(|reference| reference.name.as_deref() == Some(plan.id.name()))
 }
 
-/// A Failed plan is tried again while it is still what somebody wants. Under fail-forward its failure is the signal to
+fn wants(subscription: &Subscription, csv: &str) -> bool {
+    subscription.status.as_ref().is_some_and(|status| status.current_csv == csv)
+}
+
+/// A Failed plan is tried again while all of it is still what somebody wants. Under fail-forward its failure is the signal to
 /// go on to a newer version, and so is final.
 fn is_retried(world: &World, plan: &PlanView) -> bool {
     if plan.status.phase != PlanPhase::Failed || !plan.may_retry || !plan.has_steps_to_run || !plan.spec.approved {
@@ -123,7 +125,14 @@ fn is_retried(world: &World, plan: &PlanView) -> bool {
         let catalog = feed.as_ref().and_then(|feed| feed.current().ok());
         catalog.is_some_and(|catalog| catalog.packages().iter().any(|package| package.bundle(csv).is_some()))
     };
-    snapshot.in_namespace(&world.caches.subscriptions, namespace).iter().any(|it| refers_to(it, plan))
+    let subscriptions = snapshot.in_namespace(&world.caches.subscriptions, namespace);
+    let is_wanted = |csv: &String| {
+        plan.created_csvs.contains(csv)
+            || plan.new_dependencies.contains(csv)
+            || subscriptions.iter().any(|subscription| wants(subscription, csv))
+    };
+    subscriptions.iter().any(|it| refers_to(it, plan))
+        && plan.sources.keys().all(is_wanted)
         && !snapshot.in_namespace(&world.caches.groups, namespace).iter().any(|group| group.policy.fail_forward)
         && plan.created_csvs.iter().all(|csv| world.csv(namespace, csv).is_some())
         && plan.sources.iter().all(is_offered)

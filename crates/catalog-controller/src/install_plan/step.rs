@@ -1,4 +1,7 @@
-//! Runs one step. All but CRDs are written with the account of the namespace's OperatorGroup, if it names one.
+//! Runs one step. All but CRDs are written with the account of the namespace's OperatorGroup, if it names one, and so
+//! is a change that a tenant's own content makes to somebody else's CRD.
+
+use std::sync::Arc;
 
 use k8s_openapi::{
     api::core::v1::Secret, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
@@ -8,6 +11,7 @@ use olm_api::{
     csv::{ClusterServiceVersion, WebhookType},
     install_plan::{InstallPlan, Step, StepStatus},
     names,
+    subscription::Subscription,
 };
 use olm_install::{Api, Object, catalog};
 use operator_runtime::EventType;
@@ -15,9 +19,10 @@ use queueinformer::{ObjectKey, Term};
 use reconciler::{Account, Cause, Reader, Reply, Target, found};
 use serde_json::{Value, json};
 
-use super::{Runner, check_crd, kinds, outcome::Failure};
+use super::{Runner, check_crd, kinds, outcome::Failure, wants};
 use crate::{
     bundle::{self, Content, Reference},
+    options::{CHECK_FIRST, OptIn, ROLL_BACK, SKIP_OPTIONAL},
     views::{CsvView, PlanView},
 };
 
@@ -28,21 +33,42 @@ pub struct StepRunner<'a> {
     runner: &'a Runner<'a>,
     plan: &'a PlanView,
     account: Account,
-    skips_optional_kinds: bool,
+    subscriptions: &'a [Arc<Subscription>],
     /// The steps of one unpacked bundle follow each other, so only the last that was read is kept.
     unpacked: Option<(Reference, Content)>,
 }
 
 impl<'a> StepRunner<'a> {
-    pub fn new(runner: &'a Runner<'a>, plan: &'a PlanView, account: Account, skips_optional_kinds: bool) -> Self {
-        Self { runner, plan, account, skips_optional_kinds, unpacked: None }
+    pub fn new(
+        runner: &'a Runner<'a>,
+        plan: &'a PlanView,
+        account: Account,
+        subscriptions: &'a [Arc<Subscription>],
+    ) -> Self {
+        Self { runner, plan, account, subscriptions, unpacked: None }
+    }
+
+    /// Whether the Subscription of this CSV has the option. A new dependency has none, and follows the others.
+    fn asks(&self, option: OptIn, csv: &str) -> bool {
+        match self.subscriptions.iter().find(|subscription| wants(subscription, csv)) {
+            Some(subscription) => option.is_set_on(subscription),
+            None => self.subscriptions.iter().any(|subscription| option.is_set_on(subscription)),
+        }
+    }
+
+    /// These were checked before the plan was made, but objects may have changed while it waited.
+    fn must_keep_data(&self, csv: &str) -> bool {
+        let new = self.csv(self.namespace(), csv);
+        let old = new.as_ref().and_then(|new| self.csv(self.namespace(), &new.installed.replaces));
+        let is_a_step_back = new.zip(old).is_some_and(|(new, old)| new.installed.version < old.installed.version);
+        self.asks(CHECK_FIRST, csv) || (is_a_step_back && self.asks(ROLL_BACK, csv))
     }
 
     fn namespace(&self) -> &'a str {
         self.plan.id.namespace()
     }
 
-    fn csv(&self, namespace: &str, name: &str) -> Option<std::sync::Arc<CsvView>> {
+    fn csv(&self, namespace: &str, name: &str) -> Option<Arc<CsvView>> {
         self.runner.caches.csvs.get(&ObjectKey::new(namespace, name)).ok().flatten()
     }
 
@@ -60,7 +86,7 @@ impl<'a> StepRunner<'a> {
         }
         let mut object = self.manifest(step).await?;
         let Some((resource, is_namespaced)) = self.resource_of(step, &object).await? else {
-            if self.skips_optional_kinds && kinds::is_optional(&kind) {
+            if self.asks(SKIP_OPTIONAL, &step.resolving) && kinds::is_optional(&kind) {
                 step.status = StepStatus::NotCreated;
                 return Ok(());
             }
@@ -86,7 +112,7 @@ impl<'a> StepRunner<'a> {
         }
         let target = Target::new(resource, object.namespace().unwrap_or_default(), object.name());
         let (status, reply) = match kind.as_str() {
-            CRD => self.write_crd(&target, object, csv).await?,
+            CRD => self.write_crd(&target, object, step).await?,
             CSV => self
                 .create_csv(&target, &object)
                 .await
@@ -137,12 +163,12 @@ impl<'a> StepRunner<'a> {
     /// Old plans have a step that copies a pull secret from the global namespace.
     async fn global_secret(&self, name: &str) -> Result<Object, Failure> {
         let target = Target::of::<Secret>(&self.runner.settings.global_namespace, name);
-        let sources = self.runner.caches.sources.cache().in_namespace(&target.namespace);
-        let is_listed = sources.iter().flatten().any(|source| source.spec.secrets.iter().any(|secret| secret == name));
-        let original: Option<Object> =
-            if is_listed || self.account == Account::Controller { self.get(&target).await? } else { None };
-        let original =
-            original.ok_or_else(|| format!("secret {name} does not exist, or is no CatalogSource's pull secret"))?;
+        if self.account != Account::Controller {
+            return Err(
+                format!("secret {name} is not copied into a namespace whose OperatorGroup has an account").into()
+            );
+        }
+        let original: Object = self.get(&target).await?.ok_or_else(|| format!("secret {name} does not exist"))?;
         let mut copy = Object::from(original.id());
         copy.data = original.data;
         Ok(copy)
@@ -228,8 +254,9 @@ impl<'a> StepRunner<'a> {
         &self,
         target: &Target,
         mut crd: Object,
-        csv: &str,
+        step: &Step,
     ) -> Result<(StepStatus, Option<Reply>), Failure> {
+        let csv = step.resolving.as_str();
         let annotations = crd.metadata.annotations.get_or_insert_default();
         annotations.retain(|key, _| !key.starts_with(names::ALONGSIDE_PREFIX));
         if !csv.is_empty() {
@@ -254,6 +281,14 @@ impl<'a> StepRunner<'a> {
         if let Some(refusal) = verdict.refusal {
             return Err(refusal.into());
         }
+        if let (Some(loss), true) = (&verdict.loss, self.must_keep_data(csv)) {
+            return Err(loss.clone().into());
+        }
+        // Only an admin can put a bundle into the global namespace. Any other content may be a tenant's own.
+        let global = &self.runner.settings.global_namespace;
+        let is_vetted = Reference::of(&step.resource.manifest).is_some_and(|it| it.namespace == *global);
+        let is_own = names::installed_alongside(live.annotations()).any(|(there, _)| there == self.namespace());
+        let writer = if is_vetted || is_own { writer } else { self.runner.applier.acting_as(self.account.clone()) };
 
         catalog::keep_conversion(&mut crd, &live, self.describes_conversion(csv, &live).await?);
         catalog::keep_additions(&mut crd, &live, "");

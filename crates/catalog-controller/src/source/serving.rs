@@ -15,7 +15,7 @@ use super::{
 use crate::{
     timing,
     views::Identity,
-    workloads::{POLLS, PodView, SERVES},
+    workloads::{POLLS, PodView, SERVES, UNSCHEDULED},
     world::World,
     writes::Write,
 };
@@ -93,7 +93,10 @@ fn conclude_poll(
     report.polled_at(polling.id.created);
     if let Some(trouble) = &polling.trouble {
         report.condition(POLL_FAILED, "PodFailed", Some(trouble.clone()));
-        attempts.push(Write::delete::<Pod>(&polling.id, Some(1)));
+        // An autoscaler adds a node only for a pod that stays.
+        if !trouble.starts_with(UNSCHEDULED) {
+            attempts.push(Write::delete::<Pod>(&polling.id, Some(1)));
+        }
     } else if polling.is_ready {
         report.condition(POLL_FAILED, "", None);
         attempts.push(if polling.image_id == serving.image_id && serving.is_ready {

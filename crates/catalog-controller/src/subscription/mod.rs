@@ -82,7 +82,7 @@ pub fn plan(world: &World, namespace: &str) -> (Writes, bool) {
     let plans = world.snapshot.in_namespace(&world.caches.plans, namespace);
     let (mut writes, is_empty) = (Writes::default(), subscriptions.is_empty() && plans.is_empty());
     if is_empty || world.is_terminating(namespace) {
-        writes.attempts.extend(subscriptions.iter().filter_map(|subscription| uninstall::release(subscription)));
+        writes.attempts.extend(subscriptions.iter().filter_map(|it| uninstall::with_namespace(it, namespace)));
         return (writes, is_empty);
     }
     let scene = Scene::new(world, namespace, plans);

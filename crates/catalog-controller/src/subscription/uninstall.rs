@@ -22,11 +22,19 @@ pub fn is_leaving(subscription: &Tracked) -> bool {
 }
 
 /// The write that takes our finalizer off, if it is on.
-pub fn release(subscription: &Subscription) -> Option<Write> {
+fn release(subscription: &Subscription) -> Option<Write> {
     let others: Vec<_> =
         subscription.finalizers().iter().filter(|finalizer| *finalizer != names::UNINSTALL_FINALIZER).collect();
     is_held(subscription)
         .then(|| Write::metadata::<Subscription>(&(&subscription.metadata).into(), json!({"finalizers": others})))
+}
+
+/// In a namespace that is being deleted, all that is left to remove is what lies outside it. The group's account may be
+/// gone by now, and only those who may write a cluster-scoped object can have given it the label.
+pub fn with_namespace(subscription: &Subscription, namespace: &str) -> Option<Write> {
+    let (release, label) = (release(subscription)?, names::installed_for(&subscription.spec.name, namespace));
+    let (namespace, account) = (namespace.into(), Account::Controller);
+    Some(Write::Uninstall(Box::new(Removal { namespace, account, plan: None, csvs: Vec::new(), label, release })))
 }
 
 /// Keeps the finalizers in step with the annotations, and removes the operators of Subscriptions that are being
@@ -115,7 +123,10 @@ impl Removal {
                 let id = Identity::from(&metadata);
                 let target = Target::new(resource.clone(), namespace, id.name());
                 let labels = metadata.labels.unwrap_or_default();
-                if labels.keys().any(|key| key.starts_with(names::INSTALLED_FOR_PREFIX) && *key != self.label) {
+                let has_owner = metadata.owner_references.is_some_and(|owners| !owners.is_empty());
+                if has_owner
+                    || labels.keys().any(|key| key.starts_with(names::INSTALLED_FOR_PREFIX) && *key != self.label)
+                {
                     writer.merge_patch(&target, &json!({"metadata": {"labels": {&self.label: null}}})).await?;
                 } else {
                     writer.delete(&target, &id.uid, id.revision, Default::default()).await?;

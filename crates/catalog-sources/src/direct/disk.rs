@@ -13,7 +13,7 @@ use tempfile::TempDir;
 const RECORD: &str = "record.json";
 const FILES: &str = "files";
 const UNFINISHED: &str = "unpacking-";
-/// What a file costs beyond its content.
+/// What a file or a folder costs beyond its content.
 pub const FILE_OVERHEAD: u64 = 4096;
 
 /// What the folder of one source holds.
@@ -106,10 +106,14 @@ pub fn is_whole(folder: &Path, files: u64, bytes: u64) -> bool {
 
 /// How many files a folder has, and what they cost.
 pub fn measure(folder: &Path) -> (u64, u64) {
-    let files = walkdir::WalkDir::new(folder).into_iter().flatten().filter_map(|entry| entry.metadata().ok());
-    files
-        .filter(fs::Metadata::is_file)
-        .fold((0, 0), |(count, bytes), file| (count + 1, bytes + file.len() + FILE_OVERHEAD))
+    let (mut files, mut bytes) = (0, 0);
+    for entry in walkdir::WalkDir::new(folder).min_depth(1).into_iter().flatten() {
+        bytes += FILE_OVERHEAD;
+        if let Some(file) = entry.metadata().ok().filter(fs::Metadata::is_file) {
+            (files, bytes) = (files + 1, bytes + file.len());
+        }
+    }
+    (files, bytes)
 }
 
 impl Unpacking {

@@ -143,7 +143,8 @@ fn unpack(image: &Image, folder: &str, unpacking: &mut Unpacking, stop: &Cancell
         let (Ok(within), true) = (Path::new(&name).strip_prefix(&folder), file.is_regular()) else { return Ok(()) };
         // The label may name the catalog's only file.
         let path = root.join(if within.as_os_str().is_empty() { Path::new("catalog") } else { within });
-        unpacking.reserve(file.size())?;
+        let new_folders = path.ancestors().skip(1).take_while(|folder| !folder.exists()).count() as u64;
+        unpacking.reserve(file.size().saturating_add(new_folders * disk::FILE_OVERHEAD))?;
         let created = fs::create_dir_all(path.parent().unwrap_or(&root)).and_then(|()| File::create(&path));
         let copied = created.and_then(|mut copy| io::copy(&mut Stoppable(file, stop), &mut copy));
         copied.map(drop).with_context(|| format!("cannot unpack /{name}"))

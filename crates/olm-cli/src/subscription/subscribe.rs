@@ -67,7 +67,16 @@ pub async fn run(args: &Args, package: &str) -> Result<(), Failure> {
     if let Some(format) = args.output {
         return Ok(print_objects(format, &objects)?);
     }
-    let heading = format!("Subscribing to {package} from catalog {} in namespace {}", offer.name, cluster.namespace);
+    // What is printed goes into Git and is not `uninstall`'s to delete, so the mark is set only now. A dependency that is
+    // asked for by name gets it too, and then no longer goes with what needed it.
+    let is_claimed = existing.as_ref().is_none_or(|it| it.annotations().contains_key(names::GENERATED_BY));
+    for object in objects.iter_mut().filter(|object| object.kind() != "Subscription" || is_claimed) {
+        olm_install::mark_as_created_by_install(&mut object.metadata);
+    }
+    let heading = format!(
+        "Subscribing to {package} from catalog {} in namespace {}",
+        subscription.spec.source, cluster.namespace
+    );
     terminal::print_parts(&[(Tone::Heading, &heading)]);
     let is_update = |object: &Object| object.kind() == "Subscription" && existing.is_some();
     if args.dry_run {
@@ -146,17 +155,17 @@ fn subscription(
         None => {
             let spec =
                 SubscriptionSpec { name: package.into(), channel: channel.clone(), ..SubscriptionSpec::default() };
-            let mut subscription = Subscription::new(&package.to_lowercase(), spec);
-            olm_install::mark_as_created_by_install(&mut subscription.metadata);
-            subscription
+            Subscription::new(&package.to_lowercase(), spec)
         }
     };
     subscription.metadata.namespace = Some(namespace.into());
     if let Some(existing) = existing {
         subscription.metadata.annotations.clone_from(&existing.metadata.annotations);
     }
-    (subscription.spec.source_namespace, subscription.spec.source) =
-        (offer.namespace.clone().unwrap_or_default(), offer.name.clone());
+    if existing.is_none() || args.package.source.is_some() {
+        (subscription.spec.source_namespace, subscription.spec.source) =
+            (offer.namespace.clone().unwrap_or_default(), offer.name.clone());
+    }
     if args.package.channel.is_some() {
         subscription.spec.channel = channel;
     }
@@ -218,7 +227,6 @@ async fn surroundings(cluster: &Cluster, args: &Args, head: &ClusterServiceVersi
             if targets == Targets::All { json!({}) } else { json!({"targetNamespaces": targets.to_wire()}) };
         objects.push(group);
     }
-    objects.iter_mut().for_each(|object| olm_install::mark_as_created_by_install(&mut object.metadata));
     Ok(objects)
 }
 

@@ -1,12 +1,14 @@
 //! The part of `uninstall` that is about Subscriptions.
 
+use std::time::Instant;
+
 use anyhow::{Context, Result};
 use kube::ResourceExt;
 use olm_api::{names, subscription::Subscription};
 use olm_install::{Installed, Object};
 use serde_json::json;
 
-use super::{condition, id};
+use super::{FIRST_STATUS, condition, id};
 use crate::cluster::{Cluster, Mode};
 use crate::failure::Failure;
 use crate::terminal;
@@ -19,10 +21,16 @@ pub async fn remove(cluster: &Cluster, subscription: &Subscription, deadline: De
     let mut object = Object::new(id.api.clone(), subscription.metadata.clone());
     if condition(subscription, "Ready").is_some() && subscription.metadata.deletion_timestamp.is_none() {
         cluster.merge(&id, &json!({"metadata": {"annotations": {names::ON_DELETE: "uninstall"}}}), Mode::Real).await?;
+        // The condition outlasts a return to upstream, which never sets the finalizer. The caller then deletes the CSVs.
+        let asked = Instant::now();
         let is_held = async || {
             let live = cluster.get_part(&id, &[]).await?.context("it has been deleted")?;
             let is_held = live.metadata.finalizers.iter().flatten().any(|it| it == names::UNINSTALL_FINALIZER);
-            Ok(if is_held { Seen::Done(live) } else { Seen::Waiting(format!("{id} waits for the catalog role")) })
+            Ok(if is_held || asked.elapsed() > FIRST_STATUS {
+                Seen::Done(live)
+            } else {
+                Seen::Waiting(format!("{id} waits for the catalog role"))
+            })
         };
         object = deadline.wait(is_held).await?;
     }
@@ -48,6 +56,9 @@ fn requires(needer: &Installed, provider: &Installed) -> bool {
 pub fn needless(subscriptions: &[Subscription], removed: &[Installed], others: &[Installed]) -> Vec<String> {
     let mut packages = Vec::new();
     for subscription in subscriptions.iter().filter(|it| it.annotations().contains_key(names::GENERATED_BY)) {
+        if olm_install::is_created_by_install(&subscription.metadata) {
+            continue;
+        }
         let is_its = |csv: &&Installed| {
             csv.package == subscription.spec.name && Some(&csv.namespace) == subscription.metadata.namespace.as_ref()
         };

@@ -39,6 +39,7 @@ async fn a_package_is_previewed_installed_reviewed_and_removed() -> Result<()> {
     let printed: Value = run(cluster, "install shop --manual -o json", 0).await?.parse()?;
     let kinds: Vec<_> = items(&printed, "/items").iter().map(|object| text(object, "/kind")).collect();
     assert_eq!(kinds, ["Namespace", "OperatorGroup", "Subscription"]);
+    assert!(!printed.to_string().contains("created-by"), "what goes into Git is not for `uninstall` to delete");
     has(
         run(cluster, "install shop --dry-run", 0).await?,
         &["database.v2.0.0, which is new", "gains get, list, watch on secrets"],

@@ -142,7 +142,12 @@ async fn the_operator_goes_with_its_subscription(site: &Site) -> Result<()> {
     }
     assert_eq!(cluster.find(kind::CLUSTER_ROLE, "", "came-along").await?, None);
     cluster.get(kind::CLUSTER_ROLE, "", "was-there").await?;
-    cluster.get(kind::CRD, "", "widgets.gone.example.com").await.map(drop)
+    cluster.get(kind::CRD, "", "widgets.gone.example.com").await?;
+
+    app.subscribe("gone", json!({}), &[("on-delete", "uninstall")]).await?;
+    app.runs("gone", "1.0.0").await?;
+    cluster.delete(kind::NAMESPACE, "", "gone").await?;
+    cluster.wait_gone(kind::CLUSTER_ROLE, "", "came-along").await
 }
 
 async fn pods_are_tuned_one_container_at_a_time(site: &Site) -> Result<()> {

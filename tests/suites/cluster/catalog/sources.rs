@@ -137,6 +137,7 @@ async fn a_config_map_is_waited_for_and_a_foreign_service_is_left_alone(site: &S
     let mut service = object("v1", "Service", "main");
     service["spec"] = json!({"ports": [{"port": 80}]});
     let service = cluster.create("taken", service).await?;
+    cluster.create("taken", object("v1", "ServiceAccount", "main-configmap-server")).await?;
     let mut source = object(kind::CATALOG_SOURCE.0, "CatalogSource", "main");
     source["spec"] = json!({"sourceType": "configmap", "configMap": "late"});
     cluster.create("taken", source).await?;
@@ -146,7 +147,9 @@ async fn a_config_map_is_waited_for_and_a_foreign_service_is_left_alone(site: &S
     says(cluster, "taken", "main", "Service taken/main exists and belongs to somebody else").await?;
     assert_eq!(cluster.get(kind::SERVICE, "taken", "main").await?, service);
     cluster.delete(kind::SERVICE, "taken", "main").await?;
-    only_pod(cluster, "taken", Value::is_object).await?;
+    let pod = only_pod(cluster, "taken", Value::is_object).await?;
+    let account = cluster.get(kind::SERVICE_ACCOUNT, "taken", text(&pod, "/spec/serviceAccountName")).await?;
+    assert!(account["metadata"]["ownerReferences"].is_null(), "a user's account would go with the source");
     let edited = cluster.patch(kind::CONFIG_MAP, "taken", "late", json!({"data": {"packages": ""}})).await?;
     let serves_it = |pod: &Value| {
         pod["metadata"]["labels"]["olm.configMapResourceVersion"] == edited["metadata"]["resourceVersion"]

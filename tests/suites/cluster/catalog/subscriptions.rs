@@ -150,7 +150,16 @@ async fn a_scoped_plan_waits_for_its_rights(site: &Site) -> Result<()> {
     cluster.kubectl(&grant.split(' ').collect::<Vec<_>>()).await?;
     app.runs("scoped", "1.0.0").await?;
     assert_eq!(app.names(kind::INSTALL_PLAN).await?.len(), 1);
-    Ok(())
+
+    // The tenant's own catalog now ships a CRD that is somebody else's.
+    cluster.apply_crd(olm::crd("theirs", &["v1"])).await?;
+    app.publish(&[bundle("scoped", "1.0.0"), bundle("scoped", "1.1.0").with(olm::crd("theirs", &["v1", "v2"]))])
+        .await?;
+    app.says("scoped", "Ready", "cannot update resource \"customresourcedefinitions\"").await?;
+    assert_eq!(cluster.get(kind::CRD, "", "widgets.theirs.example.com").await?["metadata"]["generation"], 1);
+    // A plan that is being retried would break the silence that follows.
+    cluster.delete(kind::NAMESPACE, "", "scoped").await?;
+    cluster.wait_gone(kind::NAMESPACE, "", "scoped").await
 }
 
 async fn a_bundle_of_over_a_mebibyte_is_spread_over_config_maps(site: &Site) -> Result<()> {

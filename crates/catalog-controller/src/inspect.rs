@@ -15,7 +15,7 @@ pub async fn bundles_of(client: kube::Client, plan: &InstallPlan) -> Result<Vec<
     let mut bundles = Vec::new();
     for csv in steps.iter().filter(|step| step.resource.kind == "ClusterServiceVersion") {
         if let Some(reference) = Reference::of(&csv.resource.manifest) {
-            bundles.push(unpacked(&reader, &reference, namespace).await?.map_err(|fault| anyhow!(fault))?.bundle);
+            bundles.push(unpacked(&reader, &reference, namespace).await?.map_err(|fault| anyhow!(fault))?.bundle()?);
             continue;
         }
         let mut manifests = Vec::new();

@@ -47,10 +47,11 @@ fn essence(kind: &str, fields: &Value) -> Value {
 }
 
 impl PartView {
-    /// Only what a CatalogSource owns is kept.
+    /// Only what a CatalogSource owns or has borrowed is kept.
     pub fn of(kind: &str, object: Object) -> Option<Self> {
         let listed = object.annotations().get(OWN_SECRETS).map_or("", String::as_str);
-        object.owners().iter().any(|owner| owner.kind == "CatalogSource").then(|| Self {
+        let is_owned = object.owners().iter().any(|owner| owner.kind == "CatalogSource");
+        (is_owned || object.annotations().contains_key(OWN_SECRETS)).then(|| Self {
             owners: object.owners().to_vec(),
             labels: object.labels().clone(),
             own_secrets: listed.split_terminator(',').map(str::to_owned).collect(),

@@ -275,8 +275,13 @@ fn client(reference: &Reference) -> Result<Client> {
 pub async fn push_index(images: &[Image], reference: &Reference, auth: &RegistryAuth) -> Result<String> {
     let mut manifests = Vec::new();
     for image in images {
-        image.push_as(&reference.clone_with_digest(image.digest().into()), auth).await?;
         let config: Value = serde_json::from_slice(&image.config.bytes)?;
+        // oci-client panics on a push by digest if the registry names no location, so each image gets a tag too.
+        let architecture = config["architecture"].as_str().unwrap_or_default();
+        let tag = format!("{}-{architecture}", reference.tag().unwrap_or("latest"));
+        image
+            .push_as(&Reference::with_tag(reference.registry().into(), reference.repository().into(), tag), auth)
+            .await?;
         let mut manifest = image.manifest.descriptor(OCI_IMAGE_MEDIA_TYPE);
         manifest["platform"] = json!({"os": config["os"], "architecture": config["architecture"]});
         manifests.push(manifest);

@@ -34,6 +34,11 @@ pub(crate) fn pattern(pattern: &str) -> Regex {
 
 /// Reads a file of Kubernetes objects as people save it: JSON or YAML, with any number of documents.
 pub fn documents(name: &str, file: impl Read) -> Result<Vec<Value>, Error> {
+    documents_as(name, file, |json| serde_json::from_str(json))
+}
+
+/// The same, with each read from its JSON by `parse`.
+pub(crate) fn documents_as(name: &str, file: impl Read, parse: Parse) -> Result<Vec<Value>, Error> {
     let mut stream = Stream::new(file, yaml::KUBERNETES_TEXTS);
     let mut values = Vec::new();
     let mut read_bytes = 0;
@@ -45,11 +50,13 @@ pub fn documents(name: &str, file: impl Read) -> Result<Vec<Value>, Error> {
             return Err(malformed(line, &format!("past the limit of {} MiB", limits::OBJECT_BYTES / limits::MIB)));
         }
         let json = json.map_err(|broken| malformed(line, &broken.message))?;
-        values.push(serde_json::from_str(&json).map_err(|error| malformed(line, &error))?);
+        values.push(parse(&json).map_err(|error| malformed(line, &error))?);
     }
     values.retain(|value: &Value| !value.is_null());
     Ok(values)
 }
+
+pub(crate) type Parse = fn(&str) -> serde_json::Result<Value>;
 
 /// One value or document.
 pub(crate) struct Object<'a> {

@@ -103,8 +103,13 @@ pub struct Manifests {
     pub warnings: Vec<String>,
 }
 
-/// Reads the entries of a ConfigMap. `is_encoded` says whether it has the annotation [`ENCODING`].
-pub fn decode(entries: &BTreeMap<String, Vec<u8>>, is_encoded: bool) -> Result<Manifests, Error> {
+/// Reads the entries of a ConfigMap. `is_encoded` says whether it has the annotation [`ENCODING`], and `parse` reads
+/// each document from its JSON.
+pub fn decode(
+    entries: &BTreeMap<String, Vec<u8>>,
+    is_encoded: bool,
+    parse: fn(&str) -> serde_json::Result<Value>,
+) -> Result<Manifests, Error> {
     let (mut manifests, mut room) = (Manifests::default(), MAX_UNPACKED_BYTES);
     for (key, entry) in entries {
         let mut content = Vec::new();
@@ -115,13 +120,14 @@ pub fn decode(entries: &BTreeMap<String, Vec<u8>>, is_encoded: bool) -> Result<M
             let too_large = || Error::TooLarge(format!("the bundle has more than {} MiB", MAX_UNPACKED_BYTES >> 20));
             room = room.checked_sub(content.len() as u64).ok_or_else(too_large)?;
         }
-        let mut documents = match crate::documents(key, if is_encoded { &content[..] } else { &entry[..] }) {
-            Ok(documents) => documents.into_iter(),
-            Err(error) => {
-                manifests.warnings.push(format!("the file {key} is left out: {error}"));
-                continue;
-            }
-        };
+        let mut documents =
+            match crate::stream::documents_as(key, if is_encoded { &content[..] } else { &entry[..] }, parse) {
+                Ok(documents) => documents.into_iter(),
+                Err(error) => {
+                    manifests.warnings.push(format!("the file {key} is left out: {error}"));
+                    continue;
+                }
+            };
         manifests.objects.extend(documents.next());
         if documents.len() > 0 {
             manifests.warnings.push(format!("only the first of the documents in the file {key} is installed"));
@@ -155,7 +161,10 @@ mod tests {
             ("c.json", br#"{"kind": "Three"}"#),
         ];
         let manifests =
-            decode(&keyed(files.map(|(name, text)| (name.into(), pack(text).unwrap())).into()), true).unwrap();
+            decode(&keyed(files.map(|(name, text)| (name.into(), pack(text).unwrap())).into()), true, |it| {
+                serde_json::from_str(it)
+            })
+            .unwrap();
         let kinds: Vec<_> = manifests.objects.iter().map(|object| object["kind"].as_str().unwrap()).collect();
         assert_eq!(kinds, ["One", "Two", "Three"]);
         assert!(manifests.warnings[0].contains("only the first"), "{:?}", manifests.warnings);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
-use super::Chosen;
+use super::{Chosen, folded};
 
 const CSV: &str = "ClusterServiceVersion";
 
@@ -42,12 +42,24 @@ impl Reference {
 
 /// A bundle as it goes into one namespace.
 pub struct Content {
-    pub bundle: Bundle,
-    /// Its CSV, its other objects, and those that its permissions call for.
+    /// The name of its CSV.
+    pub name: String,
+    /// Its CSV, its other objects, and those that its permissions call for. CRDs are [folded].
     pub objects: Vec<Object>,
+    /// How many of those were in its files.
+    shipped: usize,
     pub reference: Option<Reference>,
     /// What of its files is left out.
     pub warnings: Vec<String>,
+}
+
+impl Content {
+    /// Its own objects in full, to be compared with what is installed.
+    pub fn bundle(&self) -> anyhow::Result<Bundle> {
+        let whole = |object| serde_json::to_value(folded::whole(&json!(object)));
+        let manifests: Vec<_> = self.objects.iter().take(self.shipped).map(whole).collect::<Result<_, _>>()?;
+        Ok(Bundle::new("", &manifests)?)
+    }
 }
 
 /// The outer error may pass. The inner one says what is wrong with the bundle.
@@ -85,7 +97,7 @@ pub async fn load(reader: &Reader, chosen: &Chosen) -> anyhow::Result<Result<Con
         }
         let mut manifests = vec![csv];
         for text in &content.objects {
-            let object: Value = serde_json::from_str(text).map_err(|error| format!("an object is no JSON: {error}"))?;
+            let object = folded::parse(text).map_err(|error| format!("an object is no JSON: {error}"))?;
             if object["kind"].as_str().is_some_and(|kind| kind != CSV && !kind.is_empty()) {
                 manifests.push(object);
             }
@@ -123,7 +135,7 @@ pub async fn unpacked(
             entries.extend(config_map.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0)));
         }
         let unpacked::Manifests { mut objects, mut warnings, .. } =
-            unpacked::decode(&unpacked::join(entries), is_encoded).map_err(|error| error.to_string())?;
+            unpacked::decode(&unpacked::join(entries), is_encoded, folded::parse).map_err(|error| error.to_string())?;
         let has_text = |object: &Value, key: &str| object[key].as_str().is_some_and(|text| !text.is_empty());
         let is_csv = |object: &Value| {
             object["kind"] == CSV || (!has_text(object, "kind") && object["spec"].get("install").is_some())
@@ -157,10 +169,8 @@ pub async fn unpacked(
 
 /// The first of the `manifests` is the CSV.
 fn assemble(mut manifests: Vec<Value>, namespace: &str, replaces: &str, properties: &str) -> Result<Content, String> {
-    manifests.iter_mut().for_each(olm_bundle::forgive);
-    let mut bundle = Bundle::new("", &manifests).map_err(|error| format!("{:#}", anyhow::Error::new(error)))?;
-    // What a version replaces is for the catalog to say, and not for its bundle.
-    bundle.csv.spec.replaces = replaces.into();
+    manifests.iter_mut().filter(|it| it["kind"] != "CustomResourceDefinition").for_each(olm_bundle::forgive);
+    let bundle = Bundle::new("", &manifests).map_err(|error| format!("{:#}", anyhow::Error::new(error)))?;
     let objects: Result<Vec<Object>, _> = manifests.into_iter().map(serde_json::from_value).collect();
     let mut objects = objects.map_err(|error| format!("an object cannot be decoded: {error}"))?;
     if let Some(csv) = objects.first_mut() {
@@ -174,6 +184,7 @@ fn assemble(mut manifests: Vec<Value>, namespace: &str, replaces: &str, properti
             None => return Err(format!("bundle CSV {} has no spec", csv.name())),
         }
     }
+    let shipped = objects.len();
     objects.extend(olm_install::catalog::generated(&bundle, namespace));
-    Ok(Content { bundle, objects, reference: None, warnings: Vec::new() })
+    Ok(Content { name: bundle.name().into(), objects, shipped, reference: None, warnings: Vec::new() })
 }

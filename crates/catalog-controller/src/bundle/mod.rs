@@ -1,6 +1,7 @@
 //! A bundle's way from its catalog or its image to the steps of a plan.
 
 mod content;
+pub mod folded;
 mod job;
 mod pulls;
 mod review;

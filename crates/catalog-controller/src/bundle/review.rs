@@ -22,7 +22,7 @@ pub struct Review {
 }
 
 pub async fn review(client: &Client, chosen: &Chosen, content: Content) -> anyhow::Result<Review> {
-    let (reader, namespace, bundle) = (Reader::new(client.clone()), &chosen.namespace, &content.bundle);
+    let (reader, namespace, bundle) = (Reader::new(client.clone()), &chosen.namespace, &content.bundle()?);
     let mut installed = None;
     if let (true, Some(name)) = (chosen.install.is_upgrade, &chosen.install.replaces) {
         let json = found(reader.get(&Target::of::<ClusterServiceVersion>(namespace, name)).await)?;

@@ -8,7 +8,7 @@ use olm_install::Object;
 use olm_resolve::Install;
 use serde_json::json;
 
-use super::{Chosen, Content};
+use super::{Chosen, Content, folded};
 
 pub struct Steps {
     /// The name of the bundle's CSV, which a catalog may list under another.
@@ -20,11 +20,11 @@ pub struct Steps {
 }
 
 pub fn steps(chosen: &Chosen, content: Content) -> Steps {
-    let (install, csv) = (&chosen.install, content.bundle.name().to_owned());
+    let (install, csv) = (&chosen.install, content.name);
     let reference = content.reference.as_ref().map(|reference| json!(reference).to_string());
     let mut steps = Vec::new();
     for object in &content.objects {
-        let manifest = reference.clone().unwrap_or_else(|| json!(object).to_string());
+        let manifest = reference.clone().unwrap_or_else(|| json!(folded::whole(&json!(object))).to_string());
         let (group, version) = object.api.group_and_version();
         steps.push(step(install, &csv, [group, version, step_kind(object), object.name()], manifest));
     }

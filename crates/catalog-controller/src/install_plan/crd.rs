@@ -63,9 +63,7 @@ pub async fn check_crd(reader: &Reader, live: &Object, new: &Object) -> CrdVerdi
             live.text("/spec/names/kind"),
         );
         let resource = ApiResource::from_gvk_with_plural(&kind, live.text("/spec/names/plural"));
-        if let Err(error) =
-            survey(reader, &resource, &version["schema"]["openAPIV3Schema"], &mut invalid, &mut pruned).await
-        {
+        if let Err(error) = survey(reader, &resource, &version["schema"], &mut invalid, &mut pruned).await {
             // Objects that cannot be read may be lost, so this is no mere doubt even where a webhook converts them.
             let cause = format!("error listing resources in {}: {error:#}", resource.api_version);
             verdict.refusal =
@@ -103,7 +101,9 @@ async fn survey(
         let page: Page = serde_json::from_str(&reader.list(resource, "", &params).await?)?;
         if !page.items.is_empty() {
             let (schema, api) = (schema.clone(), format!("{}, Kind={}", resource.api_version, resource.kind));
-            let (refused, lost) = spawn_blocking(move || judge(&schema, &api, &page.items)).await?;
+            let (refused, lost) =
+                spawn_blocking(move || crate::bundle::folded::schema(schema).map(|it| judge(&it, &api, &page.items)))
+                    .await??;
             refused.into_iter().for_each(|offence| invalid.add(offence));
             lost.into_iter().for_each(|offence| pruned.add(offence));
         }

@@ -17,11 +17,11 @@ use olm_install::{Api, Object, catalog};
 use operator_runtime::EventType;
 use queueinformer::{ObjectKey, Term};
 use reconciler::{Account, Cause, Reader, Reply, Target, found};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Runner, check_crd, kinds, outcome::Failure, wants};
 use crate::{
-    bundle::{self, Content, Reference},
+    bundle::{self, Content, Reference, folded},
     options::{CHECK_FIRST, OptIn, ROLL_BACK, SKIP_OPTIONAL},
     views::{CsvView, PlanView},
 };
@@ -133,7 +133,7 @@ impl<'a> StepRunner<'a> {
             return self.global_secret(&resource.name).await;
         }
         let Some(reference) = Reference::of(&resource.manifest) else {
-            let mut manifest: Value = serde_json::from_str(&resource.manifest).unwrap_or_default();
+            let mut manifest = folded::parse(&resource.manifest).unwrap_or_default();
             if let Some(fields) = manifest.as_object_mut() {
                 fields.entry("metadata").or_insert(json!({}));
             }
@@ -267,13 +267,13 @@ impl<'a> StepRunner<'a> {
         let is_known =
             self.runner.caches.crds.get(&ObjectKey::cluster(&target.name)).is_ok_and(|known| known.is_some());
         if !is_known {
-            match writer.clone().metadata_only().create(target, &crd).await {
+            match writer.clone().metadata_only().create(target, &folded::whole(&json!(crd))).await {
                 Ok(reply) => return Ok((StepStatus::WaitingForApi, Some(reply))),
                 Err(error) if error.cause == Cause::AlreadyExists => {}
                 Err(error) => return Err(failed(error)),
             }
         }
-        let live: Object = self.get(target).await?.ok_or_else(|| format!("{target} is being deleted"))?;
+        let live = self.get_crd(target).await?.ok_or_else(|| format!("{target} is being deleted"))?;
         if live.metadata.deletion_timestamp.is_some() {
             return Err(format!("{target} is being deleted, and is created again once it has gone").into());
         }
@@ -298,7 +298,7 @@ impl<'a> StepRunner<'a> {
             .filter(|(namespace, name)| self.csv(namespace, name).is_some());
         let own = (!csv.is_empty()).then_some((self.namespace(), csv));
         annotations.extend(still_there.chain(own).map(|(namespace, name)| names::alongside(namespace, name)));
-        let reply = writer.metadata_only().replace(target, &crd).await.map_err(failed)?;
+        let reply = writer.metadata_only().replace(target, &folded::whole(&json!(crd))).await.map_err(failed)?;
         for message in [verdict.doubt, verdict.loss].into_iter().flatten() {
             self.runner.events.record(
                 self.plan.id.reference::<InstallPlan>(),
@@ -308,6 +308,11 @@ impl<'a> StepRunner<'a> {
             );
         }
         Ok((StepStatus::Present, Some(reply)))
+    }
+
+    async fn get_crd(&self, target: &Target) -> Result<Option<Object>, reconciler::Error> {
+        let json = found(self.runner.applier.read(|reader| reader.get(target)).await)?;
+        Ok(json.map(|json| folded::parse(&json).and_then(serde_json::from_value)).transpose()?)
     }
 
     async fn describes_conversion(&self, csv: &str, crd: &Object) -> Result<bool, Failure> {
@@ -323,8 +328,11 @@ impl<'a> StepRunner<'a> {
 
     /// Moves a step on whose CRD has been created, once that is served.
     pub async fn look_at_crd(&mut self, step: &mut Step) -> Result<(), Failure> {
-        let name = self.manifest(step).await?.metadata.name.unwrap_or_else(|| step.resource.name.clone());
-        let Some(crd) = self.get::<Object>(&Target::of::<CustomResourceDefinition>("", &name)).await? else {
+        // A step that refers to a bundle has the name of its object, so the bundle need not be read again.
+        let is_inline = Reference::of(&step.resource.manifest).is_none();
+        let name = if is_inline { self.manifest(step).await?.metadata.name } else { None };
+        let name = name.unwrap_or_else(|| step.resource.name.clone());
+        let Some(crd) = self.get_crd(&Target::of::<CustomResourceDefinition>("", &name)).await? else {
             step.status = StepStatus::Unknown;
             return Ok(());
         };

@@ -46,7 +46,8 @@ impl PackageArgs {
 
 pub async fn run(args: &Args, package: &str) -> Result<(), Failure> {
     let unknown = |cause: String| {
-        Failure::new(Exit::BadBundle, format!("{package} is neither a path nor a package")).because([cause])
+        Failure::new(Exit::BadBundle, format!("cannot read {package}: it is neither a path nor a package"))
+            .because([cause])
     };
     let mut cluster = args.connection.open().await.map_err(|error| unknown(format!("{error:#}")))?;
     let catalogs = served::load(&cluster).await.map_err(|error| unknown(format!("{error:#}")))?;

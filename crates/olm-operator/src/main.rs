@@ -2,6 +2,8 @@
 
 mod catalog_flags;
 mod flags;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod heap;
 mod package_flags;
 mod pull_flags;
 mod roles;
@@ -48,10 +50,13 @@ fn main() -> ExitCode {
         }
         Some(command) => run_subcommand(command, root),
         None if line.controller.version => Ok(print_version()),
-        None => line
-            .controller
-            .into_settings()
-            .map(|(process, roles)| operator_runtime::run(process, async |it| roles.run(it).await)),
+        None => line.controller.into_settings().map(|(process, roles)| {
+            #[cfg(all(target_os = "linux", target_env = "gnu"))]
+            if roles.catalog.is_some() || roles.packages.is_some() {
+                heap::restart_with_one_heap();
+            }
+            operator_runtime::run(process, async |it| roles.run(it).await)
+        }),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -55,7 +55,9 @@ pub fn advance(scene: &Scene, all: &mut [Tracked], members: &[usize], writes: &m
         for &index in members {
             // An earlier failure is left standing, or each restart would write this over it and then write it back.
             let subscription = &mut all[index];
-            if subscription.status.current_csv.is_empty() && subscription.condition(Aspect::ResolutionFailed).is_none()
+            let failures = [Aspect::ResolutionFailed, Aspect::BundleUnpackFailed];
+            if subscription.status.current_csv.is_empty()
+                && failures.iter().all(|it| subscription.condition(*it).is_none())
             {
                 subscription.set(Aspect::ResolutionFailed, true, PREVENTED, &message);
             }

@@ -41,7 +41,7 @@ pub enum Action {
     /// Take that back.
     Release,
     /// Run the steps that have not run, for the `subscriptions` that refer to the plan.
-    Run { account: Account, reference: Option<ObjectReference>, subscriptions: Vec<Arc<Subscription>> },
+    Run { account: Account, reference: Option<Box<ObjectReference>>, subscriptions: Vec<Arc<Subscription>> },
 }
 
 pub fn account_of(namespace: &str, group: &GroupView) -> Account {
@@ -78,7 +78,7 @@ pub fn plan(world: &World, plan: Arc<PlanView>) -> Option<Pass> {
             }
             let mut subscriptions = world.snapshot.in_namespace(&world.caches.subscriptions, namespace);
             subscriptions.retain(|subscription| refers_to(subscription, &plan));
-            let reference = group.account.clone().filter(|_| !group.account_name.is_empty());
+            let reference = if group.account_name.is_empty() { None } else { group.account.clone().map(Box::new) };
             Action::Run { account: account_of(namespace, group), reference, subscriptions }
         }
     };

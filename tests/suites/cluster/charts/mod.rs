@@ -198,7 +198,10 @@ async fn bad_values_are_named(cluster: &Cluster) -> Result<()> {
     ] {
         let refusal =
             cluster.release(chart).deploy("template", &values, &[]).await.err().context("it was accepted")?.to_string();
-        assert!(refusal.split_once('\n').is_some_and(|(_, printed)| printed.contains(named)), "{refusal}");
+        // Helm 4 names a value by its JSON pointer, and Helm 3 with dots.
+        let (printed, dotted) =
+            (refusal.split_once('\n').unwrap_or_default().1, named.trim_start_matches('/').replace('/', "."));
+        assert!(printed.contains(named) || printed.contains(&format!("- {dotted}: ")), "{refusal}");
     }
     let mut helm = cluster.command(Tool::Helm.path().await?);
     let refusal = output(helm.arg("template").arg(paths::workspace("charts/olm-operator")))

@@ -61,7 +61,10 @@ pub(crate) fn missing_account(world: &World<'_>, group: &View<Group>) -> Option<
 
 /// The namespaces that its spec selects, or why its status cannot follow the spec.
 fn targets(world: &World<'_>, group: &View<Group>) -> Result<Targets, Blocker> {
-    if let Some(blocker) = missing_account(world, group) {
+    // Once a group has targets they follow its spec, or deleting the account would keep rights from being taken back.
+    if group.targets.is_empty()
+        && let Some(blocker) = missing_account(world, group)
+    {
         return Err(blocker);
     }
     let invalid = |problem: String| Blocker::new(group.meta.target(), problem, "correct its spec");

@@ -38,7 +38,9 @@ pub(super) fn changes(world: &World<'_>, csv: &View<Csv>, targets: &Targets) -> 
     }
     for clone in &bindings {
         let has_source = sources.bindings.iter().any(|source| source.binding.name() == clone.name());
-        if !has_source || !due.contains(clone.namespace()) {
+        let role = world.get(ROLE, clone.namespace(), &clone.role);
+        let binds_foreign_role = role.is_some_and(|role| !is_from(&role.meta, origin));
+        if !has_source || binds_foreign_role || !due.contains(clone.namespace()) {
             changes.revoke(&clone.meta);
         }
     }

@@ -41,6 +41,30 @@ fn rights_follow_the_groups_targets_both_ways() {
 }
 
 #[test]
+fn a_clone_is_not_left_bound_to_a_role_of_somebody_elses() {
+    let mut model = Model::with_group(json!({"targetNamespaces": ["away"]})).running(plain());
+    assert_eq!(clones(&model), ["away/app.v1-app"]);
+
+    let role = at(Kind::Role, "away", "app.v1-app");
+    model.delete(&role);
+    model.create(&role, json!({"rules": rules("*")}));
+    model.settle();
+    assert_eq!(clones(&model), Vec::<String>::new());
+    assert_eq!(model.object(&role)["rules"], rules("*"));
+}
+
+#[test]
+fn rights_are_taken_back_even_if_the_groups_account_is_gone() {
+    let mut model = Model::with_group(json!({"targetNamespaces": ["away", "far"]})).running(plain());
+    assert_eq!(clones(&model), ["away/app.v1-app", "far/app.v1-app"]);
+
+    model.patch(&group(), json!({"spec": {"targetNamespaces": ["far"], "serviceAccountName": "gone"}}));
+    model.settle();
+    assert_eq!(model.object(&group())["status"]["namespaces"], json!(["far"]));
+    assert!(!clones(&model).contains(&"away/app.v1-app".to_owned()), "{:?}", clones(&model));
+}
+
+#[test]
 fn a_csv_that_its_group_does_not_admit_gets_nothing() {
     let mut model = Model::with_group(json!({}));
     model.submit(&v(1), csv(json!({"installModes": [{"type": "OwnNamespace", "supported": true}]})));

@@ -31,7 +31,7 @@ pub struct Streak {
     pub failure: Failure,
     latest: (Failure, u32),
     failed: u32,
-    /// Like `failed`, but not counting on through rounds that failing endpoints account for.
+    /// The failed rounds in a row that no failing endpoint explains.
     failed_unexplained: u32,
     passed: u32,
     cached_until: Timestamp,

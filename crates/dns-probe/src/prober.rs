@@ -159,5 +159,10 @@ impl<N: Network> Prober<N> {
 
 /// Whether there is room to repeat a question to `target`. There always is for what clients talk to.
 fn take_from(allowance: &Cell<usize>, target: &Target) -> bool {
-    target.kind != TargetKind::Endpoint || allowance.replace(allowance.get().saturating_sub(1)) > 0
+    if target.kind != TargetKind::Endpoint {
+        return true;
+    }
+    let left = allowance.get();
+    allowance.set(left.saturating_sub(1));
+    left > 0
 }

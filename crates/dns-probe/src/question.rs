@@ -16,7 +16,9 @@ pub const MAX_UDP_REPLY: u16 = 1232;
 pub fn parse_name(text: &str) -> Result<Name, String> {
     let mut name =
         Name::from_utf8(text.to_lowercase()).ok().filter(|name| name.num_labels() > 0 && !name.is_wildcard());
-    name.iter_mut().for_each(|name| name.set_fqdn(true));
+    if let Some(name) = &mut name {
+        name.set_fqdn(true);
+    }
     name.ok_or_else(|| "expected a domain name, such as example.com".into())
 }
 

@@ -47,6 +47,9 @@ impl fmt::Display for Target {
             (TargetKind::Endpoint, None) => write!(f, "endpoint {}", self.address)?,
             (TargetKind::Endpoint, Some(pod)) => write!(f, "pod {pod} ({})", self.address)?,
         }
-        self.node.iter().try_for_each(|node| write!(f, " on node {node}"))
+        if let Some(node) = &self.node {
+            write!(f, " on node {node}")?;
+        }
+        Ok(())
     }
 }

@@ -42,7 +42,7 @@ pub fn spread_of(plan: &DnsProbePlanSpec) -> Duration {
     duration(plan.spread_millis).min(LONGEST_SPREAD)
 }
 
-/// Anything can be stored, and no value may keep an agent asleep past the operator's next plan for long.
+/// Somebody may edit the plan, so each time is kept between a millisecond and an hour.
 fn duration(millis: i64) -> Duration {
     Duration::from_millis(millis.clamp(1, 3_600_000).unsigned_abs())
 }

@@ -41,6 +41,7 @@ impl Pod {
             created: metadata.creation_timestamp.unwrap_or_default(),
             ready: readiness.is_some_and(|condition| condition.status == "True"),
             ready_changed: readiness.and_then(|condition| condition.last_transition_time),
+            // This drops the spare capacity, which every cached pod would keep.
             containers: spec.containers.into_boxed_slice().into_vec(),
         })
     }

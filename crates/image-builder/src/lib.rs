@@ -31,7 +31,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tar::{EntryType, Header};
 
-/// What goes into an image for this machine's architecture.
+/// What goes into an image.
 #[derive(Default)]
 #[must_use]
 pub struct Recipe {

@@ -133,7 +133,11 @@ impl<'a> Validator<'a> {
             Value::Object(fields) => self.object(schema, fields, at),
             Value::Array(items) => self.array(schema, items, at),
             Value::String(text) => self.string(schema, text, at),
-            _ => value.as_f64().into_iter().for_each(|number| self.number(schema, number, at)),
+            _ => {
+                if let Some(number) = value.as_f64() {
+                    self.number(schema, number, at);
+                }
+            }
         }
         self.alternatives(schema, value, at);
     }

@@ -104,9 +104,10 @@ fn no_source(request: &Request, visible: &[&Source], subscription: &Subscription
         }
     }
     let ids: Vec<_> = visible.iter().map(|source| source.id.to_string()).collect();
-    match ids.is_empty() {
-        true => "this namespace sees no catalog".into(),
-        false => format!("this namespace sees {}", listed(ids.iter().map(String::as_str).collect())),
+    if ids.is_empty() {
+        "this namespace sees no catalog".into()
+    } else {
+        format!("this namespace sees {}", listed(ids.iter().map(String::as_str).collect()))
     }
 }
 

@@ -144,9 +144,10 @@ mod tests {
     impl Network for &Wire {
         async fn ask(&self, target: &Target, _: &Question) -> Reply {
             self.asked.borrow_mut().push(target.address.ip());
-            match self.dead.borrow().contains(&target.address.ip()) {
-                true => Failure::Timeout.into(),
-                false => Reply::after(Duration::from_millis(1), Ok(())),
+            if self.dead.borrow().contains(&target.address.ip()) {
+                Failure::Timeout.into()
+            } else {
+                Reply::after(Duration::from_millis(1), Ok(()))
             }
         }
     }

@@ -67,9 +67,12 @@ impl Setting<'_> {
         let mut finding = Finding::new(scope, fault.symptom, reason(part, fault), message, Time(since));
         let failing_service =
             |it: &&Complaint<'_>| it.own && it.fault.target == FaultTarget::Service && it.fault.failure.is_some();
-        if part == "Endpoint"
-            && let Some(service) = evidence.iter().find(failing_service)
-        {
+        let blames_replicas = match culprit {
+            Culprit::Everything => !of_service,
+            Culprit::Replica(_) => true,
+            _ => false,
+        };
+        if blames_replicas && let Some(service) = evidence.iter().find(failing_service) {
             finding.reason = format!("{}::{}", finding.reason, reason("Service", service.fault));
             finding.message += ", and the Service address fails too";
         }

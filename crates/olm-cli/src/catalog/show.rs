@@ -231,9 +231,12 @@ fn print_graph(channel: &ChannelReport) {
         from.extend(some_of(&entry.skips, SKIPS_SHOWN));
         let passed_over = (!entry.is_candidate && channel.head.is_some()).then(|| "passed over".to_owned());
         let head_needs = channel.entries.first().map(|head| &head.needs);
-        let needs = (Some(&entry.needs) != head_needs).then(|| match entry.needs.is_empty() {
-            true => "needs nothing".to_owned(),
-            false => format!("needs {}", some_of(&entry.needs, SKIPS_SHOWN).join(", ")),
+        let needs = (Some(&entry.needs) != head_needs).then(|| {
+            if entry.needs.is_empty() {
+                "needs nothing".to_owned()
+            } else {
+                format!("needs {}", some_of(&entry.needs, SKIPS_SHOWN).join(", "))
+            }
         });
         [
             entry.name.to_owned(),

@@ -45,9 +45,12 @@ impl Cluster {
         if let Some(known) = self.discovered.borrow().get(api_version) {
             return Ok(known.clone());
         }
-        let list = send(async || match api_version.contains('/') {
-            true => self.client.list_api_group_resources(api_version).await,
-            false => self.client.list_core_api_resources(api_version).await,
+        let list = send(async || {
+            if api_version.contains('/') {
+                self.client.list_api_group_resources(api_version).await
+            } else {
+                self.client.list_core_api_resources(api_version).await
+            }
         });
         let list = unless_missing(list.await).with_context(|| format!("discovering {api_version}"))?;
         let resources = list.into_iter().flat_map(|list| list.resources).filter(|it| !it.name.contains('/'));

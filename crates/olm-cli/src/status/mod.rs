@@ -121,9 +121,10 @@ fn phase(phase: Phase) -> (Tone, &'static str) {
 
 pub async fn run(args: &Args) -> Result<(), Failure> {
     let cluster = args.connection.open().await?;
-    let (namespace, place) = match args.all_namespaces {
-        true => (None, "any namespace".to_owned()),
-        false => (Some(cluster.namespace.as_str()), format!("namespace {}", cluster.namespace)),
+    let (namespace, place) = if args.all_namespaces {
+        (None, "any namespace".to_owned())
+    } else {
+        (Some(cluster.namespace.as_str()), format!("namespace {}", cluster.namespace))
     };
     let is_asked_for = |it: &Installed| args.name.as_ref().is_none_or(|name| it.name == *name || it.package == *name);
     let warn_if_odd = |it: &Installed, raw: &RawValue| {

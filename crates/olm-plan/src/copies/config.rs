@@ -37,11 +37,10 @@ pub(crate) fn plan(world: &World<'_>) -> Plan {
         let mut due = destinations(world, csv);
         let mut copies = world.find(COPY, Index::CopiedFrom(csv.namespace(), csv.name()));
         copies.retain(|copy| !due.remove(copy.namespace()));
-        match config.copies_disabled {
-            true => copies.is_empty(),
-            false => due
-                .iter()
-                .all(|ns| world.get(CSV, ns, csv.name()).is_some() || world.get(COPY, ns, csv.name()).is_some()),
+        if config.copies_disabled {
+            copies.is_empty()
+        } else {
+            due.iter().all(|ns| world.get(CSV, ns, csv.name()).is_some() || world.get(COPY, ns, csv.name()).is_some())
         }
     });
     let (reason, message) = match (config.copies_disabled, is_as_asked) {
@@ -58,14 +57,13 @@ pub(crate) fn plan(world: &World<'_>) -> Plan {
     };
 
     let notices = world.list(NOTICE, Scope::All);
-    let mut plan = match config.copies_disabled {
-        false => Plan::of(notices.iter().filter_map(|notice| Write::delete(&notice.meta))),
-        true => {
-            globals.retain(|csv| {
-                !notices.iter().any(|notice| notice.subject == csv.meta.uid()) && !world.is_terminating(csv.namespace())
-            });
-            Plan::of(globals.iter().map(|csv| notice(world, csv)))
-        }
+    let mut plan = if config.copies_disabled {
+        globals.retain(|csv| {
+            !notices.iter().any(|notice| notice.subject == csv.meta.uid()) && !world.is_terminating(csv.namespace())
+        });
+        Plan::of(globals.iter().map(|csv| notice(world, csv)))
+    } else {
+        Plan::of(notices.iter().filter_map(|notice| Write::delete(&notice.meta)))
     };
     let mut conditions = config.conditions.clone();
     let holds = config.copies_disabled && is_as_asked;

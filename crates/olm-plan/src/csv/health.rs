@@ -37,9 +37,10 @@ pub(super) struct Wait {
 impl Wait {
     /// Adds to `state` the deeper causes and, unless upstream's message names it, the thing waited for.
     pub fn explain(&self, state: CsvState, causes: Vec<Blocker>) -> CsvState {
-        match self.is_api {
-            true => state.because([self.blocker.clone()].into_iter().chain(causes)),
-            false => state.because(causes).meaning(self.blocker.clone()),
+        if self.is_api {
+            state.because([self.blocker.clone()].into_iter().chain(causes))
+        } else {
+            state.because(causes).meaning(self.blocker.clone())
         }
     }
 }

@@ -23,7 +23,7 @@ use crate::{CopyContent, Meta, Target, timing::after};
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Plan {
-    /// To be made in order, stopping at the first that fails.
+    /// To be made in order, stopping at the first that fails. Copies and clones are made side by side.
     pub writes: Vec<Write>,
     /// Objects whose absence is the ground for these writes, to be confirmed with the server first.
     pub assumed_absent: Vec<Target>,

@@ -87,9 +87,10 @@ impl Rollout {
             // A value that the other controller wrote itself, or would have put back, is no edit: it is out of date.
             Mode::Adopt(paths) => {
                 let is_inherited = |path: &String| path.starts_with(".template.metadata.annotations.");
-                match paths.iter().any(is_inherited) || spec_owners.any_written_by_us(old, paths) {
-                    true => (Vec::new(), true),
-                    false => (paths.clone(), false),
+                if paths.iter().any(is_inherited) || spec_owners.any_written_by_us(old, paths) {
+                    (Vec::new(), true)
+                } else {
+                    (paths.clone(), false)
                 }
             }
         };

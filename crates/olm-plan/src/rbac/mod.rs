@@ -84,7 +84,7 @@ impl Changes {
         self.revocations.extend(Write::delete(stale));
     }
 
-    /// Rights are taken back first, and even from a CSV that is paused.
+    /// Revocations come first in the list, and are made even for a CSV that is paused.
     fn into_writes(self, csv: &View<Csv>) -> Vec<Write> {
         let mut writes = self.revocations;
         if !csv.is_paused() {

@@ -62,7 +62,8 @@ pub enum Index<'a> {
 }
 
 impl<'a> Index<'a> {
-    /// CSVs, by their namespace and `spec.replaces`. Users match on all variants, so this borrows one that fits.
+    /// CSVs, by their namespace and `spec.replaces`. A new variant would break the programs that match on this enum,
+    /// so this takes the form of an owner whose kind cannot exist.
     pub(crate) fn replacing(namespace: &'a str, name: &'a str) -> Self {
         Self::LabelledOwner("spec.replaces", namespace, name)
     }

@@ -233,15 +233,17 @@ fn override_affinity(pod: &mut Map<String, Value>, parts: &Map<String, Value>) {
     let had_none = affinity.is_empty();
     for (name, part) in parts {
         // With nothing to remove, upstream passes an empty part through, and pod templates must agree.
-        match part.as_object().is_some_and(Map::is_empty) && !had_none {
-            true => affinity.remove(name),
-            false => affinity.insert(name.clone(), part.clone()),
-        };
+        if part.as_object().is_some_and(Map::is_empty) && !had_none {
+            affinity.remove(name);
+        } else {
+            affinity.insert(name.clone(), part.clone());
+        }
     }
-    match parts.is_empty() || affinity.is_empty() {
-        true => pod.remove("affinity"),
-        false => pod.insert("affinity".into(), affinity.into()),
-    };
+    if parts.is_empty() || affinity.is_empty() {
+        pod.remove("affinity");
+    } else {
+        pod.insert("affinity".into(), affinity.into());
+    }
 }
 
 fn mount_certificate(pod: &mut Map<String, Value>, fields: &[&str], secret: &str, volume: CertificateVolume) {

@@ -140,7 +140,9 @@ impl<'a> PhaseMachine<'a> {
             self.progress.status.requirement_status = requirements.statuses;
             requirements.recheck.into_iter().for_each(|period| self.plan.wake_at(after(world.now, period)));
         }
-        let is_newcomer = csv.phase == Phase::None && world.now.duration_until(csv.meta.created()) < NEWCOMER_GRACE;
+        // If the server's clock were far ahead of ours, the grace would last as long as the difference.
+        let clocks_agree = world.now.duration_until(csv.meta.created()) < NEWCOMER_GRACE;
+        let is_newcomer = csv.phase == Phase::None && clocks_agree;
         if is_newcomer
             && phase == Phase::Pending
             && !self.plan.has_elapsed(csv.meta.created(), NEWCOMER_GRACE, world.now)

@@ -110,9 +110,10 @@ impl PhaseMachine<'_> {
                 let causes: Vec<_> = self.pod_trouble().into_iter().chain(unmet).collect();
                 let start = self.progress.since().max(self.world.settings.started);
                 let timeout = self.installation().longest_deadline.max(INSTALL_TIMEOUT);
-                match self.plan.has_elapsed(start, timeout, self.world.now) {
-                    true => timed_out(wait, causes),
-                    false => wait.explain(waiting(wait.message.clone()), causes),
+                if self.plan.has_elapsed(start, timeout, self.world.now) {
+                    timed_out(wait, causes)
+                } else {
+                    wait.explain(waiting(wait.message.clone()), causes)
                 }
             }
         }

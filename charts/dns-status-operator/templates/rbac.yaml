@@ -116,7 +116,11 @@
 {{- end }}
 {{- /* Events about a cluster-scoped object belong in `default`, except where the stock role of OpenShift rules that out. */}}
 {{- $events := ternary .Release.Namespace "default" (eq .Release.Namespace "openshift-dns-operator") }}
-{{- range $purpose, $namespace := dict "status" "" "workload" $workload "events" $events "lease" .Release.Namespace }}
+{{- $grants := dict "status" "" "events" $events "lease" .Release.Namespace }}
+{{- if or (eq .Values.profile "openshift") (ne .Values.dns.service "none") }}
+{{- $_ := set $grants "workload" $workload }}
+{{- end }}
+{{- range $purpose, $namespace := $grants }}
 {{- include "dns-status-operator.grant" (dict "root" $ "purpose" $purpose "namespace" $namespace) }}
 {{- end }}
 {{- if (.Values.agents).enabled }}

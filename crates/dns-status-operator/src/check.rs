@@ -140,9 +140,16 @@ impl Report {
             young && outdated
         };
         let faults = round.outcomes.iter().filter(|outcome| !outcome.inconclusive && !may_be_cached(outcome));
-        let faults: Vec<_> = faults
+        let mut faults: Vec<_> = faults
             .filter_map(|o| Some(wording::sentence(&o.target, &[o.target.transport], &o.question, o.failure()?)))
             .collect();
+        // A lost query is repeated, and any reply then counts as its answer, which would hide even heavy loss.
+        for outcome in &round.outcomes {
+            let lost = outcome.replies().filter(|reply| reply.is_lost()).count();
+            if outcome.failure().is_none() && lost > 1 {
+                faults.push(format!("{} loses queries over {}", outcome.target, outcome.target.transport));
+            }
+        }
         let (verdict, findings) = match &snapshot.service {
             Err(why @ Undiscovered::Missing(_)) => (Health::Faulty, vec![why.to_string()]),
             Err(why) if *why != Undiscovered::NotFound || round.outcomes.is_empty() => {
@@ -238,6 +245,16 @@ mod tests {
             let snapshot = layout.snapshot(at(age));
             let round = scripted_round(&snapshot, |_, kind| (kind == QuestionKind::Newest).then_some(denial));
             assert_eq!(Report::new(&snapshot, &round, "here".into(), at(age)).verdict, verdict);
+        }
+    }
+
+    #[test]
+    fn one_lost_query_is_forgiven_and_two_are_not() {
+        let snapshot = Layout::kubeadm().snapshot(at(0));
+        for (lost, verdict) in [(1, Health::Healthy), (2, Health::Faulty)] {
+            let mut round = scripted_round(&snapshot, |_, _| None);
+            round.outcomes[0].repeats = (0..lost).map(|_| Failure::Timeout.into()).collect();
+            assert_eq!(Report::new(&snapshot, &round, "here".into(), at(0)).verdict, verdict);
         }
     }
 

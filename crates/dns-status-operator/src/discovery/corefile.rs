@@ -25,6 +25,8 @@ pub struct Corefile {
     /// The only namespaces that it serves, if it lists any.
     pub namespaces: Vec<String>,
     pub hiding: Hiding,
+    /// Whether it passes a name that it lacks on to the next plugin, whose answer says nothing of this one.
+    pub falls_through: bool,
 }
 
 impl Corefile {
@@ -53,6 +55,10 @@ impl Corefile {
             "labels" => Hiding::BeforeWatching,
             "ignore" | "namespace_labels" => Hiding::AfterWatching,
             "import" => Hiding::Unknown,
+            "fallthrough" => {
+                self.falls_through |= values.is_empty() || values.iter().any(|zone| !is_reverse(zone));
+                return;
+            }
             // A name from the server's environment.
             "namespaces" if values.iter().any(|name| name.contains('{')) => Hiding::AfterWatching,
             "namespaces" => return self.namespaces.extend(values.iter().map(|name| name.trim_matches('"').to_owned())),
@@ -66,9 +72,13 @@ impl Corefile {
     }
 }
 
+/// A reverse zone is given by its name or as a range of addresses.
+fn is_reverse(zone: &str) -> bool {
+    zone.contains('/') || zone.trim_end_matches('.').ends_with(".arpa")
+}
+
 fn forward_zone(zones: &[&str]) -> Option<Name> {
-    let names = zones.iter().filter(|zone| !zone.contains(['/', '{', '}']));
-    names.filter(|zone| !zone.trim_end_matches('.').ends_with(".arpa")).find_map(|zone| parse_name(zone).ok())
+    zones.iter().filter(|zone| !zone.contains(['{', '}']) && !is_reverse(zone)).find_map(|zone| parse_name(zone).ok())
 }
 
 #[cfg(test)]
@@ -86,6 +96,19 @@ mod tests {
             assert_eq!(found.map(|name| name.to_string()).as_deref(), domain);
         }
         assert_eq!(Corefile::parse(".:53 {\n  forward . 192.0.2.1\n}"), None);
+    }
+
+    #[test]
+    fn missing_names_fall_through_unless_only_reverse_zones_do() {
+        for (option, falls_through) in [
+            ("ttl 30", false),
+            ("fallthrough in-addr.arpa ip6.arpa. 10.0.0.0/8", false),
+            ("fallthrough", true),
+            ("fallthrough in-addr.arpa cluster.local", true),
+        ] {
+            let found = Corefile::parse(&format!(".:53 {{\nkubernetes cluster.local {{\n{option}\n}}\n}}")).unwrap();
+            assert_eq!(found.falls_through, falls_through, "{option}");
+        }
     }
 
     #[test]

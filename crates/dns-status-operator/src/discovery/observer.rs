@@ -23,8 +23,10 @@ use super::{
 };
 use crate::workload::{Pod, Workload};
 
-/// Probing needs only the endpoints, so it starts after this long even if pods or workloads cannot be read.
+/// Probing starts after this long even if what stands behind the Service cannot be read.
 const WORKLOAD_WAIT: Duration = Duration::from_secs(10);
+/// A round waits this long for the Corefile, and the next one tries again.
+const COREFILE_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Observer {
     client: Client,
@@ -123,7 +125,9 @@ impl Observer {
         if workloads.is_empty() || !behind.age().is_zero() {
             return;
         }
-        match configuration(&self.client, behind.service.key.namespace(), &workloads).await {
+        let reading = configuration(&self.client, behind.service.key.namespace(), &workloads);
+        let Ok(read) = tokio::time::timeout(COREFILE_WAIT, reading).await else { return };
+        match read {
             Ok(corefile) => (behind.corefile, behind.corefile_is_due) = (corefile, false),
             Err(error) => {
                 warn!(%error, "cannot read the Corefile, which gives the cluster domain and the hidden Services");
@@ -197,8 +201,8 @@ impl ServiceWatches {
     }
 
     async fn filled(&self) {
-        self.slices.synced().await;
-        let the_rest = async {
+        let all = async {
+            self.slices.synced().await;
             self.deployments.synced().await;
             self.daemon_sets.synced().await;
             if let Some(pods) = &self.pods {
@@ -206,7 +210,7 @@ impl ServiceWatches {
             }
         };
         // What is still missing afterwards shows in the age.
-        let _ = tokio::time::timeout(WORKLOAD_WAIT, the_rest).await;
+        let _ = tokio::time::timeout(WORKLOAD_WAIT, all).await;
     }
 
     fn age(&self) -> Duration {
@@ -229,7 +233,8 @@ impl ServiceWatches {
         Backing {
             corefile: self.corefile.clone(),
             slices: self.slices.all(),
-            some_slice_unreadable: has_unreadable(&self.slices, self.service.key.namespace()),
+            some_slice_unreadable: !self.slices.is_synced()
+                || has_unreadable(&self.slices, self.service.key.namespace()),
             workloads: self.workloads(),
             pods: self.pods.as_ref().map(Cache::all).unwrap_or_default(),
             age: self.age(),

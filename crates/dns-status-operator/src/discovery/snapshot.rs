@@ -35,6 +35,8 @@ pub struct Snapshot {
     /// A Service that only a server with a current zone knows.
     pub newest: Option<ServiceRecord>,
     pub hiding: Hiding,
+    /// Whether the servers leave the answer for a missing name to their upstream.
+    pub falls_through: bool,
     /// Whether Services are not being followed. The newest is then not asked for: it may have been deleted since.
     pub services_outdated: bool,
     /// An address on the cluster network that accepts connections whatever the state of DNS.
@@ -118,6 +120,7 @@ impl Snapshot {
             follows_pods: dns.is_some_and(|service| service.selector().is_some()),
             newest: newest.filter(|newest| Some(newest) != well_known.as_ref()),
             hiding: backing.corefile.hiding,
+            falls_through: backing.corefile.falls_through,
             nodes: None,
             services_outdated: false,
             well_known,

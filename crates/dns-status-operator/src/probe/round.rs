@@ -17,7 +17,9 @@ pub fn questions(snapshot: &Snapshot, args: &ProbeArgs) -> Vec<Arc<Question>> {
     if let Some(known) = &snapshot.well_known {
         questions.push(known.question(QuestionKind::Cluster));
         questions.extend(snapshot.newest.as_ref().map(|newest| newest.question(QuestionKind::Newest)));
-        questions.extend(known.name.base_name().prepend_label(MISSING_SERVICE).ok().map(Question::missing));
+        if !snapshot.falls_through {
+            questions.extend(known.name.base_name().prepend_label(MISSING_SERVICE).ok().map(Question::missing));
+        }
     }
     questions.extend(args.external_name.iter().cloned().map(Question::external));
     if args.external_name.is_empty() && !args.no_forwarding_probe && !questions.is_empty() {

@@ -23,6 +23,16 @@ async fn silence_is_a_missing_network_only_if_the_api_service_is_silent_too() {
 }
 
 #[test]
+fn a_missing_name_is_not_asked_of_servers_that_would_pass_it_on() {
+    let (mut snapshot, args) = (Layout::kubeadm().snapshot(at(0)), flags("--probe-timeout 1s").probes);
+    for falls_through in [false, true] {
+        snapshot.falls_through = falls_through;
+        let is_asked = round::questions(&snapshot, &args).iter().any(|question| question.kind == QuestionKind::Missing);
+        assert_eq!(is_asked, !falls_through);
+    }
+}
+
+#[test]
 fn series_go_with_their_endpoint() {
     let (registry, mut layout) = (prometheus::Registry::new(), Layout::kubeadm());
     let metrics = ProbeMetrics::new(&registry).unwrap();

@@ -25,7 +25,7 @@ use std::{
 };
 
 use anyhow::Result;
-use dns_api::{Diagnosis, DnsProbePlan, DnsProbePlanSpec, DnsReport, Finding, NameKind, REPORT_NAME};
+use dns_api::{Diagnosis, DnsProbePlan, DnsProbePlanSpec, DnsReport, Finding, REPORT_NAME};
 use jiff::Timestamp;
 use operator_runtime::{Leadership, Runtime};
 use queueinformer::{Informers, Metrics, ObjectKey, Queue};
@@ -117,7 +117,7 @@ impl Controller {
         }
         let stored = self.publisher.stored().map(|stored| stored.status.clone()).unwrap_or_default();
         let mut prober = options.probes.prober(1, options.pace.thresholds);
-        if stored.summary.failing_targets.iter().any(|target| target.name_kind == NameKind::External) {
+        if wording::blames_the_root(&stored.diagnosis.findings) {
             prober.expect_forwarding();
         }
         let mut judge = Judge::resume(stored, options);

@@ -52,8 +52,17 @@ pub(super) fn over(transports: &[Transport]) -> String {
     format!("over {}", transports.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and "))
 }
 
+/// How messages name the root.
+const ROOT_ZONE: &str = "the root zone";
+
+/// Whether one of these findings says that the root fails, which shows that it has once been answered. A report keeps
+/// the name that fails only in its message, and the failure of any other external name shows nothing of the kind.
+pub(super) fn blames_the_root(findings: &[dns_api::Finding]) -> bool {
+    findings.iter().any(|finding| finding.message.contains(&format!(" for {ROOT_ZONE},")))
+}
+
 pub(super) fn printed(name: &Name) -> String {
-    if name.is_root() { "the root zone".into() } else { name.to_ascii().trim_end_matches('.').into() }
+    if name.is_root() { ROOT_ZONE.into() } else { name.to_ascii().trim_end_matches('.').into() }
 }
 
 /// Who does what wrong, and over which transports.

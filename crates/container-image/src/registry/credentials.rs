@@ -88,5 +88,43 @@ fn look_up(config: &Value, image: &Reference) -> Result<DockerCredential, Creden
         }
         key = parent;
     }
-    ask(&inline, server)
+    let exact = ask(&inline, server);
+    let mut keys = config["auths"].as_object().into_iter().flat_map(|auths| auths.keys());
+    match keys.find(|key| is_pattern_for(key, server)) {
+        Some(pattern) if exact.is_err() => ask(&inline, pattern),
+        _ => exact,
+    }
+}
+
+/// The kubelet lets a star in a pull secret's key stand for one label of the host, as in `*.example.com`.
+fn is_pattern_for(key: &str, server: &str) -> bool {
+    key.contains('*')
+        && key.split('.').count() == server.split('.').count()
+        && key
+            .split('.')
+            .zip(server.split('.'))
+            .all(|(wanted, label)| wanted == label || (wanted == "*" && !label.contains(':')))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_star_stands_for_one_label_and_an_exact_key_comes_first() {
+        // The values are `star:x` and `exact:x`.
+        let config =
+            json!({"auths": {"*.example.com": {"auth": "c3Rhcjp4"}, "b.example.com": {"auth": "ZXhhY3Q6eA=="}}});
+        for (host, user) in [
+            ("a.example.com", Some("star")),
+            ("b.example.com", Some("exact")),
+            ("a.b.example.com", None),
+            ("a.example.com:5000", None),
+            ("a.example.org", None),
+        ] {
+            let image = format!("{host}/team/app").parse().unwrap();
+            let found = stored(&image, Some(Logins::new(vec![config.clone()]))).unwrap();
+            assert_eq!(found.map(|password| password.user).as_deref(), user, "{host}");
+        }
+    }
 }

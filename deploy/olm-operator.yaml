@@ -190,7 +190,7 @@ spec:
               memory: 256Mi
             requests:
               cpu: 10m
-              memory: 32Mi
+              memory: 64Mi
           args:
             - --namespace=$(POD_NAMESPACE)
             - --listen-address=:8080

@@ -77,7 +77,7 @@ extraArgs: []
 extraEnv: []
 
 resources:
-  requests: {cpu: 10m, memory: 32Mi}
+  requests: {cpu: 10m, memory: 64Mi}
   limits: {memory: 256Mi}
 
 nodeSelector:

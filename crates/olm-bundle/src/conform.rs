@@ -34,18 +34,13 @@ pub fn object(kind: &Kind, object: &mut Value, place: &Place, findings: &mut Vec
         metadata.retain(|key, _| ["name", "namespace", "labels", "annotations"].contains(&key.as_str()));
     }
 
-    let mut schema = kind.schema.map_or_else(|| json!({"additionalProperties": true, "properties": {}}), |make| make());
-    describe_metadata(&mut schema);
-    schema["properties"]["metadata"] = metadata_schema();
-    schema["properties"]["metadata"]["required"] = json!(["name"]);
-    schema["required"] = if kind.name == CSV { json!(["metadata", "spec"]) } else { json!(["metadata"]) };
     if kind.schema.is_some() {
         drop_nulls(object, "");
     } else if let Some(metadata) = object.get_mut("metadata") {
         drop_nulls(metadata, "");
     }
 
-    let mut validator = Validator::new(&schema);
+    let mut validator = Validator::new(kind.bundle_schema.get_or_init(|| bundle_schema(kind)));
     for violation in validator.check(object) {
         repair(kind, object, &violation, place, findings);
     }
@@ -53,6 +48,15 @@ pub fn object(kind: &Kind, object: &mut Value, place: &Place, findings: &mut Vec
     findings.extend(left.map(|violation| place.error(&violation.pointer, violation.to_string())));
     let usable = !findings[before..].iter().any(Finding::is_error);
     usable && (kind.name != CRD || decode_crd(object, place).map_err(|finding| findings.push(finding)).is_ok())
+}
+
+fn bundle_schema(kind: &Kind) -> Value {
+    let mut schema = kind.schema.map_or_else(|| json!({"additionalProperties": true, "properties": {}}), |make| make());
+    describe_metadata(&mut schema);
+    schema["properties"]["metadata"] = metadata_schema();
+    schema["properties"]["metadata"]["required"] = json!(["name"]);
+    schema["required"] = if kind.name == CSV { json!(["metadata", "spec"]) } else { json!(["metadata"]) };
+    schema
 }
 
 fn repair(kind: &Kind, object: &mut Value, violation: &Violation, place: &Place, findings: &mut Vec<Finding>) {

@@ -1,5 +1,7 @@
 //! The kinds that a bundle may carry.
 
+use std::sync::OnceLock;
+
 use k8s_openapi::api::{core::v1 as core, networking, policy, rbac::v1 as rbac, scheduling};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::Value;
@@ -13,14 +15,16 @@ pub struct Kind {
     pub name: &'static str,
     /// Its schema, where the kind is built into Kubernetes or OLM.
     pub(crate) schema: Option<fn() -> Value>,
+    /// The schema as a bundle's objects are checked against it. Making it costs far more than a check does.
+    pub(crate) bundle_schema: OnceLock<Value>,
 }
 
 const fn built_in<K: k8s_openapi::Resource + JsonSchema>() -> Kind {
-    Kind { api_version: K::API_VERSION, name: K::KIND, schema: Some(schema_of::<K>) }
+    Kind { api_version: K::API_VERSION, name: K::KIND, schema: Some(schema_of::<K>), bundle_schema: OnceLock::new() }
 }
 
 const fn extension(api_version: &'static str, name: &'static str) -> Kind {
-    Kind { api_version, name, schema: None }
+    Kind { api_version, name, schema: None, bundle_schema: OnceLock::new() }
 }
 
 fn schema_of<K: JsonSchema>() -> Value {
@@ -33,7 +37,12 @@ pub(crate) const CRD: &str = "CustomResourceDefinition";
 
 /// Every kind that OLM installs from a bundle.
 pub static KINDS: [Kind; 22] = [
-    Kind { api_version: "operators.coreos.com/v1alpha1", name: CSV, schema: Some(olm_api::csv_schema) },
+    Kind {
+        api_version: "operators.coreos.com/v1alpha1",
+        name: CSV,
+        schema: Some(olm_api::csv_schema),
+        bundle_schema: OnceLock::new(),
+    },
     extension("apiextensions.k8s.io/v1", CRD),
     built_in::<core::ConfigMap>(),
     built_in::<core::Secret>(),

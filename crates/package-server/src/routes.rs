@@ -66,14 +66,18 @@ impl Routes {
             return Ok(failure(StatusCode::METHOD_NOT_ALLOWED, "PackageManifests can only be read"));
         }
         let is_master = user.groups.iter().flatten().any(|group| group == "system:masters");
+        let is_proxied = matches!(peer, Peer::FrontProxy(_));
         let who = format!("User {:?}", user.username.as_deref().unwrap_or_default());
 
         let Some(Place { namespace, name, subresource }) = place(&path) else {
             let whole = format!("/{}", path.join("/"));
-            if !is_master && !self.reviews.may_get_path(user, &whole).await? {
+            let document = discovery::document(&path);
+            // The API server polls these documents itself, and passes on only what it has allowed a caller to ask.
+            let is_allowed = is_master || (document.is_some() && is_proxied);
+            if !is_allowed && !self.reviews.may_get_path(user, &whole).await? {
                 return Ok(failure(StatusCode::FORBIDDEN, &format!("forbidden: {who} cannot get path {whole:?}")));
             }
-            return Ok(match discovery::document(&path) {
+            return Ok(match document {
                 Some(document) => replies::json(&document),
                 None if path == ["metrics"] => {
                     replies::text(TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default())

@@ -80,7 +80,7 @@ fn obstacle(scene: &Scene, subscription: &Tracked) -> Option<(String, String)> {
         Phase::Succeeded if scene.csv(&csv.installed.replaces).is_some() => installing(),
         Phase::Succeeded => None,
         Phase::Failed => because("CSVFailed", format!("{name} has failed: {}", csv.message)),
-        phase if scene.world.has_come(timing::after(csv.id.created, SETTLING)) => {
+        phase if !csv.message.is_empty() && scene.world.has_come(timing::after(csv.id.created, SETTLING)) => {
             because("Installing", format!("{name} is {phase}: {}", csv.message))
         }
         _ => installing(),

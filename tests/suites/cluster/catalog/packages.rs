@@ -63,6 +63,8 @@ async fn a_caller_without_rights_gets_nothing(site: &Site) -> Result<()> {
     let client = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).build()?;
     let claiming = || client.get(&url).header("X-Remote-User", "admin").header("X-Remote-Group", "system:masters");
     assert_eq!(claiming().send().await?.status(), 403, "only the front proxy may say who is calling");
+    let discovery = url.replace("/namespaces/team/packagemanifests", "");
+    assert_eq!(client.get(discovery).send().await?.status(), 403, "discovery is reviewed unless it is proxied");
     assert_eq!(claiming().bearer_auth("made-up").send().await?.status(), 401);
 
     for account in ["nobody", "viewer"] {
@@ -85,6 +87,10 @@ async fn a_caller_without_rights_gets_nothing(site: &Site) -> Result<()> {
 
     // A user's certificate comes from the same authority as the front proxy's here, and has only another name.
     let user = testbed::client(&cluster.kubeconfig_without_rights("user")?).await?;
+    let mut audit = cluster.audit("olm-operator")?;
+    user.list_api_group_resources(MANIFEST.0).await?;
+    let reviews = audit.take()?.only(|request| request.resource == "subjectaccessreviews");
+    assert_eq!(reviews.count(), 0, "the API server has allowed this discovery already: {reviews}");
     let refused = user.request_text(http::Request::get(PATH).body(Vec::new())?).await;
     assert!(matches!(&refused, Err(kube::Error::Api(status)) if status.code == 403), "{refused:?}");
     Ok(())

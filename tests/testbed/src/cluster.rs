@@ -151,6 +151,11 @@ impl Cluster {
         output(self.command(Tool::Kubectl.path().await?).args(args)).await
     }
 
+    /// The user and system time of the API server so far.
+    pub fn api_server_cpu(&self) -> Result<std::time::Duration> {
+        self.plane()?.api_server_cpu()
+    }
+
     /// Kills the API server.
     pub fn stop_api_server(&self) -> Result<()> {
         self.plane().map(ControlPlane::stop_api_server)

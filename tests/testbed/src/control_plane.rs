@@ -204,6 +204,10 @@ impl ControlPlane {
         self.restart_controllers().await
     }
 
+    pub fn api_server_cpu(&self) -> Result<std::time::Duration> {
+        self.api_server.lock().as_ref().context("the API server is stopped")?.cpu()
+    }
+
     pub fn stop_api_server(&self) {
         *self.controller_manager.lock() = None;
         *self.api_server.lock() = None;

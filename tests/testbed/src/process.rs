@@ -155,6 +155,11 @@ impl Process {
         self.memory("VmRSS:")
     }
 
+    /// The part of that which is mapped from files, and so is mostly the program's code.
+    pub fn mapped_mib(&self) -> Result<f64> {
+        self.memory("RssFile:")
+    }
+
     fn memory(&self, field: &str) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
         let line = status.lines().find_map(|line| line.strip_prefix(field)).context("the process has ended")?;

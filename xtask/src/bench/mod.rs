@@ -8,6 +8,7 @@ mod figures;
 mod meter;
 mod neighbours;
 mod olm;
+mod plain_client;
 mod progress;
 mod subscriptions;
 

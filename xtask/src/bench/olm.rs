@@ -14,6 +14,7 @@ use super::{
     Scale,
     figures::{Figures, Metric, median},
     meter::Meter,
+    plain_client,
     progress::Progress,
 };
 
@@ -143,7 +144,10 @@ pub async fn core(subject: &Subject, scale: Scale, figures: &mut Figures) -> Res
 
     let targets = arena.prepare_fan_out(scale.of(200)).await?;
     meter.settle().await?;
+    let cpu_before = arena.cluster.api_server_cpu()?;
     let fan_out = meter.timed(FAN_OUT, arena.fan_out(targets)).await?;
+    let cpu = arena.cluster.api_server_cpu()? - cpu_before;
+    meter.figures.note("the API server's CPU seconds for the fan-out", cpu.as_secs_f64());
     let copies = arena.cluster.list(kind::CSV, "", "olm.copiedFrom").await?;
     let stale = copies.iter().filter(|copy| copy["status"]["phase"] != "Succeeded").count();
     let late = async {
@@ -162,6 +166,11 @@ pub async fn core(subject: &Subject, scale: Scale, figures: &mut Figures) -> Res
     meter.figures.note(BUSY_CPU, installs.cpu + fan_out.cpu);
     meter.figures.note(PER_TENANT, installs.requests / tenants.len() as f64);
     meter.figures.note("copies left out of date by the fan-out", stale as f64);
+    meter.figures.note("mapped MiB at the end", meter.operator.mapped_mib()?);
+    drop(meter);
+    if subject.peer_args.is_none() {
+        plain_client::measure(&arena.cluster, &copies, figures).await?;
+    }
     Ok(())
 }
 

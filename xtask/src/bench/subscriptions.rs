@@ -12,11 +12,7 @@ use testbed::{
     condition, kind, paths, within,
 };
 
-use super::{
-    Scale,
-    figures::{Figures, Metric},
-    meter::Meter,
-};
+use super::{Scale, figures::Figures, meter::Meter};
 
 const PATIENCE: Duration = Duration::from_secs(900);
 
@@ -62,11 +58,14 @@ pub async fn measure(program: &Path, scale: Scale, figures: &mut Figures) -> Res
     meter.operator.ready().await?;
     meter.settle().await?;
 
+    note_memory(&mut meter, "on an empty cluster")?;
+
     let reading = async {
         cluster.source(GLOBAL, "main", json!({"image": reference})).await?;
         cluster.wait_connection(GLOBAL, "main", "READY").await.map(drop)
     };
     meter.timed("all roles: pulling and reading the catalog", reading).await?;
+    note_memory(&mut meter, "with the catalog")?;
     let listing = async {
         cluster.kubectl(&["get", "--raw=/apis/packages.operators.coreos.com/v1/packagemanifests"]).await.map(drop)
     };
@@ -84,6 +83,7 @@ pub async fn measure(program: &Path, scale: Scale, figures: &mut Figures) -> Res
         all_have(&cluster, "Succeeded", apps.len()).await
     };
     meter.timed("all roles: Subscriptions in many namespaces, until Ready", installing).await?;
+    note_memory(&mut meter, "with those Subscriptions")?;
 
     // These wait for approval, so that they cost the cluster no Deployments.
     let others = (0..scale.of(450)).map(|number| format!("other{number}"));
@@ -95,7 +95,7 @@ pub async fn measure(program: &Path, scale: Scale, figures: &mut Figures) -> Res
     all_have(&cluster, "RequiresApproval", scale.of(450)).await?;
     meter.settle().await?;
     meter.held("all roles: 30 s at rest", 30).await?;
-    meter.figures.record("all roles: resident at rest", &[(Metric::Peak, meter.operator.resident_mib()?)]);
+    note_memory(&mut meter, "with those that wait too")?;
 
     cluster
         .source(GLOBAL, "main", json!({"image": reference, "updateStrategy": {"registryPoll": {"interval": "10s"}}}))
@@ -109,6 +109,12 @@ pub async fn measure(program: &Path, scale: Scale, figures: &mut Figures) -> Res
         cluster.kubectl(&["get", "packagemanifest", "unrelated"]).await.map(drop)
     });
     meter.timed("all roles: a change to a package that nobody follows", changing).await.map(drop)
+}
+
+fn note_memory(meter: &mut Meter<'_>, when: &str) -> Result<()> {
+    meter.figures.note(&format!("all roles: resident MiB {when}"), meter.operator.resident_mib()?);
+    meter.figures.note(&format!("all roles: mapped MiB {when}"), meter.operator.mapped_mib()?);
+    Ok(())
 }
 
 async fn all_have(cluster: &Cluster, reason: &str, count: usize) -> Result<()> {

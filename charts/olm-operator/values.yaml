@@ -41,7 +41,8 @@ pull:
   # The most that unpacked catalogs may take of the node's disk, in MiB.
   cacheSize: 1024
 
-# Lets those who may view or edit a namespace view operators there, or subscribe to them. They cannot approve a plan.
+# Lets those who may view or edit a namespace view operators there, or subscribe to them.
+# They cannot edit a plan, but they can make their own Subscription automatic.
 userRoles:
   create: true
 

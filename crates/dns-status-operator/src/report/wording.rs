@@ -58,7 +58,7 @@ const ROOT_ZONE: &str = "the root zone";
 /// Whether one of these findings says that the root fails, which shows that it has once been answered. A report keeps
 /// the name that fails only in its message, and the failure of any other external name shows nothing of the kind.
 pub(super) fn blames_the_root(findings: &[dns_api::Finding]) -> bool {
-    findings.iter().any(|finding| finding.message.contains(&format!(" for {ROOT_ZONE},")))
+    findings.iter().any(|finding| finding.message.contains(ROOT_ZONE))
 }
 
 pub(super) fn printed(name: &Name) -> String {
@@ -132,4 +132,23 @@ pub(super) fn other_change(before: &ReportStatus, after: &ReportStatus) -> Optio
         [] => "No target is failing any more.".into(),
         messages => format!("Failing: {}.", messages.join("; ")),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use dns_api::{Finding, Scope, Symptom};
+    use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+    use super::*;
+    use crate::fixtures::at;
+
+    #[test]
+    fn only_a_failure_of_the_root_shows_that_it_has_worked() {
+        let named = Question::external(dns_probe::parse_name("example.com").unwrap());
+        for (question, is_blamed) in [(Question::root(), true), (named, false)] {
+            let message = sentence("every replica", &[Transport::Udp], &question, Failure::Timeout);
+            let finding = Finding::new(Scope::Everything, Symptom::Forwarding, String::new(), message, Time(at(0)));
+            assert_eq!(blames_the_root(&[finding]), is_blamed);
+        }
+    }
 }

@@ -46,7 +46,7 @@ pub struct SubscriptionSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SubscriptionConfig {
-    /// Chooses Deployments by their pods' labels, if the annotation steward.dev/use-config-selector is true.
+    /// Chooses Deployments, if the annotation steward.dev/use-config-selector is true.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "schema::atomic::<LabelSelector>")]
     pub selector: Option<LabelSelector>,

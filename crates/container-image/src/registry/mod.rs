@@ -7,6 +7,7 @@ mod blob;
 mod credentials;
 mod mirror;
 mod options;
+mod reference;
 mod reply;
 mod repository;
 
@@ -40,8 +41,8 @@ pub fn check_reference(reference: &str) -> Result<(), Error> {
     parse_reference(reference).map(drop)
 }
 
-fn parse_reference(reference: &str) -> Result<Reference, Error> {
-    reference.parse().map_err(|error| Error::InvalidReference(format!("{error}")))
+fn parse_reference(text: &str) -> Result<Reference, Error> {
+    reference::parse(text).map_err(|error| Error::InvalidReference(format!("{error}")))
 }
 
 /// An image in a registry.

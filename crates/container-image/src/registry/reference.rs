@@ -1,0 +1,102 @@
+//! The name of an image, by the grammar of the distribution specification.
+//!
+//! oci-spec has a parser too, but its pattern allows any letter of Unicode at each of a tag's 128 places. Compiled, that
+//! takes 7 MiB for as long as the process lives, and no registry takes such a tag.
+
+use std::sync::LazyLock;
+
+use oci_spec::distribution::{ParseError, Reference};
+use regex::Regex;
+
+const DOCKER_HUB: &str = "docker.io";
+const LONGEST_REPOSITORY: usize = 255;
+
+#[expect(clippy::unwrap_used, reason = "the pattern is fixed, and the tests compile it")]
+static GRAMMAR: LazyLock<Regex> = LazyLock::new(|| {
+    let label = "[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?";
+    let host = format!(r"{label}(?:\.{label})*(?::[0-9]+)?");
+    let component = "[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*";
+    let tag = "[a-zA-Z0-9_][a-zA-Z0-9_.-]{0,127}";
+    let digest = "[a-zA-Z][a-zA-Z0-9]*(?:[-_+.][a-zA-Z][a-zA-Z0-9]*)*:[a-fA-F0-9]{32,}";
+    let name = format!("(?:{host}/)?{component}(?:/{component})*");
+    Regex::new(&format!("^(?<name>{name})(?::(?<tag>{tag}))?(?:@(?<digest>{digest}))?$")).unwrap()
+});
+
+pub(super) fn parse(text: &str) -> Result<Reference, ParseError> {
+    if text.is_empty() {
+        return Err(ParseError::NameEmpty);
+    }
+    let parts = GRAMMAR.captures(text).ok_or(ParseError::ReferenceInvalidFormat)?;
+    let (registry, repository) = split_name(&parts["name"]);
+    if repository.len() > LONGEST_REPOSITORY {
+        return Err(ParseError::NameTooLong);
+    }
+    let tag = parts.name("tag").map(|tag| tag.as_str().to_owned());
+    let Some(digest) = parts.name("digest").map(|digest| digest.as_str().to_owned()) else {
+        return Ok(Reference::with_tag(registry, repository, tag.unwrap_or_else(|| "latest".into())));
+    };
+    check_digest(&digest)?;
+    Ok(match tag {
+        Some(tag) => Reference::with_tag_and_digest(registry, repository, tag, digest),
+        None => Reference::with_digest(registry, repository, digest),
+    })
+}
+
+/// The registry and the repository. A name whose first part is no host is one of Docker Hub's.
+fn split_name(name: &str) -> (String, String) {
+    let (registry, repository) = match name.split_once('/') {
+        Some(("index.docker.io", rest)) => (DOCKER_HUB, rest),
+        Some((host, rest)) if host == "localhost" || host.contains(['.', ':']) => (host, rest),
+        _ => (DOCKER_HUB, name),
+    };
+    let is_official = registry == DOCKER_HUB && !repository.contains('/');
+    (registry.into(), if is_official { format!("library/{repository}") } else { repository.into() })
+}
+
+fn check_digest(digest: &str) -> Result<(), ParseError> {
+    let (digits, length) = match digest.split_once(':') {
+        Some(("sha256", digits)) => (digits, 64),
+        Some(("sha384", digits)) => (digits, 96),
+        Some(("sha512", digits)) => (digits, 128),
+        _ => return Err(ParseError::DigestUnsupported),
+    };
+    if digits.len() == length { Ok(()) } else { Err(ParseError::DigestInvalidLength) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_in_ascii_are_read_as_oci_spec_reads_them() {
+        let hosts =
+            ["", "/", "localhost/", "Team/", "docker.io/", "index.docker.io/", "A-1.example:5000/", "-a.example/"];
+        let (longest, too_long) = ("a".repeat(255), "a".repeat(256));
+        let paths = ["", "app", "team/app", "a__b--c.d", "a___b", "a..b", "app-", "App", "a//b", &longest, &too_long];
+        let tags = ["", ":", ":v1.0_A-b", ":.v1", &format!(":{}", "t".repeat(128)), &format!(":{}", "t".repeat(129))];
+        let digest = |algorithm, length| format!("@{algorithm}:{}", "a".repeat(length));
+        let digests = [
+            String::new(),
+            "@".into(),
+            digest("sha256", 64),
+            digest("sha256", 63),
+            digest("sha512", 128),
+            digest("md5", 32),
+        ];
+        for host in hosts {
+            for path in paths {
+                for tag in tags {
+                    for digest in &digests {
+                        let text = format!("{host}{path}{tag}{digest}");
+                        assert_eq!(parse(&text), text.parse(), "{text}");
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_tag_is_ascii() {
+        assert_eq!(parse("app:vé"), Err(ParseError::ReferenceInvalidFormat));
+    }
+}

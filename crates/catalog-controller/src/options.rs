@@ -22,8 +22,6 @@ pub const REPLACE_OUTDATED: OptIn = OptIn("steward.dev/outdated-plan", "replace"
 pub const SKIP_OPTIONAL: OptIn = OptIn("steward.dev/optional-kinds", "skip");
 /// No plan is made for an upgrade whose CRDs would be refused or would lose data.
 pub const CHECK_FIRST: OptIn = OptIn("steward.dev/crd-checks", "first");
-/// A pin may roll it back.
-pub const ROLL_BACK: OptIn = OptIn(names::ALLOW_DOWNGRADE, "true");
 
 impl OptIn {
     pub fn is_set_on(self, subscription: &Subscription) -> bool {

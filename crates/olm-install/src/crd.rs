@@ -108,7 +108,7 @@ impl SchemaCheck {
     }
 
     /// What a survey means for the install. A check with no [`api`](Self::api) needs none.
-    pub(crate) fn conclude(&self, survey: &Survey, refusals: &mut Vec<Refusal>, warnings: &mut Vec<Warning>) {
+    pub fn conclude(&self, survey: &Survey, refusals: &mut Vec<Refusal>, warnings: &mut Vec<Warning>) {
         let crd = || self.id.crd.clone();
         if self.api.is_none() || (self.is_hidden && survey.seen > 0) {
             return refusals.push(Refusal::ResourcesUnreadable { crd: crd(), lack: Lack::NotServed });
@@ -134,7 +134,7 @@ impl SchemaCheck {
 }
 
 /// The comparisons that a change calls for. `converts` says whether a webhook will convert between the versions.
-pub(crate) fn checks(live: &Object, new: &Object, converts: bool) -> Vec<SchemaCheck> {
+pub fn checks(live: &Object, new: &Object, converts: bool) -> Vec<SchemaCheck> {
     let check = |old: Version<'_>, new: Version<'_>| {
         let readable = if old.served { Some(old) } else { versions(live).find(|it| it.served) };
         let api = |it: Version<'_>| {

@@ -66,7 +66,7 @@ mod request;
 mod step;
 
 pub use bundle::{Bundle, InvalidBundle, Need, install_order};
-pub use crd::{SchemaCheck, Survey, SurveyId};
+pub use crd::{SchemaCheck, Survey, SurveyId, checks as crd_checks};
 pub use facts::{Discovery, Facts, Question, Rehearsal};
 pub use grants::Grant;
 pub use group::{is_created_by_install, mark_as_created_by_install};

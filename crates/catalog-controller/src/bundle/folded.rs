@@ -40,12 +40,6 @@ pub fn whole(object: &Value) -> impl Serialize {
     Unfolded(object, (object["kind"] == "CustomResourceDefinition").then_some(PATH))
 }
 
-/// The OpenAPI schema of one version of a CRD, from its field `schema`, which may be folded.
-pub fn schema(field: Value) -> serde_json::Result<Value> {
-    let mut field = if let Value::String(json) = &field { serde_json::from_str(json)? } else { field };
-    Ok(field.get_mut("openAPIV3Schema").map(Value::take).unwrap_or_default())
-}
-
 /// A value, and what is left of [`PATH`] if it lies on that.
 struct Unfolded<'a>(&'a Value, Option<&'static [&'static str]>);
 
@@ -76,8 +70,7 @@ mod tests {
         let usual = crd(json!({"versions": [{"name": "v1", "schema": {"openAPIV3Schema": {"type": "object"}}}]}));
         let folded = parse(&usual.to_string()).unwrap();
         let field = &folded["spec"]["versions"][0]["schema"];
-        assert!(field.is_string());
-        assert_eq!(schema(field.clone()).unwrap(), json!({"type": "object"}));
+        assert_eq!(field, r#"{"openAPIV3Schema":{"type":"object"}}"#);
 
         let odd = [json!({"versions": [{"schema": "text"}, {"schema": null}, 1]}), json!({"versions": 1}), json!([])];
         let others = [usual, json!({"kind": "Other", "spec": {"versions": [{"schema": "1"}]}}), json!("text")];

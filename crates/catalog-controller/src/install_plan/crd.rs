@@ -1,15 +1,15 @@
-//! Whether the objects of a CRD would survive its replacement.
+//! Reads the objects of a CRD, so that `olm-install` can judge whether they would survive its replacement.
 
 use kube::api::{ApiResource, GroupVersionKind, ListParams};
 use olm_bundle::schema::{Problem, Validator};
-use olm_install::Object;
+use olm_install::{Lack, Object, Refusal, SchemaCheck, Survey, Violation};
 use reconciler::Reader;
 use serde::Deserialize;
-use serde_json::Value;
-use tokio::task::spawn_blocking;
+use serde_json::{Value, json};
+
+use crate::bundle::folded;
 
 const PAGE: u32 = 100;
-const NAMED_OFFENDERS: usize = 5;
 
 #[derive(Debug, Default)]
 pub struct CrdVerdict {
@@ -21,62 +21,57 @@ pub struct CrdVerdict {
     pub loss: Option<String>,
 }
 
-/// The first few objects that something is wrong with, and how many there are.
-#[derive(Default)]
-struct Offenders {
-    named: Vec<String>,
-    count: usize,
-}
-
-impl Offenders {
-    fn add(&mut self, offence: String) {
-        self.count += 1;
-        if self.named.len() < NAMED_OFFENDERS {
-            self.named.push(offence);
-        }
-    }
-
-    fn describe(self) -> Option<String> {
-        let more = self.count - self.named.len();
-        let more = if more > 0 { format!("; and {more} more") } else { String::new() };
-        (self.count > 0).then(|| self.named.join("; ") + &more)
-    }
-}
-
 #[derive(Deserialize)]
 struct Page {
     metadata: k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta,
-    items: Vec<Value>,
+    items: Vec<Object>,
 }
 
 pub async fn check_crd(reader: &Reader, live: &Object, new: &Object) -> CrdVerdict {
-    let (name, mut verdict) = (live.name(), CrdVerdict::default());
-    let (mut invalid, mut pruned) = (Offenders::default(), Offenders::default());
-    for version in new.items("/spec/versions").iter().filter(|version| version["served"] == true) {
-        let is_the_same = |old: &Value| old["name"] == version["name"] && old["served"] == true;
-        if !live.items("/spec/versions").iter().any(is_the_same) {
-            continue;
+    let name = live.name();
+    let converts = new.text("/spec/conversion/strategy") == "Webhook";
+    let mut refusals = Vec::new();
+    for check in olm_install::crd_checks(&unfolded(live), &unfolded(new), converts) {
+        let mut survey = Survey::default();
+        if let Err(error) = survey_objects(reader, live, &check, &mut survey).await {
+            survey.fail(format!("{error:#}"));
         }
-        let kind = GroupVersionKind::gvk(
-            live.text("/spec/group"),
-            version["name"].as_str().unwrap_or_default(),
-            live.text("/spec/names/kind"),
-        );
-        let resource = ApiResource::from_gvk_with_plural(&kind, live.text("/spec/names/plural"));
-        if let Err(error) = survey(reader, &resource, &version["schema"], &mut invalid, &mut pruned).await {
+        check.conclude(&survey, &mut refusals, &mut Vec::new());
+    }
+
+    let mut invalid = Vec::new();
+    let mut pruned = Vec::new();
+    let mut verdict = CrdVerdict::default();
+    let prefix = format!("error validating existing CRs against new CRD's schema for \"{name}\"");
+    for refusal in refusals {
+        match refusal {
+            Refusal::ResourceFails { object, violation, .. } => {
+                let key = object.namespace.iter().chain([&object.name]).cloned().collect::<Vec<_>>().join("/");
+                if violation.is_pruned {
+                    pruned.push(format!("{} of \"{key}\"", violation.pointer));
+                } else {
+                    let api = format!("{}, Kind={}", object.api.api_version, object.api.kind);
+                    let cause = violation.message;
+                    invalid.push(format!(
+                        "error validating {api} \"{key}\": updated validation is too restrictive: {cause}"
+                    ));
+                }
+            }
             // Objects that cannot be read may be lost, so this is no mere doubt even where a webhook converts them.
-            let cause = format!("error listing resources in {}: {error:#}", resource.api_version);
-            verdict.refusal =
-                Some(format!("error validating existing CRs against new CRD's schema for \"{name}\": {cause}"));
-            return verdict;
+            Refusal::ResourcesUnreadable { lack, .. } => {
+                let cause = if let Lack::Unavailable(error) = &lack { error } else { "their version is not served" };
+                verdict.refusal = Some(format!("{prefix}: error listing resources: {cause}"));
+            }
+            _ => {}
         }
     }
-    if let Some(offenders) = invalid.describe() {
-        let message = format!(
-            "error validating existing CRs against new CRD's schema for \"{name}\": {offenders}. Correct or delete these objects"
-        );
-        let converts = new.text("/spec/conversion/strategy") == "Webhook";
-        *(if converts { &mut verdict.doubt } else { &mut verdict.refusal }) = Some(message);
+    if !invalid.is_empty() {
+        let message = format!("{prefix}: {}. Correct or delete these objects", invalid.join("; "));
+        if converts {
+            verdict.doubt = Some(message);
+        } else {
+            verdict.refusal = Some(message);
+        }
     }
     if let (None, Some(version)) = (&verdict.refusal, olm_install::catalog::dropped_version(live, new)) {
         verdict.refusal = Some(format!(
@@ -84,28 +79,28 @@ pub async fn check_crd(reader: &Reader, live: &Object, new: &Object) -> CrdVerdi
              on the existing CRD. Write every object again, and then take {version} out of status.storedVersions"
         ));
     }
-    verdict.loss = pruned.describe().map(|offenders| format!("the new CRD \"{name}\" would drop data: {offenders}"));
+    if !pruned.is_empty() {
+        verdict.loss = Some(format!("the new CRD \"{name}\" would drop data: {}", pruned.join("; ")));
+    }
     verdict
 }
 
+fn unfolded(crd: &Object) -> Object {
+    serde_json::from_value(json!(folded::whole(&json!(crd)))).unwrap_or_else(|_| crd.clone())
+}
+
 /// Reads the objects page by page, so that any number of them can be checked.
-async fn survey(
-    reader: &Reader,
-    resource: &ApiResource,
-    schema: &Value,
-    invalid: &mut Offenders,
-    pruned: &mut Offenders,
-) -> anyhow::Result<()> {
+async fn survey_objects(reader: &Reader, crd: &Object, check: &SchemaCheck, survey: &mut Survey) -> anyhow::Result<()> {
+    let Some(api) = &check.api else { return Ok(()) };
+    let (group, version) = api.group_and_version();
+    let kind = GroupVersionKind::gvk(group, version, &api.kind);
+    let resource = ApiResource::from_gvk_with_plural(&kind, crd.text("/spec/names/plural"));
     let mut params = ListParams::default().limit(PAGE);
     loop {
-        let page: Page = serde_json::from_str(&reader.list(resource, "", &params).await?)?;
-        if !page.items.is_empty() {
-            let (schema, api) = (schema.clone(), format!("{}, Kind={}", resource.api_version, resource.kind));
-            let (refused, lost) =
-                spawn_blocking(move || crate::bundle::folded::schema(schema).map(|it| judge(&it, &api, &page.items)))
-                    .await??;
-            refused.into_iter().for_each(|offence| invalid.add(offence));
-            lost.into_iter().for_each(|offence| pruned.add(offence));
+        let page: Page = serde_json::from_str(&reader.list(&resource, "", &params).await?)?;
+        for object in &page.items {
+            let value = json!(object);
+            check.judge(survey, object.id(), violations(&check.before, &value), violations(&check.after, &value));
         }
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
         if params.continue_token.is_none() {
@@ -114,22 +109,8 @@ async fn survey(
     }
 }
 
-/// What the schema refuses, and what it prunes, at most once for each object.
-fn judge(schema: &Value, api: &str, objects: &[Value]) -> (Vec<String>, Vec<String>) {
-    let (mut validator, mut refused, mut lost) = (Validator::new(schema), Vec::new(), Vec::new());
-    for object in objects {
-        let text = |key: &str| object["metadata"][key].as_str();
-        let name = text("namespace").into_iter().chain(text("name")).collect::<Vec<_>>().join("/");
-        let violations = validator.check(object);
-        if let Some(violation) = violations.iter().find(|violation| violation.is_refused()) {
-            refused
-                .push(format!("error validating {api} \"{name}\": updated validation is too restrictive: {violation}"));
-        }
-        // What the operator reports, it can report again.
-        let is_lost = |it: &&olm_bundle::schema::Violation| {
-            it.problem == Problem::Unknown { kept: false } && !it.pointer.starts_with("/status")
-        };
-        lost.extend(violations.iter().find(is_lost).map(|violation| format!("{} of \"{name}\"", violation.pointer)));
-    }
-    (refused, lost)
+fn violations(schema: &Value, object: &Value) -> Vec<Violation> {
+    let found = Validator::new(schema).check(object).into_iter();
+    let harmful = found.filter(|violation| violation.problem != Problem::Unknown { kept: true });
+    harmful.map(|it| Violation::new(it.pointer.clone(), it.to_string(), !it.is_refused())).collect()
 }

@@ -22,7 +22,7 @@ use serde_json::json;
 use super::{Runner, check_crd, kinds, outcome::Failure, wants};
 use crate::{
     bundle::{self, Content, Reference, folded},
-    options::{CHECK_FIRST, OptIn, ROLL_BACK, SKIP_OPTIONAL},
+    options::{OptIn, SKIP_OPTIONAL},
     views::{CsvView, PlanView},
 };
 
@@ -54,14 +54,6 @@ impl<'a> StepRunner<'a> {
             Some(subscription) => option.is_set_on(subscription),
             None => self.subscriptions.iter().any(|subscription| option.is_set_on(subscription)),
         }
-    }
-
-    /// These were checked before the plan was made, but objects may have changed while it waited.
-    fn must_keep_data(&self, csv: &str) -> bool {
-        let new = self.csv(self.namespace(), csv);
-        let old = new.as_ref().and_then(|new| self.csv(self.namespace(), &new.installed.replaces));
-        let is_a_step_back = new.zip(old).is_some_and(|(new, old)| new.installed.version < old.installed.version);
-        self.asks(CHECK_FIRST, csv) || (is_a_step_back && self.asks(ROLL_BACK, csv))
     }
 
     fn namespace(&self) -> &'a str {
@@ -281,8 +273,8 @@ impl<'a> StepRunner<'a> {
         if let Some(refusal) = verdict.refusal {
             return Err(refusal.into());
         }
-        if let (Some(loss), true) = (&verdict.loss, self.must_keep_data(csv)) {
-            return Err(loss.clone().into());
+        if let Some(loss) = verdict.loss {
+            return Err(loss.into());
         }
         // Only an admin can put a bundle into the global namespace. Any other content may be a tenant's own.
         let global = &self.runner.settings.global_namespace;
@@ -299,7 +291,7 @@ impl<'a> StepRunner<'a> {
         let own = (!csv.is_empty()).then_some((self.namespace(), csv));
         annotations.extend(still_there.chain(own).map(|(namespace, name)| names::alongside(namespace, name)));
         let reply = writer.metadata_only().replace(target, &folded::whole(&json!(crd))).await.map_err(failed)?;
-        for message in [verdict.doubt, verdict.loss].into_iter().flatten() {
+        if let Some(message) = verdict.doubt {
             self.runner.events.record(
                 self.plan.id.reference::<InstallPlan>(),
                 EventType::Warning,

@@ -26,7 +26,7 @@ use crate::{
 /// are back by then. After that it holds only those whose answer it could change.
 const SOURCE_GRACE: Duration = Duration::from_secs(30);
 /// How often an upgrade that its CRDs stand in the way of is checked again.
-const RECHECK: Duration = Duration::from_secs(60);
+const RECHECK: Duration = Duration::from_secs(20);
 const PREVENTED: &str = "ErrorPreventedResolution";
 
 /// What narrows a resolution, beyond what the Subscriptions say themselves.
@@ -236,9 +236,11 @@ fn prepare<'a>(
         Ok(chosen) => chosen,
         Err(readiness) => return readiness,
     };
-    if asks(CHECK_FIRST) || is_downgrade(scene, install) {
+    {
+        // Upstream's clients expect a refused CRD to fail a plan. A loss is held before there is one.
+        let holds_refusals = asks(CHECK_FIRST) || is_downgrade(scene, install);
         match review(scene, chosen.clone()) {
-            Some(Ok(review)) if review.refusals.is_empty() && review.losses.is_empty() => {}
+            Some(Ok(review)) if review.losses.is_empty() && (review.refusals.is_empty() || !holds_refusals) => {}
             Some(Ok(review)) => {
                 scene.world.wake_at(timing::after(scene.world.now(), RECHECK));
                 let message = format!(

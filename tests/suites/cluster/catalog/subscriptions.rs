@@ -19,6 +19,8 @@ async fn subscriptions_get_out_of_dead_ends_and_then_fall_silent() -> Result<()>
         a_waiting_plan_is_reviewed_on_its_subscriptions(&site),
         a_plan_goes_on_when_its_api_appears(&site),
         a_crd_upgrade_goes_on_when_the_offender_is_corrected(&site),
+        an_upgrade_that_would_prune_a_field_waits_until_no_object_has_it(&site, "pruned", &["v1"]),
+        an_upgrade_that_would_prune_a_field_waits_until_no_object_has_it(&site, "restored", &["v1", "v2"]),
         a_scoped_plan_waits_for_its_rights(&site),
         a_bundle_of_over_a_mebibyte_is_spread_over_config_maps(&site),
         an_approved_plan_never_runs_other_content(&site),
@@ -131,6 +133,39 @@ async fn a_crd_upgrade_goes_on_when_the_offender_is_corrected(site: &Site) -> Re
     app.says("strict", "Ready", "\"strict/old\": updated validation is too restrictive").await?;
     site.cluster.patch(widget, "strict", "old", json!({"spec": {}})).await?;
     app.runs("strict", "1.1.0").await.map(drop)
+}
+
+/// The last of the `versions` is the new CRD's storage version, and has no fields.
+async fn an_upgrade_that_would_prune_a_field_waits_until_no_object_has_it(
+    site: &Site,
+    name: &str,
+    versions: &[&str],
+) -> Result<()> {
+    let app = site.app(name, &chain(name, &["1.0.0"])).await?;
+    app.subscribe(name, json!({}), &[]).await?;
+    app.runs(name, "1.0.0").await?;
+    let api_version = format!("{name}.example.com/v1");
+    let widget = Kind(&api_version, "Widget");
+    let mut body = object(widget.0, widget.1, "old");
+    body["spec"] = json!({"size": 1});
+    site.cluster.create(name, body).await?;
+
+    let mut narrow = bundle(name, "1.1.0");
+    narrow.objects[0] = olm::crd(name, versions);
+    for (index, version) in versions.iter().enumerate() {
+        let entry = &mut narrow.objects[0]["spec"]["versions"][index];
+        entry["storage"] = json!(Some(version) == versions.last());
+        if Some(version) == versions.last() {
+            entry["schema"]["openAPIV3Schema"] = json!({"type": "object"});
+        }
+    }
+    app.publish(&[bundle(name, "1.0.0"), narrow]).await?;
+    app.says(name, "ResolutionFailed", &format!("would drop data: /spec of \"{name}/old\"")).await?;
+    assert_eq!(app.names(kind::CSV).await?, [format!("{name}.v1.0.0")]);
+    assert_eq!(site.cluster.get(widget, name, "old").await?["spec"], json!({"size": 1}));
+
+    site.cluster.patch(widget, name, "old", json!({"spec": null})).await?;
+    app.runs(name, "1.1.0").await.map(drop)
 }
 
 async fn a_scoped_plan_waits_for_its_rights(site: &Site) -> Result<()> {

@@ -64,8 +64,6 @@ metadata:
     app.kubernetes.io/instance: "olm-operator"
     app.kubernetes.io/version: "0.1.0"
     app.kubernetes.io/part-of: steward
-    rbac.authorization.k8s.io/aggregate-to-edit: "true"
-    rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [operators.coreos.com]
     resources: [subscriptions]

@@ -41,8 +41,8 @@ pull:
   # The most that unpacked catalogs may take of the node's disk, in MiB.
   cacheSize: 1024
 
-# Lets those who may view or edit a namespace view operators there, or subscribe to them.
-# They cannot edit a plan, but they can make their own Subscription automatic.
+# Creates two ClusterRoles. The view role lets those who may view a namespace see its operators.
+# The edit role lets its holders subscribe. Bind it yourself, and only where the OperatorGroup names a ServiceAccount.
 userRoles:
   create: true
 

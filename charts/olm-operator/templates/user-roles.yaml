@@ -1,6 +1,6 @@
 {{- /*
 Whoever can subscribe gets what the operator's CSV asks for, unless the namespace's OperatorGroup names a
-ServiceAccount. So these are only for a release that serves Subscriptions.
+ServiceAccount. So the edit role is not aggregated to Kubernetes' own: an admin binds it where the group is scoped.
 */}}
 {{- if and .Values.rbac.create (.Values.userRoles | default dict).create (include "olm-operator.readsCatalogs" .) }}
 apiVersion: rbac.authorization.k8s.io/v1
@@ -26,8 +26,6 @@ metadata:
   name: {{ printf "%s-edit" (include "olm-operator.fullname" .) | quote }}
   labels:
     {{- include "olm-operator.labels" . | nindent 4 }}
-    rbac.authorization.k8s.io/aggregate-to-edit: "true"
-    rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [operators.coreos.com]
     resources: [subscriptions]

@@ -21,6 +21,7 @@ async fn the_charts_install_on_a_bare_cluster_and_beside_what_others_made() -> R
     the_global_group_cannot_be_doubled_by_renaming_it(&cluster).await?;
     an_upgrade_leaves_the_pod_security_level_as_it_is(&cluster).await?;
     what_others_made_is_left_as_it_is(&cluster).await?;
+    the_editor_of_a_namespace_gains_only_the_right_to_look(&cluster).await?;
     a_live_rival_is_refused(&cluster).await?;
     every_option_is_accepted_under_the_restricted_profile(&cluster).await?;
     the_dns_operator_gets_no_more_than_it_uses(&cluster).await?;
@@ -77,6 +78,21 @@ async fn what_others_made_is_left_as_it_is(cluster: &Cluster) -> Result<()> {
     release.deploy("install", &json!({"globalOperatorGroup": {"namespace": "theirs"}}), &[]).await?;
     assert_eq!(cluster.get(kind::CRD, "", name).await?["metadata"]["generation"], before["metadata"]["generation"]);
     assert_eq!(cluster.list(kind::OPERATOR_GROUP, "theirs", "").await?.len(), 1);
+    release.helm("uninstall", &[]).await.map(drop)
+}
+
+/// Whoever may subscribe under a group that is not scoped can take any right that a catalog's operator asks for.
+async fn the_editor_of_a_namespace_gains_only_the_right_to_look(cluster: &Cluster) -> Result<()> {
+    let release = cluster.release(OLM);
+    release.deploy("install", &json!({}), &[]).await?;
+    for role in ["view", "edit", "admin"] {
+        let selector = format!("app.kubernetes.io/name={OLM},rbac.authorization.k8s.io/aggregate-to-{role}=true");
+        let aggregated = cluster.list(kind::CLUSTER_ROLE, "", &selector).await?;
+        assert_eq!(aggregated.len(), 1, "{role}");
+        for rule in items(&aggregated[0], "/rules") {
+            assert_eq!(rule["verbs"], json!(["get", "list", "watch"]), "{role}");
+        }
+    }
     release.helm("uninstall", &[]).await.map(drop)
 }
 

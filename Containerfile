@@ -1,7 +1,7 @@
 # For platforms on which `cargo xtask image` does not run, and for other architectures:
 #
-#   docker build -f Containerfile --target olm-operator -t REGISTRY/olm-operator:0.1.0 .
-#   docker build -f Containerfile --target dns-status-operator -t REGISTRY/dns-status-operator:0.1.0 .
+#   docker build -f Containerfile --target olm-operator -t REGISTRY/olm-operator:0.2.0 .
+#   docker build -f Containerfile --target dns-status-operator -t REGISTRY/dns-status-operator:0.2.0 .
 
 FROM rust:1.95-bookworm AS build
 WORKDIR /src

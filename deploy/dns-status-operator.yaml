@@ -15,7 +15,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dns-status-operator
     app.kubernetes.io/instance: "dns-status-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -25,7 +25,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dns-status-operator
     app.kubernetes.io/instance: "dns-status-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
 rules:
   - apiGroups: [""]
@@ -46,7 +46,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dns-status-operator
     app.kubernetes.io/instance: "dns-status-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
 rules:
   - apiGroups: [""]
@@ -70,7 +70,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dns-status-operator
     app.kubernetes.io/instance: "dns-status-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -88,7 +88,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dns-status-operator
     app.kubernetes.io/instance: "dns-status-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -107,7 +107,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dns-status-operator
     app.kubernetes.io/instance: "dns-status-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
 rules:
   - apiGroups: [""]
@@ -122,7 +122,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dns-status-operator
     app.kubernetes.io/instance: "dns-status-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
 rules:
   - apiGroups: [coordination.k8s.io]
@@ -141,7 +141,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dns-status-operator
     app.kubernetes.io/instance: "dns-status-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -160,7 +160,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dns-status-operator
     app.kubernetes.io/instance: "dns-status-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -179,7 +179,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dns-status-operator
     app.kubernetes.io/instance: "dns-status-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
 spec:
   selector:
@@ -200,7 +200,7 @@ metadata:
   labels:
     app.kubernetes.io/name: dns-status-operator
     app.kubernetes.io/instance: "dns-status-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
 spec:
   replicas: 1
@@ -232,7 +232,7 @@ spec:
               app.kubernetes.io/instance: "dns-status-operator"
       containers:
         - name: dns-status-operator
-          image: "registry.invalid/dns-status-operator:0.1.0"
+          image: "registry.invalid/dns-status-operator:0.2.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:

@@ -15,7 +15,7 @@ metadata:
   labels:
     app.kubernetes.io/name: olm-operator
     app.kubernetes.io/instance: "olm-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -25,7 +25,7 @@ metadata:
   labels:
     app.kubernetes.io/name: olm-operator
     app.kubernetes.io/instance: "olm-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
 # The operator grants whatever a CSV asks for, so it is as good as cluster-admin. It cannot impersonate.
 rules:
@@ -42,7 +42,7 @@ metadata:
   labels:
     app.kubernetes.io/name: olm-operator
     app.kubernetes.io/instance: "olm-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
     rbac.authorization.k8s.io/aggregate-to-view: "true"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
@@ -62,7 +62,7 @@ metadata:
   labels:
     app.kubernetes.io/name: olm-operator
     app.kubernetes.io/instance: "olm-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
 rules:
   - apiGroups: [operators.coreos.com]
@@ -79,7 +79,7 @@ metadata:
   labels:
     app.kubernetes.io/name: olm-operator
     app.kubernetes.io/instance: "olm-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -98,7 +98,7 @@ metadata:
   labels:
     app.kubernetes.io/name: olm-operator
     app.kubernetes.io/instance: "olm-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
 spec:
   selector:
@@ -119,7 +119,7 @@ metadata:
   labels:
     app.kubernetes.io/name: olm-operator
     app.kubernetes.io/instance: "olm-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
 spec:
   selector:
@@ -140,7 +140,7 @@ metadata:
   labels:
     app.kubernetes.io/name: olm-operator
     app.kubernetes.io/instance: "olm-operator"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/part-of: steward
   annotations:
     steward.dev/global-namespace: "olm-operator"
@@ -174,7 +174,7 @@ spec:
               app.kubernetes.io/instance: "olm-operator"
       containers:
         - name: olm-operator
-          image: "registry.invalid/olm-operator:0.1.0"
+          image: "registry.invalid/olm-operator:0.2.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
@@ -201,9 +201,9 @@ spec:
             - --package-service=$(POD_NAMESPACE)/olm-operator-packages
             - --package-owner=olm-operator
             - --set-workload-user-id
-            - "--opmImage=registry.invalid/olm-operator:0.1.0"
-            - "--configmapServerImage=registry.invalid/olm-operator:0.1.0"
-            - "--util-image=registry.invalid/olm-operator:0.1.0"
+            - "--opmImage=registry.invalid/olm-operator:0.2.0"
+            - "--configmapServerImage=registry.invalid/olm-operator:0.2.0"
+            - "--util-image=registry.invalid/olm-operator:0.2.0"
             - --pull=direct
             - --cache-size=1024
           env:

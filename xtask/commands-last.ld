@@ -12,7 +12,7 @@ SECTIONS {
     *(.text.*addr2line* .text.*_5gimli*)
   }
   .text.catalog_roles : {
-    *(.text.*catalog_controller* .text.*catalog_sources* .text.*package_server* .text.*registry_helpers* .text.*_5tonic*)
+    *(.text.*olm_subscription_controller* .text.*olm_sources* .text.*package_server* .text.*registry_helpers* .text.*_5tonic*)
   }
   .text.yaml : {
     *(.text.*serde_saphyr* .text.*granit_parser*)

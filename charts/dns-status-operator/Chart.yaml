@@ -2,8 +2,8 @@ apiVersion: v2
 name: dns-status-operator
 description: Probes cluster DNS with real queries, and reports whether it works
 type: application
-version: 0.1.0
-appVersion: "0.1.0"
+version: 0.2.0
+appVersion: "0.2.0"
 kubeVersion: ">=1.25.0-0"
 keywords: [dns, coredns, monitoring]
 annotations:

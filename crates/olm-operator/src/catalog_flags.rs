@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use catalog_controller::Settings;
 use clap::Args;
+use olm_subscription_controller::Settings;
 use operator_runtime::parse_duration;
 
 #[derive(Args)]

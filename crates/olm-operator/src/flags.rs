@@ -233,7 +233,7 @@ impl Controller {
             roles.packages = Some(self.packages.into_settings(global_namespace));
         }
         if has_csv {
-            let settings = roles.csv.insert(olm_plan::Settings::default());
+            let settings = roles.csv.insert(olm_csv_plan::Settings::default());
             settings.watched_namespaces =
                 Some(names(&self.watched_namespaces)).filter(|names| !names.contains("")).unwrap_or_default();
             settings.protected_namespaces = names(&self.protected_namespaces);
@@ -255,7 +255,7 @@ impl Controller {
 mod tests {
     use super::*;
 
-    fn parse(line: &str) -> anyhow::Result<(operator_runtime::Settings, olm_plan::Settings)> {
+    fn parse(line: &str) -> anyhow::Result<(operator_runtime::Settings, olm_csv_plan::Settings)> {
         let words = line.split(' ').map(|word| word.trim_matches('\''));
         let command_line = CommandLine::try_parse_from(["olm"].into_iter().chain(words))?;
         let (process, roles) = command_line.controller.into_settings()?;

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use catalog_sources::{Direct, Mirror};
 use clap::{Args, ValueEnum};
+use olm_sources::{Direct, Mirror};
 use queueinformer::ObjectKey;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -1,7 +1,7 @@
 //! The jobs that one process can do, which upstream has a process each for.
 
-use catalog_sources::Sources;
 use futures::future::{FutureExt, try_join_all};
+use olm_sources::Sources;
 use operator_runtime::{Runtime, TlsSecurityProfile};
 use queueinformer::{Informers, Metrics};
 
@@ -20,10 +20,10 @@ pub enum Role {
 /// The settings of each role that the process has.
 #[derive(Default)]
 pub struct Roles {
-    pub csv: Option<olm_plan::Settings>,
-    pub catalog: Option<catalog_controller::Settings>,
+    pub csv: Option<olm_csv_plan::Settings>,
+    pub catalog: Option<olm_subscription_controller::Settings>,
     pub packages: Option<package_server::Settings>,
-    pub sources: catalog_sources::Settings,
+    pub sources: olm_sources::Settings,
     pub tls_profile: Option<TlsSecurityProfile>,
     /// The namespace and name of our own pod.
     pub pod: Option<(String, String)>,
@@ -38,16 +38,18 @@ impl Roles {
             runtime.set_tls_profile(profile);
         }
         if let Some(settings) = self.csv {
-            for unknown in settings.annotations.unknown_components(&olm_plan::COMPONENTS) {
-                tracing::warn!("--annotations: {unknown:?} is none of all, {}", olm_plan::COMPONENTS.join(", "));
+            for unknown in settings.annotations.unknown_components(&olm_csv_plan::COMPONENTS) {
+                tracing::warn!("--annotations: {unknown:?} is none of all, {}", olm_csv_plan::COMPONENTS.join(", "));
             }
-            roles.push(olm_controller::run_with(runtime.clone(), &series, settings, self.pod).boxed_local());
+            roles.push(olm_csv_controller::run_with(runtime.clone(), &series, settings, self.pod).boxed_local());
         }
         if self.catalog.is_some() || self.packages.is_some() {
             let informers = Informers::new(runtime.client(), &series, runtime.shutdown().clone());
             let sources = Sources::start(runtime.client(), &informers, self.sources)?;
             if let Some(settings) = self.catalog {
-                roles.push(catalog_controller::run(runtime.clone(), &series, sources.clone(), settings).boxed_local());
+                roles.push(
+                    olm_subscription_controller::run(runtime.clone(), &series, sources.clone(), settings).boxed_local(),
+                );
             }
             if let Some(settings) = self.packages {
                 roles.push(package_server::run(runtime.clone(), &series, sources, settings).boxed_local());

@@ -1,0 +1,148 @@
+//! `diff` and `upgrade`: show what the waiting InstallPlans would change, and approve them.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use kube::ResourceExt;
+use olm_api::{install_plan::InstallPlan, subscription::Subscription};
+use olm_install::{Api, Object};
+use serde::Serialize;
+use serde_json::json;
+
+use super::{changes::Changes, condition, waiting_plan};
+use crate::cluster::{Cluster, Connection, Mode};
+use crate::failure::{Exit, Failure};
+use crate::terminal::{self, Format, Tone};
+use crate::waiting::Patience;
+
+pub const DIFF_EXAMPLES: &str = "Examples:
+  olm-operator diff -n shop
+  olm-operator diff shop-operator -n shop -o json";
+pub const UPGRADE_EXAMPLES: &str = "Examples:
+  olm-operator upgrade -n shop
+  olm-operator upgrade shop-operator -n shop --yes";
+
+/// The arguments of `diff`.
+#[derive(Debug, clap::Args)]
+pub struct DiffArgs {
+    /// A Subscription or its package [default: all in the namespace]
+    name: Option<String>,
+    /// Print the result for a program to read
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// The arguments of `upgrade`.
+#[derive(Debug, clap::Args)]
+pub struct UpgradeArgs {
+    /// A Subscription or its package [default: all in the namespace]
+    name: Option<String>,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    patience: Patience,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// One plan that waits for approval.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Waiting {
+    install_plan: String,
+    changes: Vec<Changes>,
+    /// What the controller has to say of it, where that is more than the changes.
+    notes: Vec<String>,
+    #[serde(skip)]
+    plan: Object,
+    #[serde(skip)]
+    subscriptions: Vec<Subscription>,
+}
+
+pub async fn diff(args: &DiffArgs) -> Result<(), Failure> {
+    let cluster = args.connection.open().await?;
+    let all = waiting(&cluster, args.name.as_deref()).await?;
+    match args.output {
+        Some(format) => format.print(&json!({"plans": all}))?,
+        None => print(&cluster, &all),
+    }
+    Ok(())
+}
+
+pub async fn upgrade(args: &UpgradeArgs) -> Result<(), Failure> {
+    let cluster = args.connection.open().await?;
+    let all = waiting(&cluster, args.name.as_deref()).await?;
+    print(&cluster, &all);
+    if !all.is_empty() && !args.yes && !terminal::confirm("Approve?").await {
+        return Err(Failure::new(Exit::Refused, "not confirmed, so nothing was approved; --yes answers the question"));
+    }
+    for Waiting { install_plan, plan, subscriptions, .. } in &all {
+        // What is approved must be what was shown.
+        let patch =
+            json!({"metadata": {"resourceVersion": plan.metadata.resource_version}, "spec": {"approved": true}});
+        cluster.merge(&plan.id(), &patch, Mode::Real).await?;
+        terminal::print(format_args!("  approved  {}", plan.id()));
+        for subscription in subscriptions {
+            super::settle(&cluster, &super::id(subscription), Some(install_plan), args.patience.start()).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn waiting(cluster: &Cluster, name: Option<&str>) -> Result<Vec<Waiting>, Failure> {
+    let mut subscriptions = super::list(cluster, Some(&cluster.namespace)).await?;
+    subscriptions.retain(|it| name.is_none_or(|name| it.name_any() == name || it.spec.name == name));
+    if let (Some(name), []) = (name, &subscriptions[..]) {
+        let message =
+            format!("namespace {} has no Subscription to {name}; `install` upgrades a bundle", cluster.namespace);
+        return Err(Failure::new(Exit::Failed, message));
+    }
+    let mut by_plan = BTreeMap::<String, Vec<_>>::new();
+    for subscription in subscriptions {
+        match (waiting_plan(&subscription), condition(&subscription, "UpgradeWithheld")) {
+            (Some(plan), _) => by_plan.entry(plan.into()).or_default().push(subscription),
+            (None, Some(withheld)) => terminal::warn(&withheld.message),
+            (None, None) => {}
+        }
+    }
+    let mut all = Vec::new();
+    for (install_plan, subscriptions) in by_plan {
+        let id = Api::of::<InstallPlan>().named(Some(&cluster.namespace), &install_plan);
+        let Some(plan) = cluster.get_part(&id, &["metadata.resourceVersion", "spec", "status"]).await? else {
+            continue;
+        };
+        let changes = changes(cluster, &plan).await.unwrap_or_else(|error| {
+            terminal::warn(format_args!("only the controller's summary of {id} is shown: {error:#}"));
+            Vec::new()
+        });
+        let reviews = subscriptions.iter().filter_map(|it| condition(it, "InstallPlanReview"));
+        let notes =
+            reviews.filter(|it| it.reason == "Warnings" || changes.is_empty()).map(|it| it.message.clone()).collect();
+        all.push(Waiting { install_plan, changes, notes, plan, subscriptions });
+    }
+    Ok(all)
+}
+
+async fn changes(cluster: &Cluster, plan: &Object) -> Result<Vec<Changes>> {
+    let mut all = Vec::new();
+    for bundle in
+        olm_subscription_controller::bundles_of(cluster.client.clone(), &serde_json::from_value(json!(plan))?).await?
+    {
+        all.push(Changes::of(cluster, &bundle, &bundle.csv.spec.replaces).await?);
+    }
+    Ok(all)
+}
+
+fn print(cluster: &Cluster, all: &[Waiting]) {
+    if all.is_empty() {
+        terminal::print(format_args!("No plan waits for approval in namespace {}.", cluster.namespace));
+    }
+    for waiting in all {
+        terminal::print_parts(&[(Tone::Heading, &format!("InstallPlan {} waits for approval.", waiting.install_plan))]);
+        waiting.changes.iter().for_each(Changes::print);
+        waiting.notes.iter().for_each(terminal::warn);
+    }
+}

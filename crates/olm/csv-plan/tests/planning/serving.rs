@@ -1,0 +1,160 @@
+//! Certificates, webhooks, conversion and aggregated APIs.
+
+use k8s_openapi::ByteString;
+use olm_csv_plan::{Kind, Task};
+use serde_json::{Value, json};
+
+use crate::{fixtures::*, model::*};
+
+fn decoded(base64: &Value) -> String {
+    String::from_utf8(serde_json::from_value::<ByteString>(base64.clone()).unwrap().0).unwrap()
+}
+
+fn everything() -> Value {
+    let conversion = with(webhook("ConversionWebhook"), "", json!({"generateName": "convert.example.com"}));
+    let hooks = json!([webhook("ValidatingAdmissionWebhook"), conversion]);
+    with(converting(), "/spec", json!({"webhookdefinitions": hooks, "apiservicedefinitions": {"owned": [api_entry()]}}))
+}
+
+fn bundles(model: &Model) -> Vec<String> {
+    let places = [
+        (Kind::ValidatingWebhook, "/webhooks/0/clientConfig/caBundle"),
+        (Kind::ApiService, "/spec/caBundle"),
+        (Kind::Crd, "/spec/conversion/webhook/clientConfig/caBundle"),
+    ];
+    places
+        .iter()
+        .flat_map(|(kind, pointer)| {
+            model.all(*kind).into_iter().map(|(_, object)| decoded(object.pointer(pointer).unwrap()))
+        })
+        .collect()
+}
+
+fn ca(model: &Model) -> String {
+    decoded(&model.all(Kind::Secret)[0].1["data"]["olmCAKey"])
+}
+
+fn converter(model: &Model) -> &str {
+    text(model.object(&crd()), "/spec/conversion/webhook/clientConfig/service/name")
+}
+
+#[test]
+fn after_each_write_of_a_rotation_every_client_trusts_whatever_a_pod_may_serve() {
+    let mut model = Model::with_group(json!({})).running(everything());
+    let old = ca(&model);
+    model.wait(729 * 24 * 3600);
+    model.runs_pods = false;
+    // One write to a plan is the same as a restart after each.
+    while let Some(write) = Task::csv(HOME, "app.v1").plan(&model.world()).writes.first() {
+        model.apply(write);
+        assert!(
+            bundles(&model).iter().all(|bundle| bundle.contains(&old) && bundle.contains(&ca(&model))),
+            "after {write:?}"
+        );
+    }
+    assert_ne!(ca(&model), old);
+    assert_eq!(model.object(&deployment())["metadata"]["generation"], 2);
+    model.runs_pods = true;
+    model.settle();
+    assert_eq!(bundles(&model), vec![ca(&model); 3]);
+    assert_eq!(text(model.object(&v(1)), "/status/certsRotateAt"), "2033-12-29T00:00:00Z");
+}
+
+#[test]
+fn an_upgrade_keeps_the_certificate_and_rolls_out_once() {
+    let mut model = Model::with_group(json!({})).running(everything());
+    let before = ca(&model);
+    model.submit(&v(2), with(everything(), "/spec", json!({"replaces": "app.v1"})));
+    model.settle();
+    assert_eq!((model.phase(&v(1)), model.phase(&v(2)), bundles(&model)), ("gone", "Succeeded", vec![before; 3]));
+    assert_eq!(model.object(&deployment())["metadata"]["generation"], 2);
+}
+
+#[test]
+fn conversion_is_held_until_a_successor_takes_it_and_ends_with_the_last_csv() {
+    let mut model = Model::with_group(json!({})).running(converting());
+    let needy =
+        json!({"replaces": "app.v1", "customresourcedefinitions": {"required": [{"name": "absent.example.com"}]}});
+    model.submit(&v(2), with(converting(), "/spec", needy));
+    model.settle();
+    model.patch(&crd(), json!({"spec": {"conversion": null}}));
+    model.settle();
+    assert_eq!((model.phase(&v(1)), converter(&model)), ("Replacing", "app-service"));
+    model.delete(&v(2));
+    model.settle();
+    assert_eq!((model.phase(&v(1)), converter(&model)), ("Succeeded", "app-service"));
+    model.delete(&v(1));
+    model.settle();
+    assert_eq!(model.object(&crd())["spec"]["conversion"], json!({"strategy": "None"}));
+}
+
+#[test]
+fn editing_the_last_webhook_out_ends_its_conversion_and_its_rights() {
+    let mut model = Model::with_group(json!({})).running(converting());
+    model.patch(&v(1), json!({"spec": {"webhookdefinitions": null}}));
+    model.settle();
+    assert_eq!(model.object(&crd())["spec"]["conversion"], json!({"strategy": "None"}));
+    assert_eq!(model.names(Kind::RoleBinding), ["home/app.v1", "home/app.v1-app"]);
+}
+
+#[test]
+fn an_operator_that_loses_its_apis_is_sent_no_more_requests() {
+    let mut model = Model::with_group(json!({})).running(everything());
+    model.patch(
+        &group(),
+        json!({"metadata": {"annotations": {"olm.providedAPIs": ""}}, "spec": {"staticProvidedAPIs": true}}),
+    );
+    model.settle();
+    assert_eq!([Kind::ValidatingWebhook, Kind::ApiService, Kind::Deployment].map(|kind| model.all(kind).len()), [0; 3]);
+}
+
+#[test]
+fn a_required_api_service_is_left_to_its_owner() {
+    let (mut model, theirs) = (Model::tenant(), at(Kind::ApiService, "", API));
+    model.create(&theirs, json!({}));
+    let model =
+        model.running(with(admitting(), "/spec", json!({"apiservicedefinitions": {"required": [api_entry()]}})));
+    assert!(model.log.iter().all(|write| write.target != theirs));
+    assert_eq!(model.all(Kind::ValidatingWebhook).len(), 1);
+}
+
+#[test]
+fn a_dotted_deployment_has_one_name_for_its_service() {
+    let csv = with(admitting(), "/spec/install/spec/deployments/0", json!({"name": "a.b"}));
+    let model = Model::tenant().running(with(csv, "/spec/webhookdefinitions/0", json!({"deploymentName": "a.b"})));
+    assert_eq!(model.names(Kind::Service), ["home/a-b-service"]);
+    assert_eq!(text(&model.all(Kind::ValidatingWebhook)[0].1, "/webhooks/0/clientConfig/service/name"), "a-b-service");
+}
+
+#[test]
+fn a_webhook_follows_its_groups_scope_and_is_repaired() {
+    let mut model = Model::tenant().running(admitting());
+    let hook = model.all(Kind::ValidatingWebhook)[0].0.clone();
+    let label = format!("olm.operatorgroup.uid/{}", text(model.object(&group()), "/metadata/uid"));
+    assert_eq!(model.object(&hook)["webhooks"][0]["namespaceSelector"], json!({"matchLabels": {label: ""}}));
+    model.patch(&group(), json!({"spec": {"targetNamespaces": null}}));
+    model.settle();
+    let global = model.object(&hook)["webhooks"].clone();
+    assert_eq!(global[0]["namespaceSelector"], Value::Null);
+    model.patch(&hook, json!({"webhooks": null}));
+    model.settle();
+    assert_eq!(model.object(&hook)["webhooks"], global);
+}
+
+#[test]
+fn a_key_that_does_not_fit_the_certificate_is_replaced() {
+    let mut model = Model::tenant().running(admitting());
+    let (before, secret) = (ca(&model), model.all(Kind::Secret)[0].0.clone());
+    model.patch(&secret, json!({"data": {"tls.key": ByteString(b"junk".to_vec())}}));
+    model.settle();
+    assert!(ca(&model) != before && decoded(&model.object(&secret)["data"]["tls.key"]).contains("PRIVATE KEY"));
+}
+
+#[test]
+fn a_clock_that_is_set_back_brings_no_write() {
+    let mut model = Model::with_group(json!({})).running(everything());
+    model.log.clear();
+    model.wait(-3600);
+    model.settle();
+    assert!(model.log.is_empty(), "{:?}", model.log);
+}

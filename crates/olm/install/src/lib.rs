@@ -63,6 +63,7 @@ mod rbac;
 mod refusal;
 mod render;
 mod request;
+mod review;
 mod step;
 
 pub use bundle::{Bundle, InvalidBundle, Need, install_order};
@@ -76,6 +77,7 @@ pub use plan::{Change, Plan, carried_twice};
 pub use planner::plan;
 pub use refusal::{Flaw, Lack, Owner, Refusal, Violation, Warning};
 pub use request::{Overrides, Request};
+pub use review::{Obstacle, ObstacleKind, Permits, Review, Risk};
 pub use step::{Action, Method, Step};
 
 /// The field manager of the command line's writes. A field that another manager has set counts as somebody's edit.

@@ -39,9 +39,7 @@ impl Lookups for Answerer {
             Answer::Resolution(_) => !was_applied,
             Answer::Steps(_) => true,
             // What stands in the way may have been mended by the next time.
-            Answer::Review(review) => {
-                review.as_ref().ok().is_none_or(|review| review.refusals.is_empty() && review.losses.is_empty())
-            }
+            Answer::Review(review) => review.as_ref().ok().is_none_or(|review| review.obstacles.is_empty()),
             Answer::ServerVersion(_) | Answer::ConfigMap(_) => false,
         }
     }

@@ -23,6 +23,18 @@ pub const SKIP_OPTIONAL: OptIn = OptIn("steward.dev/optional-kinds", "skip");
 /// No plan is made for an upgrade whose CRDs would be refused or would lose data.
 pub const CHECK_FIRST: OptIn = OptIn("steward.dev/crd-checks", "first");
 
+/// The refusals that one of these Subscriptions has lifted for a CSV.
+pub fn permits(subscriptions: &[std::sync::Arc<Subscription>], csv: &str) -> olm_install::Permits {
+    let has = |key: &str, value: &str| {
+        subscriptions.iter().any(|it| it.annotations().get(key).is_some_and(|given| given == value))
+    };
+    olm_install::Permits {
+        data_loss: has("steward.dev/accept-data-loss", csv),
+        ownership: has("steward.dev/take-ownership", csv),
+        downgrade: has(names::ALLOW_DOWNGRADE, "true"),
+    }
+}
+
 impl OptIn {
     pub fn is_set_on(self, subscription: &Subscription) -> bool {
         subscription.annotations().get(self.0).is_some_and(|value| value == self.1)

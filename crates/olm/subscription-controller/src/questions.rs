@@ -2,11 +2,12 @@
 
 use std::{cmp::Ordering, sync::Arc};
 
+use olm_install::Review;
 use olm_resolve::{Request, Resolution};
 use queueinformer::{ObjectKey, Term};
 
 use crate::{
-    bundle::{Chosen, Review, Steps},
+    bundle::{Chosen, Steps},
     views::ConfigMapView,
 };
 

@@ -17,7 +17,7 @@ use queueinformer::ObjectKey;
 pub use self::{
     content::{Content, Reference, load, unpacked},
     pulls::{Pulls, Start},
-    review::{Review, review},
+    review::review,
     steps::{Steps, step_kind, steps, subscription_step},
     unpack::{Unpacking, unpack},
 };
@@ -31,4 +31,5 @@ pub struct Chosen {
     pub config_map: Option<ObjectKey>,
     /// The namespaces that the OperatorGroup targets.
     pub targets: Vec<String>,
+    pub permits: olm_install::Permits,
 }

@@ -2,24 +2,11 @@
 
 use kube::Client;
 use olm_api::{Targets, csv::ClusterServiceVersion};
-use olm_install::{Object, diff};
+use olm_install::{Object, Obstacle, ObstacleKind, Review, diff};
 use reconciler::{Reader, Target, found};
 
 use super::{Chosen, Content};
 use crate::install_plan::{CrdVerdict, built_in_kind, check_crd};
-
-#[derive(Default)]
-pub struct Review {
-    pub differences: Vec<diff::Difference>,
-    /// Why its plan would fail at a CRD.
-    pub refusals: Vec<String>,
-    /// The data that its CRDs would drop.
-    pub losses: Vec<String>,
-    /// Why its operator cannot run here.
-    pub incompatibility: Option<String>,
-    pub owned_crds: Vec<String>,
-    pub warnings: Vec<String>,
-}
 
 pub async fn review(client: &Client, chosen: &Chosen, content: Content) -> anyhow::Result<Review> {
     let (reader, namespace, bundle) = (Reader::new(client.clone()), &chosen.namespace, &content.bundle()?);
@@ -41,21 +28,24 @@ pub async fn review(client: &Client, chosen: &Chosen, content: Content) -> anyho
             continue;
         };
         let CrdVerdict { refusal, loss, .. } = check_crd(&reader, live, new).await;
-        review.refusals.extend(refusal);
-        review.losses.extend(loss);
+        review.obstacles.extend(refusal.map(|message| Obstacle { kind: ObstacleKind::RefusedCrd, message }));
+        if !chosen.permits.data_loss {
+            review.obstacles.extend(loss.map(|message| Obstacle { kind: ObstacleKind::DataLoss, message }));
+        }
     }
 
     let (name, spec) = (bundle.name(), &bundle.csv.spec);
     let targets = Targets::from_wire(&chosen.targets);
     if let (false, Some(mode)) = (targets.is_empty(), targets.unsupported_mode(namespace, &spec.install_modes)) {
-        review.incompatibility = Some(format!("{name} lacks the install mode {mode}, which the OperatorGroup needs"));
+        let message = format!("{name} lacks the install mode {mode}, which the OperatorGroup needs");
+        review.obstacles.push(Obstacle { kind: ObstacleKind::CannotRun, message });
     } else if let Ok(least) = versions::parse_lenient(&spec.min_kube_version) {
         let cluster = versions::parse_lenient(&client.apiserver_version().await?.git_version)?;
         if (cluster.major, cluster.minor, cluster.patch) < (least.major, least.minor, least.patch) {
-            review.incompatibility = Some(format!("{name} needs Kubernetes {least}, and this is {cluster}"));
+            let message = format!("{name} needs Kubernetes {least}, and this is {cluster}");
+            review.obstacles.push(Obstacle { kind: ObstacleKind::CannotRun, message });
         }
     }
-    review.owned_crds = spec.custom_resource_definitions.owned.iter().map(|crd| crd.name.clone()).collect();
     review.warnings = content.warnings;
     Ok(review)
 }

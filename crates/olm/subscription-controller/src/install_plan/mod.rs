@@ -6,7 +6,7 @@ mod outcome;
 mod run;
 mod step;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use olm_api::{install_plan::PlanPhase, subscription::Subscription};
@@ -41,7 +41,13 @@ pub enum Action {
     /// Take that back.
     Release,
     /// Run the steps that have not run, for the `subscriptions` that refer to the plan.
-    Run { account: Account, reference: Option<Box<ObjectReference>>, subscriptions: Vec<Arc<Subscription>> },
+    Run {
+        account: Account,
+        reference: Option<Box<ObjectReference>>,
+        subscriptions: Vec<Arc<Subscription>>,
+        /// By the name of the CSV.
+        permits: BTreeMap<String, olm_install::Permits>,
+    },
 }
 
 pub fn account_of(namespace: &str, group: &GroupView) -> Account {
@@ -79,7 +85,9 @@ pub fn plan(world: &World, plan: Arc<PlanView>) -> Option<Pass> {
             let mut subscriptions = world.snapshot.in_namespace(&world.caches.subscriptions, namespace);
             subscriptions.retain(|subscription| refers_to(subscription, &plan));
             let reference = if group.account_name.is_empty() { None } else { group.account.clone().map(Box::new) };
-            Action::Run { account: account_of(namespace, group), reference, subscriptions }
+            let permits_of = |csv: &String| (csv.clone(), crate::options::permits(&subscriptions, csv));
+            let permits = plan.sources.keys().map(permits_of).collect();
+            Action::Run { account: account_of(namespace, group), reference, subscriptions, permits }
         }
     };
     Some(Pass { plan, action })

@@ -52,9 +52,9 @@ impl Runner<'_> {
         match &pass.action {
             Action::Hold(message) => outcome::hold(&mut status, message, Timestamp::now()),
             Action::Release => outcome::release(&mut status, Timestamp::now()),
-            Action::Run { account, reference, subscriptions } => {
+            Action::Run { account, reference, subscriptions, permits } => {
                 status.attenuated_service_account_ref = reference.as_deref().cloned();
-                let mut steps = StepRunner::new(self, &pass.plan, account.clone(), subscriptions);
+                let mut steps = StepRunner::new(self, &pass.plan, account.clone(), subscriptions, permits);
                 let failure = run_steps(&mut steps, &mut status.plan).await.err();
                 outcome::conclude(&mut status, failure, self.settings.retry_timeout, Timestamp::now());
             }

@@ -1,7 +1,7 @@
 //! Runs one step. All but CRDs are written with the account of the namespace's OperatorGroup, if it names one, and so
 //! is a change that a tenant's own content makes to somebody else's CRD.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::{
     api::core::v1::Secret, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
@@ -13,7 +13,7 @@ use olm_api::{
     names,
     subscription::Subscription,
 };
-use olm_install::{Api, Object, catalog};
+use olm_install::{Api, Object, Permits, catalog};
 use operator_runtime::EventType;
 use queueinformer::{ObjectKey, Term};
 use reconciler::{Account, Cause, Reader, Reply, Target, found};
@@ -34,6 +34,7 @@ pub struct StepRunner<'a> {
     plan: &'a PlanView,
     account: Account,
     subscriptions: &'a [Arc<Subscription>],
+    permits: &'a BTreeMap<String, Permits>,
     /// The steps of one unpacked bundle follow each other, so only the last that was read is kept.
     unpacked: Option<(Reference, Content)>,
 }
@@ -44,8 +45,9 @@ impl<'a> StepRunner<'a> {
         plan: &'a PlanView,
         account: Account,
         subscriptions: &'a [Arc<Subscription>],
+        permits: &'a BTreeMap<String, Permits>,
     ) -> Self {
-        Self { runner, plan, account, subscriptions, unpacked: None }
+        Self { runner, plan, account, subscriptions, permits, unpacked: None }
     }
 
     /// Whether the Subscription of this CSV has the option. A new dependency has none, and follows the others.
@@ -273,7 +275,9 @@ impl<'a> StepRunner<'a> {
         if let Some(refusal) = verdict.refusal {
             return Err(refusal.into());
         }
-        if let Some(loss) = verdict.loss {
+        if let Some(loss) = verdict.loss
+            && !self.permits.get(csv).is_some_and(|permits| permits.data_loss)
+        {
             return Err(loss.into());
         }
         // Only an admin can put a bundle into the global namespace. Any other content may be a tenant's own.

@@ -4,7 +4,6 @@
 use olm_api::install_plan::PlanPhase;
 use olm_install::diff::Topic;
 use olm_resolve::{Install, Resolution};
-use queueinformer::Term;
 
 use super::{
     Scene,
@@ -69,11 +68,10 @@ fn approval(all: &[Tracked], members: &[usize], subscription: &Tracked, plan: &P
 
 fn findings(scene: &Scene, install: &Install, warnings: &mut Vec<String>, notes: &mut Vec<String>) {
     let Some(Ok(review)) = at_hand(scene, install).and_then(|chosen| review(scene, chosen)) else { return };
-    warnings.extend(
-        review.incompatibility.iter().chain(&review.refusals).chain(&review.losses).chain(&review.warnings).cloned(),
-    );
-    let owners =
-        review.owned_crds.iter().flat_map(|crd| scene.world.snapshot.find(&scene.world.caches.csvs, Term::of(crd)));
+    warnings.extend(review.obstacles.iter().map(|obstacle| obstacle.message.clone()));
+    warnings.extend(review.warnings.iter().cloned());
+    let mut owners = scene.world.snapshot.all(&scene.world.caches.csvs);
+    owners.retain(|csv| csv.package() == Some(install.package.as_str()));
     if let Some(other) =
         owners.into_iter().find(|csv| csv.id.namespace() != scene.namespace && csv.serves(scene.namespace))
     {

@@ -7,6 +7,7 @@ use std::{
 
 use olm_api::install_plan::PlanPhase;
 use olm_catalog::Meaning;
+use olm_install::{ObstacleKind, Review};
 use olm_resolve::{Cause, Install, Request, Resolution, Source, SourceId};
 
 use super::{
@@ -15,7 +16,7 @@ use super::{
     tracked::{Aspect, State, Tracked},
 };
 use crate::{
-    bundle::{self, Chosen, Review, Unpacking},
+    bundle::{self, Chosen, Unpacking},
     options::{CHECK_FIRST, OptIn, SHARED_DEPENDENCIES, SKIP_INCOMPATIBLE},
     questions::{Answer, Keyed, Question},
     timing,
@@ -221,8 +222,10 @@ fn prepare<'a>(
     let unusable = |cause| Readiness::Stuck(Aspect::BundleUnpackFailed, "ErrorPreventedUnpacking", cause);
     if skips_incompatible {
         match chosen(scene, install, true, writes).map(|chosen| review(scene, chosen)) {
-            Ok(Some(Ok(Review { incompatibility: Some(reason), .. }))) => {
-                return Readiness::Incompatible(reason.clone());
+            Ok(Some(Ok(review))) => {
+                if let Some(reason) = review.obstacles_of(ObstacleKind::CannotRun).first() {
+                    return Readiness::Incompatible((*reason).to_owned());
+                }
             }
             Ok(Some(_)) => {}
             Ok(None) => return Readiness::Soon,
@@ -236,23 +239,20 @@ fn prepare<'a>(
         Ok(chosen) => chosen,
         Err(readiness) => return readiness,
     };
-    {
-        // Upstream's clients expect a refused CRD to fail a plan. A loss is held before there is one.
-        let holds_refusals = asks(CHECK_FIRST) || is_downgrade(scene, install);
-        match review(scene, chosen.clone()) {
-            Some(Ok(review)) if review.losses.is_empty() && (review.refusals.is_empty() || !holds_refusals) => {}
-            Some(Ok(review)) => {
-                scene.world.wake_at(timing::after(scene.world.now(), RECHECK));
-                let message = format!(
-                    "{} is not installed: {}",
-                    install.bundle,
-                    [&review.refusals[..], &review.losses].concat().join("; ")
-                );
-                return Readiness::Stuck(Aspect::ResolutionFailed, "UnsafeCRDChange", message);
-            }
-            Some(Err(fault)) => return unusable(fault.clone()),
-            None => return Readiness::Soon,
-        }
+    let review = match review(scene, chosen.clone()) {
+        Some(Ok(review)) => review,
+        Some(Err(fault)) => return unusable(fault.clone()),
+        None => return Readiness::Soon,
+    };
+    let mut obstacles = review.obstacles_of(ObstacleKind::DataLoss);
+    // Upstream's clients expect a refused CRD to fail a plan. A loss is held before there is one.
+    if asks(CHECK_FIRST) || is_downgrade(scene, install) {
+        obstacles.extend(review.obstacles_of(ObstacleKind::RefusedCrd));
+    }
+    if !obstacles.is_empty() {
+        scene.world.wake_at(timing::after(scene.world.now(), RECHECK));
+        let message = format!("{} is not installed: {}", install.bundle, obstacles.join("; "));
+        return Readiness::Stuck(Aspect::ResolutionFailed, "UnsafeCRDChange", message);
     }
     match scene.world.ask(Question::Steps(chosen)) {
         Some(Answer::Steps(Ok(steps))) => Readiness::Ready(Prepared { install, steps }),
@@ -311,10 +311,12 @@ pub fn at_hand(scene: &Scene, install: &Install) -> Option<Keyed<Chosen>> {
     }
     let targets = scene.groups.first()?.targets.clone();
     let entry = feed.catalog.as_ref()?.package(&install.package)?.bundle(&install.bundle)?;
+    let subscriptions = scene.world.snapshot.in_namespace(&scene.world.caches.subscriptions, scene.namespace);
+    let permits = crate::options::permits(&subscriptions, &install.bundle);
     let made_from =
-        queueinformer::Term::of((format!("{install:?}"), &feed.uid, revision, &targets, entry.properties()));
+        queueinformer::Term::of((format!("{install:?}"), permits, &feed.uid, revision, &targets, entry.properties()));
     let (namespace, catalog) = (scene.namespace.to_owned(), feed.catalog.clone()?);
-    Some(Keyed::new(made_from, Chosen { namespace, install: install.clone(), catalog, config_map, targets }))
+    Some(Keyed::new(made_from, Chosen { namespace, install: install.clone(), catalog, config_map, targets, permits }))
 }
 
 pub fn review<'a>(scene: &Scene<'a>, chosen: Keyed<Chosen>) -> Option<&'a Result<Review, String>> {

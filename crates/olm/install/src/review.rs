@@ -1,0 +1,70 @@
+//! What whoever decides on an upgrade needs to know of it: what changes, and what stands in the way.
+
+use std::collections::BTreeSet;
+
+use crate::diff::Difference;
+
+/// What a bundle would do to a cluster, as far as that bears on whether it should.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Review {
+    /// What changes.
+    pub differences: Vec<Difference>,
+    /// What stands in the way. What the [`Permits`] lift is not listed.
+    pub obstacles: Vec<Obstacle>,
+    /// What should be known, although the bundle can be installed.
+    pub warnings: Vec<String>,
+    /// The changes for which an admin can ask for an approval.
+    pub risks: BTreeSet<Risk>,
+}
+
+/// One thing that keeps a bundle from being installed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Obstacle {
+    /// Which kind of thing it is.
+    pub kind: ObstacleKind,
+    /// What exactly, for people.
+    pub message: String,
+}
+
+/// The kinds of [`Obstacle`], which call for different remedies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObstacleKind {
+    /// The operator cannot run here, as when the cluster is too old or an install mode is missing.
+    CannotRun,
+    /// Stored objects would lose fields.
+    DataLoss,
+    /// Stored objects would fail a new CRD, or the API server would refuse that CRD.
+    RefusedCrd,
+    /// A CRD would go back while a newer operator in another namespace uses it.
+    SharedCrd,
+    /// An object of the bundle exists, and is somebody else's.
+    ForeignObject,
+}
+
+/// A change that is allowed, but that a person may want to see first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Risk {
+    /// The operator gains a right.
+    NewRights,
+    /// The old version could not be installed again afterwards.
+    NoWayBack,
+}
+
+/// The refusals that an admin has lifted for one version.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Permits {
+    /// Stored objects may lose fields.
+    pub data_loss: bool,
+    /// Other people's objects may be overwritten.
+    pub ownership: bool,
+    /// The bundle may be older than what runs.
+    pub downgrade: bool,
+}
+
+impl Review {
+    /// The messages of the obstacles of one kind.
+    pub fn obstacles_of(&self, kind: ObstacleKind) -> Vec<&str> {
+        let found = self.obstacles.iter().filter(|obstacle| obstacle.kind == kind);
+        found.map(|obstacle| obstacle.message.as_str()).collect()
+    }
+}

@@ -1,6 +1,10 @@
 //! `cargo xtask image`: one static, non-root, reproducible image per operator.
 
-use std::{env, fs, path::PathBuf, process::Command};
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use docker_credential::{CredentialRetrievalError, DockerCredential};
@@ -24,22 +28,56 @@ pub struct Args {
     /// Also upload the images as REGISTRY/<operator>:<version>, with the credentials of `docker login`.
     #[arg(long, value_name = "REGISTRY")]
     push: Option<String>,
+    #[command(flatten)]
+    programs: Programs,
+}
+
+/// Where the programs in the images come from.
+#[derive(clap::Args, Default)]
+pub struct Programs {
+    /// For tests: build nothing, and take the programs in this folder, such as target/debug. The images then hold the
+    /// shared libraries that the programs need, and nothing is compressed.
+    #[arg(long, value_name = "DIR")]
+    prebuilt: Option<PathBuf>,
+}
+
+impl Programs {
+    pub fn are_prebuilt(&self) -> bool {
+        self.prebuilt.is_some()
+    }
+
+    /// The folder that holds the programs for an architecture, as Rust names it.
+    pub fn folder(&self, architecture: &str) -> Result<PathBuf> {
+        self.prebuilt.clone().map_or_else(|| build_static_for(architecture), Ok)
+    }
+
+    pub fn assemble(&self, name: &str, binary: PathBuf, architecture: &str) -> Result<Image> {
+        let recipe = recipe(name, &binary, architecture)?;
+        if self.are_prebuilt() {
+            return testbed::with_shared_libraries(recipe, &binary)?.build();
+        }
+        let image = recipe.compressed().build()?;
+        ensure!(image.size() < MAX_BYTES, "the {name} image has grown to {} bytes", image.size());
+        Ok(image)
+    }
 }
 
 pub async fn run(args: &Args) -> Result<()> {
     // A mistake in the destination should not cost a build.
     let destinations = OPERATORS.map(|name| args.push.as_deref().map(|registry| destination(registry, name)));
     let destinations = destinations.into_iter().map(Option::transpose).collect::<Result<Vec<_>>>()?;
-    let binaries = build_static()?;
+    let binaries = args.programs.folder(env::consts::ARCH)?;
     let folder = paths::target("images")?;
     fs::create_dir_all(&folder)?;
 
     for (name, destination) in OPERATORS.into_iter().zip(destinations) {
-        let image = assemble(name, binaries.join(name), env::consts::ARCH)?;
-        let megabytes = image.size() as f64 / 1e6;
-        let archive = folder.join(format!("{name}.tar"));
-        image.save(&archive, &format!("localhost/{name}"), VERSION)?;
-        println!("{}  {megabytes:.1} MB  {}", archive.display(), image.digest());
+        let image = args.programs.assemble(name, binaries.join(name), env::consts::ARCH)?;
+        // An archive of a test's image could be taken for that of a release.
+        if !args.programs.are_prebuilt() {
+            let archive = folder.join(format!("{name}.tar"));
+            image.save(&archive, &format!("localhost/{name}"), VERSION)?;
+            println!("{}  {:.1} MB  {}", archive.display(), image.size() as f64 / 1e6, image.digest());
+        }
         if let Some(reference) = destination {
             image.push_as(&reference, &credentials(&reference)?).await?;
             println!("pushed {reference}");
@@ -49,7 +87,7 @@ pub async fn run(args: &Args) -> Result<()> {
 }
 
 /// The Containerfile describes the same contents.
-pub fn assemble(name: &str, binary: PathBuf, architecture: &str) -> Result<Image> {
+fn recipe(name: &str, binary: &Path, architecture: &str) -> Result<Recipe> {
     let program = format!("/bin/{name}");
     let mut recipe = Recipe::new()
         .file(&program, binary)?
@@ -59,17 +97,14 @@ pub fn assemble(name: &str, binary: PathBuf, architecture: &str) -> Result<Image
         .user("65532:65532")
         .label("org.opencontainers.image.title", name)
         .label("org.opencontainers.image.version", VERSION)
-        .label("org.opencontainers.image.licenses", env!("CARGO_PKG_LICENSE"))
-        .compressed();
+        .label("org.opencontainers.image.licenses", env!("CARGO_PKG_LICENSE"));
     if name == "olm-operator" {
         for other_name in OTHER_NAMES {
             recipe = recipe.link(&format!("/bin/{other_name}"), name);
         }
         recipe = recipe.data(CA_FILE, public_authorities());
     }
-    let image = recipe.build()?;
-    ensure!(image.size() < MAX_BYTES, "the {name} image has grown to {} bytes", image.size());
-    Ok(image)
+    Ok(recipe)
 }
 
 /// Mozilla's list, without which no registry can be trusted. This machine's own would make the image differ from one
@@ -89,7 +124,7 @@ pub fn build_static() -> Result<PathBuf> {
 }
 
 /// The same for an architecture as Rust names it. Another than this machine's takes its target, and Debian's gcc for it.
-pub fn build_static_for(architecture: &str) -> Result<PathBuf> {
+fn build_static_for(architecture: &str) -> Result<PathBuf> {
     ensure!(
         cfg!(all(target_os = "linux", target_env = "gnu")),
         "this builds for the machine that it runs on, which must be Linux with glibc. Elsewhere use the Containerfile"
@@ -179,7 +214,8 @@ mod tests {
     #[test]
     fn the_olm_image_has_authorities_to_pull_with() -> Result<()> {
         let archive = tempfile::NamedTempFile::new()?;
-        assemble("olm-operator", paths::workspace("LICENSE"), "x86_64")?.save(archive.path(), "localhost/test", "1")?;
+        let image = Programs::default().assemble("olm-operator", paths::workspace("LICENSE"), "x86_64")?;
+        image.save(archive.path(), "localhost/test", "1")?;
         let image = container_image::Image::open(archive.path(), container_image::Limits::new(1 << 20, 100))?;
         let mut authorities = 0;
         image.for_each_file(|file| {

@@ -6,7 +6,6 @@ mod crds;
 mod demo;
 mod image;
 mod manifests;
-mod outside;
 mod release;
 mod test;
 

@@ -44,7 +44,7 @@ pub use helm::Release;
 pub use image_builder as image;
 pub use isolation::isolate;
 pub use kind::Kind;
-pub use node::Node;
+pub use node::{Node, with_shared_libraries};
 pub use objects::{condition, items, text};
 pub use operator::{Launch, Operator, http_get};
 pub use process::{Process, Sandbox, free_address, output};

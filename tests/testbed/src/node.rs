@@ -86,6 +86,13 @@ impl Node {
         push_pause(image).await
     }
 
+    /// Uploads both operators' images under the names that the charts use in [`Release::deploy`](crate::Release::deploy).
+    pub async fn push_operators(&self) -> Result<()> {
+        let mut xtask = tokio::process::Command::new(paths::binary("xtask")?);
+        xtask.args(["image", "--push", Self::REGISTRY, "--prebuilt"]).arg(paths::image_programs()?);
+        output(&mut xtask).await.map(drop)
+    }
+
     /// Makes `image` one that runs a program of this machine, with any shared libraries that it needs.
     pub async fn push_program(&self, image: &str, program: &Path) -> Result<()> {
         push(image, program, &[]).await
@@ -186,11 +193,16 @@ async fn push_pause(image: &str) -> Result<()> {
 async fn push(image: &str, program: &Path, args: &[&str]) -> Result<()> {
     let (_, name) = image.split_once('/').context("an image's name starts with a host")?;
     let path = format!("/bin/{}", program.file_name().context("a program has a name")?.display());
-    let mut recipe = Recipe::new().file(&path, program)?.entrypoint(&[&[path.as_str()], args].concat());
+    let recipe = Recipe::new().file(&path, program)?.entrypoint(&[&[path.as_str()], args].concat());
+    with_shared_libraries(recipe, program)?.build()?.push(&format!("{}/{name}", Node::REGISTRY)).await
+}
+
+/// Adds the shared libraries of this machine that `program` needs to run in the image.
+pub fn with_shared_libraries(mut recipe: Recipe, program: &Path) -> Result<Recipe> {
     // ldd fails for a static program, and then lists nothing.
-    let libraries = tokio::process::Command::new("ldd").arg(program).output().await?.stdout;
+    let libraries = Command::new("ldd").arg(program).output().context("starting ldd")?.stdout;
     for library in String::from_utf8(libraries)?.split_whitespace().filter(|word| word.starts_with('/')) {
         recipe = recipe.file(library, library)?;
     }
-    recipe.build()?.push(&format!("{}/{name}", Node::REGISTRY)).await
+    Ok(recipe)
 }

@@ -25,6 +25,14 @@ pub fn binary(name: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
+/// The variable that names the folder of [`image_programs`].
+pub const IMAGE_PROGRAMS: &str = "STEWARD_IMAGE_PROGRAMS";
+
+/// The folder of the programs that go into the node's images. By default they are those of [`binary`].
+pub fn image_programs() -> Result<PathBuf> {
+    env::var_os(IMAGE_PROGRAMS).map_or_else(profile_dir, |folder| Ok(folder.into()))
+}
+
 /// The folder of real bundles in `STEWARD_BUNDLES`, for what also works without it.
 pub fn bundles() -> Option<PathBuf> {
     outside("STEWARD_BUNDLES").ok()

@@ -12,12 +12,11 @@ use crate::image::VERSION;
 
 const PROGRAM: &str = "olm-operator";
 
-pub fn release(builds: &[Build], dependencies: &str, url: &str, files: &Path) -> Result<()> {
+pub fn release(builds: &[Build], dependencies: &str, url: &str, files: &Path, compression: Compression) -> Result<()> {
     let mut platforms = Vec::new();
     for Build { architecture, folder, .. } in builds {
         let name = format!("{PROGRAM}-{VERSION}-linux-{architecture}.tar.gz");
-        let mut archive =
-            tar::Builder::new(GzEncoder::new(fs::File::create(files.join(&name))?, Compression::default()));
+        let mut archive = tar::Builder::new(GzEncoder::new(fs::File::create(files.join(&name))?, compression));
         for (path, mode, content) in [
             (PROGRAM, 0o755, fs::read(folder.join(PROGRAM))?),
             ("LICENSE", 0o644, fs::read(paths::workspace("LICENSE"))?),

@@ -11,6 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use flate2::Compression;
 use sha2::{Digest, Sha256};
 use testbed::paths;
 
@@ -30,6 +31,8 @@ pub struct Args {
     /// The folder for the files, which must be empty. [default: target/release-files, emptied first]
     #[arg(long, value_name = "DIR")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    programs: image::Programs,
 }
 
 /// The programs for one architecture.
@@ -57,8 +60,8 @@ pub async fn run(args: &Args) -> Result<()> {
 
     let mut builds = Vec::new();
     for (target, architecture) in ARCHITECTURES {
-        if target == env::consts::ARCH || is_installed(target)? {
-            builds.push(Build { target, architecture, folder: image::build_static_for(target)? });
+        if target == env::consts::ARCH || (!args.programs.are_prebuilt() && is_installed(target)?) {
+            builds.push(Build { target, architecture, folder: args.programs.folder(target)? });
         } else {
             println!(
                 "leaving {architecture} out: it takes `rustup target add {target}-unknown-linux-gnu` and {target}-linux-gnu-gcc"
@@ -69,14 +72,15 @@ pub async fn run(args: &Args) -> Result<()> {
     let licences = licences::list(&builds)?;
     fs::write(output.join("dependencies.tsv"), &licences)?;
     for (name, destination) in OPERATORS.into_iter().zip(destinations) {
-        let images = builds.iter().map(|build| image::assemble(name, build.folder.join(name), build.target));
+        let images = builds.iter().map(|build| args.programs.assemble(name, build.folder.join(name), build.target));
         let images = images.collect::<Result<Vec<_>>>()?;
         let digest = image_builder::push_index(&images, &destination, &image::credentials(&destination)?).await?;
         println!("pushed {destination}@{digest}");
         chart::release(name, &destination, &digest, &builds, &output).await?;
     }
     let url = args.download_url.clone().unwrap_or_else(|| format!("file://{}", output.display()));
-    command_line::release(&builds, &licences, url.trim_end_matches('/'), &output)?;
+    let compression = if args.programs.are_prebuilt() { Compression::none() } else { Compression::default() };
+    command_line::release(&builds, &licences, url.trim_end_matches('/'), &output, compression)?;
 
     let mut sums = Vec::new();
     for entry in fs::read_dir(&output)? {

@@ -39,6 +39,8 @@ pub struct Recipe {
     entries: BTreeMap<PathBuf, Entry>,
     entrypoint: Vec<String>,
     user: String,
+    /// As `NAME=value`, beside `PATH`.
+    env: Vec<String>,
     labels: BTreeMap<String, String>,
     compressed: bool,
 }
@@ -80,6 +82,12 @@ impl Recipe {
         Self { user: user.into(), ..self }
     }
 
+    /// Adds an environment variable.
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.env.push(format!("{name}={value}"));
+        self
+    }
+
     /// Adds a label.
     pub fn label(mut self, key: &str, value: &str) -> Self {
         self.labels.insert(key.into(), value.into());
@@ -109,10 +117,11 @@ impl Recipe {
             "aarch64" => "arm64",
             other => other,
         };
+        let env = [vec!["PATH=/bin".to_owned()], self.env].concat();
         let config = Blob::json(json!({
             "architecture": architecture,
             "os": "linux",
-            "config": {"Entrypoint": self.entrypoint, "User": self.user, "Env": ["PATH=/bin"], "Labels": self.labels},
+            "config": {"Entrypoint": self.entrypoint, "User": self.user, "Env": env, "Labels": self.labels},
             "rootfs": {"type": "layers", "diff_ids": [files.digest]},
         }));
         let (layer, layer_type) = if self.compressed {

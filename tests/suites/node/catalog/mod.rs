@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use testbed::catalog::{self, FOLDER_LABEL, bundle};
-use testbed::{Node, Tool, condition, eventually, image::Recipe, kind, output, paths, text};
+use testbed::{Node, Tool, condition, eventually, image::Recipe, kind, output, paths, text, with_shared_libraries};
 
 const OLM: &str = "olm-operator";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -28,12 +28,9 @@ async fn a_release_leads_from_nothing_to_a_subscribed_operator_and_a_dns_report(
     let node = Node::turn().await?;
     node.install_coredns().await?;
     let (files, prefix) = (node.sandbox().dir().join("release"), format!("{}/steward", Node::REGISTRY));
-    output(
-        tokio::process::Command::new(paths::binary("xtask")?)
-            .args(["release", "--registry", &prefix, "--output"])
-            .arg(&files),
-    )
-    .await?;
+    let mut xtask = tokio::process::Command::new(paths::binary("xtask")?);
+    xtask.args(["release", "--registry", &prefix, "--output"]).arg(&files);
+    output(xtask.arg("--prebuilt").arg(paths::image_programs()?)).await?;
     let unpack = format!("sha256sum --check SHA256SUMS && tar -xzf {OLM}-{VERSION}-linux-amd64.tar.gz");
     output(node.command("sh").current_dir(&files).args(["-c", &unpack])).await?;
     for chart in [OLM, "dns-status-operator"] {
@@ -75,11 +72,16 @@ async fn pods_and_jobs_run_our_image_and_outlast_a_hand_over(node: &Node) -> Res
             json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"noise": noise}}),
         );
     }
-    large.recipe().build()?.push(&format!("{}/{}", Node::REGISTRY, large.tag())).await?;
+    // Our program is copied into both of these images, and a debug build needs its libraries there.
+    let program = paths::image_programs()?.join(OLM);
+    with_shared_libraries(large.recipe(), &program)?
+        .build()?
+        .push(&format!("{}/{}", Node::REGISTRY, large.tag()))
+        .await?;
     let catalog = Recipe::new()
         .data("/configs/catalog.json", catalog::catalog("example.test", &[large]))
         .label(FOLDER_LABEL, "/configs");
-    catalog.build()?.push(&format!("{}/pods:1", Node::REGISTRY)).await?;
+    with_shared_libraries(catalog, &program)?.build()?.push(&format!("{}/pods:1", Node::REGISTRY)).await?;
 
     node.namespace_with_group("pods", json!({"targetNamespaces": ["pods"]})).await?;
     let config = json!({"securityContextConfig": "restricted", "extractContent": {"catalogDir": "/configs"}});

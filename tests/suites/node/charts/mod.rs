@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use testbed::{Node, Tool, condition, image::Image, items, kind, output, paths, text};
+use testbed::{Node, Tool, condition, items, kind, output, paths, text};
 
 const OLM: &str = "olm-operator";
 const DNS: &str = "dns-status-operator";
@@ -31,9 +31,8 @@ async fn the_charts_run_the_images_from_install_to_uninstall() -> Result<()> {
     let dns_values =
         json!({"probeInterval": "1s", "degradedAfter": "5s", "agents": {"enabled": true}, "annotations": annotations});
 
+    node.push_operators().await?;
     for (chart, values) in [(OLM, &olm_values), (DNS, &dns_values)] {
-        let image = Image::load(&paths::target(format!("images/{chart}.tar"))?)?;
-        image.push(&format!("{}/{chart}:{}", Node::REGISTRY, env!("CARGO_PKG_VERSION"))).await?;
         node.release(chart).create_namespace().await?;
         node.release(chart).deploy("install", values, &WAIT).await?;
     }

@@ -4,17 +4,23 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Display;
 use std::sync::Arc;
 
+use olm_documents::count_values;
+
 use crate::catalog::Format;
 use crate::content::Record;
 use crate::problem::{Origin, Problems};
 use crate::property::canonical;
 use crate::store::{Store, Stored};
-use crate::{Bundle, Catalog, Channel, Entry, Error, Impact, Keep, Package, Problem, Property, limits};
+use crate::{
+    Bundle, Catalog, Channel, Entry, Error, Impact, Keep, Meaning, Package, Problem, Property, Requirement, limits,
+};
 
 /// What an allocation and its place in a table take, beyond the content. Only the limit on memory uses this.
 const OVERHEAD: usize = 64;
-/// How much larger a property becomes once it is parsed.
-const PARSED_GROWTH: usize = 4;
+/// A `BTreeMap` makes room for this many entries at once.
+const MAP_ROOM: usize = 11;
+/// How much text the table of recent properties may hold.
+const RECENT_BYTES: usize = limits::MIB;
 
 /// The object that says that a package exists.
 pub(crate) struct Declaration {
@@ -56,6 +62,7 @@ pub(crate) struct Builder {
     /// The properties of the package being read, by their type and text as written, which saves parsing most of them.
     recent: HashMap<Arc<str>, HashMap<Box<str>, Property>>,
     recent_package: String,
+    recent_bytes: usize,
     store: Store,
     problems: Problems,
     read_bytes: u64,
@@ -72,6 +79,7 @@ impl Builder {
             properties: HashSet::new(),
             recent: HashMap::new(),
             recent_package: String::new(),
+            recent_bytes: 0,
             store: Store::default(),
             problems: Problems::default(),
             read_bytes: 0,
@@ -106,12 +114,21 @@ impl Builder {
     /// The one copy of a property of a bundle of `package`.
     pub fn property(&mut self, package: &str, type_: &str, json: &str) -> Result<Property, String> {
         self.kept_bytes += size_of::<Property>();
-        if self.recent_package != package {
+        // A few requirements can grow a great deal, so this cannot wait until the object ends.
+        if self.kept_bytes > limits::KEPT_BYTES {
+            return Err("the catalog is too large".into());
+        }
+        if self.recent_package != package || self.recent_bytes > RECENT_BYTES {
             package.clone_into(&mut self.recent_package);
             self.recent.clear();
+            self.recent_bytes = 0;
         }
         if let Some(known) = self.recent.get(type_).and_then(|values| values.get(json)) {
             return Ok(known.clone());
+        }
+        // Indentation can make the text several times larger than what is kept of it.
+        if json.len() > 4 * limits::PROPERTY_BYTES || count_values(json) > limits::OBJECT_VALUES {
+            return Err(too_many_properties());
         }
         let value = serde_json::from_str(json).map_err(|error| format!("the value of {type_}: {error}"))?;
         let type_ = self.text(type_);
@@ -119,14 +136,12 @@ impl Builder {
         match self.properties.get(&property) {
             Some(known) => property = known.clone(),
             None => {
-                self.kept_bytes += property.value().len() * PARSED_GROWTH + 2 * OVERHEAD;
+                self.kept_bytes += property.value().len() * growth(property.meaning()) + 3 * OVERHEAD;
                 self.properties.insert(property.clone());
             }
         }
-        // A text that is mostly spaces is not worth keeping, and the limit on memory does not count it.
-        if json.len() <= property.value().len() * PARSED_GROWTH {
-            self.recent.entry(type_).or_default().insert(json.into(), property.clone());
-        }
+        self.recent_bytes += json.len() + OVERHEAD;
+        self.recent.entry(type_).or_default().insert(json.into(), property.clone());
         Ok(property)
     }
 
@@ -150,14 +165,25 @@ impl Builder {
 
     pub fn draft(&mut self, package: &str) -> &mut Draft {
         if !self.drafts.contains_key(package) {
-            self.kept_bytes += size_of::<Draft>() + size_of::<Package>();
+            let maps = MAP_ROOM * (size_of::<Bundle>() + size_of::<ChannelDraft>() + 2 * OVERHEAD);
+            self.kept_bytes += 2 * size_of::<Draft>() + size_of::<Package>() + maps;
         }
         let name = self.text(package);
         self.drafts.entry(name).or_default()
     }
 
+    pub fn add_channel(&mut self, package: &str, name: Arc<str>, channel: ChannelDraft) -> Option<ChannelDraft> {
+        self.kept_bytes += 2 * size_of::<ChannelDraft>() + size_of::<Channel>() + OVERHEAD;
+        self.draft(package).channels.insert(name, channel)
+    }
+
     pub fn add_bundle(&mut self, package: &str, bundle: Bundle) -> Result<(), String> {
-        self.kept_bytes += 2 * size_of::<Bundle>() + bundle.image.len();
+        self.kept_bytes += 2 * size_of::<Bundle>() + bundle.image.len() + OVERHEAD;
+        let size = |property: &Property| property.type_().len() + property.value().len();
+        if bundle.properties.iter().map(size).sum::<usize>() > limits::PROPERTY_BYTES {
+            self.fault(package, &bundle.origin, format!("bundle {}: {}", bundle.name, too_many_properties()));
+            return Ok(());
+        }
         let bundles = &mut self.draft(package).bundles;
         if let Some(first) = bundles.get(&bundle.name) {
             return Err(format!("it is defined twice; the first is at {}", first.origin));
@@ -182,15 +208,34 @@ impl Builder {
 
     pub fn finish(mut self) -> Result<Catalog, Error> {
         self.count(0)?;
-        let Self { format, keep, drafts, mut store, mut problems, texts, properties, recent, .. } = self;
+        let Self { format, keep, drafts, mut store, mut problems, texts, properties, recent, kept_bytes, .. } = self;
         // The packages can then take the place of these tables.
         drop((texts, properties, recent));
         let mut packages: Vec<_> = drafts.into_iter().map(|(name, it)| join(name, it, format, &mut problems)).collect();
         if keep == Keep::Listings && format == Format::Files {
             store = listings_only(&mut packages, &store)?;
         }
-        Ok(Catalog::new(format, packages, store, problems.sorted()))
+        let mut catalog = Catalog::new(format, packages, store, problems.sorted());
+        catalog.memory_bytes = kept_bytes;
+        Ok(catalog)
     }
+}
+
+/// How many times larger than its text a property can be, once its meaning has been worked out.
+fn growth(meaning: &Meaning) -> usize {
+    match meaning {
+        Meaning::Requires { requirement, .. } => match **requirement {
+            Requirement::Api(_) | Requirement::Label(_) => 2,
+            _ if requirement.has_rule() => 200,
+            _ => 32,
+        },
+        Meaning::Package { .. } => 3,
+        _ => 2,
+    }
+}
+
+fn too_many_properties() -> String {
+    format!("its properties are larger than the limit of {} KiB", limits::PROPERTY_BYTES >> 10)
 }
 
 fn join(name: Arc<str>, draft: Draft, format: Format, problems: &mut Problems) -> Package {

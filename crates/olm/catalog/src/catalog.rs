@@ -25,6 +25,7 @@ pub struct Catalog {
     /// Each `olm.gvk` property with the index of a package that has it, ordered by API and then by package.
     providers: Box<[(Property, usize)]>,
     problems: Box<[Problem]>,
+    pub(crate) memory_bytes: usize,
 }
 
 impl Catalog {
@@ -40,8 +41,20 @@ impl Catalog {
         }
         providers.sort_by(|a, b| api(&a.0).cmp(&api(&b.0)));
         providers.dedup_by(|a, b| (api(&a.0), a.1) == (api(&b.0), b.1));
-        let (packages, providers, problems) = (packages.into(), providers.into(), problems.into());
-        Self { format, store, remembered: Remembered::default(), packages, providers, problems }
+        Self {
+            format,
+            store,
+            remembered: Remembered::default(),
+            packages: packages.into(),
+            providers: providers.into(),
+            problems: problems.into(),
+            memory_bytes: 0,
+        }
+    }
+
+    /// An estimate of the memory that the catalog keeps, which errs on the high side.
+    pub fn memory_bytes(&self) -> usize {
+        self.memory_bytes
     }
 
     /// All packages by name, with those that have a [fault](Package::fault).

@@ -54,7 +54,6 @@ impl Entry {
 
 /// Why a channel has no order. It displays as what follows the channel's name in a sentence.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum BrokenChannel {
     /// It lists nothing.
     #[error("has no entries")]

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use olm_api::csv::ClusterServiceVersion;
 use olm_api::properties as types;
+use olm_documents::pattern;
 use regex::bytes::Regex;
 use serde_json::Value;
 use versions::{Range, Version};
@@ -12,7 +13,6 @@ use versions::{Range, Version};
 use crate::catalog::Format;
 use crate::fields::Fields;
 use crate::problem::{Origin, Problems};
-use crate::stream::pattern;
 use crate::{Api, Bundle, Catalog, Error, Impact, Meaning, Package, Problem, Property, content};
 
 const RELEASE_CHARS: usize = 20;

@@ -6,14 +6,14 @@ use std::path::Path;
 
 use olm_api::names;
 use olm_api::properties::{self as types, Property as Wire};
+use olm_documents::{MAX_VALUES, Stream};
 use serde_json::{Value, json};
 
 use crate::builder::{Builder, ChannelDraft, Declaration};
 use crate::catalog::Format;
 use crate::content::Record;
 use crate::problem::Origin;
-use crate::stream::Stream;
-use crate::{Bundle, Catalog, Entry, Error, Impact, Keep, Property, limits, yaml};
+use crate::{Bundle, Catalog, Entry, Error, Impact, Keep, Property, limits, manifests};
 
 const CRDS: &str = "customResourceDefinitions";
 const CSVS: &str = "clusterServiceVersions";
@@ -26,9 +26,9 @@ const FILE_BYTES: u64 = 8 * limits::MIB as u64;
 /// The data of the ConfigMap in a file, if that is all that the file holds.
 pub(crate) fn in_file(path: &Path) -> Option<BTreeMap<String, String>> {
     fs::metadata(path).ok().filter(|metadata| metadata.is_file() && metadata.len() <= FILE_BYTES)?;
-    let mut stream = Stream::new(File::open(path).ok()?, yaml::KUBERNETES_TEXTS);
+    let mut stream = Stream::new(File::open(path).ok()?, MAX_VALUES);
     loop {
-        let mut object: Value = serde_json::from_str(&stream.next().ok()??.json.ok()?).ok()?;
+        let mut object: Value = stream.next_document().ok()??.value().ok()?;
         if object["kind"] == "ConfigMap" && object["data"][CSVS].is_string() {
             return serde_json::from_value(object["data"].take()).ok();
         } else if !object.is_null() {
@@ -73,12 +73,8 @@ impl Catalog {
 
 fn list(data: &BTreeMap<String, String>, key: &str) -> Result<Vec<Value>, Error> {
     let text = data.get(key).ok_or_else(|| Error::Malformed(format!("the ConfigMap has no key {key}")))?;
-    let document = yaml::parse(text, yaml::KUBERNETES_TEXTS).map_err(|invalid| {
-        Error::Malformed(
-            Origin { line: invalid.line.unwrap_or(0), ..origin(key) }.to_string() + ": " + &invalid.message,
-        )
-    })?;
-    match document.value {
+    let json = manifests::as_json(text).map_err(|invalid| Error::Malformed(format!("{key}:{invalid}")))?;
+    match serde_json::from_str(&json).map_err(|error| Error::Malformed(format!("{key}: {error}")))? {
         Value::Null => Ok(Vec::new()),
         Value::Array(items) if items.iter().all(Value::is_object) => Ok(items),
         _ => Err(Error::Malformed(format!("{key} must be a YAML list of objects"))),
@@ -142,7 +138,7 @@ impl<'a> Loader<'a> {
             }
             let channel = self.builder.text(text(&channel["name"]));
             let draft = ChannelDraft { origin: origin(PACKAGES), entries };
-            if self.builder.draft(name).channels.insert(channel.clone(), draft).is_some() {
+            if self.builder.add_channel(name, channel.clone(), draft).is_some() {
                 return Err(Error::Malformed(format!("it lists the channel {channel} twice")));
             }
             self.builder.count(0)?;

@@ -1,20 +1,22 @@
 //! What a catalog keeps on disk: manifests, descriptions, icons and related images.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use base64::engine::general_purpose::{GeneralPurpose, PAD, STANDARD};
+use base64::{Engine, alphabet};
 use olm_api::csv::RelatedImage;
+use olm_documents::count_values;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::fields::Fields;
 use crate::store::Stored;
-use crate::{Bundle, Catalog, Error, Package};
+use crate::{Bundle, Catalog, Error, Package, limits, manifests};
 
 const CSV_KIND: &str = "ClusterServiceVersion";
 
-/// The fields of `olm.csv.metadata`, and where each goes in a CSV.
-const METADATA_FIELDS: [(&str, &str, &str); 14] = [
+/// The fields of `olm.csv.metadata`, each with the part and the key of a CSV that it stands for.
+pub const METADATA_FIELDS: [(&str, &str, &str); 14] = [
     ("annotations", "metadata", "annotations"),
     ("labels", "metadata", "labels"),
     ("apiServiceDefinitions", "spec", "apiservicedefinitions"),
@@ -52,10 +54,9 @@ pub(crate) struct Record<'a> {
 
 /// The large parts of a bundle.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Content {
-    /// Its ClusterServiceVersion. Where the catalog has only `olm.csv.metadata`, this is made up from that, as opm
-    /// does, and is fit for listings only.
+    /// Its ClusterServiceVersion. Where the catalog does not hold that, it is made up from `olm.csv.metadata` and from
+    /// what else the catalog knows, and is fit for listings only.
     pub csv: Option<Value>,
     /// Its manifests as JSON text, the CSV included, if the catalog holds them.
     pub objects: Vec<String>,
@@ -66,7 +67,6 @@ pub struct Content {
 /// How a bundle presents itself to people.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Listing {
     /// The operator's name for people.
     pub display_name: String,
@@ -133,7 +133,7 @@ impl Catalog {
         self.with_record(stored, |record| {
             let metadata = record.metadata;
             let mut content = decode(record).map_err(malformed)?;
-            if let (None, Some(metadata)) = (&content.csv, metadata) {
+            if content.csv.is_none() && (metadata.is_some() || bundle.image().is_some()) {
                 let mut csv = made_up_csv(metadata, bundle, &content.related_images).map_err(malformed)?;
                 self.fill_in_from_package(&mut csv, package)?;
                 content.csv = Some(csv);
@@ -175,9 +175,15 @@ pub(crate) fn icon(json: &RawValue) -> Result<(String, String), String> {
     Ok((STANDARD.encode(data), fields.text("mediatype")?.into()))
 }
 
-/// Go's decoder passes over line breaks, which YAML's block scalars bring along.
+/// Whether a catalog takes this as the `base64data` of an icon.
+pub fn is_icon_data(text: &str) -> bool {
+    from_base64(text).is_ok_and(|data| !data.is_empty())
+}
+
+/// Go's decoder passes over line breaks, which YAML's block scalars bring along, and does not mind spare bits.
 fn from_base64(text: &str) -> Result<Vec<u8>, String> {
-    STANDARD.decode(text.replace(['\r', '\n'], "")).map_err(|error| format!("the data is not base64: {error}"))
+    let decoder = GeneralPurpose::new(&alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
+    decoder.decode(text.replace(['\r', '\n'], "")).map_err(|error| format!("the data is not base64: {error}"))
 }
 
 fn decode(record: Record) -> Result<Content, String> {
@@ -194,6 +200,9 @@ fn decode(record: Record) -> Result<Content, String> {
         |json: &&String| serde_json::from_str(json).is_ok_and(|it: Typed| it.kind.as_deref() == Some(CSV_KIND));
     let csv = if record.csv.is_empty() { content.objects.iter().find(is_csv) } else { Some(&record.csv) };
     if let Some(csv) = csv {
+        if count_values(csv) > limits::OBJECT_VALUES {
+            return Err(format!("its CSV has more than the limit of {} values", limits::OBJECT_VALUES));
+        }
         content.csv = Some(serde_json::from_str(csv).map_err(|error| format!("its CSV is not JSON: {error}"))?);
     }
     if let Some(list) = record.related_images {
@@ -214,14 +223,14 @@ fn manifest(value: &RawValue) -> Result<String, String> {
         return Err("ref is no longer supported; put the manifest in data, in base64".into());
     }
     let text = String::from_utf8(from_base64(&fields.name("data")?)?).map_err(|_| "the manifest is not UTF-8 text")?;
-    if serde_json::from_str::<Fields>(&text).is_ok() {
+    if text.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(&text).is_ok() {
         return Ok(text);
     }
-    Ok(crate::yaml::parse(&text, crate::yaml::KUBERNETES_TEXTS).map_err(|error| error.message)?.value.to_string())
+    manifests::as_json(&text).map_err(|invalid| invalid.message)
 }
 
-fn made_up_csv(metadata: &RawValue, bundle: &Bundle, related_images: &[RelatedImage]) -> Result<Value, String> {
-    let fields = Fields::parse(metadata.get(), "olm.csv.metadata")?;
+fn made_up_csv(metadata: Option<&RawValue>, bundle: &Bundle, related_images: &[RelatedImage]) -> Result<Value, String> {
+    let fields = Fields::parse(metadata.map_or("{}", RawValue::get), "olm.csv.metadata")?;
     let mut csv = json!({
         "apiVersion": "operators.coreos.com/v1alpha1",
         "kind": CSV_KIND,

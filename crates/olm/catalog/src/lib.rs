@@ -42,30 +42,28 @@ mod files;
 mod folder;
 pub mod grpc;
 mod limits;
+mod manifests;
 mod matcher;
 mod problem;
 mod property;
 mod requirement;
 mod rule;
-mod stack;
 mod store;
-mod stream;
 pub mod unpacked;
-mod yaml;
 
 pub use bundle::Bundle;
 pub use catalog::{Catalog, Package};
 pub use channel::{BrokenChannel, Channel, Entry};
-pub use content::{Content, Listing};
+pub use content::{Content, Listing, METADATA_FIELDS, is_icon_data};
 pub use files::Reader;
 pub use folder::is_catalog;
+pub use manifests::documents;
 pub use matcher::{Matcher, Position, TooCostly};
 pub use problem::{Error, Impact, Problem};
 pub use property::{Api, Meaning, Property};
 pub use requirement::Requirement;
 pub use rule::Rule;
 pub use store::Keep;
-pub use stream::documents;
 
 /// The label of a catalog image that names the folder of its files.
 pub const FOLDER_LABEL: &str = "operators.operatorframework.io.index.configs.v1";
@@ -73,3 +71,5 @@ pub const FOLDER_LABEL: &str = "operators.operatorframework.io.index.configs.v1"
 pub const DATABASE_LABEL: &str = "operators.operatorframework.io.index.database.v1";
 /// The most that is read of one catalog, in bytes.
 pub const MAX_BYTES: u64 = limits::TOTAL_BYTES;
+/// The most [memory](Catalog::memory_bytes) that one catalog may keep.
+pub const MAX_MEMORY_BYTES: usize = limits::KEPT_BYTES;

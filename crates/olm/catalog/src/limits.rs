@@ -9,13 +9,14 @@ pub const FILES: usize = 200_000;
 /// One `.indexignore` file.
 pub const IGNORE_BYTES: u64 = 64 << 10;
 /// What one catalog may keep in memory, by the builder's estimate.
-pub const KEPT_BYTES: usize = 256 * MIB;
-/// One JSON object, YAML document or gRPC message. A bundle may carry all of its CRDs.
-pub const OBJECT_BYTES: usize = 64 * MIB;
-/// The keys and values of one YAML document, with aliases expanded.
-pub const NODES: usize = 2_000_000;
-/// Nested maps and lists in YAML. serde_json has a limit of its own, at 128.
-pub const DEPTH: usize = 100;
+pub const KEPT_BYTES: usize = 96 * MIB;
+/// One JSON object, YAML document or gRPC message.
+pub const OBJECT_BYTES: usize = olm_documents::MAX_BYTES;
+/// The keys and values of one object of a catalog, or of one CSV. Published ones have up to 15,000.
+pub const OBJECT_VALUES: usize = 100_000;
+/// The properties of one bundle as JSON, apart from its manifests and `olm.csv.metadata`. They go into an annotation of
+/// its CSV, where Kubernetes allows half of this.
+pub const PROPERTY_BYTES: usize = 512 << 10;
 /// The objects of one file that do not parse. Past this it is no catalog file.
 pub const BROKEN_OBJECTS: usize = 100;
 /// The problems of each impact that are listed.

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use olm_documents::on_large_stack;
 use versions::Version;
 
 use crate::rule::Evaluator;
-use crate::stack::on_large_stack;
 use crate::{Catalog, Meaning, Property, Requirement, limits};
 
 /// The answers that a catalog remembers.
@@ -14,7 +14,6 @@ const REMEMBERED: usize = 256;
 
 /// Where a bundle is in its catalog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub struct Position {
     /// An index into [`Catalog::packages`].
     pub package: usize,
@@ -25,7 +24,6 @@ pub struct Position {
 /// A requirement would take too long to judge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("it costs more to evaluate than the limit allows")]
-#[non_exhaustive]
 pub struct TooCostly;
 
 type Found = Result<Arc<[Position]>, TooCostly>;

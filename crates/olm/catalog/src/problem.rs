@@ -9,7 +9,6 @@ use crate::limits;
 
 /// Why a catalog, or a bundle's content, cannot be had at all.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The folder or file cannot be read.
     #[error("cannot read {path}")]
@@ -44,7 +43,6 @@ pub enum Error {
 /// What a problem costs, worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Impact {
     /// A file, package or channel cannot be used.
     Unusable,
@@ -56,7 +54,6 @@ pub enum Impact {
 
 /// One fault in a catalog. Its text quotes the catalog, so escape it before it reaches a terminal.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[non_exhaustive]
 pub struct Problem {
     /// The file or the ConfigMap's key. It is empty for a catalog that came from a server.
     pub file: String,

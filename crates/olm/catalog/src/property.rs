@@ -14,7 +14,6 @@ use crate::fields::Fields;
 
 /// A kind of object in one version of one API group.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[non_exhaustive]
 pub struct Api {
     /// The API group.
     pub group: Box<str>,
@@ -25,6 +24,16 @@ pub struct Api {
 }
 
 impl Api {
+    /// The API of these three names.
+    pub fn new(group: &str, version: &str, kind: &str) -> Self {
+        Self { group: group.into(), kind: kind.into(), version: version.into() }
+    }
+
+    /// The group and the version, as an object's `apiVersion` has them.
+    pub fn api_version(&self) -> String {
+        if self.group.is_empty() { self.version.to_string() } else { format!("{}/{}", self.group, self.version) }
+    }
+
     pub(crate) fn parse(fields: &Fields) -> Result<Self, String> {
         let text = |key| fields.text(key).map(Box::from);
         Ok(Self { group: text("group")?, kind: text("kind")?, version: text("version")? })
@@ -34,13 +43,12 @@ impl Api {
 /// `Kind (group/version)`, as upstream's messages have it.
 impl fmt::Display for Api {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({}/{})", self.kind, self.group, self.version)
+        write!(f, "{} ({})", self.kind, self.api_version())
     }
 }
 
 /// What a property says.
 #[derive(Debug)]
-#[non_exhaustive]
 pub enum Meaning {
     /// The bundle provides this API.
     Api(Api),

@@ -9,8 +9,7 @@ use crate::{Api, Rule, limits};
 
 /// A test that one other bundle must pass. Even a compound is judged against a single bundle, so `All` of two packages
 /// can never be met, and a lone `Not` forbids nothing.
-#[derive(Debug)]
-#[non_exhaustive]
+#[derive(Clone, Debug)]
 pub enum Requirement {
     /// It provides this API.
     Api(Api),

@@ -12,9 +12,9 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedExpr, LiteralValue, operators};
 use cel::{Context, Env, ExecutionError, Value};
+use olm_documents::on_large_stack;
 use regex::{Regex, RegexBuilder};
 
-use crate::stack::on_large_stack;
 use crate::{Property, limits};
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
@@ -40,6 +40,20 @@ const TESTS: [&str; 15] = [
 ];
 const OTHER_FUNCTIONS: [&str; 9] =
     ["bytes", "double", "dyn", "int", "semver_compare", "size", "string", "type", "uint"];
+const TIME_FUNCTIONS: [&str; 12] = [
+    "duration",
+    "timestamp",
+    "getDate",
+    "getDayOfMonth",
+    "getDayOfWeek",
+    "getDayOfYear",
+    "getFullYear",
+    "getHours",
+    "getMilliseconds",
+    "getMinutes",
+    "getMonth",
+    "getSeconds",
+];
 
 // No rule can spell these names, so none can call or shadow them.
 const HAS_BUDGET: &str = "@has_budget";
@@ -52,9 +66,10 @@ const TEXT_PER_UNIT: u64 = 32;
 const REGEX_COST: u64 = 50_000;
 const REGEX_BYTES: usize = 256 << 10;
 const REGEXES_KEPT: usize = 32;
+const VALUE_BYTES_KEPT: usize = 64 << 10;
 
 /// A CEL expression over the properties of a bundle.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Rule {
     text: Box<str>,
     metered: IdedExpr,
@@ -133,7 +148,8 @@ fn meter(node: &mut IdedExpr, scope: &mut Vec<String>) -> Result<u64, String> {
         Expr::Call(call) => {
             let name = call.func_name.as_str();
             let is_operator = name.ends_with('_') && !name.contains(char::is_alphanumeric) || name.starts_with('@');
-            if !(is_operator || name == operators::INDEX || TESTS.contains(&name) || OTHER_FUNCTIONS.contains(&name)) {
+            let is_function = TESTS.iter().chain(&OTHER_FUNCTIONS).chain(&TIME_FUNCTIONS).any(|known| *known == name);
+            if !(is_operator || name == operators::INDEX || is_function) {
                 return Err(format!("the CEL rule calls {name}, which is no known function"));
             }
             if name == "matches" {
@@ -196,6 +212,8 @@ pub(crate) struct Evaluator {
     spent: Spent,
     /// Each property as CEL sees it, by its address. The clone keeps that address from being used again.
     values: HashMap<usize, (Property, Value)>,
+    /// The size of those properties as text. As values they can be fifty times larger, so only a few are kept.
+    value_bytes: usize,
 }
 
 impl Evaluator {
@@ -218,15 +236,21 @@ impl Evaluator {
             }),
         ];
         debug_assert!(added.iter().all(Result::is_ok), "the standard library has none of these names");
-        Self { functions, spent, values: HashMap::new() }
+        Self { functions, spent, values: HashMap::new(), value_bytes: 0 }
     }
 
     /// The verdict and its cost. As upstream, an error during evaluation counts as false.
     pub fn evaluate(&mut self, rule: &Rule, properties: &[Property]) -> (bool, u64) {
+        if self.value_bytes > VALUE_BYTES_KEPT {
+            self.values.clear();
+            self.value_bytes = 0;
+        }
         let mut list = Vec::with_capacity(properties.len());
         for property in properties {
             let (_, value) = self.values.entry(property.address()).or_insert_with(|| {
-                let json = serde_json::json!({"type": property.type_(), "value": property.to_wire().value});
+                self.value_bytes += property.type_().len() + property.value().len();
+                let mut json = serde_json::json!({"type": property.type_()});
+                json["value"] = property.to_wire().value;
                 (property.clone(), to_cel(json))
             });
             list.push(value.clone());
@@ -331,6 +355,10 @@ mod tests {
             ("properties.filter(p, p.type != 'x').map(p, p.type) == ['olm.package', 'replicas']", true),
             ("has(properties[0].value.version) && properties[0].value['packageName'] in ['shop']", true),
             ("size(properties) == 3 ? type(properties[1].value) == double : false", true),
+            ("timestamp('2024-03-01T00:00:00+01:00') < timestamp('2024-02-29T23:30:00Z')", true),
+            ("(timestamp('2024-12-31T23:00:00Z') + duration('90m')).getFullYear() == 2025", true),
+            ("timestamp('2024-07-01T00:00:00Z').getHours('Europe/Berlin') == 2", true),
+            ("timestamp('soon') > timestamp(0)", false),
         ];
         for (rule, verdict) in cases {
             let (seen, cost) = evaluate(rule);

@@ -8,7 +8,6 @@ use crate::Error;
 
 /// How much of the bundles' [content](crate::Content) a catalog keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Keep {
     /// None, which is enough to resolve and needs no disk.
     Graph,

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 
-use base64::{Engine, engine::general_purpose::STANDARD};
+use base64::{Engine, engine::general_purpose::STANDARD, read::DecoderReader};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use olm_documents::{MAX_VALUES, is_hidden, is_manifest};
+use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
-use crate::Error;
+use crate::{Error, limits, manifests};
 
 /// The annotation that says how the entries are encoded. Without it they are plain text.
 pub const ENCODING: &str = "olm.contentEncoding";
@@ -21,8 +24,10 @@ pub const PARTS: &str = "steward.dev/parts";
 pub const MOST_PARTS: usize = 16;
 /// The most that one ConfigMap holds.
 pub const MAX_BYTES: usize = 1 << 20;
-/// The most that a bundle's files may come to. The largest published bundles have a tenth of it.
-const MAX_UNPACKED_BYTES: u64 = 256 << 20;
+/// The most that a bundle's files may come to. The largest published bundles have a third of it.
+const MAX_UNPACKED_BYTES: u64 = 64 << 20;
+/// One object as JSON, which is the most that the API server takes in a request.
+const MAX_OBJECT_BYTES: usize = 3 << 20;
 
 /// The content of one file as an entry holds it.
 pub fn pack(mut file: impl Read) -> io::Result<Vec<u8>> {
@@ -36,9 +41,9 @@ pub fn keyed(files: BTreeMap<String, Vec<u8>>) -> BTreeMap<String, Vec<u8>> {
     let mut entries = BTreeMap::new();
     for (name, packed) in files {
         let mut key = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c), "-");
-        // Two names can come to one key, and neither file may be lost.
+        // Two names can come to one key, and neither file may be lost. The ending says how the file is read.
         while entries.contains_key(&key) {
-            key.push('_');
+            key.insert(key.rfind('.').filter(|dot| *dot > 0).unwrap_or(key.len()), '_');
         }
         entries.insert(key, packed);
     }
@@ -66,7 +71,9 @@ pub fn part_name(name: &str, index: usize) -> String {
 /// Spreads entries over as few ConfigMaps as will hold them. Those of the later ones continue an entry that was cut,
 /// under the same key, so [`join`] puts them together again.
 pub fn split(entries: BTreeMap<String, Vec<u8>>) -> Result<Vec<BTreeMap<String, Vec<u8>>>, Error> {
-    let (mut parts, mut part, mut room) = (Vec::new(), BTreeMap::new(), MAX_BYTES);
+    let mut parts = Vec::new();
+    let mut part = BTreeMap::new();
+    let mut room = MAX_BYTES;
     for (key, mut rest) in entries {
         while rest.len() > room {
             let tail = rest.split_off(room);
@@ -74,7 +81,7 @@ pub fn split(entries: BTreeMap<String, Vec<u8>>) -> Result<Vec<BTreeMap<String, 
             parts.push(std::mem::take(&mut part));
             room = MAX_BYTES;
             if parts.len() == MOST_PARTS {
-                return Err(Error::TooLarge(format!("the bundle has more than {MOST_PARTS} MiB when compressed")));
+                return Err(Error::Malformed(format!("the bundle has more than {MOST_PARTS} MiB when compressed")));
             }
         }
         room -= rest.len();
@@ -95,45 +102,97 @@ pub fn join(entries: impl IntoIterator<Item = (String, Vec<u8>)>) -> BTreeMap<St
 
 /// What a bundle's files hold.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Manifests {
-    /// The first object of each file, in the order of the keys.
+    /// Every object, in the order of the keys and then of the documents.
     pub objects: Vec<Value>,
-    /// What is left out, as upstream leaves it out: later documents, and files that do not decode.
+    /// The files that are left out, which are neither named as manifests nor hold any.
     pub warnings: Vec<String>,
 }
 
-/// Reads the entries of a ConfigMap. `is_encoded` says whether it has the annotation [`ENCODING`], and `parse` reads
-/// each document from its JSON.
-pub fn decode(
-    entries: &BTreeMap<String, Vec<u8>>,
-    is_encoded: bool,
-    parse: fn(&str) -> serde_json::Result<Value>,
-) -> Result<Manifests, Error> {
-    let (mut manifests, mut room) = (Manifests::default(), MAX_UNPACKED_BYTES);
+/// Reads one object from its JSON.
+pub type Parse = fn(&str) -> serde_json::Result<Value>;
+
+/// Reads the entries of a ConfigMap. `is_encoded` says whether it has the annotation [`ENCODING`].
+///
+/// A bundle is installed whole or not at all, so a manifest that cannot be read is an error, which names its file.
+pub fn decode(entries: &BTreeMap<String, Vec<u8>>, is_encoded: bool, parse: Parse) -> Result<Manifests, Error> {
+    let mut manifests = Manifests::default();
+    let mut bytes_left = MAX_UNPACKED_BYTES;
+    let mut values_left = limits::OBJECT_VALUES;
     for (key, entry) in entries {
-        let mut content = Vec::new();
-        if is_encoded {
-            let broken = |cause: &dyn std::fmt::Display| Error::Malformed(format!("{key} cannot be unpacked: {cause}"));
-            let packed = STANDARD.decode(entry).map_err(|error| broken(&error))?;
-            GzDecoder::new(&packed[..]).take(room + 1).read_to_end(&mut content).map_err(|error| broken(&error))?;
-            let too_large = || Error::TooLarge(format!("the bundle has more than {} MiB", MAX_UNPACKED_BYTES >> 20));
-            room = room.checked_sub(content.len() as u64).ok_or_else(too_large)?;
-        }
-        let mut documents =
-            match crate::stream::documents_as(key, if is_encoded { &content[..] } else { &entry[..] }, parse) {
-                Ok(documents) => documents.into_iter(),
-                Err(error) => {
-                    manifests.warnings.push(format!("the file {key} is left out: {error}"));
-                    continue;
-                }
-            };
-        manifests.objects.extend(documents.next());
-        if documents.len() > 0 {
-            manifests.warnings.push(format!("only the first of the documents in the file {key} is installed"));
+        let file: Box<dyn Read> = if is_encoded {
+            Box::new(GzDecoder::new(DecoderReader::new(&entry[..], &STANDARD)))
+        } else {
+            Box::new(&entry[..])
+        };
+        let mut file = file.take(bytes_left + 1);
+        let mut objects = Vec::new();
+        let outcome = manifests::for_each_document(key, &mut file, MAX_VALUES, |json| {
+            add_document(json, parse, &mut objects, &mut values_left)
+        });
+        let Some(left) = file.limit().checked_sub(1) else {
+            return Err(Error::Malformed(format!("the bundle has more than {} MiB", MAX_UNPACKED_BYTES >> 20)));
+        };
+        bytes_left = left;
+        match outcome {
+            Ok(()) => manifests.objects.append(&mut objects),
+            Err(Error::Read { source, .. }) => {
+                return Err(Error::Malformed(format!("{key} cannot be unpacked: {source}")));
+            }
+            Err(error) if is_manifest(key) && !is_hidden(key) => return Err(error),
+            Err(error) if objects.iter().any(|object| object["kind"].is_string()) => return Err(error),
+            Err(_) => manifests.warnings.push(format!("the file {key} is left out, since it is no manifest")),
         }
     }
     Ok(manifests)
+}
+
+/// Adds the object of a document, or the items of a List.
+fn add_document(json: &str, parse: Parse, objects: &mut Vec<Value>, values_left: &mut usize) -> Result<(), String> {
+    #[derive(Default, Deserialize)]
+    struct Head<'a> {
+        kind: String,
+        #[serde(borrow)]
+        items: Option<Vec<&'a RawValue>>,
+    }
+
+    let head: Head = serde_json::from_str(json).unwrap_or_default();
+    let listed = match head.items {
+        Some(items) if head.kind.ends_with("List") => items.into_iter().map(RawValue::get).collect(),
+        _ if head.kind == "Kustomization" => Vec::new(),
+        _ => vec![json],
+    };
+    for json in listed {
+        let object = parse(json).map_err(|error| error.to_string())?;
+        let too_many =
+            || format!("the bundle has more than {} values outside its CRDs' schemas", limits::OBJECT_VALUES);
+        *values_left = values_left.checked_sub(values_outside_schemas(&object)).ok_or_else(too_many)?;
+        if json.len() > MAX_OBJECT_BYTES && compact_length(json) > MAX_OBJECT_BYTES {
+            return Err(format!("this object is larger than the limit of {} MiB", MAX_OBJECT_BYTES >> 20));
+        }
+        objects.push(object);
+    }
+    Ok(())
+}
+
+/// Nearly the length of some JSON without its indentation.
+fn compact_length(json: &str) -> usize {
+    json.lines().map(|line| line.trim().len()).sum()
+}
+
+/// Schemas are most of a bundle, and the controller keeps them as text.
+fn values_outside_schemas(object: &Value) -> usize {
+    fn count(value: &Value) -> usize {
+        1 + match value {
+            Value::Array(items) => items.iter().map(count).sum(),
+            Value::Object(fields) => fields.values().map(|field| 1 + count(field)).sum(),
+            _ => 0,
+        }
+    }
+
+    let versions = object["spec"]["versions"].as_array().filter(|_| object["kind"] == "CustomResourceDefinition");
+    let schemas = versions.into_iter().flatten().filter_map(|version| version.get("schema"));
+    count(object) - schemas.map(count).sum::<usize>()
 }
 
 #[cfg(test)]
@@ -152,22 +211,43 @@ mod tests {
         assert!(split([("a".to_owned(), vec![0; MOST_PARTS * MAX_BYTES + 1])].into()).is_err());
     }
 
+    fn decode_files(files: &[(&str, &str)]) -> Result<Manifests, Error> {
+        let packed = files.iter().map(|(name, text)| (name.to_string(), pack(text.as_bytes()).unwrap()));
+        decode(&keyed(packed.collect()), true, |json| serde_json::from_str(json))
+    }
+
     #[test]
-    fn files_come_back_and_what_is_left_out_is_said() {
-        let files: [(&str, &[u8]); 4] = [
-            ("a b.yaml", b"\xef\xbb\xbfkind: One\r\n"),
-            ("a:b.yaml", b"kind: Two\n---\nkind: Hidden\n"),
-            ("broken.yaml", b"kind: [\n"),
-            ("c.json", br#"{"kind": "Three"}"#),
-        ];
-        let manifests =
-            decode(&keyed(files.map(|(name, text)| (name.into(), pack(text).unwrap())).into()), true, |it| {
-                serde_json::from_str(it)
-            })
-            .unwrap();
+    fn every_object_of_every_file_comes_back() {
+        let manifests = decode_files(&[
+            ("._a.yaml", "\0\u{5}"),
+            ("README", "Read: this: first"),
+            ("a b.yaml", "\u{feff}kind: One\r\ndata: {version: 1.10}\r\n"),
+            ("a:b.yaml", "kind: Two\n---\n---\nkind: Three\n"),
+            ("c.json", r#"{"kind": "List", "items": [{"kind": "Four"}, {"kind": "Five"}]}"#),
+            ("d", "kind: Six"),
+            ("kustomization.yaml", "kind: Kustomization"),
+        ])
+        .unwrap();
         let kinds: Vec<_> = manifests.objects.iter().map(|object| object["kind"].as_str().unwrap()).collect();
-        assert_eq!(kinds, ["One", "Two", "Three"]);
-        assert!(manifests.warnings[0].contains("only the first"), "{:?}", manifests.warnings);
-        assert!(manifests.warnings[1].starts_with("the file broken.yaml is left out"), "{:?}", manifests.warnings);
+        assert_eq!(kinds, ["One", "Two", "Three", "Four", "Five", "Six"]);
+        assert_eq!(manifests.objects[0]["data"]["version"], "1.10");
+        assert_eq!(manifests.warnings.len(), 2);
+        assert!(manifests.warnings[1].starts_with("the file README is left out"), "{:?}", manifests.warnings);
+    }
+
+    #[test]
+    fn a_manifest_that_cannot_be_read_refuses_the_bundle_by_its_name() {
+        let variables = |count| format!(r#"{{"kind": "CSV", "env": [{}{{}}]}}"#, r#"{"name":"A"},"#.repeat(count));
+        let cases = [
+            ("extra.yaml", "kind: One\n---\nkind: a: b\n".to_owned(), "extra.yaml:3: invalid YAML"),
+            ("extra", "kind: One\n---\nkind: a: b\n".to_owned(), "extra:3: invalid YAML"),
+            ("csv.json", variables(40_000), "csv.json:1: the bundle has more than 100000 values"),
+            ("csv.json", variables(100_000), "csv.json:1: past the limit of 250000 values"),
+            ("map.json", format!(r#"{{"data": "{}"}}"#, "x".repeat(3 << 20)), "map.json:1: this object is larger"),
+        ];
+        for (name, text, start) in cases {
+            let error = decode_files(&[(name, &text)]).unwrap_err().to_string();
+            assert!(error.starts_with(start), "{error}");
+        }
     }
 }

@@ -3,13 +3,46 @@
 mod objects;
 
 use std::io::Read;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use olm_documents::{Stream, Texts, pattern};
+use regex::bytes::Regex;
+
+use self::objects::Broken;
 use crate::builder::Builder;
 use crate::catalog::Format;
 use crate::problem::Origin;
-use crate::stream::{Broken, Stream};
-use crate::{Catalog, Error, Impact, Keep, limits, yaml};
+use crate::{Catalog, Error, Impact, Keep, limits};
+
+/// What is text in a file-based catalog.
+pub(crate) const TEXTS: Texts = Texts::new(&[
+    "name",
+    "package",
+    "defaultChannel",
+    "description",
+    "entries.*",
+    "entries.reference.name",
+    "relatedImages.*",
+    "properties.[olm.package].value.*",
+    "properties.[olm.package.required].value.*",
+    "properties.[olm.gvk].value.*",
+    "properties.[olm.gvk.required].value.*",
+    "properties.[olm.label].value.*",
+    "properties.[olm.label.required].value.*",
+    "properties.[olm.csv.metadata].value.*",
+    "properties.[olm.csv.metadata].value.annotations.*",
+    "properties.[olm.csv.metadata].value.labels.*",
+])
+// Catalogs do have a bare number here, and opm serves it as a number.
+.or_numbers(&["properties.[olm.maxOpenShiftVersion].value"]);
+
+static PACKAGE_FIELD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?:(?m:^)package|"package")\s*:\s*["']?([A-Za-z0-9][-A-Za-z0-9._]{0,252})"#));
+
+/// The package that an object seems to name, for an object that cannot be parsed.
+pub(crate) fn package_in(bytes: &[u8]) -> Option<String> {
+    PACKAGE_FIELD.captures(bytes).map(|found| String::from_utf8_lossy(&found[1]).into_owned())
+}
 
 /// Reads a file-based catalog one file at a time, in any order. [`Catalog::open`] does this for a folder.
 pub struct Reader {
@@ -25,18 +58,23 @@ impl Reader {
     /// Reads one file, which `name` stands for in problems. A fault in the file is a problem of the catalog, and no
     /// error. After an error the catalog is incomplete, and must not be used.
     pub fn read(&mut self, name: &str, file: impl Read) -> Result<(), Error> {
-        let mut stream = Stream::new(file, yaml::CATALOG_TEXTS);
+        let mut stream = Stream::new(file, limits::OBJECT_VALUES);
         let mut origin = Origin { file: Arc::from(name), line: 0 };
         let mut broken_objects = 0;
+        let mut counted = 0;
         while broken_objects < limits::BROKEN_OBJECTS {
-            let next = stream.next().map_err(|source| Error::Read { path: name.to_owned(), source })?;
-            let Some(object) = next else { return Ok(()) };
-            self.builder.count(object.bytes)?;
-            origin.line = object.line;
-            let outcome = match object.json {
-                Ok(json) if json == "null" => Ok(()),
-                Ok(json) => objects::add(&mut self.builder, &origin, &json, object.has_unquoted)?,
-                Err(broken) => Err(broken),
+            self.builder.count((stream.bytes_read() - counted) as usize)?;
+            counted = stream.bytes_read();
+            let next = stream.next_document().map_err(|source| Error::Read { path: name.to_owned(), source })?;
+            let Some(document) = next else { return Ok(()) };
+            origin.line = document.line();
+            let outcome = match document.json(TEXTS) {
+                Ok(json) if json.text == "null" => Ok(()),
+                Ok(json) => objects::add(&mut self.builder, &origin, &json.text, json.has_unquoted)?,
+                Err(invalid) => {
+                    origin.line = invalid.line;
+                    Err(Broken { message: invalid.message, package: package_in(document.bytes()) })
+                }
             };
             match outcome {
                 Ok(()) => {}

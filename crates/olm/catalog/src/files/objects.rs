@@ -9,7 +9,6 @@ use crate::builder::{Builder, ChannelDraft, Declaration, Subject};
 use crate::content::Record;
 use crate::fields::Fields;
 use crate::problem::Origin;
-use crate::stream::Broken;
 use crate::{Bundle, Error, Impact, Meaning};
 
 const PACKAGE: &str = "olm.package";
@@ -18,15 +17,22 @@ const BUNDLE: &str = "olm.bundle";
 const DEPRECATIONS: &str = "olm.deprecations";
 const SCHEMAS: [&str; 4] = [PACKAGE, CHANNEL, BUNDLE, DEPRECATIONS];
 
+/// An object that cannot be used.
+pub struct Broken {
+    pub message: String,
+    /// The package that it belongs to, if that can be told.
+    pub package: Option<String>,
+}
+
 /// Why an object was not added.
-enum Failure {
+enum NotAdded {
     /// It is wrong, which costs its package.
     Object(String),
     /// The catalog cannot be read any further.
     Catalog(Error),
 }
 
-impl From<String> for Failure {
+impl From<String> for NotAdded {
     fn from(message: String) -> Self {
         Self::Object(message)
     }
@@ -85,8 +91,8 @@ pub fn add(
     }
     match outcome {
         Ok(()) => Ok(Ok(())),
-        Err(Failure::Catalog(error)) => Err(error),
-        Err(Failure::Object(cause)) => {
+        Err(NotAdded::Catalog(error)) => Err(error),
+        Err(NotAdded::Object(cause)) => {
             let name = fields.text("name").unwrap_or_default();
             let message = format!("{}: {cause}", format!("{schema} {name}").trim_end());
             Ok(Err(Broken { message, package: Some(package.into()) }))
@@ -107,7 +113,7 @@ impl Object<'_> {
         self.builder.report(self.origin.problem(impact, Some(self.package), message));
     }
 
-    fn add_package(&mut self) -> Result<(), Failure> {
+    fn add_package(&mut self) -> Result<(), NotAdded> {
         if let Some(first) = &self.builder.draft(self.package).declaration {
             return Err(format!("it is defined twice; the first is at {}", first.origin).into());
         }
@@ -117,13 +123,13 @@ impl Object<'_> {
         }
         let (description, icon) = (self.fields.raw("description"), self.fields.raw("icon"));
         let content =
-            self.builder.store(&Record { description, icon, ..Record::default() }).map_err(Failure::Catalog)?;
+            self.builder.store(&Record { description, icon, ..Record::default() }).map_err(NotAdded::Catalog)?;
         let declaration = Declaration { origin: self.origin.clone(), default_channel, content };
         self.builder.draft(self.package).declaration = Some(declaration);
         Ok(())
     }
 
-    fn add_channel(&mut self) -> Result<(), Failure> {
+    fn add_channel(&mut self) -> Result<(), NotAdded> {
         let name = self.builder.text(&self.fields.name("name")?);
         if let Some(first) = self.builder.draft(self.package).channels.get(&name) {
             return Err(format!("it is defined twice; the first is at {}", first.origin).into());
@@ -142,11 +148,11 @@ impl Object<'_> {
             self.has_unquoted |= fields.met_unquoted();
             entries.push(entry);
         }
-        self.builder.draft(self.package).channels.insert(name, ChannelDraft { origin: self.origin.clone(), entries });
+        self.builder.add_channel(self.package, name, ChannelDraft { origin: self.origin.clone(), entries });
         Ok(())
     }
 
-    fn add_bundle(&mut self) -> Result<(), Failure> {
+    fn add_bundle(&mut self) -> Result<(), NotAdded> {
         let name = self.builder.text(&self.fields.name("name")?);
         let mut record = Record { related_images: self.fields.raw("relatedImages"), ..Record::default() };
         let mut properties = Vec::new();
@@ -199,7 +205,7 @@ impl Object<'_> {
             properties,
             declared,
             deprecation: None,
-            content: self.builder.store(&record).map_err(Failure::Catalog)?,
+            content: self.builder.store(&record).map_err(NotAdded::Catalog)?,
             origin: self.origin.clone(),
         };
         Ok(self.builder.add_bundle(self.package, bundle)?)

@@ -4,11 +4,11 @@
 //! `**/*` followed by `!*.yaml`, which opm's manual suggests, keeps the YAML files in all folders.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytes;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use olm_documents::as_utf8;
 
 use crate::limits;
 
@@ -35,11 +35,10 @@ impl Ignored {
         if metadata.len() > limits::IGNORE_BYTES {
             return Err(io::Error::other(format!("it is larger than the limit of {} bytes", limits::IGNORE_BYTES)));
         }
-        let mut text = String::new();
-        DecodeReaderBytes::new(File::open(path)?).read_to_string(&mut text)?;
-        for line in text.trim_start_matches('\u{feff}').lines() {
+        for line in io::read_to_string(as_utf8(File::open(path)?))?.lines() {
             // As for opm, a pattern that is malformed matches nothing.
-            let pattern = GitignoreBuilder::new(folder).add_line(None, line.trim()).and_then(|it| it.build());
+            let pattern =
+                GitignoreBuilder::new(folder).add_line(None, &with_plain_braces(line.trim())).and_then(|it| it.build());
             self.patterns.extend(pattern.ok().filter(|it| !it.is_empty()).map(|it| (depth, it)));
         }
         Ok(())
@@ -50,4 +49,24 @@ impl Ignored {
         let verdicts = self.patterns.iter().map(|(_, pattern)| pattern.matched_path_or_any_parents(file, false));
         verdicts.rev().find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
     }
+}
+
+/// To git and opm a brace is an ordinary character, but the `ignore` crate would read `{a,b}` as a choice.
+fn with_plain_braces(pattern: &str) -> String {
+    let mut escaped = String::new();
+    let mut is_in_class = false;
+    let mut characters = pattern.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '[' => is_in_class = true,
+            ']' => is_in_class = false,
+            '{' | '}' if !is_in_class => escaped.push('\\'),
+            _ => {}
+        }
+        escaped.push(character);
+        if character == '\\' {
+            escaped.extend(characters.next());
+        }
+    }
+    escaped
 }

@@ -8,14 +8,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use encoding_rs_io::DecodeReaderBytes;
 use ignore::{DirEntry, WalkBuilder};
+use olm_documents::{as_utf8, pattern};
 use regex::bytes::Regex;
 
 use self::ignored::Ignored;
 use crate::files::Reader;
 use crate::problem::Origin;
-use crate::stream::pattern;
 use crate::{Catalog, Error, Impact, Keep, config_map, limits};
 
 /// How much [`is_catalog`] reads before it says no.
@@ -79,7 +78,7 @@ pub fn is_catalog(path: &Path) -> bool {
     }
     let has_schema = |file: &Path| {
         let mut start = Vec::new();
-        let file = File::open(file).map(DecodeReaderBytes::new);
+        let file = File::open(file).map(as_utf8);
         file.and_then(|file| file.take(SNIFFED_BYTES).read_to_end(&mut start)).is_ok() && SCHEMA_FIELD.is_match(&start)
     };
     if path.is_file() {

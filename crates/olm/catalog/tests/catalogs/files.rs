@@ -120,7 +120,9 @@ fn folders_nest_and_indexignore_means_what_it_does_to_opm() -> Result<()> {
         (".git/index.json", junk()),
         ("..data/a.json", lines(&package("a"))),
         (".hidden/a.json", lines(&package("a"))),
-        ("b/.indexignore", "/c.json\n!*.txt".to_owned()),
+        ("b/.indexignore", "/c.json\n!*.txt\n{rest,x}.txt\n{draft.json".to_owned()),
+        ("b/{rest,x}.txt", junk()),
+        ("b/{draft.json", junk()),
         ("b/c.json", junk()),
         ("b/deep/c.json", lines(&package("b")[..2])),
         ("b/objects/csv.json", junk()),
@@ -143,16 +145,22 @@ fn folders_nest_and_indexignore_means_what_it_does_to_opm() -> Result<()> {
 fn what_is_past_a_limit_is_refused() {
     let endless = b"{\"schema\": \"".chain(io::repeat(b'a'));
     let Err(Error::Read { source, .. }) = Reader::new(Keep::Graph).read("file", endless) else { panic!("it was read") };
-    assert!(source.to_string().contains("limit of 64 MiB"), "{source}");
+    assert!(source.to_string().contains("limit of 32 MiB"), "{source}");
 
     let aliases: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
     let deep = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
-    let deep_property =
-        lines(&package("a")).replace(r#""properties":["#, &format!(r#""properties":[{{"type":"x","value":{deep}}},"#));
+    let with_property = |value: &str| {
+        lines(&package("a")).replace(r#""properties":["#, &format!(r#""properties":[{{"type":"x","value":{value}}},"#))
+    };
+    let tiny_values = format!("[{}0]", r#"{"a":0},"#.repeat(40_000));
     let cases = [
         (format!("a0: &a0 [x]\n{aliases}"), "limit"),
         (format!("a: {deep}"), "limit"),
-        (deep_property, "recursion limit"),
+        (with_property(&deep), "limit"),
+        (with_property(&("[".repeat(200) + &"]".repeat(200))), "recursion limit"),
+        (with_property(&tiny_values), "limit of 100000 values"),
+        (format!("package: a\nlinks: {tiny_values}"), "100000 values"),
+        (with_property(&format!("{:?}", "x".repeat(600 << 10))), "limit of 512 KiB"),
         ("{]\n".repeat(1_000), "the rest of the file is left out, after 100 objects"),
     ];
     for (text, cause) in cases {
@@ -160,4 +168,25 @@ fn what_is_past_a_limit_is_refused() {
         assert!(catalog.problems().iter().any(|it| it.message.contains(cause)), "{cause}: {:?}", catalog.problems());
         assert!(usable(&catalog).is_empty());
     }
+}
+
+#[test]
+fn many_small_packages_are_refused_before_they_fill_the_memory() {
+    let packages: String = (0..100_000).map(|n| format!(r#"{{"schema":"olm.package","name":"p{n}"}}"#)).collect();
+    let error = Reader::new(Keep::Graph).read("file", packages.as_bytes()).unwrap_err();
+    assert!(error.to_string().contains("MiB of names and properties"), "{error}");
+}
+
+#[test]
+fn a_bundle_without_metadata_is_listed_with_what_is_known() -> Result<()> {
+    let mut objects = package("shop");
+    objects[0]["description"] = "Sells things.".into();
+    let catalog = read(lines(&objects));
+    let shop = catalog.package("shop").unwrap();
+    let csv = catalog.content(shop, shop.default_head().unwrap())?.csv.unwrap();
+    assert_eq!(
+        [&csv["metadata"]["name"], &csv["spec"]["version"], &csv["spec"]["description"]],
+        ["v2", "2.0.0", "Sells things."]
+    );
+    Ok(())
 }

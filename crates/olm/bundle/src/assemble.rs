@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use olm_api::csv::ClusterServiceVersion;
+use olm_documents::{is_hidden, is_manifest};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::kinds::{CRD, CSV};
-use crate::source::{Files, is_hidden, is_manifest};
-use crate::yaml::{self, Place};
+use crate::place::{self, Place};
+use crate::source::Files;
 use crate::{Bundle, Finding, Kind, Manifest, Severity, conform, dependencies, limits, metadata, package_of};
 
 /// The bundle in these files, unless one of them is broken.
@@ -52,8 +53,18 @@ pub fn bundle(files: Files, findings: &mut Vec<Finding>) -> Option<Bundle> {
         version.map_err(|error| findings.push(csv_manifest.error("/spec/version", error.to_string()))).ok()?;
     metadata::check(&parts.metadata, findings);
     let package = metadata::package(&parts.metadata).unwrap_or_else(|| package_of(&csv.metadata));
-    let mut bundle =
-        Bundle { package, version, csv, csv_manifest, crds, objects, needs: Vec::new(), properties: Vec::new() };
+    let mut bundle = Bundle {
+        package,
+        version,
+        csv,
+        csv_manifest,
+        crds,
+        objects,
+        annotations: metadata::annotations(&parts.metadata),
+        needs: Vec::new(),
+        properties: Vec::new(),
+        requirement_properties: Vec::new(),
+    };
     dependencies::collect(&mut bundle, &parts.metadata, findings);
     // With a file missing, the checks would mostly report its absence.
     (!broken).then_some(bundle)
@@ -61,7 +72,9 @@ pub fn bundle(files: Files, findings: &mut Vec<Finding>) -> Option<Bundle> {
 
 /// Every document, with the path of its file.
 fn documents(files: Files, findings: &mut Vec<Finding>) -> Vec<(String, (Value, Place))> {
-    let (mut all, mut nodes, mut broken) = (Vec::new(), 0, 0);
+    let mut all = Vec::new();
+    let mut parsed_bytes = 0;
+    let mut broken = 0;
     for (path, bytes) in files.contents.into_iter().filter(|(path, _)| !is_hidden(path)) {
         let name = files.naming.name(&path);
         if !is_manifest(&path) {
@@ -71,19 +84,22 @@ fn documents(files: Files, findings: &mut Vec<Finding>) -> Vec<(String, (Value, 
             }
             continue;
         }
-        match yaml::parse(name, &bytes) {
-            Ok(documents) => {
-                nodes += documents.iter().map(|(value, _)| count(value)).sum::<usize>();
-                all.extend(documents.into_iter().map(|document| (path.clone(), document)));
+        let outcome = place::for_each_document(&name, &bytes, |value, place| {
+            parsed_bytes += memory_of(&value);
+            if parsed_bytes > limits::PARSED_BYTES {
+                let limit = limits::PARSED_BYTES >> 20;
+                let message =
+                    format!("the bundle has so many values that they take more than the limit of {limit} MiB");
+                return Err(Finding::new(Severity::Error, files.name.clone(), None, message));
             }
-            Err(finding) => {
-                findings.push(finding);
-                broken += 1;
-            }
+            all.push((path.clone(), (value, place)));
+            Ok(())
+        });
+        if let Err(finding) = outcome {
+            findings.push(finding);
+            broken += 1;
         }
-        if nodes > limits::TOTAL_NODES {
-            let message = format!("the bundle has more than the limit of {} values", limits::TOTAL_NODES);
-            findings.push(Finding::new(Severity::Error, files.name, None, message));
+        if parsed_bytes > limits::PARSED_BYTES {
             return Vec::new();
         }
         if broken == limits::BROKEN_FILES {
@@ -101,14 +117,19 @@ fn objects_in(document: &Value) -> usize {
     1 + listed.flatten().map(objects_in).sum::<usize>()
 }
 
-fn count(value: &Value) -> usize {
-    1 + match value {
-        Value::Array(items) => items.iter().map(count).sum(),
-        Value::Object(fields) => fields.values().map(count).sum(),
-        // Aliases can repeat a long text, so it weighs about what it costs in memory.
-        Value::String(text) => text.len() / 128,
-        _ => 0,
-    }
+/// About how many bytes a value takes. A map has room for eleven fields, however few it holds.
+fn memory_of(value: &Value) -> usize {
+    const MAP_BYTES: usize = 640;
+
+    size_of::<Value>()
+        + match value {
+            Value::Array(items) => items.iter().map(memory_of).sum(),
+            Value::Object(fields) => {
+                MAP_BYTES + fields.iter().map(|(key, field)| key.len() + memory_of(field)).sum::<usize>()
+            }
+            Value::String(text) => text.len(),
+            _ => 0,
+        }
 }
 
 #[derive(Default)]
@@ -145,7 +166,11 @@ impl Parts {
             return;
         }
         let manifest = Manifest { kind, object, place };
-        let first = self.manifests.entry((kind.name, manifest.name().to_owned())).or_insert_with(|| manifest.clone());
+        let key = (kind.name, manifest.name().to_owned());
+        let Some(first) = self.manifests.get(&key) else {
+            self.manifests.insert(key, manifest);
+            return;
+        };
         if first.object != manifest.object {
             let other = first.error("", "").file;
             let message = format!("{} {} is also in {other}, with other content", kind.name, manifest.name());

@@ -1,12 +1,15 @@
 //! A bundle that has been read.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use olm_api::csv::{ClusterServiceVersion, InstallModeType};
 use olm_api::{names, properties};
+use olm_catalog::{Api, Requirement};
 use serde_json::Value;
 use versions::Version;
 
-use crate::{finding::Finding, kinds::Kind, need::Need, yaml::Place};
+use crate::{finding::Finding, kinds::Kind, place::Place};
 
 /// One version of one package.
 #[derive(Clone, Debug)]
@@ -23,10 +26,14 @@ pub struct Bundle {
     pub crds: Vec<Manifest>,
     /// Every other object.
     pub objects: Vec<Manifest>,
-    /// What has to be on the cluster first.
-    pub needs: Vec<Need>,
-    /// The properties that a catalog would list for it, each with a `type` and a `value`.
+    /// The annotations of `metadata/annotations.yaml`, which are also the labels of its image.
+    pub annotations: BTreeMap<String, String>,
+    /// The APIs and packages that have to be on the cluster first.
+    pub needs: Vec<Requirement>,
+    /// The properties that its installed CSV records, each with a `type` and a `value`.
     pub properties: Vec<Value>,
+    /// All that it requires, as a catalog lists that: also labels and constraints, but no API of Kubernetes itself.
+    pub(crate) requirement_properties: Vec<properties::Property>,
 }
 
 impl Bundle {
@@ -40,25 +47,14 @@ impl Bundle {
         self.csv.spec.install_modes.iter().any(|listed| listed.type_ == mode && listed.supported)
     }
 
-    /// The group, version and kind of every API that it brings.
-    pub(crate) fn provided_apis(&self) -> impl Iterator<Item = [&str; 3]> {
+    /// Every API that it brings.
+    pub(crate) fn provided_apis(&self) -> impl Iterator<Item = Api> {
         let crds = self.crds.iter().flat_map(|crd| {
-            crd.served_versions().map(|version| [crd.text("/spec/group"), version, crd.text("/spec/names/kind")])
+            crd.served_versions()
+                .map(|version| Api::new(crd.text("/spec/group"), version, crd.text("/spec/names/kind")))
         });
         let aggregated = &self.csv.spec.api_service_definitions.owned;
-        crds.chain(aggregated.iter().map(|api| [api.group.as_str(), &api.version, &api.kind]))
-    }
-}
-
-impl Need {
-    /// Whether installing this bundle satisfies the need.
-    pub fn is_met_by(&self, bundle: &Bundle) -> bool {
-        match self {
-            Self::Package { name, range } => *name == bundle.package && range.contains(&bundle.version),
-            Self::Api { .. } => {
-                bundle.provided_apis().any(|[group, version, kind]| Self::api(group, version, kind) == *self)
-            }
-        }
+        crds.chain(aggregated.iter().map(|api| Api::new(&api.group, &api.version, &api.kind)))
     }
 }
 

@@ -9,7 +9,7 @@ use serde_path_to_error::Segment;
 
 use crate::kinds::{CRD, CSV, Kind};
 use crate::schema::{self, INT_OR_STRING, Problem, Validator, Violation};
-use crate::{Finding, limits, yaml::Place};
+use crate::{Finding, limits, place::Place};
 
 /// Gives an object of a built-in kind, or a CSV, what passing through Go's types would give it: required texts that
 /// may be blank, and neither nulls nor unknown fields. What is wrong beyond that is left for the API server to refuse.

@@ -77,9 +77,9 @@ impl Kind {
         self.name == CSV || self.name == CRD
     }
 
-    /// Whether a catalog takes the kind under any `apiVersion`, which published bundles lean on.
+    /// Whether OLM takes the kind under any `apiVersion`, which published bundles lean on.
     pub(crate) fn has_one_shape(&self) -> bool {
-        self.name == CSV || self.api_version.starts_with("rbac.")
+        self.name == CSV || self.api_version == "v1" || self.api_version.starts_with("rbac.")
     }
 
     /// The kind of an object, or why a bundle cannot carry it.

@@ -25,19 +25,17 @@ mod finding;
 mod kinds;
 mod limits;
 mod metadata;
-mod need;
-mod range;
+mod place;
+mod render;
 pub mod schema;
 mod source;
-mod yaml;
 
 pub use bundle::{Bundle, Manifest, package_of, required_packages};
 pub use conform::forgive;
 pub use container_image::RegistryOptions;
 pub use finding::{Finding, Severity};
 pub use kinds::{KINDS, Kind};
-pub use need::Need;
-pub use range::{InvalidRange, Range};
+pub use olm_catalog::Requirement;
 pub use source::{Files, LoadError, Source};
 
 /// What reading a bundle gave.

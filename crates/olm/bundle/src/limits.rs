@@ -8,12 +8,8 @@ pub const FILE_BYTES: u64 = 16 * MIB;
 pub const TOTAL_BYTES: u64 = 256 * MIB;
 /// The entries of a folder, archive or image.
 pub const ENTRIES: usize = 50_000;
-/// Nested maps and lists. An object has to come back inside a list, and serde_json stops at 128.
-pub const DEPTH: usize = 100;
-/// The keys and values of one file, with aliases expanded.
-pub const FILE_NODES: usize = 1_000_000;
-/// The values of a whole bundle.
-pub const TOTAL_NODES: usize = 2_000_000;
+/// What the values of a whole bundle take in memory, by an estimate.
+pub const PARSED_BYTES: usize = 96 << 20;
 /// The objects, Deployments, webhooks, dependencies and properties of a bundle together.
 pub const OBJECTS: usize = 5_000;
 /// One object as JSON, which is the most that the API server takes in a request.

@@ -1,8 +1,10 @@
 //! The annotations in `metadata/`, which tell a catalog where a bundle belongs.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
-use crate::{finding::Finding, yaml::Place};
+use crate::{finding::Finding, place::Place, schema};
 
 const PACKAGE: &str = "/annotations/operators.operatorframework.io.bundle.package.v1";
 const CHANNELS: &str = "/annotations/operators.operatorframework.io.bundle.channels.v1";
@@ -13,6 +15,19 @@ const REGISTRY_V1: &str = "registry+v1";
 pub fn package(documents: &[(Value, Place)]) -> Option<String> {
     let named = |document| text(document, PACKAGE).or_else(|| text(document, "/packageName"));
     documents.iter().find_map(named).map(str::to_owned)
+}
+
+/// Every annotation, as it was typed.
+pub fn annotations(documents: &[(Value, Place)]) -> BTreeMap<String, String> {
+    let mut annotations = BTreeMap::new();
+    for document in documents {
+        for (key, _) in document.0["annotations"].as_object().into_iter().flatten() {
+            if let Some(value) = text(document, &schema::child("/annotations", key)) {
+                annotations.entry(key.clone()).or_insert_with(|| value.to_owned());
+            }
+        }
+    }
+    annotations
 }
 
 /// Warns of annotations that no catalog would take. A bundle that has none is not meant for one.

@@ -40,14 +40,14 @@ const OPERATORS: [(&str, [bool; 3]); 9] = [
 ];
 
 impl Range {
-    /// Reads a range exactly as OLM's resolver does, for decisions that must match its own. Unlike `parse`, it
-    /// forgives no `v`, no missing number and no `||` without spaces around it.
+    /// Reads the range of a dependency or a `skipRange`, exactly as OLM's resolver does. It forgives no `v`, no
+    /// missing number and no `||` without spaces around it. `str::parse` does the same.
     ///
     /// ```
     /// use versions::Range;
     ///
     /// assert!(Range::parse_strict(">= 1.2.0 <2.x").is_ok());
-    /// assert!(Range::parse_strict(">=1.2").is_err() && ">=1.2".parse::<Range>().is_ok());
+    /// assert!(Range::parse_strict(">=1.2").is_err());
     /// ```
     pub fn parse_strict(text: &str) -> Result<Self, InvalidRange> {
         let mut alternatives = Vec::new();
@@ -134,7 +134,8 @@ impl Bound {
             Some((lowest, highest)) => format!(">={} <={}", lowest.trim(), highest.trim()),
             None => text.replace(',', " "),
         };
-        let (mut bounds, mut words) = (Vec::new(), text.split_whitespace());
+        let mut bounds = Vec::new();
+        let mut words = text.split_whitespace();
         while let Some(word) = words.next() {
             let version = word.trim_start_matches(['<', '>', '=', '!', '^', '~']);
             let sign = &word[..word.len() - version.len()];
@@ -172,34 +173,13 @@ impl Bound {
         let passes = OPERATORS.iter().find(|(known, _)| *known == sign)?.1;
         Some(Self { passes, version, end: end.map(|end| end.parse()).transpose().ok()? })
     }
-
-    /// The bounds of one alternative.
-    fn parse_all(mut text: &str) -> Option<Vec<Self>> {
-        let mut bounds = Vec::new();
-        while bounds.is_empty() || !text.trim().is_empty() {
-            let (rest, passes) =
-                OPERATORS.iter().find_map(|(sign, passes)| Some((text.trim_start().strip_prefix(sign)?, *passes)))?;
-            let word;
-            (word, text) = rest.trim_start().split_once(' ').unwrap_or((rest.trim_start(), ""));
-            let fixed = word.trim_end_matches(".x");
-            let version = crate::parse_lenient(fixed).ok()?;
-            let end = match (fixed == word, fixed.contains('.')) {
-                (true, _) => None,
-                (false, true) => Some(Version::new(version.major, version.minor.checked_add(1)?, 0)),
-                (false, false) => Some(Version::new(version.major.checked_add(1)?, 0, 0)),
-            };
-            bounds.push(Self { passes, version, end });
-        }
-        Some(bounds)
-    }
 }
 
 impl FromStr for Range {
     type Err = InvalidRange;
 
     fn from_str(text: &str) -> Result<Self, InvalidRange> {
-        let alternatives = text.split("||").map(Bound::parse_all).collect::<Option<_>>();
-        Ok(Self { text: text.to_owned(), alternatives: alternatives.ok_or_else(|| InvalidRange(text.to_owned()))? })
+        Self::parse_strict(text)
     }
 }
 
@@ -226,11 +206,10 @@ mod tests {
         ];
         for (text, inside, outside) in cases {
             let range: Range = text.parse().unwrap();
-            assert_eq!(Range::parse_strict(text).unwrap(), range);
             assert!(range.contains(&inside.parse().unwrap()), "{inside} in {text}");
             assert!(!range.contains(&outside.parse().unwrap()), "{outside} in {text}");
         }
-        for text in ["", ">=", "^1.2.3", "1.0.0 ||"] {
+        for text in ["", ">=", "^1.2.3", "1.0.0 ||", ">=1.2"] {
             assert!(text.parse::<Range>().is_err(), "{text}");
         }
     }

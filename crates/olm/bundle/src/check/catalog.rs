@@ -4,8 +4,6 @@
 
 use std::collections::HashSet;
 
-use base64::alphabet::STANDARD;
-use base64::engine::{Engine, GeneralPurpose, general_purpose::PAD};
 use olm_api::{names, validity};
 use serde::Deserialize;
 use versions::Range;
@@ -117,8 +115,6 @@ fn icon(bundle: &Bundle, check: &mut Checker<'_>) {
     let is_known = ICON_TYPES.contains(&icon.media_type.as_str());
     let message = format_args!("an icon's mediatype must be one of {}", ICON_TYPES.join(", "));
     check.advise(is_known, "/spec/icon/0/mediatype", message);
-    // Catalogs decode it with Go, which passes over line breaks and does not mind spare bits.
-    let decoder = GeneralPurpose::new(&STANDARD, PAD.with_decode_allow_trailing_bits(true));
-    let is_base64 = decoder.decode(icon.data.replace(['\r', '\n'], "")).is_ok();
+    let is_base64 = olm_catalog::is_icon_data(&icon.data);
     check.advise(is_base64, "/spec/icon/0/base64data", "the icon's base64data is not base64");
 }

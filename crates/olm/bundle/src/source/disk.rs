@@ -4,9 +4,11 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use olm_documents::{is_hidden, is_manifest};
+
 use super::error::LoadError;
 use super::image;
-use super::tree::{Collector, Tree, check_size, is_hidden, is_manifest, read_up_to};
+use super::tree::{Collector, Tree, check_size, read_up_to};
 use crate::limits;
 
 /// Naming `manifests/` itself means the bundle, whose `metadata/` lies beside it.

@@ -10,10 +10,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use container_image::RegistryOptions;
+use olm_documents::is_manifest;
 
 pub use self::error::LoadError;
 use self::tree::{Collector, Tree};
-pub(crate) use self::tree::{is_hidden, is_manifest};
 use crate::limits;
 
 /// Where to find a bundle.

@@ -1,11 +1,11 @@
 //! Picks the bundle out of an unpacked tree, where it often lies inside a folder or two, among other files.
 
 use std::collections::BTreeSet;
+use std::io;
 
-use super::{
-    error::LoadError,
-    tree::{Tree, is_hidden, is_manifest},
-};
+use olm_documents::{as_utf8, is_hidden, is_manifest};
+
+use super::{error::LoadError, tree::Tree};
 use crate::kinds::CSV;
 
 /// The files of the one bundle in the tree, as a listing of its folder would give them.
@@ -31,7 +31,8 @@ fn locate(files: &Tree) -> Result<(String, &'static str), LoadError> {
         return Ok((root.to_owned(), "manifests/"));
     }
     // The flat layout has no folder name to go by, and its package file often lies a level up.
-    let with_csv = manifests().filter(|(_, bytes)| encoding_rs::UTF_8.decode(bytes).0.contains(CSV));
+    let with_csv =
+        manifests().filter(|(_, bytes)| io::read_to_string(as_utf8(&bytes[..])).is_ok_and(|text| text.contains(CSV)));
     let topmost = manifests().map(|(path, _)| folder_of(path)).min_by_key(|folder| folder.matches('/').count());
     let root = only(with_csv.map(|(path, _)| folder_of(path)).collect())?.or(topmost);
     Ok((root.ok_or(LoadError::NoManifests)?.to_owned(), ""))

@@ -3,21 +3,13 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
+use olm_documents::is_manifest;
+
 use super::error::LoadError;
 use crate::limits;
 
 /// File contents by `/`-separated path. Only [manifests](is_manifest) have their content.
 pub(crate) type Tree = BTreeMap<String, Vec<u8>>;
-
-/// Whether a file is named as YAML or JSON.
-pub(crate) fn is_manifest(path: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(_, end)| ["yaml", "yml", "json"].iter().any(|it| end.eq_ignore_ascii_case(it)))
-}
-
-/// Whether a file is one that editors and desktops leave behind.
-pub(crate) fn is_hidden(path: &str) -> bool {
-    path.split('/').any(|part| part.starts_with(['.', '#']) || part.starts_with("~$") || part == "__MACOSX")
-}
 
 /// Gathers the files of one source, and counts them against the limits.
 #[derive(Default)]

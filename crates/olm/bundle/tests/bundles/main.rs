@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod findings;
+mod mutations;
 mod reading;
 
 use std::fs;

@@ -202,9 +202,20 @@ async fn what_cannot_be_read_safely_is_refused() {
         (with("manifests/new.yaml", text(CSV).replace("v0.1.0", "v0.3.0")), "one ClusterServiceVersion"),
         (with("manifests/new.yaml", text(CRD).replace("63", "64")), "with other content"),
         (
-            with("metadata/dependencies.yaml", "dependencies: [{type: olm.package, value: {version: ^1}}]"),
+            with(
+                "metadata/dependencies.yaml",
+                "dependencies: [{type: olm.package, value: {packageName: a, version: ^1}}]",
+            ),
             "not a version range",
         ),
+        (
+            with(
+                "metadata/dependencies.yaml",
+                "dependencies: [{type: olm.package, value: {packageName: a, version: '>=1.2'}}]",
+            ),
+            "not a version range",
+        ),
+        (with("metadata/dependencies.yaml", "dependencies: [{type: olm.constraint, value: {gkv: {}}}]"), "is none of"),
     ];
     let mut reports = Vec::new();
     for (bytes, expected) in archives {
@@ -244,4 +255,39 @@ async fn files_in_memory_give_the_same_bundle_or_a_typed_error() {
     assert!(matches!(load(with(CRD, vec![b' '; 17 << 20])), Err(LoadError::TooLarge { .. })));
     let two = [example(), moved(example(), |name| format!("old/{name}"))].concat();
     assert!(matches!(load(two), Err(LoadError::SeveralBundles(..))));
+}
+
+#[tokio::test]
+async fn an_object_that_only_shares_the_name_of_a_core_kind_is_taken_as_a_subscription_takes_it() {
+    let sample = "apiVersion: hello.example.com/v1\nkind: Secret\nmetadata: {name: sample}\nspec: {region: north}\n";
+    let report = read(with("manifests/sample.yaml", sample)).await;
+    assert!(report.findings.iter().any(|it| it.message.ends_with("is taken as v1")), "{:#?}", report.findings);
+    let mut in_a_plan: Value = serde_saphyr::from_str(sample).unwrap();
+    olm_bundle::forgive(&mut in_a_plan);
+    assert_eq!(sound(report).objects[0].object, in_a_plan);
+}
+
+#[tokio::test]
+async fn a_bundle_is_a_sound_catalog_with_all_that_it_requires() {
+    let dependencies = "dependencies:
+- {type: olm.package, value: {packageName: other, version: '>1.0.0'}}
+- {type: olm.gvk, value: {group: a.example, version: v1, kind: A}}
+- {type: olm.label, value: {label: fast}}
+properties:
+- {type: olm.maxOpenShiftVersion, value: 4.10}";
+    let bundle = sound(read(with("metadata/dependencies.yaml", dependencies)).await);
+    let entry = bundle.catalog_entry("registry.example/hello:1");
+    let properties = entry["properties"].as_array().unwrap();
+    let types: Vec<_> = properties.iter().map(|it| it["type"].as_str().unwrap().trim_start_matches("olm.")).collect();
+    let expected =
+        ["gvk", "gvk.required", "label.required", "maxOpenShiftVersion", "package", "package.required", "csv.metadata"];
+    assert_eq!(types, expected);
+    assert_eq!(properties[3]["value"], "4.10");
+    assert_eq!(entry["relatedImages"].as_array().map(Vec::len), Some(2));
+
+    let mut reader = olm_catalog::Reader::new(olm_catalog::Keep::Everything);
+    reader.read("bundle", bundle.as_catalog("registry.example/hello:1").as_bytes()).unwrap();
+    let catalog = reader.finish().unwrap();
+    assert_eq!(catalog.check().unwrap(), []);
+    assert_eq!(catalog.packages()[0].default_head().unwrap().name(), bundle.name());
 }

@@ -60,10 +60,14 @@ pub fn plain(read: &olm_bundle::Bundle) -> anyhow::Result<Bundle> {
     bundle.properties = read.properties.iter().map(Property::deserialize).collect::<Result<_, _>>()?;
     bundle.optional_kinds = KINDS.iter().filter(|kind| kind.is_optional()).map(|kind| kind.name.to_owned()).collect();
     for need in &read.needs {
-        bundle.needs.push(match need {
-            olm_bundle::Need::Api { api_version, kind } => Need::Api(Api::new(api_version, kind)),
-            olm_bundle::Need::Package { name, range } => Need::Package(name.clone(), range.clone().into()),
-        });
+        match need {
+            olm_bundle::Requirement::Api(api) => bundle.needs.push(Need::Api(Api::new(&api.api_version(), &api.kind))),
+            olm_bundle::Requirement::Package { name, range } => {
+                bundle.needs.push(Need::Package(name.to_string(), range.clone()))
+            }
+            // The others take a catalog, and reading the bundle has warned of them.
+            _ => {}
+        }
     }
     Ok(bundle)
 }

@@ -3,12 +3,10 @@
 use std::{collections::BTreeMap, io::Read, path::Path};
 
 use anyhow::{Result, bail, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use container_image::{Image, Limits};
-use olm_api::{catalog_source::CatalogSource, properties};
+use olm_api::catalog_source::CatalogSource;
 use olm_bundle::{Files, Severity};
 use olm_catalog::unpacked;
-use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -86,46 +84,13 @@ fn for_each_file(
 pub fn as_catalog(image: &Image, pinned: &str, stop: &CancellationToken) -> Result<Option<String>> {
     let mut files = BTreeMap::<String, Vec<u8>>::new();
     for_each_file(image, stop, |path, file| Ok(file.read_to_end(files.entry(path.into()).or_default()).map(drop)?))?;
-    let Some(metadata) = files.get(ANNOTATIONS) else { return Ok(None) };
-    let stated = unpacked::annotations("", 1, metadata);
+    if !files.contains_key(ANNOTATIONS) {
+        return Ok(None);
+    }
     let report = olm_bundle::check(Files::from_memory("bundle", files)?);
     let Some(bundle) = report.bundle else {
         let first = report.findings.iter().find(|finding| finding.severity == Severity::Error);
         bail!("{}", first.map_or("the bundle cannot be read".into(), ToString::to_string));
     };
-
-    let (package, name) = (&bundle.package, bundle.name());
-    let list =
-        |key| stated.get(&format!("{LABEL_PREFIX}.{key}.v1")).map_or("", String::as_str).split(',').map(str::trim);
-    let mut channels: Vec<_> =
-        list("channel.default").chain(list("channels")).filter(|name| !name.is_empty()).collect();
-    let default = *channels.first().unwrap_or(&"stable");
-    channels.push(default);
-    channels.sort_unstable();
-    channels.dedup();
-    // When its tag moves on, the new bundle is the only one there is, so it has to take over from any older one.
-    let entry = json!({"name": name, "skipRange": format!("<{}", bundle.version)});
-
-    let mut listed = bundle.properties.clone();
-    for need in &bundle.needs {
-        let olm_bundle::Need::Api { api_version, kind } = need else { continue };
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-        // No operator provides what Kubernetes itself serves.
-        if !bundle.csv.spec.native_apis.iter().any(|api| api.group == group && api.kind == *kind) {
-            listed.push(
-                json!({"type": properties::GVK_REQUIRED, "value": {"group": group, "version": version, "kind": kind}}),
-            );
-        }
-    }
-    let csv = BASE64_STANDARD.encode(bundle.csv_manifest.object.to_string());
-    listed.push(json!({"type": properties::BUNDLE_OBJECT, "value": {"data": csv}}));
-    let mut objects = vec![json!({"schema": "olm.package", "name": package, "defaultChannel": default})];
-    objects.extend(
-        channels
-            .iter()
-            .map(|name| json!({"schema": "olm.channel", "package": package, "name": name, "entries": [entry]})),
-    );
-    objects
-        .push(json!({"schema": "olm.bundle", "package": package, "name": name, "image": pinned, "properties": listed}));
-    Ok(Some(objects.iter().map(Value::to_string).collect()))
+    Ok(Some(bundle.as_catalog(pinned)))
 }

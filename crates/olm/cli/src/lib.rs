@@ -3,6 +3,7 @@
 mod catalog;
 mod check;
 mod cluster;
+mod config_file;
 mod failure;
 mod install;
 mod installed;
@@ -33,21 +34,6 @@ pub enum Command {
     /// Find what would fail in a bundle or a catalog, without a cluster
     #[command(after_help = check::EXAMPLES)]
     Check(check::Args),
-    /// Print the CustomResourceDefinitions that the controller needs
-    #[command(after_help = "Example:\n  olm-operator crds | kubectl apply --server-side -f -")]
-    Crds,
-    /// Print a completion script for a shell
-    #[command(alias = "completion", after_help = "Example:\n  source <(olm-operator completions bash)")]
-    Completions {
-        /// The shell to complete for
-        shell: clap_complete::Shell,
-    },
-}
-
-/// Any subcommand. [`Command`] cannot grow without breaking those who match on it, so new ones go here.
-#[derive(Debug, clap::Subcommand)]
-#[non_exhaustive]
-pub enum AnyCommand {
     /// Find packages in catalogs
     #[command(after_help = catalog::search::EXAMPLES)]
     Search(catalog::search::Args),
@@ -66,35 +52,24 @@ pub enum AnyCommand {
     /// Show that, approve them, and wait until the operators run
     #[command(after_help = subscription::review::UPGRADE_EXAMPLES)]
     Upgrade(subscription::review::UpgradeArgs),
+    /// Print the CustomResourceDefinitions that the controller needs
+    #[command(after_help = "Example:\n  olm-operator crds | kubectl apply --server-side -f -")]
+    Crds,
+    /// Print a completion script for a shell
+    #[command(alias = "completion", after_help = "Example:\n  source <(olm-operator completions bash)")]
+    Completions {
+        /// The shell to complete for
+        shell: clap_complete::Shell,
+    },
     /// `crds`, with those of the catalog and packages roles.
     #[command(skip)]
     AllCrds,
-    /// One of the others.
-    #[command(flatten)]
-    Other(Command),
 }
 
 /// Runs a subcommand and reports its outcome. `root` defines the whole command line, for completions.
 pub async fn run(command: Command, root: clap::Command) -> ExitCode {
-    run_any(AnyCommand::Other(command), root).await
-}
-
-/// Does what [`run`] does, for any subcommand.
-pub async fn run_any(command: AnyCommand, root: clap::Command) -> ExitCode {
-    let dispatched = async {
-        match command {
-            AnyCommand::Search(args) => catalog::search::run(&args).await,
-            AnyCommand::Show(args) => catalog::show::run(&args).await,
-            AnyCommand::Resolve(args) => catalog::resolve::run(&args).await,
-            AnyCommand::Images(args) => catalog::images::run(&args).await,
-            AnyCommand::Diff(args) => subscription::review::diff(&args).await,
-            AnyCommand::Upgrade(args) => subscription::review::upgrade(&args).await,
-            AnyCommand::AllCrds => print_crds([olm_api::crds(), olm_api::catalog_crds()].concat()),
-            AnyCommand::Other(command) => dispatch(command, root).await,
-        }
-    };
     let outcome = tokio::select! {
-        outcome = dispatched => outcome,
+        outcome = dispatch(command, root) => outcome,
         Ok(()) = tokio::signal::ctrl_c() => {
             Err(Failure::new(Exit::Interrupted, "interrupted; run the same command again to carry on"))
         }
@@ -115,7 +90,14 @@ async fn dispatch(command: Command, mut root: clap::Command) -> Result<(), Failu
         Command::Uninstall(args) => uninstall::run(&args).await,
         Command::Status(args) => status::run(&args).await,
         Command::Check(args) => check::run(&args).await,
+        Command::Search(args) => catalog::search::run(&args).await,
+        Command::Show(args) => catalog::show::run(&args).await,
+        Command::Resolve(args) => catalog::resolve::run(&args).await,
+        Command::Images(args) => catalog::images::run(&args).await,
+        Command::Diff(args) => subscription::review::diff(&args).await,
+        Command::Upgrade(args) => subscription::review::upgrade(&args).await,
         Command::Crds => print_crds(olm_api::crds()),
+        Command::AllCrds => print_crds([olm_api::crds(), olm_api::catalog_crds()].concat()),
         Command::Completions { shell } => {
             // A shell picks the script by the name that was typed, which may be `kubectl-olm`.
             let typed = std::env::args_os().next().unwrap_or_default();

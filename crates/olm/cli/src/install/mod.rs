@@ -10,8 +10,8 @@ mod rights;
 mod scope;
 mod wording;
 
-use anyhow::{Context, anyhow};
-use olm_api::{Targets, tuning::Tuning};
+use anyhow::Context;
+use olm_api::Targets;
 use olm_install::{Action, Change, Object, Plan, Request};
 
 use self::bundles::Bundles;
@@ -91,21 +91,7 @@ fn watched_namespace(text: &str) -> Result<String, &'static str> {
 impl Args {
     /// The value of the annotation that `--config` asks for.
     pub(crate) fn config(&self) -> anyhow::Result<Option<String>> {
-        let Some(path) = &self.config else { return Ok(None) };
-        let name = path.display().to_string();
-        let documents =
-            olm_catalog::documents(&name, std::fs::File::open(path).with_context(|| format!("cannot read {name}"))?)?;
-        let mut all = Vec::new();
-        for document in documents {
-            all.extend(Tuning::parse(&document.to_string()).map_err(|cause| anyhow!("{name} is no config: {cause}"))?);
-        }
-        // People write `value: 8080` and `value: true`, and the API server takes only text there.
-        for variable in all.iter_mut().flat_map(|tuning| &mut tuning.config.env) {
-            if let Some(value) = variable.get_mut("value").filter(|value| value.is_number() || value.is_boolean()) {
-                *value = value.to_string().into();
-            }
-        }
-        Ok(Some(serde_json::to_string(&all)?))
+        self.config.as_deref().map(crate::config_file::read).transpose()
     }
 }
 

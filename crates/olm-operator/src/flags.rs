@@ -55,7 +55,7 @@ const DEBUG_VERBOSITY: i32 = 4;
 #[command(name = "olm-operator", args_conflicts_with_subcommands = true, args_override_self = true, args = ignored())]
 pub struct CommandLine {
     #[command(subcommand)]
-    pub command: Option<olm_cli::AnyCommand>,
+    pub command: Option<olm_cli::Command>,
     #[command(flatten)]
     pub controller: Controller,
 }

@@ -4,6 +4,7 @@ mod catalog_flags;
 mod flags;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod heap;
+mod helpers;
 mod package_flags;
 mod pull_flags;
 mod roles;
@@ -22,8 +23,8 @@ fn main() -> ExitCode {
     let mut words: Vec<_> = std::env::args_os().collect();
     let program =
         words.first().and_then(|program| Path::new(program).file_stem()).unwrap_or_default().display().to_string();
-    if registry_helpers::PROGRAMS.contains(&program.as_str()) {
-        return registry_helpers::main();
+    if helpers::PROGRAMS.contains(&program.as_str()) {
+        return helpers::main();
     }
     let roles =
         Arg::new("roles").long("roles").value_name("A,B").value_delimiter(',').value_parser(value_parser!(Role));
@@ -46,7 +47,7 @@ fn main() -> ExitCode {
     let line = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let outcome = match line.command {
         Some(_) if matches.subcommand_matches("crds").is_some_and(wants_catalog_crds) => {
-            run_subcommand(olm_cli::AnyCommand::AllCrds, root)
+            run_subcommand(olm_cli::Command::AllCrds, root)
         }
         Some(command) => run_subcommand(command, root),
         None if line.controller.version => Ok(print_version()),
@@ -74,12 +75,12 @@ fn print_version() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn run_subcommand(command: olm_cli::AnyCommand, root: clap::Command) -> anyhow::Result<ExitCode> {
+fn run_subcommand(command: olm_cli::Command, root: clap::Command) -> anyhow::Result<ExitCode> {
     // This fails only if a provider is installed already.
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but the alternative is far larger")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let executor = tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
-    let status = executor.block_on(olm_cli::run_any(command, root));
+    let status = executor.block_on(olm_cli::run(command, root));
     // A prompt or a name lookup that is still waiting must not hold up the exit.
     executor.shutdown_background();
     Ok(status)

@@ -70,7 +70,7 @@ pub async fn folder(args: FolderArgs) -> Result<()> {
 
 pub async fn config_map(args: ConfigMapArgs) -> Result<()> {
     choose_temporary_folder(None);
-    let config_map = Api::<ConfigMap>::namespaced(crate::client().await?, &args.namespace).get(&args.name).await;
+    let config_map = Api::<ConfigMap>::namespaced(super::client().await?, &args.namespace).get(&args.name).await;
     let config_map = config_map.with_context(|| format!("cannot read ConfigMap {}/{}", args.namespace, args.name))?;
     serve(Catalog::from_config_map(&config_map.data.unwrap_or_default(), Keep::Everything)?, &args.server).await
 }

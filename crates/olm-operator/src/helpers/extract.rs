@@ -1,6 +1,10 @@
 //! The last container of an unpack Job, which writes the bundle into the ConfigMaps that were made for it.
 
-use std::{fs, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
@@ -24,18 +28,26 @@ pub struct Args {
     image: String,
 }
 
-pub async fn run(args: Args) -> Result<()> {
-    let folder = args.manifests_dir.join("manifests");
-    let mut files = std::collections::BTreeMap::new();
-    for entry in fs::read_dir(&folder).with_context(|| format!("cannot read {}", folder.display()))? {
+/// The packed files of a folder, by name. Links are followed, and a link that leads nowhere is an error.
+fn pack_files(folder: &Path) -> Result<BTreeMap<String, Vec<u8>>> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))? {
         let entry = entry?;
-        if entry.path().is_file() {
-            files.insert(entry.file_name().display().to_string(), unpacked::pack(fs::File::open(entry.path())?)?);
+        let path = entry.path();
+        let unreadable = || format!("cannot read {}", path.display());
+        if fs::metadata(&path).with_context(unreadable)?.is_file() {
+            let packed = fs::File::open(&path).and_then(unpacked::pack).with_context(unreadable)?;
+            files.insert(entry.file_name().display().to_string(), packed);
         }
     }
-    let parts = unpacked::split(unpacked::keyed(files))?;
+    Ok(files)
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let parts = unpacked::split(unpacked::keyed(pack_files(&args.manifests_dir.join("manifests"))?))?;
     let metadata = fs::read(args.manifests_dir.join("metadata/annotations.yaml")).unwrap_or_default();
-    let (count, api) = (parts.len(), Api::<ConfigMap>::namespaced(crate::client().await?, &args.namespace));
+    let count = parts.len();
+    let api = Api::<ConfigMap>::namespaced(super::client().await?, &args.namespace);
 
     // The first is written last, since its annotations say that the bundle is whole.
     for (index, entries) in parts.into_iter().enumerate().rev() {
@@ -57,4 +69,24 @@ pub async fn run(args: Args) -> Result<()> {
             .with_context(|| format!("cannot write ConfigMap {name}"))?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn a_linked_file_is_packed_or_named() -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        fs::write(folder.path().join("csv.yaml"), "kind: X")?;
+        symlink("csv.yaml", folder.path().join("linked.yaml"))?;
+        let files = pack_files(folder.path())?;
+        assert_eq!(files["linked.yaml"], files["csv.yaml"]);
+
+        symlink("gone.yaml", folder.path().join("dangling.yaml"))?;
+        assert!(pack_files(folder.path()).is_err_and(|error| error.to_string().ends_with("dangling.yaml")));
+        Ok(())
+    }
 }

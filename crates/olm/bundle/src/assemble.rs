@@ -12,6 +12,9 @@ use crate::place::{self, Place};
 use crate::source::Files;
 use crate::{Bundle, Finding, Kind, Manifest, Severity, conform, dependencies, limits, metadata, package_of};
 
+/// What it takes to remember where a document is.
+const DOCUMENT_BYTES: usize = 512;
+
 /// The bundle in these files, unless one of them is broken.
 pub fn bundle(files: Files, findings: &mut Vec<Finding>) -> Option<Bundle> {
     let source = files.name.clone();
@@ -85,7 +88,7 @@ fn documents(files: Files, findings: &mut Vec<Finding>) -> Vec<(String, (Value, 
             continue;
         }
         let outcome = place::for_each_document(&name, &bytes, |value, place| {
-            parsed_bytes += memory_of(&value);
+            parsed_bytes += DOCUMENT_BYTES + path.len() + memory_of(&value);
             if parsed_bytes > limits::PARSED_BYTES {
                 let limit = limits::PARSED_BYTES >> 20;
                 let message =

@@ -3,9 +3,9 @@
 use std::{collections::BTreeMap, io::Read, path::Path};
 
 use crate::{
-    Error, File, Limits, RegistryOptions, archive,
+    Error, File, Limits, Memory, RegistryOptions, Repository, archive,
     layers::{Hidden, is_whiteout},
-    limits::{Budget, DOCUMENT_BYTES, LAYERS},
+    limits::{Budget, DOCUMENT_BYTES, LAYERS, PARSED_GROWTH},
     manifest::Configuration,
     registry::Remote,
     saved::Saved,
@@ -13,6 +13,8 @@ use crate::{
 
 /// The names in all layers but the lowest stay in memory, since they hide files below. Long ones compress to nothing.
 const NAME_BYTES: u64 = 16 << 20;
+/// What a name takes in the two tables that may hold it, beyond its text.
+const NAME_OVERHEAD: u64 = 128;
 
 /// An image whose layers are known and have yet to be read.
 ///
@@ -29,16 +31,29 @@ enum Location {
 }
 
 impl Image {
-    /// Fetches the manifest of an image. This needs a tokio runtime and an installed rustls provider.
+    /// Fetches the manifest of an image, and checks the image against the signature policies of `options`.
     ///
-    /// If the registry asks for credentials, it gets those that `docker login` or `podman login` stored.
+    /// If the registry asks for credentials, it gets those of `options`, or else those that `docker login` or
+    /// `podman login` stored.
     pub async fn pull(reference: &str, options: &RegistryOptions, limits: Limits) -> Result<Self, Error> {
-        let remote = Remote::find(reference, options).await?;
+        let image = Self::pull_if_changed(reference, options, limits, None).await?;
+        image.ok_or_else(|| Error::Pull("the registry sent no manifest".into()))
+    }
+
+    /// Does the same, but gives None if the reference still stands for the digest `known`. That costs one request,
+    /// which registries do not count as a pull. The caller answers for `known` having met the same policies.
+    pub async fn pull_if_changed(
+        reference: &str,
+        options: &RegistryOptions,
+        limits: Limits,
+        known: Option<&str>,
+    ) -> Result<Option<Self>, Error> {
+        let Some(remote) = Remote::find(reference, options, known).await? else { return Ok(None) };
         let bytes = remote.layers.iter().fold(0u64, |sum, layer| sum.saturating_add(layer.size));
         if bytes > limits.bytes {
             return Err(Error::TooLarge { what: "the image", limit: limits.bytes });
         }
-        Ok(Self { location: Location::Registry(Box::new(remote)), limits })
+        Ok(Some(Self { location: Location::Registry(Box::new(remote)), limits }))
     }
 
     /// Opens what `docker save` or `podman save` wrote, or any other tar archive, which counts as a single layer.
@@ -54,9 +69,26 @@ impl Image {
         }
     }
 
+    /// The repository that has served it, which may be a mirror's. None for an archive.
+    pub fn repository(&self) -> Option<&Repository> {
+        match &self.location {
+            Location::Registry(remote) => Some(&remote.repository),
+            Location::Archive(_) => None,
+        }
+    }
+
+    /// The memory that it is read within.
+    pub fn memory(&self) -> Memory {
+        self.repository().map(|repository| repository.memory.clone()).unwrap_or_default()
+    }
+
     /// Reads its labels.
     pub fn labels(&self) -> Result<BTreeMap<String, String>, Error> {
         let Some(config) = self.config()? else { return Ok(BTreeMap::new()) };
+        let mut memory = self.memory().reservation();
+        if let Location::Registry(remote) = &self.location {
+            memory.grow(remote.config.as_ref().map_or(0, |blob| blob.size.min(DOCUMENT_BYTES)) * PARSED_GROWTH)?;
+        }
         let mut bytes = Vec::new();
         config.take(DOCUMENT_BYTES + 1).read_to_end(&mut bytes).map_err(Error::from_read)?;
         if bytes.len() as u64 > DOCUMENT_BYTES {
@@ -75,16 +107,20 @@ impl Image {
         if self.layer_count() > LAYERS {
             return Err(Error::TooMany { what: "layers", limit: LAYERS }.into());
         }
-        let mut budget = Budget::new(self.limits);
-        let (mut hidden, mut name_bytes) = (Hidden::default(), 0);
+        let mut budget = Budget::new(self.limits, self.memory());
+        let mut hidden = Hidden::default();
+        let mut name_bytes = 0;
+        let mut name_memory = self.memory().reservation();
         for index in (0..self.layer_count()).rev() {
             let mut hidden_below = Hidden::default();
-            archive::for_each_entry(self.layer(index)?, &mut budget, |file| {
+            archive::for_each_entry(self.layer(index)?, &mut budget, |mut file| {
+                file.layer = index;
                 if index > 0 {
                     name_bytes += file.path().len() as u64;
                     if name_bytes > NAME_BYTES {
                         return Err(Error::TooLarge { what: "the list of its files' names", limit: NAME_BYTES }.into());
                     }
+                    name_memory.grow(2 * file.path().len() as u64 + NAME_OVERHEAD)?;
                     hidden_below.add(file.path(), file.is_folder());
                 }
                 if file.is_folder() || is_whiteout(file.path()) || hidden.hides(file.path()) {

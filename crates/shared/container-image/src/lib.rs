@@ -2,7 +2,7 @@
 //!
 //! Nothing is written to the disk, and no layer is held in memory, so a caller keeps only what it wants of each file.
 //! Layers may be plain, gzip or zstd. Everything that a registry or an archive sends is bounded in size, and a
-//! registry that all but stops sending is given up.
+//! registry that all but stops sending is given up. [`Image::pull`] is where a signature [`Policy`] is enforced.
 //!
 //! ```no_run
 //! use container_image::{Error, Image, Limits, RegistryOptions};
@@ -27,11 +27,20 @@ mod image;
 mod layers;
 mod limits;
 mod manifest;
+mod memory;
 mod registry;
 mod saved;
+mod signature;
 
-pub use archive::{File, relative_path};
+pub use archive::{File, Link, relative_path};
 pub use error::Error;
 pub use image::Image;
 pub use limits::Limits;
-pub use registry::{Logins, Mirror, RegistryOptions, check_reference, is_loopback};
+pub use manifest::Descriptor;
+pub use memory::{Memory, Reservation};
+pub use oci_spec::distribution::Reference;
+pub use registry::{
+    Access, Blob, Logins, Mirror, RawManifest, RegistryOptions, Reply, Repository, check_reference, is_loopback,
+    parse_reference,
+};
+pub use signature::{Identity, Policy, PublicKey, Requirement, SignatureRule};

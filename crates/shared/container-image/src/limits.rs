@@ -1,9 +1,11 @@
 //! How much of an image is read before it is refused.
 
-use crate::Error;
+use crate::{Error, Memory};
 
 /// A manifest, an index or an image's configuration. Registries take no larger manifest.
 pub(crate) const DOCUMENT_BYTES: u64 = 4 << 20;
+/// How many times its own length a document of tiny values takes once it has been parsed.
+pub(crate) const PARSED_GROWTH: u64 = 16;
 /// Container engines stop at 127 or 128 layers, and some builders at 500.
 pub(crate) const LAYERS: usize = 512;
 
@@ -26,11 +28,12 @@ pub(crate) struct Budget {
     limits: Limits,
     bytes: u64,
     entries: usize,
+    pub(crate) memory: Memory,
 }
 
 impl Budget {
-    pub(crate) fn new(limits: Limits) -> Self {
-        Self { limits, bytes: 0, entries: 0 }
+    pub(crate) fn new(limits: Limits, memory: Memory) -> Self {
+        Self { limits, bytes: 0, entries: 0, memory }
     }
 
     /// Counts one entry of this size.

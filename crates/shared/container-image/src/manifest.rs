@@ -10,7 +10,7 @@ pub(crate) const INDEX_DEPTH: usize = 3;
 /// An image's manifest, or an index of manifests.
 #[derive(Deserialize)]
 pub(crate) struct Manifest {
-    manifests: Option<Vec<Descriptor>>,
+    pub(crate) manifests: Option<Vec<Descriptor>>,
     pub(crate) config: Option<Descriptor>,
     /// The lowest first.
     pub(crate) layers: Option<Vec<Descriptor>>,
@@ -18,11 +18,30 @@ pub(crate) struct Manifest {
 
 /// Names a blob or a manifest. Its `urls` are left out, so that a manifest cannot send us to other hosts.
 #[derive(Clone, Deserialize)]
-pub(crate) struct Descriptor {
-    pub(crate) digest: String,
+#[serde(rename_all = "camelCase")]
+pub struct Descriptor {
+    /// The digest of the content.
+    pub digest: String,
+    /// Its length in bytes.
     #[serde(default)]
-    pub(crate) size: u64,
+    pub size: u64,
+    /// Its format.
+    pub media_type: Option<String>,
+    /// What kind of artifact a manifest stands for, if it stands for no image.
+    pub artifact_type: Option<String>,
+    annotations: Option<BTreeMap<String, String>>,
     platform: Option<Platform>,
+}
+
+impl Descriptor {
+    pub(crate) fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
+    /// Annotations may be large, and a download does not need them.
+    pub(crate) fn without_annotations(self) -> Self {
+        Self { annotations: None, ..self }
+    }
 }
 
 #[derive(Clone, Default, Deserialize)]

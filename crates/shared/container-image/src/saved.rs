@@ -11,7 +11,7 @@ use std::{
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
-    Error, Limits,
+    Error, Limits, Memory,
     archive::{self, Compression},
     limits::{Budget, DOCUMENT_BYTES},
     manifest::{Descriptor, INDEX_DEPTH, Manifest},
@@ -93,7 +93,7 @@ fn open(path: &Path) -> Result<fs::File, Error> {
 
 fn list(path: &Path, limits: Limits) -> Result<HashMap<String, Extent>, Error> {
     let mut extents = HashMap::new();
-    archive::for_each_entry(open(path)?, &mut Budget::new(limits), |file| {
+    archive::for_each_entry(open(path)?, &mut Budget::new(limits, Memory::default()), |file| {
         extents.insert(file.path().to_owned(), file.offset..file.offset.saturating_add(file.size()));
         Ok::<_, Error>(())
     })?;
@@ -102,7 +102,7 @@ fn list(path: &Path, limits: Limits) -> Result<HashMap<String, Extent>, Error> {
 
 /// Call this only on an archive that [`list`] has found to be within the limits.
 fn unpack(path: &Path) -> Result<Archive, Error> {
-    let (mut stream, compression) = archive::decompress(open(path)?).map_err(Error::from_read)?;
+    let (mut stream, compression) = archive::decompress(open(path)?, &mut Memory::default().reservation())?;
     if compression == Compression::None {
         return Ok(Archive::File(path.to_owned()));
     }

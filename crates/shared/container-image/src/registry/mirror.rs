@@ -2,9 +2,10 @@
 
 use oci_spec::distribution::Reference;
 
+use super::reference::split_port;
+
 /// Says that the images of a registry or a repository are also somewhere else.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Mirror {
     /// A registry, a repository or what lies between, such as `quay.io/team`. `*.example.com` stands for those hosts.
     pub source: String,
@@ -27,7 +28,10 @@ impl Mirror {
     /// What follows the source in a repository's full name, if it begins so.
     fn rest<'a>(&self, name: &'a str) -> Option<&'a str> {
         let rest = match self.source.strip_prefix('*') {
-            Some(domain) => name.split_at_checked(name.find('/')?).filter(|(host, _)| host.ends_with(domain))?.1,
+            Some(domain) => {
+                let (registry, path) = name.split_at(name.find('/')?);
+                split_port(registry).0.ends_with(domain).then_some(path)?
+            }
             None => name.strip_prefix(self.source.trim_end_matches('/'))?,
         };
         (rest.is_empty() || rest.starts_with('/')).then_some(rest)
@@ -42,8 +46,13 @@ pub(super) fn places(image: &Reference, mirrors: &[Mirror]) -> Vec<String> {
     let serves = |mirror: &&Mirror| if image.digest().is_some() { mirror.serves_digests } else { mirror.serves_tags };
     let mut fitting: Vec<_> =
         mirrors.iter().filter(serves).filter_map(|mirror| Some((mirror, mirror.rest(&name)?))).collect();
-    let shortest = fitting.iter().map(|(_, rest)| rest.len()).min();
-    fitting.retain(|(_, rest)| Some(rest.len()) == shortest);
+    // A host that is named exactly comes before a wildcard, and a longer wildcard before a shorter.
+    let closeness = |(mirror, rest): &(&Mirror, &str)| {
+        let wildcard = mirror.source.strip_prefix('*');
+        (std::cmp::Reverse(rest.len()), wildcard.map_or(usize::MAX, str::len))
+    };
+    let closest = fitting.iter().map(closeness).max();
+    fitting.retain(|candidate| Some(closeness(candidate)) == closest);
 
     let mut places = Vec::new();
     for (mirror, rest) in &fitting {
@@ -65,13 +74,15 @@ mod tests {
         let mirrors = [
             mirror("a.example", "m.example/all"),
             Mirror { hides_source: true, ..mirror("a.example/team", "m.example/team") },
-            Mirror { serves_tags: false, ..mirror("b.example", "m.example/digests") },
+            Mirror { serves_tags: false, ..mirror("b.test", "m.example/digests") },
             mirror("*.c.example", "m.example/wild"),
+            mirror("*.example", "m.example/wider"),
         ];
         for (image, expected) in [
             ("a.example/teams/x:1", &["m.example/all/teams/x:1", "a.example/teams/x:1"][..]),
             ("a.example/team/x", &["m.example/team/x:latest"]),
-            ("b.example/x:1", &["b.example/x:1"]),
+            ("b.test/x:1", &["b.test/x:1"]),
+            ("eu.c.example:5000/x:1", &["m.example/wild/x:1", "eu.c.example:5000/x:1"]),
             ("eu.c.example/x:1", &["m.example/wild/x:1", "eu.c.example/x:1"]),
         ] {
             assert_eq!(places(&image.parse().unwrap(), &mirrors), expected);

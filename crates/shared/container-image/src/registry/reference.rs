@@ -3,10 +3,12 @@
 //! oci-spec has a parser too, but its pattern allows any letter of Unicode at each of a tag's 128 places. Compiled, that
 //! takes 7 MiB for as long as the process lives, and no registry takes such a tag.
 
-use std::sync::LazyLock;
+use std::{net::IpAddr, sync::LazyLock};
 
 use oci_spec::distribution::{ParseError, Reference};
 use regex::Regex;
+
+use crate::Error;
 
 const DOCKER_HUB: &str = "docker.io";
 const LONGEST_REPOSITORY: usize = 255;
@@ -14,7 +16,7 @@ const LONGEST_REPOSITORY: usize = 255;
 #[expect(clippy::unwrap_used, reason = "the pattern is fixed, and the tests compile it")]
 static GRAMMAR: LazyLock<Regex> = LazyLock::new(|| {
     let label = "[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?";
-    let host = format!(r"{label}(?:\.{label})*(?::[0-9]+)?");
+    let host = format!(r"(?:{label}(?:\.{label})*|\[[a-fA-F0-9:]+\])(?::[0-9]+)?");
     let component = "[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*";
     let tag = "[a-zA-Z0-9_][a-zA-Z0-9_.-]{0,127}";
     let digest = "[a-zA-Z][a-zA-Z0-9]*(?:[-_+.][a-zA-Z][a-zA-Z0-9]*)*:[a-fA-F0-9]{32,}";
@@ -22,7 +24,58 @@ static GRAMMAR: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("^(?<name>{name})(?::(?<tag>{tag}))?(?:@(?<digest>{digest}))?$")).unwrap()
 });
 
-pub(super) fn parse(text: &str) -> Result<Reference, ParseError> {
+/// Reads the name of an image. One with neither a tag nor a digest gets the tag `latest`.
+pub fn parse_reference(text: &str) -> Result<Reference, Error> {
+    parse(text).map_err(|error| Error::InvalidReference(error.to_string()))
+}
+
+/// Says whether a container engine would take this as the name of an image, and why not.
+///
+/// ```
+/// assert!(container_image::check_reference("registry.example/team/app:v1").is_ok());
+/// assert!(container_image::check_reference("registry.example/team/app:").is_err());
+/// ```
+pub fn check_reference(reference: &str) -> Result<(), Error> {
+    parse_reference(reference).map(drop)
+}
+
+/// Whether a registry, given as `HOST` or `HOST:PORT`, is on this machine.
+///
+/// ```
+/// assert!(container_image::is_loopback("localhost") && container_image::is_loopback("[::1]:5000"));
+/// assert!(!container_image::is_loopback("localhost.example.com:5000"));
+/// ```
+pub fn is_loopback(registry: &str) -> bool {
+    let (host, _) = split_port(registry);
+    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+}
+
+/// The host of a registry and its port, if it names one. An IPv6 address keeps its brackets.
+pub(crate) fn split_port(registry: &str) -> (&str, Option<&str>) {
+    match registry.rsplit_once(':') {
+        Some((host, port)) if !port.ends_with(']') => (host, Some(port)),
+        _ => (registry, None),
+    }
+}
+
+/// One spelling for all that lead to the same registry, so that no other spelling escapes a rule about that registry.
+pub(crate) fn canonical_registry(registry: &str) -> String {
+    let (host, port) = split_port(registry);
+    let host = match host.to_ascii_lowercase() {
+        host if host == "index.docker.io" || host == "registry-1.docker.io" => DOCKER_HUB.to_owned(),
+        // The parser of addresses knows the many spellings of an IP address.
+        host => reqwest::Url::parse(&format!("https://{host}"))
+            .ok()
+            .and_then(|url| url.host_str().map(str::to_owned))
+            .unwrap_or(host),
+    };
+    match port.map(|port| port.trim_start_matches('0')) {
+        None | Some("443") => host,
+        Some(port) => format!("{host}:{port}"),
+    }
+}
+
+fn parse(text: &str) -> Result<Reference, ParseError> {
     if text.is_empty() {
         return Err(ParseError::NameEmpty);
     }

@@ -1,136 +1,222 @@
 //! Requests to one repository, with the login that its registry asks for.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use http_auth::{ChallengeParser, ChallengeRef};
 use oci_spec::distribution::Reference;
-use reqwest::{
-    Client, StatusCode, Url,
-    header::{ACCEPT, WWW_AUTHENTICATE},
-};
-use serde::Deserialize;
+use reqwest::{Client, Method, RequestBuilder, StatusCode, Url};
+use tokio::sync::OnceCell;
 
 use super::{
-    credentials::{self, Password},
-    options::{RegistryOptions, is_loopback},
+    credentials::{self, Login, Logins},
+    login::{Authorization, TokenServer},
+    options::RegistryOptions,
+    reference::is_loopback,
     reply::{Reply, SHORT_REPLY_BYTES},
 };
-use crate::Error;
+use crate::{Error, Memory};
 
-const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
-    application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json, */*";
+/// What is to be done in a repository, which a token has to allow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Reading.
+    Pull,
+    /// Reading and writing.
+    Push,
+}
 
-pub(super) struct Repository {
+/// One repository of a registry. It checks no signatures: [`Image::pull`](crate::Image::pull) does.
+pub struct Repository {
     client: Client,
     reference: Reference,
-    scheme: &'static str,
-    logins: Option<credentials::Logins>,
-    login: Mutex<Login>,
-}
-
-#[derive(Clone)]
-enum Login {
-    Anonymous,
-    Basic(Password),
-    Bearer(String),
-}
-
-/// A token server may use either name.
-#[derive(Deserialize)]
-struct TokenReply {
-    token: Option<String>,
-    access_token: Option<String>,
+    access: Access,
+    /// Ends in `/v2/REPOSITORY/`.
+    base: Url,
+    given_logins: Option<Logins>,
+    /// Looked up when the registry first asks, since that may run a credential helper.
+    logins: OnceCell<Vec<Login>>,
+    /// What the registry last accepted.
+    authorization: Mutex<Authorization>,
+    pub(crate) memory: Memory,
 }
 
 impl Repository {
-    pub(super) async fn connect(reference: Reference, options: &RegistryOptions) -> Result<Self, Error> {
+    /// The repository of this reference. Its tag or digest does not matter, and no mirror is tried.
+    pub async fn connect(reference: Reference, options: &RegistryOptions, access: Access) -> Result<Self, Error> {
         let registry = reference.resolve_registry();
-        let client = options.client(registry)?;
+        let client = options.client(reference.registry())?;
         let is_listed = options.plain_http_registries.iter().any(|listed| listed == registry);
         let is_plain =
             options.plain_http || is_listed || (is_loopback(registry) && answers_plain_http(&client, registry).await);
         let scheme = if is_plain { "http" } else { "https" };
-        Ok(Self { client, reference, scheme, logins: options.logins.clone(), login: Mutex::new(Login::Anonymous) })
-    }
-
-    /// The successful reply for a path in the repository. We log in when asked to, which also renews a token that has
-    /// run out between two layers.
-    pub(super) async fn get(&self, path: &str) -> Result<Reply, Error> {
-        let (registry, repository) = (self.reference.resolve_registry(), self.reference.repository());
-        let url = Url::parse(&format!("{}://{registry}/v2/{repository}/{path}", self.scheme))
+        let base = Url::parse(&format!("{scheme}://{registry}/v2/{}/", reference.repository()))
             .map_err(|error| Error::InvalidReference(error.to_string()))?;
-        let mut reply = self.send(url.clone()).await?;
-        // A host that we were redirected to has no claim to the registry's password.
-        if reply.response.status() == StatusCode::UNAUTHORIZED && reply.response.url().origin() == url.origin() {
-            let login = self.log_in(&reply).await?;
-            *self.login.lock().unwrap_or_else(PoisonError::into_inner) = login;
-            reply = self.send(url).await?;
-        }
-        self.successful(reply).await
+        Ok(Self {
+            client,
+            reference,
+            access,
+            base,
+            given_logins: options.logins.clone(),
+            logins: OnceCell::new(),
+            authorization: Mutex::default(),
+            memory: options.memory.clone(),
+        })
     }
 
-    async fn send(&self, url: Url) -> Result<Reply, Error> {
-        let request = self.client.get(url).header(ACCEPT, MANIFEST_TYPES);
-        let login = self.login.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let request = match login {
-            Login::Anonymous => request,
-            Login::Basic(Password { user, secret }) => request.basic_auth(user, Some(secret)),
-            Login::Bearer(token) => request.bearer_auth(token),
+    /// Its name, as `REGISTRY/PATH`.
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.reference.registry(), self.reference.repository())
+    }
+
+    /// The address of a path within the repository, such as `manifests/latest`.
+    pub fn url(&self, path: &str) -> Result<Url, Error> {
+        self.base.join(path).map_err(|error| Error::InvalidReference(error.to_string()))
+    }
+
+    /// Sends a request, and returns the reply whatever its status. `complete` adds headers and a body, for each try.
+    ///
+    /// We log in when asked to, which also renews a token that has run out. Only the registry's own host gets
+    /// credentials.
+    pub async fn send(
+        &self,
+        method: Method,
+        url: Url,
+        complete: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Reply, Error> {
+        let is_upload = ![Method::GET, Method::HEAD].contains(&method);
+        let request = |url: &Url, authorization: &Authorization| {
+            authorization.add_to(complete(self.client.request(method.clone(), url.clone())))
         };
-        Reply::to(request).await
+        let accepted = if self.is_own(&url) { self.authorization().clone() } else { Authorization::None };
+        let refusal = Reply::patiently(|| request(&url, &accepted), is_upload).await?;
+        if refusal.response.status() != StatusCode::UNAUTHORIZED {
+            return Ok(refusal);
+        }
+        let token_server = TokenServer::named_in(&refusal.response, self.scope())?;
+
+        let refused_at = refusal.response.url().clone();
+        if !self.is_own(&refused_at) {
+            // A host that we were redirected to has no claim to the registry's password, but may be a public registry.
+            let Some(server) = token_server else { return Ok(refusal) };
+            let anonymous = self.fetch_token(&server, None).await?;
+            return Reply::patiently(|| request(&refused_at, &anonymous), is_upload).await;
+        }
+
+        let mut logins: Vec<_> = self.logins().await?.iter().map(Some).collect();
+        if logins.is_empty() && token_server.is_some() {
+            logins.push(None);
+        }
+        let mut outcome = Ok(refusal);
+        let mut was_not_found = false;
+        for login in logins {
+            let authorization = match &token_server {
+                Some(server) => self.fetch_token(server, login).await,
+                None => Ok(Authorization::basic(login)),
+            };
+            let authorization = match authorization {
+                Ok(authorization) => authorization,
+                Err(_) if was_not_found => continue,
+                Err(error) => {
+                    outcome = Err(error);
+                    continue;
+                }
+            };
+            let reply = Reply::patiently(|| request(&url, &authorization), is_upload).await?;
+            let status = reply.response.status();
+            let is_refused = [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&status);
+            // That the image does not exist says more than that a later login is wrong.
+            if is_refused && was_not_found {
+                continue;
+            }
+            *self.authorization() = authorization;
+            // Some registries hide what a login may not see, so another login may still find the image.
+            was_not_found = status == StatusCode::NOT_FOUND && self.access == Access::Pull;
+            if !is_refused && !was_not_found {
+                return Ok(reply);
+            }
+            outcome = Ok(reply);
+        }
+        outcome
     }
 
-    async fn successful(&self, reply: Reply) -> Result<Reply, Error> {
-        match reply.response.status() {
-            StatusCode::OK => Ok(reply),
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(self.access_denied()),
-            _ => Err(reply.into_error().await),
+    /// The error that an unsuccessful reply stands for, with the start of the registry's own words.
+    pub async fn refusal(&self, reply: Reply) -> Error {
+        let status = reply.response.status();
+        let is_own = self.is_own(reply.response.url());
+        let host = reply.host();
+        let retry_after = reply.retry_after();
+        let words = self.words_of(reply).await;
+        match status {
+            StatusCode::TOO_MANY_REQUESTS => Error::TooManyRequests { host, words, retry_after },
+            _ if !is_own => Error::Pull(format!("the registry sent us on to {host}, which answered {status}{words}")),
+            StatusCode::UNAUTHORIZED => self.access_denied(words),
+            // A registry says why it forbids. A bare 403 is as likely a firewall's or a proxy's.
+            StatusCode::FORBIDDEN if !words.is_empty() => self.access_denied(words),
+            StatusCode::NOT_FOUND => Error::NotFound(words),
+            _ => Error::Pull(format!("the registry answered {status}{words}")),
         }
     }
 
-    fn access_denied(&self) -> Error {
-        Error::AccessDenied { registry: self.reference.registry().to_owned() }
+    fn is_own(&self, url: &Url) -> bool {
+        url.origin() == self.base.origin()
     }
 
-    async fn log_in(&self, refusal: &Reply) -> Result<Login, Error> {
-        // A credential helper is a program, and may take its time.
-        let (reference, logins) = (self.reference.clone(), self.logins.clone());
-        let password = tokio::task::spawn_blocking(move || credentials::stored(&reference, logins)).await;
-        let password = password.map_err(|error| Error::Pull(error.to_string()))??;
-
-        let headers = refusal.response.headers().get_all(WWW_AUTHENTICATE);
-        let challenges = headers.iter().flat_map(|value| ChallengeParser::new(value.to_str().unwrap_or_default()));
-        let bearer = challenges.flatten().find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"));
-        match (bearer, password) {
-            (Some(challenge), password) => self.fetch_token(self.token_url(&challenge)?, password).await,
-            (None, Some(password)) => Ok(Login::Basic(password)),
-            (None, None) => Err(self.access_denied()),
-        }
+    fn authorization(&self) -> MutexGuard<'_, Authorization> {
+        self.authorization.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn token_url(&self, challenge: &ChallengeRef<'_>) -> Result<Url, Error> {
-        let parameter = |wanted: &str| {
-            let found = challenge.params.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
-            found.map(|(_, value)| value.to_unescaped())
+    fn scope(&self) -> String {
+        let actions = match self.access {
+            Access::Pull => "pull",
+            Access::Push => "pull,push",
         };
-        let mut query = vec![("scope", format!("repository:{}:pull", self.reference.repository()))];
-        query.extend(parameter("service").map(|service| ("service", service)));
-        match Url::parse_with_params(&parameter("realm").unwrap_or_default(), query) {
-            Ok(url) if url.scheme() == "https" || url.scheme() == self.scheme => Ok(url),
-            Ok(_) => Err(Error::Pull("the registry asks us to log in without TLS".into())),
-            Err(error) => Err(Error::Pull(format!("the registry names no address to log in at: {error}"))),
+        format!("repository:{}:{actions}", self.reference.repository())
+    }
+
+    async fn logins(&self) -> Result<&Vec<Login>, Error> {
+        let look_up = || async {
+            let reference = self.reference.clone();
+            let given = self.given_logins.clone();
+            // A credential helper is a program, and may take its time.
+            let found = tokio::task::spawn_blocking(move || credentials::for_image(&reference, given.as_ref())).await;
+            found.map_err(|error| Error::Pull(error.to_string()))?
+        };
+        self.logins.get_or_try_init(look_up).await
+    }
+
+    async fn fetch_token(&self, server: &TokenServer, login: Option<&Login>) -> Result<Authorization, Error> {
+        let reply = Reply::patiently(|| server.request(&self.client, login), false).await?;
+        let status = reply.response.status();
+        match status {
+            StatusCode::OK => {
+                Authorization::from_token_reply(&reply.whole("the token", SHORT_REPLY_BYTES, &self.memory).await?.bytes)
+            }
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(self.access_denied(self.words_of(reply).await)),
+            StatusCode::TOO_MANY_REQUESTS => Err(self.refusal(reply).await),
+            _ => {
+                let host = reply.host();
+                Err(Error::Pull(format!("the login at {host} answered {status}{}", self.words_of(reply).await)))
+            }
         }
     }
 
-    async fn fetch_token(&self, url: Url, password: Option<Password>) -> Result<Login, Error> {
-        let mut request = self.client.get(url);
-        if let Some(Password { user, secret }) = password {
-            request = request.basic_auth(user, Some(secret));
+    fn access_denied(&self, words: String) -> Error {
+        let advice = credentials::advice(&self.reference, self.given_logins.as_ref());
+        Error::AccessDenied { registry: self.reference.registry().to_owned(), words, advice }
+    }
+
+    /// What a reply gives as its reason, after a colon, or nothing. A registry may quote the credentials that it got,
+    /// and our messages are shown to people who may not read those.
+    async fn words_of(&self, reply: Reply) -> String {
+        let Some(words) = reply.error_message(&self.memory).await else { return String::new() };
+        let mut secrets = vec![self.authorization().secret().to_owned()];
+        for login in self.logins.get().into_iter().flatten() {
+            let (Login::Password { secret, .. } | Login::IdentityToken(secret)) = login;
+            secrets.extend([secret.clone(), Authorization::basic(Some(login)).secret().to_owned()]);
         }
-        let body = self.successful(Reply::to(request).await?).await?.whole("the token", SHORT_REPLY_BYTES).await?;
-        // The parser's own error may quote the token.
-        let token = serde_json::from_slice::<TokenReply>(&body).ok().and_then(|it| it.token.or(it.access_token));
-        token.map(Login::Bearer).ok_or_else(|| Error::Pull("the registry's login gave no token".into()))
+        if secrets.iter().any(|secret| !secret.is_empty() && words.contains(secret)) {
+            return ": its reason quotes the credentials, and is left out".into();
+        }
+        format!(": {:.300}", words.trim_end_matches('.'))
     }
 }
 

@@ -1,6 +1,9 @@
 //! Images in archives, and in registries that run on loopback.
 #![cfg(test)]
 
+mod habits;
+mod signatures;
+
 use std::{
     collections::BTreeMap,
     io::{self, BufRead, BufReader, Read, Write},
@@ -141,8 +144,6 @@ fn endless(head: &str) -> Reply {
 
 /// Answers each request, given its head, and returns its own address.
 fn serve(tls: Option<rustls::ServerConfig>, answer: impl Fn(&str) -> Reply + Send + 'static) -> String {
-    #[expect(deprecated, reason = "the programs use ring too")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (address, tls) = (listener.local_addr().unwrap().to_string(), tls.map(Arc::new));
     std::thread::spawn(move || {
@@ -161,8 +162,11 @@ fn serve(tls: Option<rustls::ServerConfig>, answer: impl Fn(&str) -> Reply + Sen
 }
 
 fn exchange(stream: &mut (impl Read + Write), answer: impl Fn(&str) -> Reply) {
-    let lines = BufReader::new(&mut *stream).lines().map_while(Result::ok);
-    let request: String = lines.take_while(|line| !line.is_empty()).collect();
+    let mut reader = BufReader::new(&mut *stream);
+    let lines = reader.by_ref().lines().map_while(Result::ok);
+    let mut request: String = lines.take_while(|line| !line.is_empty()).collect();
+    let length = request.split_once("content-length: ").map(|(_, rest)| rest.split(|c: char| !c.is_numeric()).next());
+    reader.take(length.flatten().map_or(0, |length| length.parse().unwrap())).read_to_string(&mut request).unwrap();
     if !request.is_empty() {
         let _ = io::copy(&mut answer(&request), stream);
     }
@@ -222,13 +226,11 @@ async fn tls_is_verified_with_an_added_authority_or_not_at_all() {
     let error = pull(&reference, &RegistryOptions::default()).await.unwrap_err();
     assert!(error.to_string().contains("certificate"), "{error}");
 
-    let mut unverified = RegistryOptions::default();
-    unverified.skip_tls_verify = true;
+    let unverified = RegistryOptions { skip_tls_verify: true, ..RegistryOptions::default() };
     assert_eq!(pull(&reference, &unverified).await.unwrap(), expected());
 
     let file = tempfile::NamedTempFile::new().unwrap();
-    let mut trusting = RegistryOptions::default();
-    trusting.ca_file = Some(file.path().into());
+    let trusting = RegistryOptions { ca_file: Some(file.path().into()), ..RegistryOptions::default() };
     assert!(pull(&reference, &trusting).await.unwrap_err().to_string().ends_with("it holds no PEM certificate"));
     std::fs::write(file.path(), pair.cert.pem()).unwrap();
     assert_eq!(pull(&reference, &trusting).await.unwrap(), expected());

@@ -217,7 +217,7 @@ impl Controller {
         let global_namespace = global_namespace.unwrap_or_else(|| "olm".into());
 
         roles.sources.interval = interval.unwrap_or(roles.sources.interval);
-        roles.sources.direct = self.pull.into_settings();
+        roles.sources.pull = self.pull.into_settings(&global_namespace)?;
         if has(Role::Catalog) {
             let catalog = roles.catalog.insert(self.catalog.into_settings());
             catalog.global_namespace.clone_from(&global_namespace);

@@ -1,9 +1,10 @@
 //! The flags that say how catalogs and bundles are fetched.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use clap::{Args, ValueEnum};
-use olm_sources::{Direct, Mirror};
+use olm_images::{Capacity, Mirror, Policy};
+use olm_sources::PullSettings;
 use queueinformer::ObjectKey;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -20,9 +21,15 @@ pub struct PullFlags {
     /// How catalogs and bundles are fetched. The flags below are for direct pulls
     #[arg(long, value_enum, default_value = "pods")]
     pull: Pull,
-    /// A pull secret that counts for every CatalogSource, after its own
+    /// A containers-policy.json that catalogs and bundles must meet. What it restricts is always pulled directly
+    #[arg(long, value_name = "FILE")]
+    signature_policy: Option<PathBuf>,
+    /// A pull secret for the CatalogSources of the global namespace, which counts after their own
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = object_key)]
     pull_secret: Option<ObjectKey>,
+    /// Other namespaces whose CatalogSources may use that pull secret
+    #[arg(long, value_name = "NAMESPACE,...", value_delimiter = ',')]
+    pull_secret_namespaces: Vec<String>,
     /// A PEM file of authorities to trust for registries, beside the system's
     #[arg(long, value_name = "FILE")]
     registry_ca: Option<PathBuf>,
@@ -38,6 +45,9 @@ pub struct PullFlags {
     /// The most that they may come to
     #[arg(long, value_name = "MIB", default_value_t = 1024)]
     cache_size: u32,
+    /// The most that all catalogs may keep in memory, however they are fetched
+    #[arg(long, value_name = "MIB", default_value_t = 96)]
+    catalog_memory: u32,
 }
 
 pub fn object_key(text: &str) -> Result<ObjectKey, &'static str> {
@@ -51,14 +61,22 @@ fn mirror(text: &str) -> Result<Mirror, &'static str> {
 }
 
 impl PullFlags {
-    pub fn into_settings(self) -> Option<Direct> {
-        let mut direct = Direct::default();
-        direct.global_secret = self.pull_secret;
-        direct.ca_file = self.registry_ca;
-        direct.mirrors = self.registry_mirror;
-        direct.plain_http_registries = self.plain_http_registry;
-        direct.cache_folder = self.cache_dir.unwrap_or(direct.cache_folder);
-        direct.cache_bytes = u64::from(self.cache_size) << 20;
-        (self.pull == Pull::Direct).then_some(direct)
+    /// Fails if the signature policy cannot be read, since the process must not start without it.
+    pub fn into_settings(self, global_namespace: &str) -> anyhow::Result<PullSettings> {
+        Ok(PullSettings {
+            is_direct: self.pull == Pull::Direct,
+            global_namespace: global_namespace.to_owned(),
+            global_secret: self.pull_secret,
+            secret_namespaces: self.pull_secret_namespaces.iter().map(|name| name.trim().to_owned()).collect(),
+            signature_policy: self.signature_policy.as_deref().map(Policy::read).transpose()?.map(Arc::new),
+            ca_file: self.registry_ca,
+            mirrors: self.registry_mirror,
+            plain_http_registries: self.plain_http_registry,
+            capacity: Capacity {
+                cache_folder: self.cache_dir.unwrap_or(Capacity::default().cache_folder),
+                cache_bytes: u64::from(self.cache_size) << 20,
+                catalog_memory_bytes: u64::from(self.catalog_memory) << 20,
+            },
+        })
     }
 }

@@ -1,19 +1,16 @@
 //! Reading and checking operator bundles.
 //!
-//! A [`Source`] is a folder, a file, an archive or an image. [`read`] loads one into memory, never onto the disk,
-//! parses it as Kubernetes would, and checks it for what would fail on any cluster.
+//! [`read`] loads a folder, a file or an archive into memory, never onto the disk, parses the bundle as Kubernetes
+//! would, and checks it for what would fail on any cluster. The crate olm-images does that for an image in a registry.
 //!
 //! ```no_run
-//! # async fn example() {
-//! let source = olm_bundle::Source::Path("deploy/examples/hello-operator/0.1.0".into());
-//! let report = olm_bundle::read(&source).await;
+//! let report = olm_bundle::read("deploy/examples/hello-operator/0.1.0".as_ref());
 //! for finding in &report.findings {
 //!     println!("{finding}");
 //! }
-//! # }
 //! ```
 //!
-//! A controller takes the two steps apart: [`Files`] loads, from a source or from memory, and fails with a
+//! A controller takes the two steps apart: [`Files`] loads, from a path or from memory, and fails with a
 //! [`LoadError`]; [`check()`] does the rest.
 
 mod assemble;
@@ -32,11 +29,10 @@ mod source;
 
 pub use bundle::{Bundle, Manifest, package_of, required_packages};
 pub use conform::forgive;
-pub use container_image::RegistryOptions;
 pub use finding::{Finding, Severity};
 pub use kinds::{KINDS, Kind};
 pub use olm_catalog::Requirement;
-pub use source::{Files, LoadError, Source};
+pub use source::{Files, LoadError};
 
 /// What reading a bundle gave.
 #[derive(Debug)]
@@ -47,20 +43,16 @@ pub struct Report {
     pub findings: Vec<Finding>,
 }
 
-/// Loads and checks a bundle. Pulling an image needs a tokio runtime and an installed rustls provider.
-pub async fn read(source: &Source) -> Report {
-    read_with(source, &RegistryOptions::default()).await
+impl Report {
+    /// The report on a bundle whose files could not be loaded.
+    pub fn unloadable(name: String, cause: String) -> Self {
+        Self { bundle: None, findings: vec![Finding::new(Severity::Error, name, None, cause)] }
+    }
 }
 
-/// Like [`read`], with a say in how a registry is reached.
-pub async fn read_with(source: &Source, registry: &RegistryOptions) -> Report {
-    match Files::load(source, registry).await {
-        Ok(files) => check(files),
-        Err(error) => {
-            let finding = Finding::new(Severity::Error, source.to_string(), None, error.to_string());
-            Report { bundle: None, findings: vec![finding] }
-        }
-    }
+/// Loads and checks a bundle.
+pub fn read(path: &std::path::Path) -> Report {
+    Files::open(path).map_or_else(|error| Report::unloadable(path.display().to_string(), error.to_string()), check)
 }
 
 /// Parses and checks a bundle's files. It does no I/O, and takes up to seconds of CPU for a large bundle.

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use olm_bundle::{Finding, RegistryOptions, Severity, Source};
+use olm_bundle::{Finding, Severity};
 use olm_catalog::{Impact, Problem};
+use olm_images::{Place, RegistryOptions};
 use serde_json::json;
 
-use crate::catalog;
 use crate::failure::{Exit, Failure};
 use crate::registry::RegistryArgs;
 use crate::terminal::{self, Format, Tone};
@@ -36,8 +36,8 @@ impl Sources {
         only.to_str().filter(is_bare).filter(|name| std::fs::symlink_metadata(name).is_err())
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Source> {
-        self.bundles.iter().map(|argument| Source::from_argument(argument, self.registry.options().plain_http))
+    pub fn iter(&self) -> impl Iterator<Item = Place> {
+        self.bundles.iter().map(|argument| Place::from_argument(argument))
     }
 }
 
@@ -99,8 +99,8 @@ struct Checked {
     needs: Vec<String>,
 }
 
-async fn check_bundle(source: &Source, options: &RegistryOptions) -> Checked {
-    let report = olm_bundle::read_with(source, options).await;
+async fn check_bundle(source: &Place, options: &RegistryOptions) -> Checked {
+    let report = olm_images::read_bundle(source, options).await.report;
     let mut checked = Checked { findings: report.findings, summary: String::new(), needs: Vec::new() };
     if let Some(bundle) = report.bundle {
         let objects = 1 + bundle.crds.len() + bundle.objects.len();
@@ -111,8 +111,8 @@ async fn check_bundle(source: &Source, options: &RegistryOptions) -> Checked {
 }
 
 /// Gives nothing if the source is no catalog.
-async fn check_catalog(source: &Source, options: &RegistryOptions) -> anyhow::Result<Option<Checked>> {
-    let Some(catalog) = catalog::read_if_catalog(source, options).await? else { return Ok(None) };
+async fn check_catalog(source: &Place, options: &RegistryOptions) -> anyhow::Result<Option<Checked>> {
+    let Some(catalog) = olm_images::read_if_catalog(source, options).await? else { return Ok(None) };
     let bundles: usize = catalog.packages().iter().map(|package| package.bundles().len()).sum();
     let summary = format!("a catalog of {} package(s) and {bundles} bundle(s)", catalog.packages().len());
     let problems = tokio::task::spawn_blocking(move || catalog.check()).await??;

@@ -1,10 +1,11 @@
 //! The flags of every subcommand that pulls images.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
-use olm_bundle::RegistryOptions;
+use container_image::Requirement;
+use olm_images::{Policy, RegistryOptions};
 
-/// How to reach a registry.
+/// How to reach a registry, and which of its images to accept.
 #[derive(Debug, clap::Args)]
 pub struct RegistryArgs {
     /// Pull images over HTTP. A registry on localhost needs no telling
@@ -16,14 +17,22 @@ pub struct RegistryArgs {
     /// Accept any certificate from a registry
     #[arg(long)]
     registry_skip_tls_verify: bool,
+    /// Pull only images that meet this containers-policy.json
+    #[arg(long, value_name = "FILE")]
+    signature_policy: Option<PathBuf>,
 }
 
 impl RegistryArgs {
+    /// A signature policy that cannot be read refuses every image, and the refusal says what is wrong with the policy.
     pub fn options(&self) -> RegistryOptions {
-        let mut options = RegistryOptions::default();
-        options.plain_http = self.plain_http;
-        options.ca_file.clone_from(&self.registry_ca);
-        options.skip_tls_verify = self.registry_skip_tls_verify;
-        options
+        let refusing = |error: container_image::Error| Policy::new(vec![Requirement::Reject(error.to_string())]);
+        let policy = self.signature_policy.as_deref().map(|path| Policy::read(path).unwrap_or_else(refusing));
+        RegistryOptions {
+            plain_http: self.plain_http,
+            ca_file: self.registry_ca.clone(),
+            skip_tls_verify: self.registry_skip_tls_verify,
+            policies: policy.map(Arc::new).into_iter().collect(),
+            ..RegistryOptions::default()
+        }
     }
 }

@@ -8,7 +8,6 @@ use olm_catalog::Catalog;
 
 /// What is known of one source's catalog.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Feed {
     /// The UID of the CatalogSource.
     pub uid: String,
@@ -74,15 +73,22 @@ impl Feed {
             Event::Connecting if self.state == ConnectionState::Connecting && self.needs_pod.is_none() => return None,
             Event::Failed(cause) if self.failure.as_ref() == Some(&cause) => return None,
             Event::Polled(Some(cause)) if self.poll_failure.as_ref() == Some(&cause) => return None,
-            Event::Connecting => (next.state, next.failure, next.needs_pod) = (ConnectionState::Connecting, None, None),
-            Event::Failed(cause) => (next.state, next.failure) = (ConnectionState::TransientFailure, Some(cause)),
-            Event::NeedsPod(reason) => {
-                (next.state, next.failure, next.needs_pod) = (ConnectionState::Connecting, None, Some(reason))
+            Event::Connecting => next.connect(None),
+            Event::NeedsPod(reason) => next.connect(Some(reason)),
+            Event::Failed(cause) => {
+                next.state = ConnectionState::TransientFailure;
+                next.failure = Some(cause);
             }
             Event::Read(catalog) => next.take(catalog, None),
             Event::Pulled(catalog, digest) => next.take(catalog, Some(digest)),
-            Event::Polled(Some(cause)) => (next.serial, next.poll_failure) = (self.serial, Some(cause)),
-            Event::Polled(None) => (next.serial, next.poll_failure, next.polled_at) = (self.serial, None, Some(now)),
+            Event::Polled(failure) => {
+                // A poll has no bearing on what can be planned.
+                next.serial = self.serial;
+                if failure.is_none() {
+                    next.polled_at = Some(now);
+                }
+                next.poll_failure = failure;
+            }
         }
         if next.state != self.state {
             next.since = now;
@@ -94,8 +100,17 @@ impl Feed {
         Some(next)
     }
 
+    fn connect(&mut self, needs_pod: Option<String>) {
+        self.state = ConnectionState::Connecting;
+        self.failure = None;
+        self.needs_pod = needs_pod;
+    }
+
     fn take(&mut self, catalog: Arc<Catalog>, digest: Option<String>) {
-        (self.state, self.failure, self.catalog, self.digest) = (ConnectionState::Ready, None, Some(catalog), digest);
+        self.state = ConnectionState::Ready;
+        self.failure = None;
+        self.catalog = Some(catalog);
+        self.digest = digest;
         self.reads += 1;
     }
 }

@@ -7,9 +7,10 @@
 mod direct;
 mod feed;
 mod server;
+mod settings;
 mod sources;
 
-pub use container_image::Mirror;
-pub use direct::{Direct, PulledBundle};
 pub use feed::{Feed, RegistryPod};
-pub use sources::{Settings, Sources, poll_interval};
+pub use olm_images::{DIGEST, PulledBundle, SignatureRule};
+pub use settings::{PullSettings, Settings};
+pub use sources::{Sources, VERIFIED_BY, poll_interval};

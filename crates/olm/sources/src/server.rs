@@ -1,6 +1,10 @@
 //! Follows one gRPC registry server: reads its catalog, and reads it again whenever the connection has broken.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{
+    io,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use anyhow::{Context, anyhow, bail};
 use http::Uri;
@@ -11,7 +15,9 @@ use hyper_util::{
     },
     rt::TokioIo,
 };
-use olm_catalog::Keep;
+use olm_catalog::{Catalog, Keep};
+use olm_images::{Owner, Puller};
+use queueinformer::Backoff;
 use tokio::{
     io::{copy, duplex, split},
     net::TcpStream,
@@ -28,40 +34,51 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 /// The largest catalogs take half a minute.
 const READ_LIMIT: Duration = Duration::from_secs(600);
 const ROUTING: Duration = Duration::from_secs(5);
-const FIRST_RETRY: Duration = Duration::from_millis(200);
-const SLOWEST_RETRY: Duration = Duration::from_secs(15);
+const RETRY: Backoff = Backoff { first: Duration::from_millis(200), most: Duration::from_secs(15) };
 const KEEPALIVE: Duration = Duration::from_secs(30);
 const BUFFER_BYTES: usize = 64 << 10;
 
+/// Whose budget of memory a server's catalog counts against.
+pub(crate) struct Account<'a> {
+    pub puller: &'a Puller,
+    pub owner: Owner,
+    /// The catalog that the source has now.
+    pub catalog: Weak<Catalog>,
+}
+
 /// Never returns. With a `refresh`, the catalog is also read again at that interval.
-pub(crate) async fn follow(address: &str, refresh: Option<Duration>, report: impl Fn(Event)) {
-    let (mut retry, first_try) = (FIRST_RETRY, Instant::now());
+pub(crate) async fn follow(address: &str, refresh: Option<Duration>, mut account: Account<'_>, report: impl Fn(Event)) {
+    let first_try = Instant::now();
+    let mut failures = 0;
     loop {
         let started = Instant::now();
-        match session(address, refresh, &report).await {
+        match session(address, refresh, &mut account, &report).await {
             Ok(()) => report(Event::Connecting),
             // A Service leads to its pod only a moment after that has become ready.
             Err(_) if refresh.is_none() && first_try.elapsed() < ROUTING => {}
             Err(error) => report(Event::Failed(format!("{address}: {error:#}"))),
         }
         // A server that answers and hangs up at once must not be read in a tight loop either.
-        if started.elapsed() > SLOWEST_RETRY {
-            retry = FIRST_RETRY;
-        }
-        sleep(retry).await;
-        retry = (retry * 2).min(SLOWEST_RETRY);
+        failures = if started.elapsed() > RETRY.most { 1 } else { failures + 1 };
+        sleep(RETRY.after(failures)).await;
     }
 }
 
 /// Lasts as long as one connection. It ends well if the catalog was read before the connection closed.
-async fn session(address: &str, refresh: Option<Duration>, report: &impl Fn(Event)) -> anyhow::Result<()> {
+async fn session(
+    address: &str,
+    refresh: Option<Duration>,
+    account: &mut Account<'_>,
+    report: &impl Fn(Event),
+) -> anyhow::Result<()> {
     let uri: Uri = format!("http://{address}").parse().context("this is no host and port")?;
     let socket = connect(&uri).await?;
 
     // tonic would reconnect in silence, but a new connection may reach a new pod with new content. So it gets one end
     // of a pipe, and the socket stays here, where its closing is seen.
     let (ours, theirs) = duplex(BUFFER_BYTES);
-    let ((mut from_server, mut to_server), (mut from_client, mut to_client)) = (socket.into_split(), split(ours));
+    let (mut from_server, mut to_server) = socket.into_split();
+    let (mut from_client, mut to_client) = split(ours);
     let closed = async {
         tokio::select! {
             _ = copy(&mut from_server, &mut to_client) => {}
@@ -80,7 +97,9 @@ async fn session(address: &str, refresh: Option<Duration>, report: &impl Fn(Even
             read = reading => read.map_err(|_| anyhow!("the catalog was not read within {READ_LIMIT:?}"))??,
             () = &mut closed => bail!("the server closed the connection before its catalog was read"),
         };
-        report(Event::Read(Arc::new(catalog)));
+        let catalog = account.puller.admit(catalog, &account.owner, &account.catalog)?;
+        account.catalog = Arc::downgrade(&catalog);
+        report(Event::Read(catalog));
         if timeout(refresh.unwrap_or(Duration::MAX), &mut closed).await.is_ok() {
             return Ok(());
         }

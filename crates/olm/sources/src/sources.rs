@@ -7,35 +7,23 @@ use std::{
 };
 
 use jiff::Timestamp;
+use kube::ResourceExt;
 use olm_api::catalog_source::{Backing, CatalogSource};
+use olm_images::{PulledBundle, Puller, SignatureRule};
 use parking_lot::Mutex;
 use queueinformer::{Cache, Informers, ObjectKey, Projection, Watch};
-use tokio::runtime::Handle;
+use tokio::{runtime::Handle, sync::watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
-    direct::{self, CatalogImage, Direct, Job, PulledBundle, Puller},
+    Settings,
+    direct::{self, Access, CatalogImage, ClusterConfig, Follower},
     feed::{Event, Feed, RegistryPod},
-    server,
+    server::{self, Account},
 };
 
-/// How catalogs are read.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Settings {
-    /// How often a server that somebody else runs is read again, since its content can change with no other sign.
-    pub interval: Duration,
-    /// Whether [`Sources::set_pod`] will be called. A source's Service is then tried only while its pod is ready.
-    pub follows_pods: bool,
-    /// How to pull images, if the process is to do that itself.
-    pub direct: Option<Direct>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { interval: Duration::from_secs(15 * 60), follows_pods: false, direct: None }
-    }
-}
+/// The annotation that records which [`SignatureRule`] a bundle's image has met, by the rule's fingerprint.
+pub const VERIFIED_BY: &str = "steward.dev/verified-by";
 
 /// The CatalogSources and their catalogs. Clones share them.
 #[derive(Clone)]
@@ -51,7 +39,8 @@ struct Shared {
     settings: Settings,
     /// The executor of the thread that reads catalogs.
     readers: Handle,
-    puller: Option<Puller>,
+    puller: Puller,
+    access: Access,
     slots: Mutex<HashMap<ObjectKey, Slot>>,
     pods: Mutex<HashMap<ObjectKey, RegistryPod>>,
     listeners: Mutex<Vec<Listener>>,
@@ -82,34 +71,80 @@ enum Origin {
 
 /// What a user can change about a source. After a change the catalog is read again, and the old one serves meanwhile.
 #[derive(PartialEq)]
-struct Stamp(Option<i64>, Option<BTreeMap<String, String>>);
+struct Stamp {
+    generation: Option<i64>,
+    annotations: Option<BTreeMap<String, String>>,
+    /// For an image, the mirrors and all else that the cluster says about pulling.
+    cluster_config: Option<Arc<ClusterConfig>>,
+}
 
 impl Sources {
     /// Starts to watch the CatalogSources and to read their catalogs.
     pub fn start(client: kube::Client, informers: &Informers, settings: Settings) -> std::io::Result<Self> {
         let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (readers, stop) = (executor.handle().clone(), CancellationToken::new());
-        let _thread = stop.clone().drop_guard();
+        let stop = CancellationToken::new();
+        let shared = Arc::new(Shared {
+            readers: executor.handle().clone(),
+            puller: Puller::new(settings.pull.capacity.clone()),
+            access: Access::new(client.clone(), settings.pull.clone()),
+            settings,
+            slots: Mutex::default(),
+            pods: Mutex::default(),
+            listeners: Mutex::default(),
+            _thread: stop.clone().drop_guard(),
+        });
         std::thread::Builder::new().name("catalogs".into()).spawn(move || executor.block_on(stop.cancelled()))?;
 
-        let (slots, pods, listeners) = Default::default();
-        let puller = settings.direct.clone().map(|direct| Puller::new(client, direct));
-        let shared = Arc::new(Shared { settings, readers, puller, slots, pods, listeners, _thread });
+        // Where pods pull everything, their nodes follow the cluster's image configuration. Otherwise we do, and no
+        // source is seen before that configuration is known.
+        let pulls_images = shared.settings.pull.is_direct || shared.settings.pull.signature_policy.is_some();
+        let is_configured = watch::Sender::new(None);
+        let mut watch = Watch::of::<CatalogSource>();
+        if pulls_images {
+            watch = watch.only_while(is_configured.subscribe());
+        }
         let view = |mut source: CatalogSource| {
-            (source.metadata.managed_fields, source.spec.icon) = (None, None);
+            source.metadata.managed_fields = None;
+            source.spec.icon = None;
             Some(source)
         };
-        let cache = informers.cache(Watch::of::<CatalogSource>(), Projection::new(view));
+        let cache = informers.cache(watch, Projection::new(view));
         cache.on_change({
             let shared = shared.clone();
             move |change| shared.update(change.key, change.new)
         });
-        Ok(Self { cache, informers: informers.clone(), shared })
+
+        let sources = Self { cache, informers: informers.clone(), shared };
+        if pulls_images {
+            let sources = sources.clone();
+            tokio::spawn(ClusterConfig::follow(client, informers.clone(), move |config| {
+                sources.take_cluster_config(config);
+                is_configured.send_replace(Some(true));
+            }));
+        }
+        Ok(sources)
+    }
+
+    fn take_cluster_config(&self, config: ClusterConfig) {
+        if !self.shared.access.set_cluster_config(config) {
+            return;
+        }
+        for source in self.cache.all() {
+            let key = ObjectKey::new(&source.namespace().unwrap_or_default(), &source.name_any());
+            self.shared.update(&key, Some(&source));
+            // The rule for the source's bundles may have changed, even where its feed has not.
+            self.shared.announce(&key);
+        }
     }
 
     /// Says why not, until the CatalogSources have been listed. Their catalogs need not have been read.
     pub fn ready(&self) -> Result<(), String> {
-        self.informers.ready()
+        self.informers.ready()?;
+        match self.cache.trouble() {
+            Some(advice) => Err(advice),
+            None if self.cache.is_synced() => Ok(()),
+            None => Err("still reading the cluster's image configuration and the catalogsources".into()),
+        }
     }
 
     /// The CatalogSources, less their icons.
@@ -127,26 +162,36 @@ impl Sources {
         self.shared.listeners.lock().push(Box::new(listener));
     }
 
-    /// Whether the process pulls this source's catalog itself.
+    /// Whether the process pulls this source's catalog itself. It always does if a signature policy asks something of
+    /// the image, since a pod would pass by the policy.
     pub fn pulls_catalog(&self, source: &CatalogSource) -> bool {
         self.shared.pulls_catalog(source)
     }
 
-    /// Whether it pulls the bundles of this source itself.
+    /// Whether it pulls those bundles of this source itself that are [unrestricted](Self::signature_rule).
     pub fn pulls_bundles(&self, source: &CatalogSource) -> bool {
-        self.shared.puller.is_some() && !direct::asks_for_pods(source)
+        self.shared.settings.pull.is_direct && !direct::asks_for_pods(source)
     }
 
-    /// Pulls a bundle with the credentials of its source. `has_failed` says that an earlier try has, so that the
-    /// mirrors are looked up again sooner.
+    /// What the signature policies ask of an image. It does no I/O. An image under an enforced rule may come only from
+    /// [`pull_bundle`](Self::pull_bundle), or from a ConfigMap whose [`VERIFIED_BY`] has the rule's fingerprint.
+    pub fn signature_rule(&self, image: &str) -> SignatureRule {
+        self.shared.access.signature_rule(image)
+    }
+
+    /// Pulls a bundle with the credentials of its source, and holds it to the signature policies.
     pub async fn pull_bundle(
         &self,
         source: CatalogSource,
         image: String,
-        has_failed: bool,
+        _has_failed: bool,
     ) -> anyhow::Result<PulledBundle> {
-        let puller = self.shared.puller.as_ref().ok_or_else(|| anyhow::anyhow!("this process pulls no images"))?;
-        puller.pull_bundle(&source, &image, has_failed).await
+        let Shared { access, puller, .. } = &*self.shared;
+        let rule = access.signature_rule(&image);
+        let options = access.options(&source, &image).await?;
+        let mut bundle = puller.bundle(&image, &access.owner(&source), &options).await?;
+        bundle.annotations.extend(rule.fingerprint().map(|policy| (VERIFIED_BY.into(), policy.into())));
+        Ok(bundle)
     }
 
     /// Says how the pod behind a source's Service is doing.
@@ -173,7 +218,18 @@ impl Shared {
     fn pulls_catalog(&self, source: &CatalogSource) -> bool {
         let is_an_image =
             matches!(source.spec.backing(), Ok(Backing::Image(_))) && source.spec.given_address().is_none();
-        is_an_image && self.puller.is_some() && !direct::asks_for_pods(source) && !source.is_served_by_pod()
+        let prefers_direct =
+            self.settings.pull.is_direct && !direct::asks_for_pods(source) && !source.is_served_by_pod();
+        is_an_image && (prefers_direct || self.access.signature_rule(&source.spec.image) != SignatureRule::Unrestricted)
+    }
+
+    fn catalog_image(&self, source: &CatalogSource) -> CatalogImage {
+        let extracted = source.spec.grpc_pod_config.as_ref().and_then(|config| config.extract_content.as_ref());
+        CatalogImage {
+            reference: source.spec.image.clone(),
+            folder: extracted.map(|content| content.catalog_dir.clone()),
+            rule: self.access.signature_rule_for(source, &source.spec.image),
+        }
     }
 
     fn update(self: &Arc<Self>, key: &ObjectKey, source: Option<&CatalogSource>) {
@@ -181,16 +237,20 @@ impl Shared {
             let gone = self.slots.lock().remove(key);
             if let Some(gone) = gone {
                 let shared = self.clone();
-                self.readers
-                    .spawn_blocking(move || shared.puller.iter().for_each(|puller| puller.forget(&gone.feed.uid)));
+                self.readers.spawn_blocking(move || shared.puller.forget(&gone.feed.uid));
             }
             return self.announce(key);
         };
         let pod = self.settings.follows_pods.then(|| self.pods.lock().get(key).cloned().unwrap_or_default());
-        let origin =
-            if self.pulls_catalog(source) { Origin::Image(catalog_image(source)) } else { origin(source, pod) };
-        let stamp = Stamp(source.metadata.generation, source.metadata.annotations.clone());
-        let (uid, now) = (source.metadata.uid.as_deref().unwrap_or_default(), Timestamp::now());
+        let is_pulled = self.pulls_catalog(source);
+        let origin = if is_pulled { Origin::Image(self.catalog_image(source)) } else { origin(source, pod) };
+        let stamp = Stamp {
+            generation: source.metadata.generation,
+            annotations: source.metadata.annotations.clone(),
+            cluster_config: is_pulled.then(|| self.access.cluster_config()),
+        };
+        let uid = source.metadata.uid.as_deref().unwrap_or_default();
+        let now = Timestamp::now();
 
         let mut slots = self.slots.lock();
         let mut feed = match slots.get(key).filter(|slot| slot.feed.uid == uid) {
@@ -205,47 +265,38 @@ impl Shared {
             feed = Arc::new(failed);
         }
         let stop = CancellationToken::new();
-        self.readers.spawn(self.clone().read(
-            key.clone(),
-            source.clone(),
-            origin.clone(),
-            feed.current().ok().and(feed.digest.clone()),
-            stop.clone(),
-        ));
+        self.readers.spawn(self.clone().read(key.clone(), source.clone(), origin.clone(), feed.clone(), stop.clone()));
         slots.insert(key.clone(), Slot { origin, stamp, feed, _reader: stop.drop_guard() });
         drop(slots);
         self.announce(key);
     }
 
-    /// `loaded` is the digest of the catalog that the feed has, if that is of this origin.
+    /// Reads the source's catalog from its origin, until `stop` is cancelled. `feed` is what has been read so far.
     async fn read(
         self: Arc<Self>,
         key: ObjectKey,
         source: CatalogSource,
         origin: Origin,
-        loaded: Option<String>,
+        feed: Arc<Feed>,
         stop: CancellationToken,
     ) {
+        let catalog = feed.catalog.as_ref().map(Arc::downgrade).unwrap_or_default();
+        let digest = feed.current().ok().and(feed.digest.clone());
+        // The feed would keep its catalog in memory after a newer one has been read.
+        drop(feed);
         let report = |event| self.report(&key, event, &stop);
+        let Self { puller, access, .. } = &*self;
+        let account = Account { puller, owner: access.owner(&source), catalog: catalog.clone() };
         let reading = async {
             match &origin {
                 Origin::Pending | Origin::Broken(_) => {}
                 Origin::Image(image) => {
-                    let (poll, uid) = (poll_interval(&source), source.metadata.uid.unwrap_or_default());
-                    let job = Job {
-                        image: image.clone(),
-                        uid,
-                        namespace: key.namespace().into(),
-                        secrets: source.spec.secrets,
-                        poll,
-                        loaded,
-                    };
-                    if let Some(puller) = &self.puller {
-                        puller.follow(job, report).await;
-                    }
+                    Follower { puller, access, source: &source, image, catalog, digest }.run(report).await
                 }
-                Origin::Address(address) => server::follow(address, Some(self.settings.interval), report).await,
-                Origin::Service { address, .. } => server::follow(address, None, report).await,
+                Origin::Address(address) => {
+                    server::follow(address, Some(self.settings.interval), account, report).await
+                }
+                Origin::Service { address, .. } => server::follow(address, None, account, report).await,
             }
         };
         stop.run_until_cancelled(reading).await;
@@ -274,11 +325,6 @@ impl Shared {
             listener(key);
         }
     }
-}
-
-fn catalog_image(source: &CatalogSource) -> CatalogImage {
-    let extracted = source.spec.grpc_pod_config.as_ref().and_then(|config| config.extract_content.as_ref());
-    CatalogImage { reference: source.spec.image.clone(), folder: extracted.map(|content| content.catalog_dir.clone()) }
 }
 
 /// `pod` is `None` in a process that does not watch pods.

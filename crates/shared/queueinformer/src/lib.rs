@@ -52,6 +52,7 @@ mod store;
 mod wakeups;
 mod watch;
 
+pub use backoff::Backoff;
 pub use cache::{Cache, Change};
 pub use informers::Informers;
 pub use key::ObjectKey;

@@ -9,7 +9,7 @@ use crate::limits;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum LoadError {
-    /// The image or tar archive could not be read. Only this can come of a registry's trouble, and pass by itself.
+    /// The image or tar archive could not be read.
     #[error(transparent)]
     Image(#[from] container_image::Error),
     /// A file or folder could not be read.

@@ -8,7 +8,7 @@ mod reading;
 use std::fs;
 use std::path::Path;
 
-use olm_bundle::{Bundle, Report, Source};
+use olm_bundle::{Bundle, Report};
 
 const CSV: &str = "manifests/hello-operator.clusterserviceversion.yaml";
 const CRD: &str = "manifests/greetings.crd.yaml";
@@ -49,7 +49,7 @@ async fn read_at(files: Files, path: &str) -> Report {
         fs::create_dir_all(folder.path().join(&name).parent().unwrap()).unwrap();
         fs::write(folder.path().join(name), content).unwrap();
     }
-    olm_bundle::read(&Source::Path(folder.path().join(path))).await
+    olm_bundle::read(&folder.path().join(path))
 }
 
 async fn read(files: Files) -> Report {

@@ -12,7 +12,6 @@ pub use self::load::Loaded;
 
 use olm_catalog::{Bundle, Catalog, Content, Package};
 
-pub use self::load::read_if_catalog;
 use crate::terminal;
 
 /// A bundle's content. What cannot be decoded is worth a warning, and should not hide the rest of a list.

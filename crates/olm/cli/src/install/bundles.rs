@@ -20,7 +20,7 @@ impl Bundles {
     pub async fn read(sources: &Sources) -> Result<Self, Failure> {
         let (mut read, mut errors) = (Vec::new(), Vec::new());
         for source in sources.iter() {
-            let report = olm_bundle::read_with(&source, &sources.registry.options()).await;
+            let report = olm_images::read_bundle(&source, &sources.registry.options()).await.report;
             let (fatal, warnings): (Vec<_>, Vec<_>) = report.findings.into_iter().partition(Finding::is_error);
             warnings.iter().for_each(terminal::warn);
             errors.extend(fatal.iter().map(Finding::to_string));

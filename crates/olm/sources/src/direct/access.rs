@@ -1,114 +1,129 @@
-//! The credentials and mirrors with which a source's images are pulled.
+//! The credentials, mirrors, authorities and policies with which a source's images are pulled.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use anyhow::Context;
-use container_image::{Logins, Mirror, RegistryOptions};
-use k8s_openapi::api::core::v1::Secret;
-use kube::{
-    Api, Client,
-    api::{ApiResource, DynamicObject, GroupVersionKind},
-};
-use serde::Deserialize;
-use serde_json::{Value, json};
-use tokio::{sync::Mutex, time::Instant};
+use anyhow::{Context, Result, ensure};
+use container_image::Logins;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::{Api, Client};
+use olm_api::catalog_source::CatalogSource;
+use olm_images::{Owner, Policy, RegistryOptions, SignatureRule};
+use parking_lot::RwLock;
+use queueinformer::ObjectKey;
 
-use super::Direct;
+use super::openshift::{self, ClusterConfig};
+use crate::PullSettings;
 
-/// How long OpenShift's mirror sets are trusted, and how long after a pull has failed.
-const MIRRORS_FRESH: Duration = Duration::from_secs(3600);
-const MIRRORS_FRESH_AFTER_FAILURE: Duration = Duration::from_secs(300);
+/// What the pull secrets of one source may come to. They stay in memory for as long as the source is polled.
+const SECRET_BYTES: usize = 256 << 10;
 
-/// The group, version, kind and plural of each kind of mirror set, its field, and whether it is for digests.
-const MIRROR_SETS: [([&str; 4], &str, bool); 3] = [
-    (["config.openshift.io", "v1", "ImageDigestMirrorSet", "imagedigestmirrorsets"], "imageDigestMirrors", true),
-    (["config.openshift.io", "v1", "ImageTagMirrorSet", "imagetagmirrorsets"], "imageTagMirrors", false),
-    (
-        ["operator.openshift.io", "v1alpha1", "ImageContentSourcePolicy", "imagecontentsourcepolicies"],
-        "repositoryDigestMirrors",
-        true,
-    ),
-];
+const ADVICE: &str = "check the name, and the pull secrets in the source's spec.secrets";
+const ADVICE_WITHOUT_GLOBAL_SECRET: &str = "check the name, and the pull secrets in the source's spec.secrets. The \
+    global pull secret counts only in the global namespace and in those that --pull-secret-namespaces lists";
 
 pub struct Access {
     client: Client,
-    settings: Direct,
-    mirror_sets: Mutex<Option<(Instant, Vec<Mirror>)>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct MirrorEntry {
-    source: String,
-    mirrors: Vec<String>,
-    mirror_source_policy: String,
+    settings: PullSettings,
+    cluster: RwLock<Arc<ClusterConfig>>,
 }
 
 impl Access {
-    pub fn new(client: Client, settings: Direct) -> Self {
-        Self { client, settings, mirror_sets: Mutex::default() }
+    pub fn new(client: Client, settings: PullSettings) -> Self {
+        Self { client, settings, cluster: RwLock::default() }
     }
 
-    /// Secrets come from the source's own namespace only, and from the global one that the admin has named. One that
-    /// does not exist is passed over, as the kubelet passes it over.
-    pub async fn options(
-        &self,
-        namespace: &str,
-        secrets: &[String],
-        has_failed: bool,
-    ) -> anyhow::Result<RegistryOptions> {
-        let own = secrets
-            .iter()
-            .filter(|name| olm_api::validity::is_dns_subdomain(name))
-            .map(|name| (namespace, name.as_str()));
-        let mut configs = Vec::new();
-        for (namespace, name) in own.chain(self.settings.global_secret.iter().map(|key| (key.namespace(), key.name())))
-        {
-            let secret = Api::<Secret>::namespaced(self.client.clone(), namespace).get_opt(name).await;
-            let Some(secret) = secret.with_context(|| format!("cannot read Secret {namespace}/{name}"))? else {
-                continue;
-            };
-            configs
-                .push(docker_config(&secret).with_context(|| format!("Secret {namespace}/{name} is no pull secret"))?);
+    /// Takes in what OpenShift says of images, and returns whether that has changed.
+    pub fn set_cluster_config(&self, config: ClusterConfig) -> bool {
+        let mut known = self.cluster.write();
+        if **known == config {
+            return false;
         }
-        let mut options = RegistryOptions::default();
-        options.logins = Some(Logins::new(configs));
-        options.ca_file.clone_from(&self.settings.ca_file);
-        options.plain_http_registries.clone_from(&self.settings.plain_http_registries);
-        options.mirrors = [self.settings.mirrors.clone(), self.mirror_sets(has_failed).await?].concat();
+        *known = Arc::new(config);
+        true
+    }
+
+    pub fn cluster_config(&self) -> Arc<ClusterConfig> {
+        self.cluster.read().clone()
+    }
+
+    pub fn owner(&self, source: &CatalogSource) -> Owner {
+        match source.metadata.namespace.as_deref().unwrap_or_default() {
+            namespace if namespace == self.settings.global_namespace => Owner::Admin,
+            namespace => Owner::Tenant(namespace.to_owned()),
+        }
+    }
+
+    /// The rule of the admin's policy and of the cluster's, which is the same in every namespace.
+    pub fn signature_rule(&self, image: &str) -> SignatureRule {
+        SignatureRule::of(image, &self.policies(&self.cluster.read()))
+    }
+
+    /// The rule for an image of this source, which the policies of its namespace have a say in too.
+    pub fn signature_rule_for(&self, source: &CatalogSource, image: &str) -> SignatureRule {
+        SignatureRule::of(image, &self.policies_for(&self.cluster.read(), source, image))
+    }
+
+    fn policies(&self, cluster: &ClusterConfig) -> Vec<Arc<Policy>> {
+        self.settings.signature_policy.iter().chain(cluster.policies()).cloned().collect()
+    }
+
+    fn policies_for(&self, cluster: &ClusterConfig, source: &CatalogSource, image: &str) -> Vec<Arc<Policy>> {
+        let mut policies = self.policies(cluster);
+        policies.extend(cluster.namespace_policy(source.metadata.namespace.as_deref().unwrap_or_default(), image));
+        policies
+    }
+
+    /// How to pull this image for this source.
+    pub async fn options(&self, source: &CatalogSource, image: &str) -> Result<RegistryOptions> {
+        let cluster = self.cluster_config();
+        let mut options = RegistryOptions {
+            ca_file: self.settings.ca_file.clone(),
+            plain_http_registries: self.settings.plain_http_registries.clone(),
+            mirrors: self.settings.mirrors.iter().chain(&cluster.mirrors).cloned().collect(),
+            logins: Some(self.logins(source, &cluster).await?),
+            policies: self.policies_for(&cluster, source, image),
+            ..RegistryOptions::default()
+        };
+        if let Some(name) = &cluster.authorities_config_map {
+            let config_map =
+                Api::<ConfigMap>::namespaced(self.client.clone(), openshift::NAMESPACE).get_opt(name).await;
+            let config_map =
+                config_map.with_context(|| format!("cannot read ConfigMap {}/{name}", openshift::NAMESPACE))?;
+            // A ConfigMap's key can hold no colon, so two dots stand before a port.
+            let entries = config_map.and_then(|config_map| config_map.data).into_iter().flatten();
+            options.registry_authorities = Arc::new(entries.map(|(key, pem)| (key.replace("..", ":"), pem)).collect());
+        }
         Ok(options)
     }
 
-    async fn mirror_sets(&self, has_failed: bool) -> anyhow::Result<Vec<Mirror>> {
-        let mut known = self.mirror_sets.lock().await;
-        let fresh = if has_failed { MIRRORS_FRESH_AFTER_FAILURE } else { MIRRORS_FRESH };
-        if let Some((_, mirrors)) = known.as_ref().filter(|(read, _)| read.elapsed() < fresh) {
-            return Ok(mirrors.clone());
-        }
-        let mut mirrors = Vec::new();
-        for ([group, version, kind, plural], field, is_for_digests) in MIRROR_SETS {
-            let resource = ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural);
-            let sets =
-                match Api::<DynamicObject>::all_with(self.client.clone(), &resource).list(&Default::default()).await {
-                    Err(kube::Error::Api(status)) if status.code == 404 => continue,
-                    sets => sets.with_context(|| format!("cannot list the {plural}"))?,
-                };
-            for entry in sets
-                .iter()
-                .flat_map(|set| Vec::<MirrorEntry>::deserialize(&set.data["spec"][field]).unwrap_or_default())
-            {
-                let mut mirror = Mirror::new(entry.source, entry.mirrors);
-                (mirror.serves_digests, mirror.serves_tags) = (is_for_digests, !is_for_digests);
-                mirror.hides_source = entry.mirror_source_policy == "NeverContactSource";
-                mirrors.push(mirror);
-            }
-        }
-        Ok(known.insert((Instant::now(), mirrors)).1.clone())
-    }
-}
+    /// As the kubelet does, we pass over a Secret that does not exist or is no pull secret.
+    async fn logins(&self, source: &CatalogSource, cluster: &ClusterConfig) -> Result<Logins> {
+        let namespace = source.metadata.namespace.as_deref().unwrap_or_default();
+        let global_secret = self.settings.global_secret.clone().or(cluster.pull_secret());
+        // Whoever can make a source can read what it pulls, so the global secret would open every private image to them.
+        let may_use_global_secret =
+            namespace == self.settings.global_namespace || self.settings.secret_namespaces.contains(namespace);
+        let is_withheld = global_secret.is_some() && !may_use_global_secret;
+        let mut logins = Logins::new(if is_withheld { ADVICE_WITHOUT_GLOBAL_SECRET } else { ADVICE });
 
-/// The parser's error is dropped, since it may quote the Secret.
-fn docker_config(secret: &Secret) -> Option<Value> {
-    let parse = |key| serde_json::from_slice::<Value>(&secret.data.as_ref()?.get(key)?.0).ok();
-    parse(".dockerconfigjson").or_else(|| Some(json!({"auths": parse(".dockercfg")?})))
+        let mut bytes = 0;
+        for name in source.spec.secrets.iter().filter(|name| olm_api::validity::is_dns_subdomain(name)) {
+            bytes += self.add_secret(&mut logins, &ObjectKey::new(namespace, name)).await?;
+            ensure!(bytes <= SECRET_BYTES, "its pull secrets have more than {} KiB together", SECRET_BYTES >> 10);
+        }
+        if let Some(key) = global_secret.filter(|_| may_use_global_secret) {
+            self.add_secret(&mut logins, &key).await?;
+        }
+        Ok(logins)
+    }
+
+    /// Returns the size of what it has added.
+    async fn add_secret(&self, logins: &mut Logins, key: &ObjectKey) -> Result<usize> {
+        let secret = Api::<Secret>::namespaced(self.client.clone(), key.namespace()).get_opt(key.name()).await;
+        let secret = secret.with_context(|| format!("cannot read Secret {key}"))?;
+        let data = secret.and_then(|secret| secret.data).unwrap_or_default();
+        let config = data.get(".dockerconfigjson").filter(|json| logins.add_config(&json.0));
+        let added = config.or_else(|| data.get(".dockercfg").filter(|json| logins.add_dockercfg(&json.0)));
+        Ok(added.map_or(0, |json| json.0.len()))
+    }
 }

@@ -1,142 +1,164 @@
-//! Pulls catalogs and bundles from their registries, with no pod and no Job.
+//! Follows the images of sources in their registries, with no pod and no Job.
 
 mod access;
-mod bundle;
-mod disk;
-mod image;
+mod openshift;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
-
-use container_image::{Mirror, RegistryOptions};
-use kube::Client;
-use olm_api::catalog_source::CatalogSource;
-use queueinformer::ObjectKey;
-use tokio::{
-    sync::Semaphore,
-    time::{Instant, sleep},
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
 };
 
-pub use self::bundle::PulledBundle;
-use self::{access::Access, disk::Disk, image::Outcome};
+use olm_api::catalog_source::CatalogSource;
+use olm_catalog::Catalog;
+use olm_images::{CatalogRequest, Outcome, PulledCatalog, Puller, RegistryOptions, SignatureRule};
+use queueinformer::Backoff;
+use tokio::time::{Instant, sleep};
+
+pub(crate) use self::{access::Access, openshift::ClusterConfig};
 use crate::feed::Event;
 
 /// Annotation on a CatalogSource, with the value `pods`: it and its bundles come through pods all the same.
 const PULL: &str = "steward.dev/pull";
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const SLOWEST_RETRY: Duration = Duration::from_secs(60);
-
-/// How images are pulled.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Direct {
-    /// A pull secret that counts for every source, after its own.
-    pub global_secret: Option<ObjectKey>,
-    /// A PEM file of authorities to trust beside the system's.
-    pub ca_file: Option<PathBuf>,
-    /// Mirrors, which are tried before those of OpenShift's mirror sets.
-    pub mirrors: Vec<Mirror>,
-    /// The registries that speak HTTP without TLS.
-    pub plain_http_registries: Vec<String>,
-    /// Where unpacked catalogs are kept.
-    pub cache_folder: PathBuf,
-    /// The most that they may come to.
-    pub cache_bytes: u64,
-}
-
-impl Default for Direct {
-    fn default() -> Self {
-        Self {
-            global_secret: None,
-            ca_file: None,
-            mirrors: Vec::new(),
-            plain_http_registries: Vec::new(),
-            cache_folder: std::env::temp_dir().join("steward-catalogs"),
-            cache_bytes: 1 << 30,
-        }
-    }
-}
+const RETRY: Backoff = Backoff { first: Duration::from_secs(2), most: Duration::from_secs(60) };
+/// A registry that asks for a longer wait is more likely wrong than right.
+const LONGEST_WAIT: Duration = Duration::from_hours(6);
 
 pub(crate) fn asks_for_pods(source: &CatalogSource) -> bool {
     source.metadata.annotations.as_ref().and_then(|all| all.get(PULL)).is_some_and(|way| way == "pods")
 }
 
-/// A catalog's image, and all else of its source that decides what is read from it.
+/// A catalog's image, and all else that decides what may be read from it.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct CatalogImage {
     pub reference: String,
     /// The catalog's folder, where the source names one.
     pub folder: Option<String>,
+    /// What has been read under another rule is not current.
+    pub rule: SignatureRule,
 }
 
-/// What one reader needs to know of its source.
-pub(crate) struct Job {
-    pub image: CatalogImage,
-    pub uid: String,
-    pub namespace: String,
-    pub secrets: Vec<String>,
-    pub poll: Option<Duration>,
-    /// The digest of the catalog that is in memory already.
-    pub loaded: Option<String>,
+/// Reads one source's catalog, and then polls it if the source says so.
+pub(crate) struct Follower<'a> {
+    pub puller: &'a Puller,
+    pub access: &'a Access,
+    pub source: &'a CatalogSource,
+    pub image: &'a CatalogImage,
+    /// The catalog that the source has, of whichever image.
+    pub catalog: Weak<Catalog>,
+    /// Its digest, if it is of this image.
+    pub digest: Option<String>,
 }
 
-pub(crate) struct Puller {
-    access: Access,
-    disk: Arc<Disk>,
-    /// Parsing is what takes memory, so only one catalog is parsed at a time. Downloads do not wait for each other.
-    parsing: Arc<Semaphore>,
+/// Why a pull or a poll has failed.
+#[derive(Clone)]
+struct Failure {
+    cause: String,
+    /// The digest whose content is at fault. It is not downloaded again.
+    unusable_digest: Option<String>,
+    /// How long the registry has asked us to wait.
+    retry_after: Option<Duration>,
 }
 
-impl Puller {
-    pub fn new(client: Client, settings: Direct) -> Self {
-        let disk = Arc::new(Disk::new(settings.cache_folder.clone(), settings.cache_bytes));
-        Self { access: Access::new(client, settings), disk, parsing: Arc::new(Semaphore::new(1)) }
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        let retry_after = error.downcast_ref().and_then(container_image::Error::retry_after);
+        Self { cause: format!("{error:#}"), unusable_digest: None, retry_after }
     }
+}
 
-    /// Reads the catalog, and then polls it if its source says so.
-    pub async fn follow(&self, mut job: Job, report: impl Fn(Event)) {
+/// Whether to go on after a pull that has not failed.
+enum Next {
+    Poll,
+    Stop,
+}
+
+impl Follower<'_> {
+    pub async fn run(mut self, report: impl Fn(Event)) {
         // Secrets are read again only after a failure, so that a poll asks nothing of the API server.
-        let (mut options, mut retry) = (None::<RegistryOptions>, FIRST_RETRY);
+        let mut options = None;
+        let mut last_failure = None;
+        let mut failures = 0;
         loop {
             let started = Instant::now();
-            let outcome = match options.take() {
-                Some(known) => Ok(known),
-                None => self.access.options(&job.namespace, &job.secrets, retry > FIRST_RETRY).await,
-            };
-            let outcome = match outcome {
-                Ok(known) => self.pull(&job, options.insert(known)).await,
-                Err(error) => Err(error),
-            };
-            let wait = match outcome {
-                Ok(outcome) => {
-                    match outcome {
-                        Outcome::Unchanged => {}
-                        Outcome::NeedsPod(reason) => return report(Event::NeedsPod(reason)),
-                        Outcome::Read(catalog, digest) => {
-                            report(Event::Pulled(catalog, job.loaded.insert(digest).clone()));
-                        }
-                    }
+            let wait = match self.pull(&mut options, last_failure.take(), &report).await {
+                Ok(Next::Stop) => return,
+                Ok(Next::Poll) => {
                     report(Event::Polled(None));
-                    retry = FIRST_RETRY;
-                    let Some(interval) = job.poll else { return };
+                    failures = 0;
+                    let Some(interval) = crate::poll_interval(self.source) else { return };
                     interval
                 }
-                Err(error) => {
+                Err(failure) => {
+                    let took = started.elapsed();
                     options = None;
-                    if let (None, Some((catalog, digest))) = (&job.loaded, self.last_pulled(&job).await) {
-                        report(Event::Pulled(catalog, job.loaded.insert(digest).clone()));
-                    }
-                    let cause = format!("{}: {error:#}", job.image.reference);
-                    report(if job.loaded.is_some() { Event::Polled(Some(cause)) } else { Event::Failed(cause) });
-                    retry = (retry * 2).min(SLOWEST_RETRY);
+                    failures += 1;
+                    self.report_failure(&failure, &report).await;
+                    let asked_for = failure.retry_after.unwrap_or_default().min(LONGEST_WAIT);
+                    last_failure = Some(failure);
                     // An image that fails only after a long download must not keep the network busy.
-                    retry.max(started.elapsed() * 4)
+                    RETRY.after(failures).max(took * 4).max(asked_for)
                 }
             };
             sleep(wait).await;
         }
     }
 
-    pub fn forget(&self, uid: &str) {
-        self.disk.forget(uid);
+    async fn pull(
+        &mut self,
+        options: &mut Option<RegistryOptions>,
+        last_failure: Option<Failure>,
+        report: &impl Fn(Event),
+    ) -> Result<Next, Failure> {
+        let options = match options {
+            Some(options) => options,
+            None => options.insert(self.access.options(self.source, &self.image.reference).await?),
+        };
+        let unusable = last_failure.filter(|failure| failure.unusable_digest.is_some());
+        let known = unusable.as_ref().and_then(|failure| failure.unusable_digest.as_deref()).or(self.digest.as_deref());
+        match self.puller.catalog(&self.request(), options, known).await? {
+            Outcome::Unchanged => unusable.map_or(Ok(Next::Poll), Err),
+            Outcome::Read(pulled) => {
+                self.take(pulled, report);
+                Ok(Next::Poll)
+            }
+            Outcome::Unusable { digest, cause } => {
+                Err(Failure { cause, unusable_digest: Some(digest), retry_after: None })
+            }
+            Outcome::NeedsPod(reason) if self.image.rule == SignatureRule::Unrestricted => {
+                report(Event::NeedsPod(reason));
+                Ok(Next::Stop)
+            }
+            Outcome::NeedsPod(reason) => Err(anyhow::anyhow!(
+                "{reason}, so only a pod could serve it, and a pod would pass by the signature policy"
+            )
+            .into()),
+        }
+    }
+
+    /// A source that has no catalog yet falls back on the cache, and one that has a catalog keeps it.
+    async fn report_failure(&mut self, failure: &Failure, report: &impl Fn(Event)) {
+        if self.digest.is_none()
+            && let Some(pulled) = self.puller.last_pulled(&self.request(), &self.image.rule).await
+        {
+            self.take(pulled, report);
+        }
+        let cause = format!("{}: {}", self.image.reference, failure.cause);
+        report(if self.digest.is_some() { Event::Polled(Some(cause)) } else { Event::Failed(cause) });
+    }
+
+    fn take(&mut self, PulledCatalog { catalog, digest }: PulledCatalog, report: &impl Fn(Event)) {
+        self.catalog = Arc::downgrade(&catalog);
+        self.digest = Some(digest.clone());
+        report(Event::Pulled(catalog, digest));
+    }
+
+    fn request(&self) -> CatalogRequest {
+        CatalogRequest {
+            source: self.source.metadata.uid.clone().unwrap_or_default(),
+            owner: self.access.owner(self.source),
+            image: self.image.reference.clone(),
+            folder: self.image.folder.clone(),
+            replaces: self.catalog.clone(),
+        }
     }
 }

@@ -31,6 +31,7 @@ pub enum Tool {
     #[strum(serialize = "coredns")]
     CoreDns,
     Crane,
+    Cosign,
 }
 
 impl Tool {
@@ -93,6 +94,9 @@ impl Tool {
             ),
             Self::CoreDns => {
                 ("coredns-1.8.4-ha8f183a_0.tar.bz2", "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e")
+            }
+            Self::Cosign => {
+                ("cosign-3.0.4-ha1ccbab_0.conda", "047e710de2ebe65c847d811f9f9d8cc39fec1ecca160ef2d38522bd5e825793b")
             }
             Self::Crane => {
                 ("crane-0.21.6-hfc2019e_0.conda", "9ea6c7b64f5599813539a0c28f8a1359efe8fc05ac32fdc30793e0d5927d6ae9")

@@ -5,6 +5,7 @@ mod faults;
 mod manual;
 mod options;
 mod packages;
+mod signatures;
 mod sources;
 mod subscriptions;
 

@@ -23,7 +23,7 @@ fn image() -> Result<impl Fn(&str) -> Reply + Send> {
         let digest = format!("sha256:{}", hex::encode(Sha256::digest(content)));
         let blob =
             json!({"mediaType": "application/vnd.oci.image.layer.v1.tar", "digest": digest, "size": content.len()});
-        json!({"schemaVersion": 2, "config": blob, "layers": [blob]}).to_string()
+        json!({"schemaVersion": 2, "layers": [blob]}).to_string()
     };
     let (genuine, tampered) = (manifest(&layer), manifest(&vec![0; layer.len()]));
     Ok(move |request: &str| {

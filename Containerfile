@@ -28,6 +28,7 @@ ENTRYPOINT ["/bin/dns-status-operator"]
 
 FROM scratch AS olm-operator
 COPY --from=build /out/olm-operator /
-ENV PATH=/bin
+# One heap for all threads, or each would grow to the size of the largest catalog that it has parsed.
+ENV PATH=/bin MALLOC_ARENA_MAX=1 MALLOC_MMAP_THRESHOLD_=131072
 USER 65532:65532
 ENTRYPOINT ["/bin/olm-operator"]

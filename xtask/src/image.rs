@@ -18,6 +18,7 @@ pub const OPERATORS: [&str; 2] = ["olm-operator", "dns-status-operator"];
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The first place where a TLS library looks for the system's authorities.
 const CA_FILE: &str = "/etc/ssl/certs/ca-certificates.crt";
+const LINKER_SCRIPT: &str = "xtask/commands-last.ld";
 const MAX_BYTES: usize = 15_000_000;
 /// The commands in upstream's three Deployments, and those of registry pods and unpack Jobs.
 const OTHER_NAMES: [&str; 8] =
@@ -102,6 +103,9 @@ fn recipe(name: &str, binary: &Path, architecture: &str) -> Result<Recipe> {
         for other_name in OTHER_NAMES {
             recipe = recipe.link(&format!("/bin/{other_name}"), name);
         }
+        for (variable, value) in testbed::OLM_IMAGE_ENV {
+            recipe = recipe.env(variable, value);
+        }
         recipe = recipe.data(CA_FILE, public_authorities());
     }
     Ok(recipe)
@@ -139,7 +143,7 @@ fn build_static_for(architecture: &str) -> Result<PathBuf> {
         // The linker script goes by the crates in a function's name, and only this scheme names those of its types.
         "-Csymbol-mangling-version=v0".to_owned(),
         "-Clink-arg=-T".to_owned(),
-        format!("-Clink-arg={}", paths::workspace("xtask/commands-last.ld").display()),
+        format!("-Clink-arg={}", paths::workspace(LINKER_SCRIPT).display()),
     ];
     if architecture != env::consts::ARCH {
         flags.push(format!("-Clinker={architecture}-linux-gnu-gcc"));
@@ -209,6 +213,30 @@ mod tests {
         {
             assert_eq!(reads_packed_relocations(glibc), packed, "{glibc}");
         }
+    }
+
+    #[test]
+    fn the_containerfile_sets_the_same_environment() -> Result<()> {
+        let containerfile = fs::read_to_string(paths::workspace("Containerfile"))?;
+        for (variable, value) in testbed::OLM_IMAGE_ENV {
+            assert!(containerfile.contains(&format!(" {variable}={value}")), "{variable}");
+        }
+        Ok(())
+    }
+
+    /// The linker passes over a pattern that matches nothing, so a renamed crate would cost memory unnoticed.
+    #[test]
+    fn the_linker_script_names_only_crates_that_exist() -> Result<()> {
+        let locked = fs::read_to_string(paths::workspace("Cargo.lock"))?.replace('-', "_");
+        let script = fs::read_to_string(paths::workspace(LINKER_SCRIPT))?;
+        let patterns: Vec<_> = script.split(".text.*_").skip(1).filter_map(|rest| rest.split('*').next()).collect();
+        assert!(patterns.len() > 20, "{patterns:?}");
+        for pattern in patterns {
+            let name = pattern.trim_start_matches(|c: char| c.is_ascii_digit());
+            assert_eq!(pattern, format!("{}{name}", name.len()), "a mangled name begins with its length");
+            assert!(locked.contains(&format!("name = \"{name}\"")), "{LINKER_SCRIPT} names {name}, which is no crate");
+        }
+        Ok(())
     }
 
     #[test]

@@ -50,7 +50,7 @@ const CSV_INTERVAL: Duration = Duration::from_secs(5 * 60);
 /// The klog level from which Kubernetes components log for debugging.
 const DEBUG_VERBOSITY: i32 = 4;
 
-/// Runs operators from their ClusterServiceVersions. With no subcommand, this is the controller.
+/// Runs operators from their ClusterServiceVersions. With flags and no subcommand, this is the controller.
 #[derive(Parser)]
 #[command(name = "olm-operator", args_conflicts_with_subcommands = true, args_override_self = true, args = ignored())]
 pub struct CommandLine {
@@ -131,8 +131,10 @@ pub struct Controller {
     /// Namespaces that keep their copied CSVs while the OLMConfig disables copying
     #[arg(long = "protectedCopiedCSVNamespaces", value_name = "A,B", default_value = "", hide_default_value = true)]
     protected_namespaces: String,
-    /// Leave the marks by which Argo CD, Flux and Helm track an object off the copies of a CSV
-    #[arg(long)]
+    /// Leave the marks by which Argo CD, Flux and Helm track an object off the copies of a CSV [default: true]
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
+    #[arg(default_value = "true", default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    #[arg(hide_default_value = true, hide_possible_values = true)]
     copies_without_tracking: bool,
     /// Annotations, by component, for the objects that it creates
     #[arg(long, value_name = "FILE")]
@@ -162,6 +164,9 @@ pub struct Controller {
     /// CAs by which to verify those clients that present a certificate
     #[arg(long, value_name = "FILE", default_value = "", hide_default_value = true)]
     client_ca: String,
+    /// Serve TLS and ask for a token at /metrics even without --tls-cert, with a self-signed certificate
+    #[arg(long)]
+    metrics_secure: bool,
     /// How to write log lines
     #[arg(long, value_enum, default_value_t)]
     log_format: LogFormat,
@@ -171,6 +176,9 @@ pub struct Controller {
     /// From 4 on, the same as --debug
     #[arg(short = 'v', long = "v", value_name = "LEVEL", default_value_t = 0, hide_default_value = true)]
     verbosity: i32,
+    /// Start no controller, but fail if any object could not be deleted without one. The chart runs this as a hook
+    #[arg(long, hide = true)]
+    pub check_unused: bool,
     /// Print the version
     #[arg(long)]
     pub version: bool,
@@ -189,7 +197,13 @@ fn names(list: &str) -> BTreeSet<String> {
 }
 
 impl Controller {
+    /// Empty for all namespaces.
+    pub fn watched_namespaces(&self) -> BTreeSet<String> {
+        Some(names(&self.watched_namespaces)).filter(|names| !names.contains("")).unwrap_or_default()
+    }
+
     pub fn into_settings(self) -> anyhow::Result<(operator_runtime::Settings, Roles)> {
+        let watched_namespaces = self.watched_namespaces();
         let path = |text: String| (!text.is_empty()).then(|| PathBuf::from(text));
         let mut process = operator_runtime::Settings::new("olm-operator", VERSION);
         process.tls = match (path(self.tls_cert), path(self.tls_key)) {
@@ -197,6 +211,7 @@ impl Controller {
             (None, None) => None,
             _ => bail!("--tls-cert and --tls-key go together: give both or neither"),
         };
+        process.secure_metrics = self.metrics_secure;
         process.listen = self.listen_address;
         process.log_format = self.log_format;
         process.debug = self.debug || self.verbosity >= DEBUG_VERBOSITY;
@@ -219,6 +234,7 @@ impl Controller {
         roles.sources.interval = interval.unwrap_or(roles.sources.interval);
         roles.sources.pull = self.pull.into_settings(&global_namespace)?;
         if has(Role::Catalog) {
+            process.roles.push("catalog");
             let catalog = roles.catalog.insert(self.catalog.into_settings());
             catalog.global_namespace.clone_from(&global_namespace);
             (catalog.interval, catalog.pod) = (roles.sources.interval, roles.pod.clone());
@@ -228,14 +244,15 @@ impl Controller {
             }
             roles.sources.follows_pods = true;
         }
+        roles.tls_profile = self.packages.tls_profile()?;
         if has(Role::Packages) {
-            roles.tls_profile = self.packages.tls_profile()?;
+            process.roles.push("packages");
             roles.packages = Some(self.packages.into_settings(global_namespace));
         }
         if has_csv {
+            process.roles.push("csv");
             let settings = roles.csv.insert(olm_csv_plan::Settings::default());
-            settings.watched_namespaces =
-                Some(names(&self.watched_namespaces)).filter(|names| !names.contains("")).unwrap_or_default();
+            settings.watched_namespaces = watched_namespaces;
             settings.protected_namespaces = names(&self.protected_namespaces);
             settings.annotations = self.annotations.map(AnnotationsSpec::load).transpose()?.unwrap_or_default();
             settings.copies_without_tracking = self.copies_without_tracking;
@@ -273,6 +290,26 @@ mod tests {
         assert_eq!((&*settings.namespace, &*settings.status_name, &*settings.package_status_name), ("last", "", "ps"));
         assert_eq!((settings.interval.as_mins(), process.debug), (90, false));
         assert_eq!(process.tls.map(|tls| (tls.key, tls.client_ca)), Some(("k".into(), None)));
+    }
+
+    #[test]
+    fn copies_lose_their_tracking_marks_unless_the_admin_says_otherwise() {
+        for (line, loses) in
+            [("--debug", true), ("--copies-without-tracking", true), ("--copies-without-tracking=false", false)]
+        {
+            assert_eq!(parse(line).unwrap().1.copies_without_tracking, loses, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_mistyped_tls_version_is_refused_with_the_right_spelling() {
+        for typed in ["VersionTLS1.3", "TLS13", "versiontls13", "1.3"] {
+            let refusal = parse(&format!("--tls-min-version={typed}")).unwrap_err().to_string();
+            assert!(refusal.contains("VersionTLS13"), "{refusal}");
+        }
+        for line in ["--tls-min-version=VersionTLS10", "--tls-min-version=VersionTLS13", "--tls-min-version="] {
+            assert!(parse(line).is_ok(), "{line}");
+        }
     }
 
     #[test]

@@ -2,14 +2,17 @@
 
 mod catalog_flags;
 mod flags;
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-mod heap;
 mod helpers;
+mod in_use;
 mod package_flags;
 mod pull_flags;
 mod roles;
 
-use std::{path::Path, process::ExitCode};
+use std::{
+    io::{self, IsTerminal},
+    path::Path,
+    process::ExitCode,
+};
 
 use anyhow::Context;
 use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches, value_parser};
@@ -30,6 +33,11 @@ fn main() -> ExitCode {
         Arg::new("roles").long("roles").value_name("A,B").value_delimiter(',').value_parser(value_parser!(Role));
     let roles = roles.help("Print those of these roles [default: csv]");
     let mut root = CommandLine::command().mut_subcommand("crds", |crds| crds.arg(roles));
+    // Somebody who types the bare name wants to know what it does, and not a controller with their own rights.
+    if words.len() == 1 && (io::stdout().is_terminal() || io::stderr().is_terminal()) && program != "kubectl-olm" {
+        let _ = root.print_help();
+        return ExitCode::from(2);
+    }
     match program.as_str() {
         "catalog" => words = flags::as_role("catalog", words, &root),
         "package-server" => words = flags::as_role("packages", words, &root),
@@ -51,13 +59,14 @@ fn main() -> ExitCode {
         }
         Some(command) => run_subcommand(command, root),
         None if line.controller.version => Ok(print_version()),
-        None => line.controller.into_settings().map(|(process, roles)| {
-            #[cfg(all(target_os = "linux", target_env = "gnu"))]
-            if roles.catalog.is_some() || roles.packages.is_some() {
-                heap::restart_with_one_heap();
-            }
-            operator_runtime::run(process, async |it| roles.run(it).await)
-        }),
+        None if line.controller.check_unused => {
+            let namespaces = line.controller.watched_namespaces();
+            block_on(in_use::ensure_unused(&namespaces)).flatten().map(|()| ExitCode::SUCCESS)
+        }
+        None => line
+            .controller
+            .into_settings()
+            .map(|(process, roles)| operator_runtime::run(process, async |it| roles.run(it).await)),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
@@ -76,12 +85,17 @@ fn print_version() -> ExitCode {
 }
 
 fn run_subcommand(command: olm_cli::Command, root: clap::Command) -> anyhow::Result<ExitCode> {
+    block_on(olm_cli::run(command, root))
+}
+
+/// Runs a command, as opposed to a controller.
+fn block_on<T>(command: impl Future<Output = T>) -> anyhow::Result<T> {
     // This fails only if a provider is installed already.
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but the alternative is far larger")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let executor = tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
-    let status = executor.block_on(olm_cli::run(command, root));
+    let outcome = executor.block_on(command);
     // A prompt or a name lookup that is still waiting must not hold up the exit.
     executor.shutdown_background();
-    Ok(status)
+    Ok(outcome)
 }

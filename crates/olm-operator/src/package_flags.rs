@@ -2,7 +2,10 @@
 
 use std::{net::IpAddr, path::PathBuf};
 
-use clap::Args;
+use clap::{
+    Args,
+    builder::{PossibleValue, PossibleValuesParser},
+};
 use operator_runtime::{ListenAddress, TlsFiles, TlsSecurityProfile};
 use package_server::{Identity, Settings};
 use queueinformer::ObjectKey;
@@ -35,12 +38,18 @@ pub struct PackageFlags {
     /// The ClusterRole whose deletion takes that registration with it
     #[arg(long, value_name = "NAME", requires = "package_service")]
     package_owner: Option<String>,
-    /// The oldest TLS to serve, such as VersionTLS13
-    #[arg(long, value_name = "VERSION")]
+    /// The oldest TLS to serve. Nothing older than 1.2 is ever offered
+    #[arg(long, value_name = "VERSION", value_parser = tls_versions())]
     tls_min_version: Option<String>,
     /// The cipher suites to serve with TLS 1.2
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     tls_cipher_suites: Vec<String>,
+}
+
+/// Kubernetes' names. Upstream's manifests may also pass an empty one, for the default.
+fn tls_versions() -> PossibleValuesParser {
+    let names = ["VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13"].map(PossibleValue::new);
+    PossibleValuesParser::new(names.into_iter().chain([PossibleValue::new("").hide(true)]))
 }
 
 impl PackageFlags {

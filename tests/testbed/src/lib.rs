@@ -46,7 +46,7 @@ pub use isolation::isolate;
 pub use kind::Kind;
 pub use node::{Node, with_shared_libraries};
 pub use objects::{condition, items, text};
-pub use operator::{Launch, Operator, http_get};
+pub use operator::{Launch, OLM_IMAGE_ENV, Operator, http_get};
 pub use process::{Process, Sandbox, free_address, output};
 pub use proxy::{Mishap, Proxy};
 pub use stand_in::Workloads;

@@ -13,10 +13,18 @@ use anyhow::{Result, ensure};
 
 use crate::{Cluster, Process, Sandbox, eventually, free_address, paths};
 
+/// The environment that the image gives `olm-operator`.
+///
+/// By default glibc gives each thread a heap of its own, and keeps what is freed there. Catalogs and bundles are parsed
+/// on whichever thread is free, so every heap would grow to the size of the largest parse. With these settings there is
+/// one heap, and large buffers go back to the kernel when they are freed.
+pub const OLM_IMAGE_ENV: [(&str, &str); 2] = [("MALLOC_ARENA_MAX", "1"), ("MALLOC_MMAP_THRESHOLD_", "131072")];
+
 impl Cluster {
     /// Prepares to run `olm-operator`.
     pub fn olm_operator(&self) -> Launch<'_> {
-        Launch::new(self, "olm-operator", Some("--listen-address"))
+        let launch = Launch::new(self, "olm-operator", Some("--listen-address"));
+        OLM_IMAGE_ENV.into_iter().fold(launch, |launch, (name, value)| launch.env(name, value))
     }
 
     /// Prepares to run `dns-status-operator`.

@@ -7,7 +7,7 @@ use tokio::sync::{oneshot, watch};
 use tracing::info;
 
 use crate::{
-    election::{Elector, Leadership, Term},
+    election::{Elector, Leadership, LeaseMarks, Observer, Term},
     runtime::Runtime,
     server::{self, AccessReviews, ListenAddress, Routes},
     settings::Settings,
@@ -29,9 +29,9 @@ impl Keeper {
         let (report_stop, stopped) = oneshot::channel();
         let keep = async move {
             match begin(settings, runtime, term, watchdog) {
-                Ok(elector) => {
+                Ok(election) => {
                     let _ = report_start.send(Ok(()));
-                    lead(elector, told_to_stop).await;
+                    election.run(told_to_stop).await;
                 }
                 Err(error) => drop(report_start.send(Err(error))),
             }
@@ -49,17 +49,24 @@ impl Keeper {
     }
 }
 
-/// Starts the server, and gives the elector if there is to be one.
+/// Starts the server, and prepares what decides whether the process may write.
 fn begin(
     settings: Settings,
     runtime: Runtime,
     term: watch::Sender<Term>,
     watchdog: Watchdog,
-) -> anyhow::Result<Option<Elector>> {
+) -> anyhow::Result<Election> {
     // A connection is driven by the thread that made it, so this thread shares none with the operator's.
     let connect = || runtime.clients.with_own_connections(Leadership::uncontested());
 
-    let tls = settings.tls.map(|files| runtime.server_tls(files)).transpose()?;
+    let tls = match settings.tls.clone() {
+        Some(files) => Some(runtime.server_tls(files)?),
+        None if settings.secure_metrics => {
+            let pair = rcgen::generate_simple_self_signed([settings.name.to_owned()])?;
+            Some(runtime.server_tls_from(pair.cert.pem().into(), pair.signing_key.serialize_pem().into())?)
+        }
+        None => None,
+    };
     let address = settings.listen.unwrap_or(ListenAddress::Port(if tls.is_some() { 8443 } else { 8080 }));
     let listener = address.bind().with_context(|| format!("cannot serve probes and metrics on {address}"))?;
     info!(address = %listener.local_addr()?, tls = tls.is_some(), "serving /healthz, /readyz and /metrics");
@@ -71,22 +78,39 @@ fn begin(
     };
     tokio::spawn(server::serve(listener, tls, routes));
 
-    if !settings.election.leader_elect {
-        return Ok(None);
-    }
-    Ok(Some(Elector::new(connect()?, settings.election, settings.name, term, watchdog)))
+    let marks = LeaseMarks { operator: settings.name, roles: settings.roles };
+    Ok(if settings.election.leader_elect {
+        Election::Competing(Box::new(Elector::new(connect()?, settings.election, marks, term, watchdog)))
+    } else if marks.roles.is_empty() {
+        Election::Off
+    } else {
+        Election::Observing(Box::new(Observer::new(connect()?, marks, term)))
+    })
 }
 
-async fn lead(elector: Option<Elector>, told_to_stop: oneshot::Receiver<()>) {
-    let Some(mut elector) = elector else {
-        let _ = told_to_stop.await;
-        return;
-    };
-    tokio::select! {
-        _ = told_to_stop => {}
-        never = elector.campaign() => match never {},
+enum Election {
+    Competing(Box<Elector>),
+    Observing(Box<Observer>),
+    Off,
+}
+
+impl Election {
+    async fn run(self, told_to_stop: oneshot::Receiver<()>) {
+        match self {
+            Self::Competing(mut elector) => {
+                tokio::select! {
+                    _ = told_to_stop => {}
+                    never = elector.campaign() => match never {},
+                }
+                elector.resign().await;
+            }
+            Self::Observing(observer) => tokio::select! {
+                _ = told_to_stop => {}
+                never = observer.observe() => match never {},
+            },
+            Self::Off => drop(told_to_stop.await),
+        }
     }
-    elector.resign().await;
 }
 
 #[cfg(test)]

@@ -65,7 +65,8 @@ async fn host(settings: Settings, operator: impl AsyncFnOnce(Runtime) -> anyhow:
     info!(version = settings.version, cluster = %config.cluster_url, "starting {}", settings.name);
 
     let (term, leadership) = Leadership::contested();
-    let leadership = if settings.election.leader_elect { leadership } else { Leadership::uncontested() };
+    let heeds_leases = settings.election.leader_elect || !settings.roles.is_empty();
+    let leadership = if heeds_leases { leadership } else { Leadership::uncontested() };
     let registry = metrics::registry(settings.name, settings.version, leadership.clone())?;
     let clients = Arc::new(Clients::new(config, &format!("{}/{}", settings.name, settings.version), &registry)?);
     let client = clients.own(leadership.clone());
@@ -110,7 +111,8 @@ async fn drain(operator: impl Future<Output = anyhow::Result<()>>, shutdown: &Ca
 }
 
 fn cancel_on_signal() -> std::io::Result<CancellationToken> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let shutdown = CancellationToken::new();
     let trigger = shutdown.clone();
     tokio::spawn(async move {

@@ -8,7 +8,6 @@ use crate::{
 
 /// How to run the process. Start from [`Settings::new`] and set what differs.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Settings {
     /// The operator's name: its User-Agent, and the default name of its Lease.
     pub name: &'static str,
@@ -22,6 +21,11 @@ pub struct Settings {
     pub listen: Option<ListenAddress>,
     /// Serve TLS, and ask for a token at `/metrics`.
     pub tls: Option<TlsFiles>,
+    /// Do the same without [`tls`](Self::tls), with a self-signed certificate that is made at each start.
+    pub secure_metrics: bool,
+    /// The jobs that the process does. A process that elects no leader holds still while another process of this
+    /// operator holds a Lease for any of them. If there are none, it looks at no Lease.
+    pub roles: Vec<&'static str>,
     /// Whether and where to elect a leader.
     pub election: ElectionArgs,
     /// The source component of Events. By default the operator's name.
@@ -42,6 +46,8 @@ impl Settings {
             debug: false,
             listen: None,
             tls: None,
+            secure_metrics: false,
+            roles: Vec::new(),
             election: ElectionArgs::default(),
             event_source: name,
             context: None,

@@ -34,8 +34,14 @@ async fn only_the_holder_of_the_lease_writes_through_stops_stalls_and_outages() 
     assert!(first.terminate().await?.success());
     assert_eq!(holder().await?, "");
 
-    // A standby is ready, and writes nothing.
+    // A process that elects no leader gives way to one that does.
+    let mut unelected = cluster.olm_operator().user("unelected").start().await?;
+    leads(&unelected, true).await?;
     first.restart().await?;
+    leads(&unelected, false).await?;
+    unelected.kill();
+
+    // A standby is ready, and writes nothing.
     leads(&first, true).await?;
     let mut audit = cluster.audit("second")?;
     let second = replica(&cluster, "second").await?;
@@ -43,6 +49,16 @@ async fn only_the_holder_of_the_lease_writes_through_stops_stalls_and_outages() 
     leads(&second, false).await?;
     let requests = audit.take_all()?;
     assert!(requests.count() > 0 && requests.writes() == 0, "{requests}");
+
+    // Nor does a process that elects no leader, such as one on a laptop.
+    let mut audit = cluster.audit("laptop")?;
+    let mut laptop = cluster.olm_operator().user("laptop").start().await?;
+    laptop.logged("standing by").await?;
+    cluster.tenant("bank").await?;
+    cluster.install("bank", olm::csv("bank", "1.0.0")).await?;
+    let requests = audit.take_all()?;
+    assert!(requests.count() > 0 && requests.writes() == 0, "{requests}");
+    laptop.kill();
 
     // A leader that stalls past its lease wakes up to a backlog of work, and leaves all of it alone. It is
     // stalled at rest, as a write that it began while it led may be past recall.

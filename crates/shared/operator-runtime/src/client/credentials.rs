@@ -52,7 +52,7 @@ fn variable(name: &str) -> Option<std::ffi::OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }
 
-fn is_in_pod() -> bool {
+pub(crate) fn is_in_pod() -> bool {
     variable("KUBERNETES_SERVICE_HOST").is_some()
 }
 

@@ -20,6 +20,7 @@ use kube::{
 use prometheus::{IntCounterVec, Opts, Registry};
 use tower::{BoxError, ServiceExt, retry::Retry, service_fn};
 
+pub(crate) use self::credentials::is_in_pod;
 use self::transport::Transport;
 pub use self::{
     credentials::{credentials, credentials_for, kubectl_credentials},

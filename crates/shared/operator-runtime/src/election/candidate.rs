@@ -73,11 +73,11 @@ impl Candidate {
     }
 }
 
-fn holder(lease: &LeaseSpec) -> Option<&String> {
+pub(super) fn holder(lease: &LeaseSpec) -> Option<&String> {
     lease.holder_identity.as_ref().filter(|name| !name.is_empty())
 }
 
-fn duration(lease: &LeaseSpec) -> Duration {
+pub(super) fn duration(lease: &LeaseSpec) -> Duration {
     Duration::from_secs(lease.lease_duration_seconds.unwrap_or(LEASE_SECONDS).unsigned_abs().into())
 }
 

@@ -21,6 +21,7 @@ use super::{
     args::ElectionArgs,
     candidate::{Candidate, Decision, RENEW_EVERY, RETRY_EVERY, TERM},
     leadership::Term,
+    marks::LeaseMarks,
 };
 use crate::watchdog::Watchdog;
 
@@ -41,6 +42,7 @@ pub(crate) struct Elector {
     leases: Api<Lease>,
     name: String,
     namespace: String,
+    marks: LeaseMarks,
     candidate: Candidate,
     term: watch::Sender<Term>,
     watchdog: Watchdog,
@@ -53,10 +55,11 @@ impl Elector {
     pub(crate) fn new(
         client: Client,
         args: ElectionArgs,
-        operator: &str,
+        marks: LeaseMarks,
         term: watch::Sender<Term>,
         watchdog: Watchdog,
     ) -> Self {
+        let operator = marks.operator;
         let namespace = args.leader_elect_resource_namespace.unwrap_or_else(|| client.default_namespace().to_owned());
         let host = ["POD_NAME", "HOSTNAME"].into_iter().find_map(|name| std::env::var(name).ok());
         // The suffix keeps two processes on one host apart.
@@ -64,7 +67,7 @@ impl Elector {
         let name = args.leader_elect_resource_name.unwrap_or_else(|| operator.to_owned());
         info!(identity, lease = format!("{namespace}/{name}"), "leader election is on");
         let leases = Api::namespaced(client, &namespace);
-        Self { leases, name, namespace, candidate: Candidate::new(identity), term, watchdog, written: None }
+        Self { leases, name, namespace, marks, candidate: Candidate::new(identity), term, watchdog, written: None }
     }
 
     /// Competes for the Lease, and renews it, until dropped.
@@ -106,7 +109,7 @@ impl Elector {
         let written = match current {
             Some(lease) => self.update(&lease, claim).await,
             None => {
-                let metadata = ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() };
+                let metadata = ObjectMeta { name: Some(self.name.clone()), ..self.marks.metadata() };
                 self.leases.create(&Default::default(), &Lease { metadata, spec: Some(claim) }).await
             }
         };
@@ -122,7 +125,8 @@ impl Elector {
 
     /// Writes `spec` unless the Lease has changed since `read`.
     async fn update(&self, read: &Lease, spec: LeaseSpec) -> kube::Result<Lease> {
-        let patch = json!({ "metadata": { "resourceVersion": read.metadata.resource_version }, "spec": spec });
+        let metadata = ObjectMeta { resource_version: read.metadata.resource_version.clone(), ..self.marks.metadata() };
+        let patch = json!({ "metadata": metadata, "spec": spec });
         self.leases.patch(&self.name, &Default::default(), &Patch::Merge(patch)).await
     }
 
@@ -189,7 +193,8 @@ mod tests {
         });
         let (term, leadership) = Leadership::contested();
         let client = Client::new(server, "default");
-        let mut elector = Elector::new(client, ElectionArgs::default(), "test", term, Watchdog::new(operator));
+        let marks = LeaseMarks { operator: "test", roles: Vec::new() };
+        let mut elector = Elector::new(client, ElectionArgs::default(), marks, term, Watchdog::new(operator));
         tokio::spawn(async move { elector.campaign().await });
         (leadership, code)
     }

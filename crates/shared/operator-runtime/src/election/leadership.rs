@@ -23,7 +23,7 @@ impl Term {
     }
 }
 
-/// A view of whether this replica leads. Without election it always does. It can be lost and won again.
+/// A view of whether this replica leads. Leadership can be lost and won again.
 #[derive(Clone, Debug)]
 pub struct Leadership(watch::Receiver<Term>);
 
@@ -56,7 +56,11 @@ impl Leadership {
         loop {
             let term = *terms.borrow_and_update();
             match term {
-                Term::Unlimited => std::future::pending().await,
+                Term::Unlimited => {
+                    if terms.changed().await.is_err() {
+                        std::future::pending().await
+                    }
+                }
                 Term::Until(end) if term.holds() => tokio::select! {
                     () = sleep_until(end) => {}
                     Ok(()) = terms.changed() => {}

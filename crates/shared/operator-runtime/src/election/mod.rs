@@ -7,8 +7,12 @@ mod args;
 mod candidate;
 mod elector;
 mod leadership;
+mod marks;
+mod observer;
 
 pub use args::ElectionArgs;
 pub(crate) use elector::Elector;
 pub use leadership::Leadership;
 pub(crate) use leadership::Term;
+pub(crate) use marks::LeaseMarks;
+pub(crate) use observer::Observer;

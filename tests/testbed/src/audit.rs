@@ -106,7 +106,8 @@ impl Audit {
 
     /// Like [`take`](Self::take), but goes on until the user has been silent for `gap`. Fails if that never happens.
     pub async fn until_quiet(&mut self, gap: Duration) -> Result<Requests> {
-        let (start, mut all) = (Instant::now(), self.take()?);
+        let start = Instant::now();
+        let mut all = self.take()?;
         let mut last = start;
         while last.elapsed() < gap {
             sleep(Duration::from_millis(100)).await;

@@ -38,7 +38,8 @@ pub(crate) struct Site {
 
 impl Site {
     pub fn new(plane: ControlPlane, workloads: Workloads) -> Result<Arc<Self>> {
-        let (kubeconfig, sandbox) = (plane.admin.clone(), plane.sandbox.clone());
+        let kubeconfig = plane.admin.clone();
+        let sandbox = plane.sandbox.clone();
         Ok(Arc::new(Self {
             _stand_in: workloads.stand_in(kubeconfig.clone())?,
             plane: Some(plane),
@@ -94,7 +95,8 @@ impl Cluster {
 
     /// Uses a cluster that is already running. It has no audit log, and every program runs as this kubeconfig's user.
     pub async fn connect(kubeconfig: &Path) -> Result<Self> {
-        let (kubeconfig, sandbox) = (std::path::absolute(kubeconfig)?, Arc::new(Sandbox::new("external")?));
+        let kubeconfig = std::path::absolute(kubeconfig)?;
+        let sandbox = Arc::new(Sandbox::new("external")?);
         Arc::new(Site { _stand_in: None, plane: None, kubeconfig, sandbox }).handle().await
     }
 

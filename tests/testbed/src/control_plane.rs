@@ -47,7 +47,8 @@ pub(crate) struct ControlPlane {
 
 impl ControlPlane {
     pub async fn start(sandbox: Arc<Sandbox>, network: Network, controllers: &str) -> Result<Self> {
-        let (authority, api) = (Authority::new()?, free_address()?);
+        let authority = Authority::new()?;
+        let api = free_address()?;
         let admin =
             sandbox.write("admin.kubeconfig", authority.kubeconfig(&format!("https://{api}"), ADMIN, MASTERS)?)?;
         let plane = Self {
@@ -70,7 +71,8 @@ impl ControlPlane {
     }
 
     async fn start_etcd(&self) -> Result<()> {
-        let (etcd, peer) = (&self.etcd, free_address()?);
+        let etcd = &self.etcd;
+        let peer = free_address()?;
         // This etcd cannot report watch progress on request; without the interval, a watch from "now" times out.
         let flags = format!(
             "--data-dir=etcd --listen-client-urls={etcd} --advertise-client-urls={etcd} --listen-peer-urls=http://{peer}

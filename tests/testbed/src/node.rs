@@ -146,7 +146,8 @@ async fn start() -> Result<Cluster> {
 }
 
 fn configure(sandbox: &Sandbox) -> Result<()> {
-    let (dir, registry) = (sandbox.dir().display(), Node::REGISTRY);
+    let dir = sandbox.dir().display();
+    let registry = Node::REGISTRY;
     // Point-to-point links send all traffic between pods through the node's packet filter, where Services work.
     let network = json!({"cniVersion": "0.4.0", "name": "pods", "plugins": [{
         "type": "ptp", "ipam": {"type": "host-local", "subnet": PODS, "routes": [{"dst": "0.0.0.0/0"}]},

@@ -50,7 +50,8 @@ impl Cluster {
 
     /// Creates or updates an object by server-side apply.
     pub async fn apply(&self, namespace: &str, body: Value) -> Result<Value> {
-        let (name, params) = (text(&body, "/metadata/name"), PatchParams::apply("testbed").force());
+        let name = text(&body, "/metadata/name");
+        let params = PatchParams::apply("testbed").force();
         let applied = self.api_of(namespace, &body).patch(name, &params, &Patch::Apply(&body)).await;
         Ok(json!(applied.with_context(|| format!("applying {} {namespace}/{name}", text(&body, "/kind")))?))
     }

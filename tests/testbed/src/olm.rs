@@ -216,7 +216,8 @@ impl Cluster {
 
 /// The role and the binding for one entry of a CSV's permissions.
 fn grant(namespace: &str, owner: &Value, index: usize, permission: &Value, cluster_wide: bool) -> [Value; 2] {
-    let (csv, account) = (text(owner, "/name"), text(permission, "/serviceAccountName"));
+    let csv = text(owner, "/name");
+    let account = text(permission, "/serviceAccountName");
     // The two never share a name, since a global group gives the Role a cluster-wide twin under its own.
     let (kind, name, owners) = match cluster_wide {
         true => ("ClusterRole", format!("{csv}-{namespace}-cluster-{index}"), json!([])),

@@ -23,7 +23,8 @@ pub fn draw(ours: &Figures, peer: &Figures, caption: &str) -> Option<String> {
     let mut shapes = String::new();
     for (index, (title, workload, metric)) in PANELS.into_iter().enumerate() {
         let top = 52 + index * PANEL_HEIGHT;
-        let (ours, theirs) = (ours.get(workload, metric)?, peer.get(workload, metric)?);
+        let ours = ours.get(workload, metric)?;
+        let theirs = peer.get(workload, metric)?;
         shapes += &format!("<text x='16' y='{}'>{title}</text>\n", top + 24);
         for (y, value, colour) in [(top, ours, OURS), (top + 20, theirs, PEERS)] {
             let width = (LONGEST * value / ours.max(theirs)).max(1.0);

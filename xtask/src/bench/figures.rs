@@ -98,7 +98,8 @@ mod tests {
 
     #[test]
     fn a_cell_has_both_medians_and_their_ratio() {
-        let (mut ours, mut peer) = (Figures::default(), Figures::default());
+        let mut ours = Figures::default();
+        let mut peer = Figures::default();
         for requests in [10.0, 90.0, 20.0] {
             ours.record("install", &[(Metric::Requests, requests), (Metric::Failed, 0.0)]);
         }

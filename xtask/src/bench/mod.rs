@@ -102,7 +102,8 @@ pub async fn run(args: Args) -> Result<()> {
     let ours = Subject { program: binaries.join("olm-operator"), crds: our_crds, peer_args: None };
 
     let scale = Scale(args.scale);
-    let (mut our_figures, mut peer_figures) = (Figures::default(), Figures::default());
+    let mut our_figures = Figures::default();
+    let mut peer_figures = Figures::default();
     for run in 1..=args.runs {
         eprintln!("run {run} of {}", args.runs);
         for group in &args.only {

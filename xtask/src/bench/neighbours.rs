@@ -70,7 +70,8 @@ fn name(number: usize) -> String {
 }
 
 fn stranger(kind: Kind<'_>, number: usize) -> Value {
-    let (name, content) = (name(number), json!({"content": "x".repeat(1024)}));
+    let name = name(number);
+    let content = json!({"content": "x".repeat(1024)});
     let mut object = match kind {
         kind::SECRET => json!({"stringData": content}),
         kind::CONFIG_MAP => json!({"data": content}),

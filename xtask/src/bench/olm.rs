@@ -82,7 +82,8 @@ impl Arena {
     }
 
     async fn upgrade(&self, namespace: &str, app: &str) -> Result<()> {
-        let (old, new) = (format!("{app}.v1.0.0"), self.cluster.submit(namespace, csv(app, "1.1.0").replaces("1.0.0")));
+        let old = format!("{app}.v1.0.0");
+        let new = self.cluster.submit(namespace, csv(app, "1.1.0").replaces("1.0.0"));
         let new = new.await?;
         let done = self
             .progress
@@ -185,7 +186,9 @@ pub async fn growth(subject: &Subject, scale: Scale, figures: &mut Figures) -> R
 async fn cpu_per_object(subject: &Subject, scale: Scale, figures: &mut Figures) -> Result<f64> {
     let (arena, mut meter) = Arena::open(subject, figures).await?;
     let row = |workload: &str| format!("scale {}: {workload}", scale.0);
-    let (tenants, idle, busy) = (numbered("tenant-", scale.of(50)), numbered("idle-", 5), numbered("busy-", 5));
+    let tenants = numbered("tenant-", scale.of(50));
+    let idle = numbered("idle-", 5);
+    let busy = numbered("busy-", 5);
     arena.prepare(&[&tenants[..], &idle, &busy].concat()).await?;
     meter.settle().await?;
     let installs = meter.timed(&row(TENANTS), arena.install_in_each(&tenants)).await?;
@@ -194,7 +197,8 @@ async fn cpu_per_object(subject: &Subject, scale: Scale, figures: &mut Figures) 
     let when_idle = arena.install_time(&idle).await?;
     meter.settle().await?;
 
-    let (copies, mut when_busy) = (GLOBALS * targets, 0.0);
+    let copies = GLOBALS * targets;
+    let mut when_busy = 0.0;
     let meanwhile = async {
         arena.progress.until(|seen| seen.copies() >= copies / 10).await?;
         when_busy = arena.install_time(&busy).await?;
@@ -218,7 +222,8 @@ pub async fn churn(subject: &Subject, length: Duration, figures: &mut Figures) -
     const MARKS: u32 = 6;
     let (arena, mut meter) = Arena::open(subject, figures).await?;
     arena.prepare(&[]).await?;
-    let (start, mut cycles) = (Instant::now(), 0);
+    let start = Instant::now();
+    let mut cycles = 0;
     let mut pace = tokio::time::interval(Duration::from_secs(4));
     pace.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     for mark in 1..=MARKS {

@@ -20,7 +20,8 @@ const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8
 pub async fn measure(cluster: &Cluster, copies: &[Value], figures: &mut Figures) -> Result<()> {
     let mut pairs = Vec::new();
     for copy in copies {
-        let (name, metadata) = (format!("plain-{}", text(copy, "/metadata/name")), &copy["metadata"]);
+        let name = format!("plain-{}", text(copy, "/metadata/name"));
+        let metadata = &copy["metadata"];
         let namespace = text(copy, "/metadata/namespace");
         let requests = Request::new(format!("/apis/{}/namespaces/{namespace}/clusterserviceversions", kind::CSV.0));
         let body = json!({
@@ -36,7 +37,9 @@ pub async fn measure(cluster: &Cluster, copies: &[Value], figures: &mut Figures)
         ]);
     }
 
-    let (client, start, cpu_before) = (&cluster.client(), Instant::now(), cluster.api_server_cpu()?);
+    let client = &cluster.client();
+    let start = Instant::now();
+    let cpu_before = cluster.api_server_cpu()?;
     let writes = stream::iter(pairs).map(|pair| async move {
         for mut request in pair {
             request.headers_mut().insert("accept", METADATA_ONLY.parse()?);

@@ -18,7 +18,6 @@ const MAX_OBJECT_BYTES: usize = 256 << 10;
 
 /// Why an annotations file cannot be used.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum LoadError {
     /// It is missing, unreadable or not UTF-8.
     #[error("cannot read the annotations file {0:?}")]
@@ -33,7 +32,6 @@ pub enum LoadError {
 
 /// Why some text is not a valid set of annotations by component.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ParseError {
     /// It is not YAML or JSON of the right shape.
     #[error("expected components that each hold annotations, as in `all: {{example.com/team: dns}}`, but found: {0}")]

@@ -45,10 +45,12 @@ mod tests {
         for crd in openshift_api::crds() {
             let file = Path::new(&folder).join(format!("openshift/{}.yaml", crd.spec.names.plural));
             let reference: Value = serde_saphyr::from_str(&fs::read_to_string(file).unwrap()).unwrap();
-            let (theirs, ours) = (&reference["spec"], &json!(crd.spec));
+            let theirs = &reference["spec"];
+            let ours = &json!(crd.spec);
 
             let identity = |spec: &Value| {
-                let (names, version) = (&spec["names"], &spec["versions"][0]);
+                let names = &spec["names"];
+                let version = &spec["versions"][0];
                 let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
                 let columns: Vec<_> = list(&version["additionalPrinterColumns"])
                     .iter()

@@ -36,7 +36,8 @@ impl Informers {
     ///
     /// Register triggers before the next `await` on a current-thread runtime, and none of the first list is missed.
     pub fn cache<V: ?Sized + Send + Sync + 'static>(&self, watch: Watch, projection: Projection<V>) -> Cache<V> {
-        let (name, required) = (watch.name.clone(), watch.gate.is_none());
+        let name = watch.name.clone();
+        let required = watch.gate.is_none();
         let cache = self.start(watch, projection, Some(self.metrics.cache(&name)));
         if required {
             let mut all = self.required.lock();

@@ -33,7 +33,8 @@ pub(crate) struct CacheMetrics {
 impl CacheMetrics {
     /// Takes away the gauges, which would otherwise report the last state of a cache that is gone.
     pub fn withdraw(&self) {
-        let (all, labels) = (&self.all, [self.name.as_str()]);
+        let all = &self.all;
+        let labels = [self.name.as_str()];
         // An error only says that a cache of the same name has already done so.
         for gauges in [&all.objects, &all.unreadable, &all.synced] {
             let _ = gauges.remove_label_values(&labels);

@@ -239,7 +239,9 @@ mod tests {
         span: Duration,
         reconcile: impl AsyncFn(u32) -> Result<Option<Duration>, &'static str>,
     ) -> Vec<(u32, Duration)> {
-        let (stop, start, seen) = (CancellationToken::new(), Instant::now(), RefCell::new(Vec::new()));
+        let stop = CancellationToken::new();
+        let start = Instant::now();
+        let seen = RefCell::new(Vec::new());
         let run = queue.run(workers, &stop, async |key| {
             seen.borrow_mut().push((key, start.elapsed()));
             reconcile(key).await
@@ -264,7 +266,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_key_added_while_it_runs_runs_once_more_afterwards() {
-        let (queue, first) = (queue(), Cell::new(true));
+        let queue = queue();
+        let first = Cell::new(true);
         queue.add(1);
         let seen = runs(&queue, 4, SECOND * 9, async |key| {
             if first.replace(false) {
@@ -279,7 +282,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_key_that_is_set_aside_frees_its_worker_and_still_runs_once_at_a_time() {
-        let (queue, start) = (queue(), Instant::now());
+        let queue = queue();
+        let start = Instant::now();
         [1, 2, 3].into_iter().for_each(|key| queue.add(key));
         let work = runs(&queue, 1, SECOND * 40, async |key| {
             sleep(SECOND).await;
@@ -310,7 +314,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_timer_fires_once_and_a_hung_reconcile_is_retried() {
-        let (queue, count) = (queue(), Cell::new(0));
+        let queue = queue();
+        let count = Cell::new(0);
         queue.add(1);
         let seen = runs(&queue, 1, SECOND * 900, async |_| match count.replace(count.get() + 1) {
             0 => Ok(Some(SECOND * 10)),
@@ -322,7 +327,9 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_pause_shorter_than_the_period_is_not_idleness() {
-        let (queue, start, again) = (queue(), Instant::now(), Cell::new(Some(SECOND)));
+        let queue = queue();
+        let start = Instant::now();
+        let again = Cell::new(Some(SECOND));
         queue.add(1);
         let work = runs(&queue, 1, SECOND * 9, async |_| Ok(again.take()));
         let idle = async {
@@ -334,7 +341,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn stopping_finishes_what_runs_and_starts_nothing() {
-        let (queue, finished) = (queue(), Cell::new(0));
+        let queue = queue();
+        let finished = Cell::new(0);
         [1, 2].into_iter().for_each(|key| queue.add(key));
         let seen = runs(&queue, 1, SECOND, async |_| {
             sleep(SECOND * 5).await;

@@ -128,7 +128,8 @@ pub(crate) struct Reflector {
 
 impl Reflector {
     pub fn new(watch: Watch, commons: Arc<Commons>, sink: Weak<dyn Sink>, metrics: Option<CacheMetrics>) -> Self {
-        let (health, streaming) = (Health::default(), watch.has_watch_cache());
+        let health = Health::default();
+        let streaming = watch.has_watch_cache();
         Self { watch, commons, sink, metrics, health, streaming, failures: 0, position: None, newest_write: 0 }
     }
 
@@ -196,7 +197,8 @@ impl Reflector {
         let mut last_error: Option<Instant> = None;
         let mut short_watches = 0;
         loop {
-            let (started, position) = (Instant::now(), self.position.clone());
+            let started = Instant::now();
+            let position = self.position.clone();
             let end = self.follow(streamed.take()).await;
             if self.position != position || started.elapsed() > STEADY {
                 (last_error, short_watches) = (None, 0);

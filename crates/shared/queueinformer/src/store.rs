@@ -138,7 +138,8 @@ impl<V: ?Sized> Store<V> {
     }
 
     fn observe(&mut self, key: ObjectKey, raw: &Raw) -> Vec<Delta<V>> {
-        let (uid, revision) = (Term::of(raw.uid()), raw.revision());
+        let uid = Term::of(raw.uid());
+        let revision = raw.revision();
         if self.buried.contains(&uid) || self.holds_newer(&key, raw) {
             return Vec::new();
         }

@@ -213,7 +213,8 @@ mod tests {
     #[test]
     fn a_watch_selects_by_namespace_labels_and_fields() {
         let json = r#"{"metadata": {"namespace": "a", "name": "x", "labels": {"app": "web"}}, "reason": "Killed"}"#;
-        let (object, all) = (Raw::parse(json.into()).unwrap(), Watch::of::<Event>);
+        let object = Raw::parse(json.into()).unwrap();
+        let all = Watch::of::<Event>;
         for (watch, is_selected) in [
             (all().namespace("a"), true),
             (all().namespace("b"), false),

@@ -154,7 +154,8 @@ async fn a_relist_reports_what_vanished_and_nothing_that_stayed() {
         (Call::Watch, 0) => Reply::Events(vec![event("ERROR", status(410))]),
         (Call::Watch, _) => Reply::Events(vec![]),
     });
-    let (cache, told) = (rig.cache(), Arc::new(Mutex::new(Vec::new())));
+    let cache = rig.cache();
+    let told = Arc::new(Mutex::new(Vec::new()));
     let log = told.clone();
     cache.on_change(move |change| log.lock().push((change.key.to_string(), change.new.copied())));
     sleep(MINUTE).await;
@@ -169,12 +170,15 @@ async fn the_barrier_waits_for_every_cache_and_an_absent_key_is_reconciled() {
         Call::List => Reply::List(vec![]),
         Call::Watch => Reply::Events(vec![]),
     });
-    let (first, second) = (rig.cache(), rig.watch(Watch::of::<ConfigMap>().named("second")));
+    let first = rig.cache();
+    let second = rig.watch(Watch::of::<ConfigMap>().named("second"));
     assert!(timeout(Duration::from_secs(2), rig.informers.synced()).await.is_err());
     assert_ne!(first.is_synced(), second.is_synced());
     rig.informers.synced().await;
 
-    let (queue, stop, seen) = (Queue::new("test", &rig.metrics), CancellationToken::new(), Mutex::new(None));
+    let queue = Queue::new("test", &rig.metrics);
+    let stop = CancellationToken::new();
+    let seen = Mutex::new(None);
     queue.add("missing");
     let reconcile = async |name| {
         *seen.lock() = Some(get(&first, name)?);

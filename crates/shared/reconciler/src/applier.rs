@@ -64,7 +64,8 @@ impl Applier<'_> {
         writes: &'w [W],
         write: impl Fn(&'w W) -> F,
     ) -> Vec<Result<T, Error>> {
-        let (is_large, write) = (writes.len() > SMALL_BATCH, &write);
+        let is_large = writes.len() > SMALL_BATCH;
+        let write = &write;
         let take_turn = |at: usize| async move {
             // The semaphore is never closed.
             (at, if is_large { self.bulk.in_flight.acquire().await.ok() } else { None })

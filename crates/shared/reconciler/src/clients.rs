@@ -21,7 +21,6 @@ const TOKEN_SECONDS: i64 = 600;
 
 /// Whose rights a write uses. There is no default, so that a write cannot get the controller's rights by omission.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Account {
     /// The controller's own.
     Controller,

@@ -18,7 +18,8 @@ pub(crate) struct Damper(Mutex<HashMap<Term, Instant>>);
 
 impl Damper {
     pub fn allows(&self, target: &Target) -> bool {
-        let (now, mut rested) = (Instant::now(), self.0.lock());
+        let now = Instant::now();
+        let mut rested = self.0.lock();
         if rested.len() == rested.capacity() {
             rested.retain(|_, at| *at > now);
         }

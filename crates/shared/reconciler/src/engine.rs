@@ -93,7 +93,8 @@ impl<C: Controller> Engine<C> {
         self.caches.add(cache);
         let tasks = Arc::new(tasks);
         cache.on_change({
-            let (queues, tasks) = (self.queues.clone(), tasks.clone());
+            let queues = self.queues.clone();
+            let tasks = tasks.clone();
             move |change| {
                 let Some(new) = change.new else { return };
                 queues.add_new(change.old.map(&*tasks).unwrap_or_default(), tasks(new));
@@ -103,7 +104,7 @@ impl<C: Controller> Engine<C> {
         self.task_sources.push(Box::new(move || cache.all().iter().flat_map(|view| tasks(view)).collect()));
     }
 
-    /// Wakes this engine's tasks, for a [`Store`](crate::Store) or a cache that lasts only a while.
+    /// Wakes this engine's tasks, for state that no watch fills, or for a cache that lasts only a while.
     pub fn waker(&self) -> Waker {
         self.queues.waker()
     }

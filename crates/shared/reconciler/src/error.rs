@@ -5,7 +5,6 @@ use kube::core::Status;
 /// The failure of one request.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
-#[non_exhaustive]
 pub struct Error {
     /// What kind of failure it is.
     pub cause: Cause,
@@ -17,7 +16,6 @@ pub struct Error {
 
 /// What kind of failure an [`Error`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Cause {
     /// The object, its namespace or its kind does not exist.
     NotFound,

@@ -1,7 +1,7 @@
 //! An engine for Kubernetes controllers whose decisions are pure functions. It knows no kind of its own.
 //!
 //! ```text
-//! caches and stores --> Snapshot --> Controller::plan --> Controller::apply --> Applier --> API server
+//!    watched caches --> Snapshot --> Controller::plan --> Controller::apply --> Applier --> API server
 //!    ^     |               |                                                                   |
 //!    |     +-- wake a task +-- by what its last plan read                                      |
 //!    +-----------------------------------------------------------------------------------------+ each reply
@@ -10,7 +10,7 @@
 //! A [`Controller`] brings its tasks, a function that plans one of them, and a way to carry a plan out. The [`Engine`]
 //! does the rest:
 //!
-//! * **A task is woken by what it read.** The [`Snapshot`] records each read of a cache or a [`Store`], found or not.
+//! * **A task is woken by what it read.** The [`Snapshot`] records each read of a cache, found or not.
 //! * **Unknown is not absent.** A plan that read a failing cache or an undecodable object is thrown away. If that
 //!   lasts, the controller is asked to tell the user.
 //! * **A plan never waits.** For what no cache holds it asks a question, [`Lookups`] answers, and the plan is made again.
@@ -88,7 +88,6 @@ mod locks;
 mod queues;
 mod replies;
 mod snapshot;
-mod store;
 mod target;
 mod writer;
 
@@ -101,6 +100,5 @@ pub use locks::Lock;
 pub use queues::{QueueSpec, Waker};
 pub use replies::Reply;
 pub use snapshot::{Lookups, NoLookups, Snapshot, Unknown, decide, peek};
-pub use store::Store;
 pub use target::Target;
 pub use writer::Writer;

@@ -89,7 +89,9 @@ mod tests {
 
     #[test]
     fn only_shared_locks_go_together_and_a_plan_takes_all_or_none() {
-        let (locks, exclusive, shared) = (Locks::new(Waker::none()), Lock::exclusive, Lock::shared);
+        let locks = Locks::new(Waker::none());
+        let exclusive = Lock::exclusive;
+        let shared = Lock::shared;
         let is_free = |wanted: &[Lock]| locks.try_lock("probe", wanted.to_vec()).is_ok();
         let first = locks.try_lock("first", vec![exclusive("a"), shared("b"), shared("b")]);
         let second = locks.try_lock("second", vec![shared("b")]);

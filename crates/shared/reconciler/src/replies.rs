@@ -7,7 +7,6 @@ use serde::{Deserialize, de::IgnoredAny};
 use crate::target::Target;
 
 /// What the server made of a write.
-#[non_exhaustive]
 pub struct Reply {
     /// The object as it is stored.
     pub json: String,

@@ -4,8 +4,6 @@ use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet},
     convert::Infallible,
-    fmt::Display,
-    hash::Hash,
     sync::Arc,
 };
 
@@ -13,7 +11,7 @@ use anyhow::bail;
 use jiff::Timestamp;
 use queueinformer::{Cache, ObjectKey, Term, Topic, Unreadable};
 
-use crate::{store::Store, writer::noticing_stall};
+use crate::writer::noticing_stall;
 
 /// Each round of answers can lead a decision down a branch with new questions, but not for long.
 const MOST_ROUNDS: usize = 8;
@@ -55,9 +53,8 @@ pub(crate) type Answers<L> = BTreeMap<<L as Lookups>::Question, <L as Lookups>::
 
 /// Why a decision could not be trusted.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Unknown {
-    /// A cache or a store has yet to be filled with this.
+    /// A cache has yet to be filled with this.
     #[error("still reading {0}")]
     Loading(String),
     /// The watch of this kind fails. The text says why, and what to do about it.
@@ -130,16 +127,6 @@ impl<'a, L: Lookups> Snapshot<'a, L> {
     /// Throws the decision away unless `cache` is filled and its watch works, and wakes the task if that changes.
     pub fn require_synced<V: ?Sized + Send + Sync + 'static>(&self, cache: &Cache<V>) {
         self.read(cache, cache.topic_of_health(), Ok(()));
-    }
-
-    /// The value of `key` in a store. Without one, the decision is thrown away.
-    pub fn stored<K: Ord + Hash + Display, V>(&self, store: &Store<K, V>, key: &K) -> Option<Arc<V>> {
-        self.depend_on(store.topic(key));
-        let value = store.get(key);
-        if value.is_none() {
-            self.note_unknown(Unknown::Loading(format!("{} {key}", store.name())));
-        }
-        value
     }
 
     /// The answer to `question`. Without one, the decision is made again once it has been fetched.

@@ -14,7 +14,6 @@ use queueinformer::ObjectKey;
 
 /// One object, which need not exist. Its kind needs neither a Rust type nor a cache.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Target {
     /// Where the API server serves its kind.
     pub resource: ApiResource,

@@ -122,9 +122,11 @@ impl<'a> Writer<'a> {
             metadata: ObjectMeta,
             status: S,
         }
-        let (name, resource_version) = (Some(target.name.clone()), Some(revision.to_string()));
+        let name = Some(target.name.clone());
+        let resource_version = Some(revision.to_string());
         let metadata = ObjectMeta { name, resource_version, ..ObjectMeta::default() };
-        let (api_version, kind) = (&target.resource.api_version, &target.resource.kind);
+        let api_version = &target.resource.api_version;
+        let kind = &target.resource.kind;
         let body = encode(&Body { api_version, kind, metadata, status })?;
         self.write(target, target.collection().replace_subresource("status", &target.name, &self.post(false), body)?)
             .await

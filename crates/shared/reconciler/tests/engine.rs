@@ -10,10 +10,10 @@ use http_body_util::StreamBody;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Client, client::Body};
 use parking_lot::Mutex;
-use queueinformer::{Cache, Informers, Metrics, ObjectKey, Projection, Term, Watch};
+use queueinformer::{Cache, Informers, Metrics, ObjectKey, Projection, Term, Topic, Watch};
 use reconciler::{
-    Account, Applier, Cause, Clients, Controller, Engine, Lock, Lookups, Plan, QueueSpec, Snapshot, Store, Target,
-    Unknown,
+    Account, Applier, Cause, Clients, Controller, Engine, Lock, Lookups, Plan, QueueSpec, Snapshot, Target, Unknown,
+    Waker,
 };
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
@@ -37,12 +37,15 @@ impl Log {
 
 /// A server with no objects, which accepts each write. What becomes of one depends on how its name begins.
 fn server(user: &str, log: &Log) -> Client {
-    let (user, log) = (user.to_owned(), log.clone());
+    let user = user.to_owned();
+    let log = log.clone();
     let service = tower::service_fn(move |request: Request<Body>| {
-        let (user, log) = (user.clone(), log.clone());
+        let user = user.clone();
+        let log = log.clone();
         async move {
             let (head, body) = request.into_parts();
-            let (path, query) = (head.uri.path(), head.uri.query().unwrap_or(""));
+            let path = head.uri.path();
+            let query = head.uri.query().unwrap_or("");
             let (code, reply) = if query.contains("sendInitialEvents") {
                 (500, Some(json!({"code": 500})))
             } else if query.contains("watch=true") {
@@ -87,7 +90,9 @@ struct Rig {
     tasks: Vec<String>,
     planner: Planner,
     counts: Cache<u32>,
-    store: Store<String, u32>,
+    /// State that no watch fills.
+    unwatched: Mutex<u32>,
+    waker: Waker,
     log: Log,
 }
 
@@ -145,8 +150,10 @@ impl Controller for Rig {
 
 /// Runs the engine beside `script`. A ConfigMap whose count is over 100 gives rise to a task.
 async fn run(tasks: &[&str], planner: Planner, script: impl AsyncFnOnce(&Rig)) -> Log {
-    let (log, stop) = (Log(Instant::now(), Arc::default()), CancellationToken::new());
-    let (client, metrics) = (server("controller", &log), Metrics::new(&prometheus::Registry::new()).unwrap());
+    let log = Log(Instant::now(), Arc::default());
+    let stop = CancellationToken::new();
+    let client = server("controller", &log);
+    let metrics = Metrics::new(&prometheus::Registry::new()).unwrap();
     let decode = |json: &str| serde_json::from_value(serde_json::from_str::<Value>(json)?["count"].take());
     let projection = Projection::<u32>::from_json(decode).indexed(|count| vec![Term::of(count)]);
     // The scripted watch never shows a write, and must not be replaced for that.
@@ -160,7 +167,7 @@ async fn run(tasks: &[&str], planner: Planner, script: impl AsyncFnOnce(&Rig)) -
     informers.synced().await;
     watching.cancel();
     let tasks = tasks.iter().map(|task| task.to_string()).collect();
-    let rig = Rig { tasks, planner, counts, store: Store::new("catalog", engine.waker()), log: log.clone() };
+    let rig = Rig { tasks, planner, counts, unwatched: Mutex::new(0), waker: engine.waker(), log: log.clone() };
     tokio::join!(engine.run(&rig, &stop), async {
         script(&rig).await;
         sleep(SECOND * 300).await;
@@ -206,7 +213,10 @@ async fn a_plan_is_carried_out_only_once_its_questions_are_answered() {
 #[tokio::test(start_paused = true)]
 async fn an_undecodable_object_stops_every_kind_of_read_and_is_reported_if_it_stays() {
     let planner: Planner = |rig, task, snapshot| {
-        snapshot.stored(&rig.store, &"go".into());
+        snapshot.depend_on(Topic::of("go"));
+        if *rig.unwatched.lock() == 0 {
+            return Plan::new(Vec::new());
+        }
         match task {
             "get" => drop(snapshot.get(&rig.counts, &ObjectKey::new("ns", "odd"))),
             "namespace" => drop(snapshot.in_namespace(&rig.counts, "ns")),
@@ -219,7 +229,8 @@ async fn an_undecodable_object_stops_every_kind_of_read_and_is_reported_if_it_st
     let reads = ["get", "namespace", "index", "all", "unrelated"];
     let log = run(&reads, planner, async |rig| {
         rig.counts.record(&object("odd", "many").to_string()).unwrap();
-        rig.store.insert("go".into(), Arc::new(1));
+        *rig.unwatched.lock() = 1;
+        rig.waker.wake(&[Topic::of("go")]);
         sleep(SECOND * 60).await;
         rig.counts.record_gone(&ObjectKey::new("ns", "odd"), "odd");
     });
@@ -232,21 +243,22 @@ async fn an_undecodable_object_stops_every_kind_of_read_and_is_reported_if_it_st
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_store_wakes_just_the_tasks_that_read_the_key() {
+async fn a_waker_wakes_just_the_tasks_that_depend_on_the_topic() {
     let planner: Planner = |rig, task, snapshot| {
-        let value = snapshot.stored(&rig.store, &task.to_owned()).map_or(0, |value| *value);
-        Plan::new(vec![own(format!("{task}-{value}"))])
+        snapshot.depend_on(Topic::of(task));
+        Plan::new(vec![own(format!("{task}-{}", rig.unwatched.lock()))])
     };
     let log = run(&["a", "b"], planner, async |rig| {
         for value in [1, 2] {
             sleep(SECOND * 5).await;
-            rig.store.insert("a".into(), Arc::new(value));
+            *rig.unwatched.lock() = value;
+            rig.waker.wake(&[Topic::of("a")]);
         }
     });
     let log = log.await;
-    let created = ["a-0", "a-1", "a-2", "b-0"].map(|name| log.times(&format!("controller creates {name}")));
-    assert_eq!(created, [vec![], vec![5], vec![10], vec![]]);
-    assert_eq!((log.times("planned b"), log.times("b: still reading catalog b")), (vec![0, 16], vec![16]));
+    let created = ["a-0", "a-1", "a-2"].map(|name| log.times(&format!("controller creates {name}")));
+    assert_eq!(created, [vec![0], vec![5], vec![10]]);
+    assert_eq!(log.times("planned b"), [0]);
 }
 
 #[tokio::test(start_paused = true)]

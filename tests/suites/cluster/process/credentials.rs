@@ -96,7 +96,8 @@ async fn a_broken_kubeconfig_is_an_error_even_in_a_pod() -> Result<()> {
 #[tokio::test]
 async fn an_expired_oidc_token_is_refreshed() -> Result<()> {
     let token = |expiry: u64| format!("e30.{}.c2ln", BASE64_URL_SAFE_NO_PAD.encode(json!({"exp": expiry}).to_string()));
-    let (expired, fresh) = (token(1), token(99_999_999_999));
+    let expired = token(1);
+    let fresh = token(99_999_999_999);
     let issued = json!({"id_token": fresh}).to_string();
     let (issuer, certificate) = mock::serve_tls(move |request, address| {
         if request.starts_with("POST /token") {
@@ -121,7 +122,8 @@ async fn an_expired_oidc_token_is_refreshed() -> Result<()> {
 #[tokio::test]
 async fn a_proxy_is_used_as_kubectl_uses_it() -> Result<()> {
     let scene = Scene::new("kubeconfig-proxy").await?;
-    let (proxy, tunnel) = (scene.address.as_str(), "CONNECT api.example.invalid:6443 ");
+    let proxy = scene.address.as_str();
+    let tunnel = "CONNECT api.example.invalid:6443 ";
     scene.write_kubeconfig(".kube/config", "https://api.example.invalid:6443", json!({}))?;
     scene.both_send(&[("HTTPS_PROXY", proxy), ("NO_PROXY", "other.invalid,")], tunnel).await?;
     let socks_greeting = "\x05\x01\x00";

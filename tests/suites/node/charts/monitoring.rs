@@ -75,7 +75,8 @@ pub async fn prometheus_feeds_the_alerts_and_dashboards(node: &Node) -> Result<(
 
 /// Gives the cluster a catalog and a Subscription that is Ready.
 async fn subscribe(node: &Node) -> Result<()> {
-    let (app, namespace) = (catalog::bundle(SUBSCRIBED, "1.0.0"), SUBSCRIBED);
+    let app = catalog::bundle(SUBSCRIBED, "1.0.0");
+    let namespace = SUBSCRIBED;
     let objects = json!([{"packageName": SUBSCRIBED, "channels": [{"name": "stable", "currentCSV": app.csv["metadata"]["name"]}]}]);
     let data = json!({
         "packages": objects.to_string(),

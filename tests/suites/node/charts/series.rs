@@ -13,7 +13,8 @@ type Catalogue<'a> = BTreeMap<&'a str, (&'a str, BTreeSet<&'a str>)>;
 
 pub fn match_the_docs(operator: &str, metrics: &str) -> Result<()> {
     let docs = fs::read_to_string(paths::workspace("docs/metrics.md"))?;
-    let (documented, served) = (documented(&docs, operator), served(metrics));
+    let documented = documented(&docs, operator);
+    let served = served(metrics);
     let names: BTreeSet<_> = documented.keys().chain(served.keys()).collect();
     let differences = names.into_iter().map(|name| (name, documented.get(name), served.get(name)));
     let differences: Vec<_> = differences.filter(|(_, documented, served)| documented != served).collect();

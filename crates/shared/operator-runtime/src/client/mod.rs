@@ -73,7 +73,8 @@ fn request_counter(registry: &Registry) -> prometheus::Result<IntCounterVec> {
 fn guard(transport: Transport, requests: IntCounterVec, leadership: Leadership) -> Client {
     let namespace = transport.default_namespace.clone();
     let counted = service_fn(move |request: Request<Body>| {
-        let (transport, requests) = (transport.clone(), requests.clone());
+        let transport = transport.clone();
+        let requests = requests.clone();
         async move {
             let method = request.method().clone();
             let method = if is_watch(&request) { "WATCH" } else { method.as_str() };

@@ -91,10 +91,14 @@ mod tests {
 
     #[test]
     fn claims_only_what_is_free_its_own_or_run_out() {
-        let (mine, theirs, renewed) = (claim_by("me", 0), claim_by("other", 0), claim_by("other", 3));
+        let mine = claim_by("me", 0);
+        let theirs = claim_by("other", 0);
+        let renewed = claim_by("other", 3);
         let released = LeaseSpec { holder_identity: Some(String::new()), ..theirs.clone() };
         let longer = LeaseSpec { lease_duration_seconds: Some(60), ..theirs.clone() };
-        let (mine, theirs, renewed) = (Some(&mine), Some(&theirs), Some(&renewed));
+        let mine = Some(&mine);
+        let theirs = Some(&theirs);
+        let renewed = Some(&renewed);
         let histories = [
             ("absent", vec![(0, None, true)]),
             ("its own", vec![(0, mine, true)]),
@@ -117,7 +121,8 @@ mod tests {
 
     #[test]
     fn only_a_change_of_holder_counts_as_a_transition() {
-        let (first, later) = (claim_by("a", 0), Timestamp::from_second(9).unwrap());
+        let first = claim_by("a", 0);
+        let later = Timestamp::from_second(9).unwrap();
         let renewed = Candidate::new("a".into()).claim(Some(&first), later);
         assert_eq!(renewed, LeaseSpec { renew_time: Some(MicroTime(later)), ..first.clone() });
         let taken = Candidate::new("b".into()).claim(Some(&first), later);

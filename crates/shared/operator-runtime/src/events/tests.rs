@@ -6,7 +6,8 @@ use super::*;
 /// Runs `record` and then shuts down, against a server that gives `statuses` and then 201s.
 async fn received(statuses: &[u16], record: impl FnOnce(&Recorder)) -> (Vec<Event>, [u64; 3]) {
     let events = Arc::new(Mutex::new(Vec::new()));
-    let (log, statuses) = (events.clone(), statuses.to_vec());
+    let log = events.clone();
+    let statuses = statuses.to_vec();
     let server = tower::service_fn(move |request: Request<Body>| {
         let (log, status) = (log.clone(), statuses.get(log.lock().len()).copied().unwrap_or(201));
         async move {

@@ -50,7 +50,8 @@ mod tests {
 
     #[test]
     fn admits_a_burst_per_key_then_refills_slowly() {
-        let (mut throttle, start) = (Throttle::default(), Instant::now());
+        let mut throttle = Throttle::default();
+        let start = Instant::now();
         assert_eq!(admitted(&mut throttle, "a", start), 10);
         assert_eq!(admitted(&mut throttle, "b", start), 10);
         assert_eq!(admitted(&mut throttle, "a", start + REFILL * 2), 2);
@@ -59,7 +60,8 @@ mod tests {
 
     #[test]
     fn stays_small_and_remembers_the_noisy() {
-        let (mut throttle, now) = (Throttle::default(), Instant::now());
+        let mut throttle = Throttle::default();
+        let now = Instant::now();
         admitted(&mut throttle, "noisy", now);
         assert!((0..3 * MAX_KEYS).all(|key| throttle.admit(key, now)));
         assert!(throttle.full_at.len() <= MAX_KEYS);

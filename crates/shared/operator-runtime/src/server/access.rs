@@ -104,7 +104,8 @@ impl<T: Clone> Answers<T> {
     }
 
     fn insert(&self, question: Question, answer: T, lifetime: Duration) {
-        let (now, mut answers) = (Instant::now(), self.0.lock());
+        let now = Instant::now();
+        let mut answers = self.0.lock();
         answers.retain(|_, (_, expiry)| now < *expiry);
         if answers.len() < MAX_ANSWERS {
             answers.insert(question, (answer, now + lifetime));

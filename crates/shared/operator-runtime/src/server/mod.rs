@@ -54,7 +54,8 @@ pub(crate) async fn serve(listener: TcpListener, mut tls: Option<ServerTls>, rou
         {
             oldest.abort();
         }
-        let (acceptor, routes) = (tls.as_mut().map(ServerTls::acceptor), routes.clone());
+        let acceptor = tls.as_mut().map(ServerTls::acceptor);
+        let routes = routes.clone();
         connections.push_back(tokio::spawn(timeout(CONNECTION_LIMIT, async move {
             let served = async {
                 let stream: Box<dyn Stream> = match acceptor {

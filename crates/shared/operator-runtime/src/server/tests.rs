@@ -21,7 +21,8 @@ use crate::watchdog::Watchdog;
 fn start(tls: Option<ServerTls>, access: Option<AccessReviews>) -> (SocketAddr, Readiness) {
     let registry = Registry::new();
     registry.register(Box::new(IntGauge::new("answer", "An answer.").unwrap())).unwrap();
-    let (readiness, watchdog) = (Readiness::default(), Watchdog::new(tokio::runtime::Handle::current()));
+    let readiness = Readiness::default();
+    let watchdog = Watchdog::new(tokio::runtime::Handle::current());
     let listener = "127.0.0.1:0".parse::<ListenAddress>().unwrap().bind().unwrap();
     let address = listener.local_addr().unwrap();
     tokio::spawn(serve(listener, tls, Routes { registry, readiness: readiness.clone(), watchdog, access }));
@@ -202,7 +203,8 @@ async fn a_client_ca_may_be_empty_at_first_and_come_from_its_file_or_from_memory
     let ca = dir.path().join("ca.crt");
     let files =
         TlsFiles { cert: dir.path().join("tls.crt"), key: dir.path().join("tls.key"), client_ca: Some(ca.clone()) };
-    let (server, client) = (issue(&files), rcgen::generate_simple_self_signed(["client".to_owned()]).unwrap());
+    let server = issue(&files);
+    let client = rcgen::generate_simple_self_signed(["client".to_owned()]).unwrap();
     let load = || ServerTls::load(files.clone(), watch::channel(TlsSecurityProfile::default()).1);
 
     std::fs::write(&ca, "junk").unwrap();

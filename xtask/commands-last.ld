@@ -15,7 +15,7 @@ SECTIONS {
     *(.text.*ZSTD* .text.*addr2line* .text.*5gimli*)
   }
   .text.catalog_roles : {
-    *(.text.*_27olm_subscription_controller* .text.*_11olm_sources* .text.*_14package_server*)
+    *(.text.*_27olm_subscription_controller* .text.*_11olm_sources* .text.*_18olm_package_server*)
     *(.text.*olm_operator*7helpers* .text.*_5tonic*)
   }
   .text.yaml : {

@@ -6,8 +6,8 @@ use clap::{
     Args,
     builder::{PossibleValue, PossibleValuesParser},
 };
+use olm_package_server::{Identity, Settings};
 use operator_runtime::{ListenAddress, TlsFiles, TlsSecurityProfile};
-use package_server::{Identity, Settings};
 use queueinformer::ObjectKey;
 use serde_json::json;
 
@@ -67,19 +67,20 @@ impl PackageFlags {
     }
 
     pub fn into_settings(self, global_namespace: String) -> Settings {
-        let mut settings = Settings::default();
-        settings.global_namespace = global_namespace;
-        settings.listen = match self.bind_address {
+        let listen = match self.bind_address {
             Some(address) => ListenAddress::Socket((address, self.secure_port).into()),
             None => ListenAddress::Port(self.secure_port),
         };
-        let mounted = (self.cert_dir.join("apiserver.crt"), self.cert_dir.join("apiserver.key"));
-        let files = self.tls_cert_file.zip(self.tls_private_key_file).or(mounted.0.exists().then_some(mounted));
-        if let Some((service, owner)) = self.package_service.zip(self.package_owner) {
-            settings.identity = Identity::Registered { service, owner };
-        } else if let Some((cert, key)) = files {
-            settings.identity = Identity::Files(TlsFiles { cert, key, client_ca: None });
-        }
-        settings
+        let mounted_cert = self.cert_dir.join("apiserver.crt");
+        let identity = if let Some((service, owner)) = self.package_service.zip(self.package_owner) {
+            Identity::Registered { service, owner }
+        } else if let Some((cert, key)) = self.tls_cert_file.zip(self.tls_private_key_file) {
+            Identity::Files(TlsFiles { cert, key, client_ca: None })
+        } else if mounted_cert.exists() {
+            Identity::Files(TlsFiles { cert: mounted_cert, key: self.cert_dir.join("apiserver.key"), client_ca: None })
+        } else {
+            Identity::SelfSigned
+        };
+        Settings { global_namespace, listen, identity }
     }
 }

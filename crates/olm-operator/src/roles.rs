@@ -22,7 +22,7 @@ pub enum Role {
 pub struct Roles {
     pub csv: Option<olm_csv_plan::Settings>,
     pub catalog: Option<olm_subscription_controller::Settings>,
-    pub packages: Option<package_server::Settings>,
+    pub packages: Option<olm_package_server::Settings>,
     pub sources: olm_sources::Settings,
     pub tls_profile: Option<TlsSecurityProfile>,
     /// The namespace and name of our own pod.
@@ -52,7 +52,7 @@ impl Roles {
                 );
             }
             if let Some(settings) = self.packages {
-                roles.push(package_server::run(runtime.clone(), &series, sources, settings).boxed_local());
+                roles.push(olm_package_server::run(runtime.clone(), &series, sources, settings).boxed_local());
             }
         }
         try_join_all(roles).await.map(drop)

@@ -4,13 +4,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use http::HeaderMap;
 use k8s_openapi::api::{authentication::v1::UserInfo, core::v1::ConfigMap};
-use rustls::{
-    RootCertStore,
-    crypto::CryptoProvider,
-    pki_types::{CertificateDer, UnixTime, pem::PemObject},
-    server::WebPkiClientVerifier,
-};
-use x509_parser::prelude::{FromDer, X509Certificate};
+use rustls::pki_types::{CertificateDer, UnixTime};
+
+use crate::certificates::{self, is_signed_by};
 
 pub const AUTHENTICATED: &str = "system:authenticated";
 const UNAUTHENTICATED: &str = "system:unauthenticated";
@@ -55,22 +51,17 @@ impl Authorities {
         })
     }
 
-    /// Both authorities, for the handshake.
-    pub fn pem(&self) -> String {
-        format!("{}\n{}", self.client_ca, self.proxy_ca)
-    }
-
     /// `chain` has passed the handshake, which shows that the client has its key, but not which authority signed it.
     pub fn peer(self: &Arc<Self>, chain: &[CertificateDer<'_>]) -> Peer {
-        let Some(Ok((_, leaf))) = chain.first().map(|leaf| X509Certificate::from_der(leaf)) else {
+        let Some(Ok(leaf)) = chain.first().map(certificates::parse) else {
             return Peer::Unknown;
         };
         let name = leaf.subject().iter_common_name().last().and_then(|name| name.as_str().ok()).unwrap_or_default();
         let may_be_proxy = self.proxy_names.is_empty() || self.proxy_names.iter().any(|allowed| allowed == name);
-        if may_be_proxy && is_signed_by(&self.proxy_ca, chain) {
+        if may_be_proxy && is_signed_by(&self.proxy_ca, chain, UnixTime::now()) {
             return Peer::FrontProxy(self.clone());
         }
-        if name.is_empty() || !is_signed_by(&self.client_ca, chain) {
+        if name.is_empty() || !is_signed_by(&self.client_ca, chain, UnixTime::now()) {
             return Peer::Unknown;
         }
         let groups = leaf.subject().iter_organization().filter_map(|group| group.as_str().ok());
@@ -93,7 +84,8 @@ impl Authorities {
                 extra.entry(key).or_default().push(text(value));
             }
         }
-        let (name, mut groups) = (all(&self.user_headers).into_iter().next()?, all(&self.group_headers));
+        let name = all(&self.user_headers).into_iter().next()?;
+        let mut groups = all(&self.group_headers);
         // The API server asks for discovery and OpenAPI under names of its own, and leaves this group for us to add.
         if name != ANONYMOUS && !groups.iter().any(|group| group == AUTHENTICATED || group == UNAUTHENTICATED) {
             groups.push(AUTHENTICATED.into());
@@ -101,16 +93,6 @@ impl Authorities {
         let uid = all(&self.uid_headers).into_iter().next();
         Some(UserInfo { username: Some(name), uid, groups: Some(groups), extra: Some(extra) })
     }
-}
-
-fn is_signed_by(authorities: &str, chain: &[CertificateDer<'_>]) -> bool {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(authorities.as_bytes()).flatten());
-    let (Some(provider), Some((leaf, rest))) = (CryptoProvider::get_default(), chain.split_first()) else {
-        return false;
-    };
-    let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build();
-    verifier.is_ok_and(|verifier| verifier.verify_client_cert(leaf, rest, UnixTime::now()).is_ok())
 }
 
 #[cfg(test)]

@@ -1,13 +1,18 @@
 //! The aggregated API `packages.operators.coreos.com`, which lists what the catalogs offer: the job of upstream's
 //! `packageserver`.
 //!
-//! It keeps no copy of its own. Each PackageManifest is made from the shared catalogs while it is being sent, so a list
-//! of any length takes little memory. It answers whatever state the catalogs are in, and on replicas that stand by,
-//! since no namespace can be deleted while an aggregated API is down.
+//! Each catalog's packages are described once, into a temporary file, and a list is read from there while it is being
+//! sent. So a list of any length takes little memory and little CPU.
+//!
+//! The server answers whatever state the catalogs are in, and on replicas that stand by, since no namespace can be
+//! deleted while an aggregated API is down.
 
 mod access;
+mod certificates;
 mod discovery;
+mod forms;
 mod graph;
+mod index;
 mod listings;
 mod manifest;
 mod packages;
@@ -17,6 +22,7 @@ mod replies;
 mod routes;
 mod run;
 mod watch;
+mod websocket;
 
 pub use run::{Identity, Settings, run};
 

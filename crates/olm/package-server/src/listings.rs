@@ -1,19 +1,25 @@
-//! Which packages a namespace sees, and a version of each that every replica agrees on.
+//! Which packages a namespace sees, and a resourceVersion of each that every replica agrees on.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, HashMap},
-    sync::{Arc, OnceLock},
+    sync::Arc,
 };
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::ResourceExt;
 use olm_api::catalog_source::CatalogSource;
 use olm_catalog::Catalog;
 use olm_sources::Sources;
 use parking_lot::Mutex;
 use queueinformer::ObjectKey;
-use tokio::{sync::watch, task::spawn_blocking};
+use tokio::sync::watch;
 
-use crate::manifest::PackageManifest;
+use crate::{
+    index::{Index, Summary, content_version},
+    manifest::{PackageDetails, PackageManifest, SourceStatus},
+    replies::encode,
+};
 
 pub struct Listings {
     sources: Sources,
@@ -25,40 +31,41 @@ pub struct Listings {
 /// One catalog of one source.
 struct Listing {
     source: Arc<CatalogSource>,
-    catalog: Arc<Catalog>,
-    /// Made for the first request that needs it.
-    index: OnceLock<Vec<Summary>>,
+    /// A hash of all that a manifest shows of the source.
+    version: u64,
+    index: Arc<Index>,
 }
 
-struct Summary {
-    name: String,
-    labels: BTreeMap<String, String>,
-    version: u64,
-}
+/// What one namespace sees at one time.
+#[derive(Default)]
+pub struct Visible(Vec<Arc<Listing>>);
 
 /// One package of one source.
 #[derive(Clone)]
 pub struct Item {
     listing: Arc<Listing>,
-    index: usize,
+    package: Arc<Summary>,
 }
 
-/// A number that stays the same across replicas and restarts. Clients may parse a resourceVersion as a signed one.
-pub fn content_version(content: &str) -> u64 {
-    u64::from_str_radix(&olm_api::hash::fnv(content), 16).unwrap_or_default() >> 1
+/// Clients may compare resourceVersions that are numbers, and expect them to rise. A hash does not, so it gets a letter.
+pub fn resource_version(hash: u64) -> String {
+    format!("h{hash:x}")
 }
 
 impl Listings {
     pub fn new(sources: Sources, global_namespace: String) -> Self {
-        let (known, changed) = (Arc::<Mutex<HashMap<_, Arc<Listing>>>>::default(), watch::Sender::new(()));
+        let known = Arc::<Mutex<HashMap<_, Arc<Listing>>>>::default();
+        let changed = watch::Sender::new(());
         let on_change = {
-            let (sources, known, changed) = (sources.clone(), known.clone(), changed.clone());
+            let sources = sources.clone();
+            let known = known.clone();
+            let changed = changed.clone();
             move |key: &ObjectKey| {
-                // A listing that is outdated must not keep its catalog in memory until the next request.
+                // A listing that is outdated must not keep its file until the next request.
                 let catalog = sources.feed(key).and_then(|feed| feed.catalog.clone());
-                known.lock().retain(|at, listing| {
-                    at != key || catalog.as_ref().is_some_and(|it| Arc::ptr_eq(it, &listing.catalog))
-                });
+                let is_current =
+                    |listing: &Listing| catalog.as_ref().is_some_and(|catalog| listing.index.is_of(catalog));
+                known.lock().retain(|source, listing| source != key || is_current(listing));
                 changed.send_replace(());
             }
         };
@@ -71,112 +78,118 @@ impl Listings {
         self.changed.subscribe()
     }
 
-    /// What `namespace` sees, or everything for an empty one. Of packages with one name, the local one comes first,
-    /// then the one of higher priority, and then that of the source whose name is first.
-    pub async fn items(&self, namespace: &str) -> Vec<Item> {
+    /// What `namespace` sees, or everything for an empty name.
+    pub async fn visible_in(&self, namespace: &str) -> Visible {
         let mut listings = Vec::new();
         for source in self.sources.cache().all() {
             let key = ObjectKey::new(&source.namespace().unwrap_or_default(), &source.name_any());
-            if ["", key.namespace()].contains(&namespace) || key.namespace() == self.global_namespace {
-                listings.extend(self.listing(key, source));
+            let is_seen = ["", key.namespace()].contains(&namespace) || key.namespace() == self.global_namespace;
+            if is_seen && let Some(catalog) = self.sources.feed(&key).and_then(|feed| feed.catalog.clone()) {
+                let listing = self.listing(key, source, &catalog);
+                listing.index.prepare(catalog).await;
+                listings.push(listing);
             }
         }
-        listings.sort_by_key(|it| {
-            (it.source.namespace().as_deref() != Some(namespace), std::cmp::Reverse(it.source.spec.priority))
+        listings.sort_by_key(|listing| {
+            let is_local = listing.source.namespace().as_deref() == Some(namespace);
+            (Reverse(is_local), Reverse(listing.source.spec.priority))
         });
+        Visible(listings)
+    }
+
+    fn listing(&self, key: ObjectKey, source: Arc<CatalogSource>, catalog: &Arc<Catalog>) -> Arc<Listing> {
+        let mut known = self.known.lock();
+        if let Some(listing) = known.get(&key)
+            && listing.index.is_of(catalog)
+            && listing.source.metadata.uid == source.metadata.uid
+            && listing.source.spec == source.spec
+            && listing.source.labels() == source.labels()
+        {
+            return listing.clone();
+        }
+        // Sources of one image share their catalog, and so its index.
+        let shared = known.values().map(|listing| &listing.index).find(|index| index.is_of(catalog));
+        let index = shared.cloned().unwrap_or_else(|| Arc::new(Index::new(catalog)));
+        let shown = (SourceStatus::of(&source), source.labels(), source.creation_timestamp());
+        let version = content_version(&encode(&shown));
+        let listing = Arc::new(Listing { source, version, index });
+        known.insert(key, listing.clone());
+        listing
+    }
+}
+
+impl Visible {
+    /// In order of name. Of packages with one name, the local one comes first, then the one of higher priority, and
+    /// then that of the source whose name is first.
+    pub fn items(&self) -> Vec<Item> {
         let mut items = Vec::new();
-        for listing in listings {
-            if listing.index.get().is_none() {
-                let listing = listing.clone();
-                let _ = spawn_blocking(move || listing.index.get_or_init(|| listing.summarise()).len()).await;
-            }
-            let count = listing.index.get().map_or(0, Vec::len);
-            items.extend((0..count).map(|index| Item { listing: listing.clone(), index }));
+        for listing in &self.0 {
+            let packages = listing.index.summaries().iter();
+            items.extend(packages.map(|package| Item { listing: listing.clone(), package: package.clone() }));
         }
         items.sort_by(|a, b| a.name().cmp(b.name()));
         items
     }
 
-    fn listing(&self, key: ObjectKey, source: Arc<CatalogSource>) -> Option<Arc<Listing>> {
-        let catalog = self.sources.feed(&key)?.catalog.clone()?;
-        let is_current = |known: &Listing| {
-            Arc::ptr_eq(&known.catalog, &catalog)
-                && known.source.spec == source.spec
-                && known.source.labels() == source.labels()
-        };
-        let mut known = self.known.lock();
-        if !known.get(&key).is_some_and(|known| is_current(known)) {
-            known.insert(key.clone(), Arc::new(Listing { source, catalog, index: OnceLock::new() }));
-        }
-        known.get(&key).cloned()
-    }
-}
-
-impl Listing {
-    fn summarise(&self) -> Vec<Summary> {
-        let mut all = Vec::new();
-        for package in self.catalog.packages().iter().filter(|package| package.fault().is_none()) {
-            let Some(manifest) = PackageManifest::of(&self.source, &self.catalog, package) else { continue };
-            let version = content_version(&serde_json::to_string(&manifest).unwrap_or_default());
-            all.push(Summary {
-                name: package.name().into(),
-                labels: manifest.metadata.labels.unwrap_or_default(),
-                version,
-            });
-        }
-        all
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.0.iter().map(Arc::as_ptr).eq(other.0.iter().map(Arc::as_ptr))
     }
 }
 
 impl Item {
-    fn summary(&self) -> &Summary {
-        // An item is made only for an entry that the index has.
-        &self.listing.index.get().map_or(&[][..], Vec::as_slice)[self.index]
-    }
-
     pub fn name(&self) -> &str {
-        &self.summary().name
+        &self.package.name
     }
 
-    pub fn labels(&self) -> &BTreeMap<String, String> {
-        &self.summary().labels
+    /// The namespace in which it is shown to a request for `requested`, which is empty for all namespaces.
+    pub fn namespace(&self, requested: &str) -> String {
+        if requested.is_empty() { self.listing.source.namespace().unwrap_or_default() } else { requested.into() }
+    }
+
+    pub fn labels(&self) -> BTreeMap<String, String> {
+        let source = &self.listing.source;
+        let mut labels = source.labels().clone();
+        labels.insert("catalog".into(), source.name_any());
+        labels.insert("catalog-namespace".into(), source.namespace().unwrap_or_default());
+        labels.extend(self.package.labels.clone());
+        labels
     }
 
     pub fn version(&self) -> u64 {
-        self.summary().version
+        self.listing.version ^ self.package.version
     }
 
-    pub fn source(&self) -> &CatalogSource {
-        &self.listing.source
-    }
-
-    /// The manifest with nothing in its status but its name and source, which needs no disk.
+    /// The manifest without the [package's half of the status](Self::package_status), which needs no disk.
     pub fn outline(&self, namespace: &str) -> PackageManifest {
-        let (mut manifest, source) = (PackageManifest::named(self.name()), self.source());
-        manifest.metadata.labels = Some(self.labels().clone());
-        manifest.metadata.creation_timestamp = source.creation_timestamp();
-        manifest.metadata.resource_version = Some(self.version().to_string());
-        manifest.metadata.namespace = if namespace.is_empty() { source.namespace() } else { Some(namespace.into()) };
-        manifest.status.catalog_source = source.name_any();
-        manifest.status.catalog_source_namespace = source.namespace().unwrap_or_default();
-        manifest.status.catalog_source_display_name.clone_from(&source.spec.display_name);
-        manifest
+        let metadata = ObjectMeta {
+            name: Some(self.name().into()),
+            namespace: Some(self.namespace(namespace)),
+            labels: Some(self.labels()),
+            creation_timestamp: self.listing.source.creation_timestamp(),
+            resource_version: Some(resource_version(self.version())),
+            ..ObjectMeta::default()
+        };
+        PackageManifest {
+            api_version: crate::API_VERSION,
+            kind: crate::KIND,
+            metadata,
+            spec: BTreeMap::new(),
+            graph: Vec::new(),
+            status: SourceStatus::of(&self.listing.source),
+        }
+    }
+
+    /// As JSON.
+    pub async fn package_status(&self) -> String {
+        self.listing.index.status(&self.package).await
+    }
+
+    pub async fn details(&self) -> Option<PackageDetails> {
+        self.listing.index.details(&self.package).await
     }
 
     pub fn graph(&self) -> Vec<serde_json::Value> {
-        self.listing.catalog.package(self.name()).map(crate::graph::objects).unwrap_or_default()
-    }
-
-    /// The whole manifest, as it is shown in `namespace`.
-    pub async fn manifest(&self, namespace: &str) -> PackageManifest {
-        let (item, outline) = (self.clone(), self.outline(namespace));
-        let read = move || {
-            let Listing { source, catalog, .. } = &*item.listing;
-            PackageManifest::of(source, catalog, catalog.package(item.name())?)
-        };
-        match spawn_blocking(read).await {
-            Ok(Some(whole)) => PackageManifest { metadata: outline.metadata, ..whole },
-            _ => outline,
-        }
+        let Some(catalog) = self.listing.index.catalog() else { return Vec::new() };
+        catalog.package(self.name()).map(crate::graph::objects).unwrap_or_default()
     }
 }

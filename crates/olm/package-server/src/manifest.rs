@@ -23,19 +23,29 @@ pub struct PackageManifest {
     pub metadata: ObjectMeta,
     /// Always empty.
     pub spec: BTreeMap<String, String>,
-    /// What the catalog says of the package.
-    pub status: Status,
     /// Only for a client that asks with `includeGraph`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
     pub graph: Vec<serde_json::Value>,
-    #[serde(skip)]
-    pub icon: Option<Icon>,
+    /// What the catalog says of the package.
+    #[schemars(with = "Status")]
+    pub status: SourceStatus,
 }
 
-#[derive(Default, Serialize, JsonSchema)]
+/// The two halves of a status. They are encoded apart, so this type only gives the schema.
+#[derive(JsonSchema)]
+#[expect(dead_code)]
+struct Status {
+    #[serde(flatten)]
+    source: SourceStatus,
+    #[serde(flatten)]
+    package: PackageStatus,
+}
+
+/// The half of a status that comes from the CatalogSource.
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Status {
+pub struct SourceStatus {
     /// The CatalogSource that offers it.
     pub catalog_source: String,
     /// That CatalogSource's display name.
@@ -44,6 +54,12 @@ pub struct Status {
     pub catalog_source_publisher: String,
     /// That CatalogSource's namespace.
     pub catalog_source_namespace: String,
+}
+
+/// The half of a status that comes from the catalog, and is the same for every source of that catalog.
+#[derive(Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PackageStatus {
     /// Who makes the operator.
     pub provider: AppLink,
     /// The name to subscribe to.
@@ -54,6 +70,14 @@ pub struct Status {
     pub channels: Vec<PackageChannel>,
     /// The channel of a Subscription that names none.
     pub default_channel: String,
+}
+
+/// All that a catalog says of a package.
+pub struct PackageDetails {
+    pub status: PackageStatus,
+    /// These win over the labels that come from the source.
+    pub labels: BTreeMap<String, String>,
+    pub icon: Option<Icon>,
 }
 
 /// Says that something should no longer be used.
@@ -146,25 +170,32 @@ struct Api {
 }
 
 impl PackageManifest {
-    /// One with nothing but a name, which is all that is known of a package that has gone.
-    pub fn named(name: &str) -> Self {
-        let metadata = ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() };
-        let status = Status { package_name: name.into(), ..Status::default() };
+    /// The manifest as JSON. `package_status` is an encoded [`PackageStatus`], which is most of the text. It is pasted
+    /// in, since to decode and encode it again would be most of the cost of a list.
+    pub fn encode_with(&self, package_status: &str) -> String {
+        let encoded = crate::replies::encode(self);
+        // The status is the last field, so the text ends with its brace and with that of the manifest.
+        let unclosed = encoded.strip_suffix("}}").unwrap_or_default();
+        let rest_of_status = package_status.strip_prefix('{').unwrap_or_default();
+        [unclosed, ",", rest_of_status, "}"].concat()
+    }
+}
+
+impl SourceStatus {
+    pub fn of(source: &CatalogSource) -> Self {
         Self {
-            api_version: crate::API_VERSION,
-            kind: crate::KIND,
-            metadata,
-            spec: BTreeMap::new(),
-            status,
-            graph: Vec::new(),
-            icon: None,
+            catalog_source: source.name_any(),
+            catalog_source_display_name: source.spec.display_name.clone(),
+            catalog_source_publisher: source.spec.publisher.clone(),
+            catalog_source_namespace: source.namespace().unwrap_or_default(),
         }
     }
+}
 
+impl PackageDetails {
     /// None if no channel has a head that can be described. This reads from the disk.
-    pub fn of(source: &CatalogSource, catalog: &Catalog, package: &Package) -> Option<Self> {
-        let mut manifest = Self::named(package.name());
-        let (name, namespace) = (source.name_any(), source.namespace().unwrap_or_default());
+    pub fn of(catalog: &Catalog, package: &Package) -> Option<Self> {
+        let mut channels = Vec::new();
         let mut default = None;
         for channel in package.channels() {
             let Some(head) = channel.head() else { continue };
@@ -176,7 +207,7 @@ impl PackageManifest {
                 let icon = std::mem::take(&mut csv.spec.icon).into_iter().next();
                 default = Some((channel.name(), csv.labels().clone(), csv.spec.provider.clone(), icon));
             }
-            manifest.status.channels.push(PackageChannel {
+            channels.push(PackageChannel {
                 name: channel.name().into(),
                 current_csv: head.name().into(),
                 description: describe(csv),
@@ -184,36 +215,23 @@ impl PackageManifest {
                 entries: entries(package, channel),
             });
         }
-        let (default_channel, own_labels, provider, icon) = default?;
+        let (default_channel, mut labels, provider, icon) = default?;
 
-        let mut labels = source.labels().clone();
-        let derived = [
-            ("catalog", &name),
-            ("catalog-namespace", &namespace),
-            ("provider", &provider.name),
-            ("provider-url", &provider.url),
-        ];
-        labels.extend(derived.map(|(key, value)| (key.to_owned(), value.clone())));
+        labels.entry("provider".into()).or_insert_with(|| provider.name.clone());
+        labels.entry("provider-url".into()).or_insert_with(|| provider.url.clone());
         for (prefix, default) in [("operatorframework.io/os.", "linux"), ("operatorframework.io/arch.", "amd64")] {
-            if !own_labels.keys().any(|key| key.starts_with(prefix)) {
+            if !labels.keys().any(|key| key.starts_with(prefix)) {
                 labels.insert(format!("{prefix}{default}"), "supported".into());
             }
         }
-        labels.extend(own_labels);
-        manifest.metadata.labels = Some(labels);
-        manifest.metadata.creation_timestamp = source.creation_timestamp();
-        manifest.icon = icon.filter(|icon| !icon.data.is_empty());
-        manifest.status = Status {
-            catalog_source: name,
-            catalog_source_display_name: source.spec.display_name.clone(),
-            catalog_source_publisher: source.spec.publisher.clone(),
-            catalog_source_namespace: namespace,
+        let status = PackageStatus {
             provider,
+            package_name: package.name().into(),
             deprecation: deprecation(package.deprecation()),
+            channels,
             default_channel: default_channel.into(),
-            ..manifest.status
         };
-        Some(manifest)
+        Some(Self { status, labels, icon: icon.filter(|icon| !icon.data.is_empty()) })
     }
 }
 

@@ -45,7 +45,8 @@ struct Requirement {
 impl Query {
     /// The error is a message for the client.
     pub fn parse(query: &str, headers: &HeaderMap) -> Result<Self, String> {
-        let (mut parsed, mut has_objects) = (Self::default(), false);
+        let mut parsed = Self::default();
+        let mut has_objects = false;
         for (key, value) in form_urlencoded::parse(query.as_bytes()).filter(|(_, value)| !value.is_empty()) {
             let number = || value.parse::<u32>().map_err(|_| format!("{key} must be a number"));
             let is_true = !matches!(&*value.to_lowercase(), "false" | "0");
@@ -80,7 +81,8 @@ impl Query {
     }
 
     pub fn selects(&self, item: &Item) -> bool {
-        self.selects_labels(item.labels()) && self.names.iter().all(|requirement| requirement.admits(Some(item.name())))
+        self.names.iter().all(|requirement| requirement.admits(Some(item.name())))
+            && (self.labels.is_empty() || self.selects_labels(&item.labels()))
     }
 
     fn selects_labels(&self, labels: &BTreeMap<String, String>) -> bool {

@@ -21,6 +21,12 @@ pub fn bytes(code: StatusCode, type_: HeaderValue, body: impl Into<Bytes>) -> Re
     response
 }
 
+pub fn empty(code: StatusCode) -> Response {
+    let mut response = Response::default();
+    *response.status_mut() = code;
+    response
+}
+
 pub fn text(body: impl Into<Bytes>) -> Response {
     bytes(StatusCode::OK, HeaderValue::from_static("text/plain; charset=utf-8"), body)
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use http::{Method, StatusCode, request::Parts};
+use http::{HeaderValue, Method, StatusCode, header::RETRY_AFTER, request::Parts};
 use k8s_openapi::api::{authentication::v1::UserInfo, authorization::v1::ResourceAttributes};
 use operator_runtime::AccessReviews;
 use prometheus::{Registry, TextEncoder};
+use tokio::sync::Semaphore;
 
 use crate::{
     GROUP, PLURAL,
@@ -15,13 +16,15 @@ use crate::{
     packages,
     query::Query,
     replies::{self, Response, failure},
-    watch,
+    watch, websocket,
 };
 
 pub struct Routes {
     pub listings: Arc<Listings>,
     pub reviews: AccessReviews,
     pub registry: Registry,
+    /// A permit for each watch that may still begin.
+    pub watch_room: Arc<Semaphore>,
 }
 
 /// The parts of a path to PackageManifests. Each is empty where the path lacks it.
@@ -116,11 +119,22 @@ impl Routes {
             return Ok(failure(StatusCode::FORBIDDEN, &message));
         }
         Ok(match (verb, subresource) {
-            ("watch", _) => watch::watch(self.listings.clone(), namespace, query).await,
+            ("watch", _) => self.watch(namespace, query, request).await,
             ("list", _) => packages::list(&self.listings, namespace, &query).await,
             (_, "icon") => packages::icon(&self.listings, namespace, name, &query, &request.headers).await,
             _ => packages::get(&self.listings, namespace, name, &query).await,
         })
+    }
+
+    async fn watch(&self, namespace: &str, query: Query, request: &Parts) -> Response {
+        let Ok(room) = self.watch_room.clone().try_acquire_owned() else {
+            let message = format!("{} watches of PackageManifests are open already", watch::MOST_WATCHES);
+            let mut response = failure(StatusCode::TOO_MANY_REQUESTS, &message);
+            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("30"));
+            return response;
+        };
+        let events = watch::events(self.listings.clone(), namespace, query, room).await;
+        if websocket::is_requested(request) { websocket::accept(request, events) } else { replies::streamed(events) }
     }
 
     /// None for a token that is no good. Whoever shows nothing is anonymous.
@@ -133,7 +147,8 @@ impl Routes {
         if proved.is_none() && request.headers.contains_key(http::header::AUTHORIZATION) {
             return self.reviews.authenticate(&request.headers).await;
         }
-        let (username, groups) = (Some("system:anonymous".into()), Some(vec!["system:unauthenticated".into()]));
+        let username = Some("system:anonymous".into());
+        let groups = Some(vec!["system:unauthenticated".into()]);
         Ok(proved.or(Some(UserInfo { username, groups, ..UserInfo::default() })))
     }
 }

@@ -10,6 +10,8 @@ use olm_sources::Sources;
 use operator_runtime::{AccessReviews, ListenAddress, Runtime, TlsFiles};
 use queueinformer::{Informers, ObjectKey, Projection, Watch};
 use reconciler::{Clients, Engine};
+use rustix::process::{Resource, getrlimit, setrlimit};
+use rustls::crypto::CryptoProvider;
 use tokio::{
     net::TcpStream,
     sync::{Semaphore, watch},
@@ -18,20 +20,24 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 
 use crate::{
-    access::Authorities,
+    access::{Authorities, Peer},
+    certificates::KeyPossession,
     listings::Listings,
     registration::{Certificate, Registration},
     routes::Routes,
+    watch::MOST_WATCHES,
 };
 
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
 /// The API server closes a connection that has been idle for 90 s, and must be the first to.
 const IDLE_LIMIT: Duration = Duration::from_secs(120);
-const MOST_CONNECTIONS: usize = 512;
+/// Each watch has a connection of its own. The rest are for the API server's health checks and for lists.
+const MOST_CONNECTIONS: usize = MOST_WATCHES + 256;
+/// Bounds a request's head, and what is buffered for a client that reads slowly.
+const BUFFER_BYTES: usize = 64 << 10;
 
 /// What the command line decides.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Settings {
     /// The namespace whose CatalogSources every namespace sees.
     pub global_namespace: String,
@@ -41,15 +47,8 @@ pub struct Settings {
     pub identity: Identity,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        Self { global_namespace: String::new(), listen: ListenAddress::Port(5443), identity: Identity::SelfSigned }
-    }
-}
-
 /// Where the server's certificate comes from.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Identity {
     /// It is made at each start, and nobody has reason to trust it.
     SelfSigned,
@@ -92,23 +91,28 @@ pub async fn run(
         engine.follow(&registration.owner, |_| Vec::new());
     }
     runtime.add_readiness_check("packages", {
-        let (informers, sources) = (informers.clone(), sources.clone());
+        let informers = informers.clone();
+        let sources = sources.clone();
         move || informers.ready().and_then(|()| sources.ready())
     });
 
-    let mut tls = match settings.identity {
+    let tls = match settings.identity {
         Identity::Files(files) => runtime.server_tls(files)?,
         _ => {
             let Certificate { chain, key } = Certificate::self_signed("localhost", jiff::Timestamp::now())?;
             runtime.server_tls_from(chain, key)?
         }
     };
+    let algorithms = CryptoProvider::get_default().context("TLS is not set up")?.signature_verification_algorithms;
+    let mut tls = tls.with_client_verifier(Arc::new(KeyPossession(algorithms)))?;
     let listings = Arc::new(Listings::new(sources, settings.global_namespace));
     let routes = Arc::new(Routes {
         listings,
         reviews: AccessReviews::new(runtime.client()),
         registry: runtime.registry().clone(),
+        watch_room: Arc::new(Semaphore::new(MOST_WATCHES)),
     });
+    allow_more_open_files();
     let room = Arc::new(Semaphore::new(MOST_CONNECTIONS));
 
     let serving = async {
@@ -121,12 +125,11 @@ pub async fn run(
                 continue;
             };
             let trusted = authorities.all().pop().unwrap_or_default();
-            tls.set_client_ca(trusted.pem());
             if let Some(stored) = registration.as_ref().and_then(|it| it.secret.all().pop()) {
                 tls.set_identity(stored.certificate.chain.clone(), stored.certificate.key.clone());
             }
-            let (serving, mut distrust) =
-                (serve(socket, tls.acceptor(), trusted, routes.clone()), distrust.subscribe());
+            let serving = serve(socket, tls.acceptor(), trusted, routes.clone());
+            let mut distrust = distrust.subscribe();
             tokio::spawn(async move {
                 // What a connection has proved holds only as long as the authorities stay the same.
                 tokio::select! {
@@ -151,20 +154,32 @@ pub async fn run(
     Ok(())
 }
 
+/// Some container runtimes start a process with a soft limit of 1,024, and expect it to ask for more, as Go does.
+fn allow_more_open_files() {
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, limit) {
+        tracing::debug!(%error, "cannot raise the limit on open files");
+    }
+}
+
 async fn serve(socket: TcpStream, acceptor: TlsAcceptor, authorities: Arc<Authorities>, routes: Arc<Routes>) {
     let _ = socket.set_nodelay(true);
     let Ok(Ok(stream)) = timeout(HANDSHAKE_LIMIT, acceptor.accept(socket)).await else { return };
     let peer = authorities.peer(stream.get_ref().1.peer_certificates().unwrap_or_default());
     // A caller without a certificate gets one request, so that idle strangers cannot use up the API server's room.
-    let is_known = !matches!(peer, crate::access::Peer::Unknown);
+    let is_known = !matches!(peer, Peer::Unknown);
     let service = service_fn(move |request: http::Request<_>| {
-        let (routes, peer, (head, _)) = (routes.clone(), peer.clone(), request.into_parts());
+        let routes = routes.clone();
+        let peer = peer.clone();
+        let (head, _body) = request.into_parts();
         async move { Ok::<_, Infallible>(routes.answer(&peer, &head).await) }
     });
     let mut server = http1::Builder::new();
-    server.timer(TokioTimer::new()).keep_alive(is_known);
+    server.timer(TokioTimer::new()).max_buf_size(BUFFER_BYTES);
+    server.keep_alive(is_known);
     server.header_read_timeout(if is_known { IDLE_LIMIT } else { HANDSHAKE_LIMIT });
-    if let Err(error) = server.serve_connection(TokioIo::new(stream), service).await {
+    if let Err(error) = server.serve_connection(TokioIo::new(stream), service).with_upgrades().await {
         tracing::debug!(%error, "a connection to the package API ended");
     }
 }

@@ -2,10 +2,12 @@
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt};
+use hyper_util::rt::TokioIo;
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use serde_json::{Value, json};
 use testbed::catalog::{GLOBAL, bundle};
 use testbed::{Kind, eventually, items, kind, text};
+use tokio_tungstenite::{WebSocketStream, tungstenite::protocol::Role};
 
 use super::{Site, chain};
 
@@ -48,11 +50,71 @@ async fn packages_are_served_as_an_aggregated_api_to_those_who_may_see_them() ->
     let continued = api.list(&ListParams { continue_token: page.continue_, ..ListParams::default() }).await;
     assert!(matches!(&continued, Err(kube::Error::Api(status)) if status.code == 410), "{continued:?}");
 
+    app.publish(&[bundle("both", "2.0.0")]).await?;
+    let gone = loop {
+        if let WatchEvent::Deleted(gone) = events.try_next().await?.context("the watch ended")? {
+            break gone;
+        }
+    };
+    let status = &gone.data["status"];
+    assert_eq!([&status["packageName"], &status["catalogSourceNamespace"]], ["new", "team"]);
+    let version = gone.metadata.resource_version.context("the event has no version")?;
+    assert!(version.parse::<u64>().is_err(), "clients expect a number to rise, which {version} need not");
+
+    a_metadata_watch_has_a_metadata_bookmark(&site).await?;
+    a_watch_can_use_a_websocket(&site).await?;
+    lists_work_beside_more_watches_than_the_limit(&site).await?;
     a_caller_without_rights_gets_nothing(&site).await?;
     cluster.delete(kind::NAMESPACE, "", "team").await?;
     cluster.wait_gone(kind::NAMESPACE, "", "team").await?;
     cluster.delete(kind::CLUSTER_ROLE, "", "packages").await?;
     cluster.wait_gone(kind::API_SERVICE, "", "v1.packages.operators.coreos.com").await
+}
+
+async fn a_metadata_watch_has_a_metadata_bookmark(site: &Site) -> Result<()> {
+    let query = "watch=true&sendInitialEvents=true&allowWatchBookmarks=true&resourceVersionMatch=NotOlderThan";
+    let request = http::Request::get(format!("{PATH}?{query}&timeoutSeconds=1"))
+        .header("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1");
+    let lines = site.cluster.client().request_text(request.body(Vec::new())?).await?;
+    let bookmark: Value = lines.lines().last().context("there is no event")?.parse()?;
+    assert_eq!([&bookmark["type"], &bookmark["object"]["kind"]], ["BOOKMARK", "PartialObjectMetadata"]);
+    Ok(())
+}
+
+async fn a_watch_can_use_a_websocket(site: &Site) -> Result<()> {
+    let request = http::Request::get(format!("{PATH}?watch=true"))
+        .header("Connection", "Upgrade")
+        .header("Upgrade", "websocket")
+        .header("Sec-WebSocket-Version", "13")
+        .header("Sec-WebSocket-Key", "MDEyMzQ1Njc4OWFiY2RlZg==");
+    let response = site.cluster.client().send(request.body(Vec::new().into())?).await?;
+    assert_eq!(response.status(), 101);
+    let upgraded = TokioIo::new(hyper::upgrade::on(response).await?);
+    let mut socket = WebSocketStream::from_raw_socket(upgraded, Role::Client, None).await;
+    let event: Value = socket.try_next().await?.context("there is no event")?.to_text()?.parse()?;
+    assert_eq!([&event["type"], &event["object"]["metadata"]["name"]], ["ADDED", "both"]);
+    Ok(socket.close(None).await?)
+}
+
+/// Argo CD opens a watch in each namespace that it manages. No namespace can be deleted while this API is down.
+async fn lists_work_beside_more_watches_than_the_limit(site: &Site) -> Result<()> {
+    let mut open_files = rustix::process::getrlimit(rustix::process::Resource::Nofile);
+    open_files.current = open_files.maximum;
+    rustix::process::setrlimit(rustix::process::Resource::Nofile, open_files)?;
+    let client = site.cluster.client();
+    let mut watches = Vec::new();
+    loop {
+        let request = http::Request::get(format!("{PATH}?watch=true&fieldSelector=metadata.name%3Dnone"));
+        let response = client.send(request.body(Vec::new().into())?).await?;
+        if response.status() == 429 {
+            break;
+        }
+        assert!(response.status() == 200 && watches.len() < 2000, "{} after {}", response.status(), watches.len());
+        watches.push(response);
+    }
+    assert!(watches.len() > 1000, "only {} watches were taken", watches.len());
+    assert_eq!(site.cluster.list(MANIFEST, "team", "").await?.len(), 3);
+    Ok(())
 }
 
 /// The API server would stop such a caller itself, so these go to our port directly.

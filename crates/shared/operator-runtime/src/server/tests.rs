@@ -216,6 +216,9 @@ async fn a_client_ca_may_be_empty_at_first_and_come_from_its_file_or_from_memory
     assert!(is_identified(&mut tls, &server, &client).await);
     std::fs::write(&ca, "\n").unwrap();
     assert!(!is_identified(&mut tls, &server, &client).await);
-    tls.set_client_ca(client.cert.pem());
+    let mut roots = RootCertStore::empty();
+    roots.add(client.cert.der().clone()).unwrap();
+    let verifier = rustls::server::WebPkiClientVerifier::builder_with_provider(roots.into(), crypto_provider().into());
+    let mut tls = tls.with_client_verifier(verifier.build().unwrap()).unwrap();
     assert!(is_identified(&mut tls, &server, &client).await);
 }

@@ -10,7 +10,7 @@ use rustls::{
     RootCertStore, ServerConfig,
     crypto::{CryptoProvider, ring},
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-    server::{NoServerSessionStorage, WebPkiClientVerifier},
+    server::{NoServerSessionStorage, WebPkiClientVerifier, danger::ClientCertVerifier},
 };
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
@@ -48,15 +48,9 @@ struct Inputs {
 }
 
 impl Inputs {
-    fn read(
-        files: &TlsFiles,
-        identity: Option<&Identity>,
-        added_client_ca: &[u8],
-        profile: TlsSecurityProfile,
-    ) -> anyhow::Result<Self> {
+    fn read(files: &TlsFiles, identity: Option<&Identity>, profile: TlsSecurityProfile) -> anyhow::Result<Self> {
         let read = |path: &Path| std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
         let client_ca = files.client_ca.as_deref().map(read).transpose()?.unwrap_or_default();
-        let client_ca = [&client_ca, &b"\n"[..], added_client_ca].concat();
         let (cert, key) = match identity {
             Some(identity) => identity.clone(),
             None => (read(&files.cert)?, read(&files.key)?),
@@ -64,9 +58,15 @@ impl Inputs {
         Ok(Self { cert, key, client_ca, profile })
     }
 
-    fn acceptor(&self, files: &TlsFiles) -> anyhow::Result<TlsAcceptor> {
+    fn acceptor(
+        &self,
+        files: &TlsFiles,
+        verifier: Option<&Arc<dyn ClientCertVerifier>>,
+    ) -> anyhow::Result<TlsAcceptor> {
         let provider = Arc::new(CryptoProvider { cipher_suites: self.profile.cipher_suites(), ..crypto_provider() });
-        let clients = if self.client_ca.trim_ascii().is_empty() {
+        let clients = if let Some(verifier) = verifier {
+            verifier.clone()
+        } else if self.client_ca.trim_ascii().is_empty() {
             WebPkiClientVerifier::no_client_auth()
         } else {
             let name = files.client_ca.as_deref().unwrap_or(Path::new("the client CA"));
@@ -100,7 +100,7 @@ fn certificates(pem: &[u8], path: &Path) -> anyhow::Result<Vec<CertificateDer<'s
 pub struct ServerTls {
     files: TlsFiles,
     identity: Option<Identity>,
-    added_client_ca: Vec<u8>,
+    client_verifier: Option<Arc<dyn ClientCertVerifier>>,
     profile: watch::Receiver<TlsSecurityProfile>,
     inputs: Inputs,
     acceptor: TlsAcceptor,
@@ -126,22 +126,22 @@ impl ServerTls {
         identity: Option<Identity>,
         profile: watch::Receiver<TlsSecurityProfile>,
     ) -> anyhow::Result<Self> {
-        let inputs = Inputs::read(&files, identity.as_ref(), &[], profile.borrow().clone())?;
+        let inputs = Inputs::read(&files, identity.as_ref(), profile.borrow().clone())?;
         Ok(Self {
-            acceptor: inputs.acceptor(&files)?,
+            acceptor: inputs.acceptor(&files, None)?,
             files,
             identity,
-            added_client_ca: Vec::new(),
+            client_verifier: None,
             profile,
             inputs,
             failing: false,
         })
     }
 
-    /// Sets PEM authorities for client certificates that come from no file, such as the API server's front proxy's.
-    /// They count beside those of [`TlsFiles::client_ca`], from the next connection on.
-    pub fn set_client_ca(&mut self, pem: impl Into<Vec<u8>>) {
-        self.added_client_ca = pem.into();
+    /// Has `verifier` judge the certificates of clients, in place of [`TlsFiles::client_ca`].
+    pub fn with_client_verifier(self, verifier: Arc<dyn ClientCertVerifier>) -> anyhow::Result<Self> {
+        let acceptor = self.inputs.acceptor(&self.files, Some(&verifier))?;
+        Ok(Self { acceptor, client_verifier: Some(verifier), ..self })
     }
 
     /// Serves this PEM certificate chain and key from the next connection on, and no longer those of any files.
@@ -163,10 +163,9 @@ impl ServerTls {
     }
 
     fn reload(&mut self) -> anyhow::Result<()> {
-        let inputs =
-            Inputs::read(&self.files, self.identity.as_ref(), &self.added_client_ca, self.profile.borrow().clone())?;
+        let inputs = Inputs::read(&self.files, self.identity.as_ref(), self.profile.borrow().clone())?;
         if inputs != self.inputs {
-            self.acceptor = inputs.acceptor(&self.files)?;
+            self.acceptor = inputs.acceptor(&self.files, self.client_verifier.as_ref())?;
             self.inputs = inputs;
             info!("reloaded the TLS settings");
         }

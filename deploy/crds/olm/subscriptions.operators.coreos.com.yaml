@@ -618,7 +618,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   selector:
-                    description: Chooses Deployments, if the annotation steward.dev/use-config-selector is true.
+                    description: Chooses Deployments by the labels of their pods.
                     properties:
                       matchExpressions:
                         items:

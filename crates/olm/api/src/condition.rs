@@ -37,6 +37,18 @@ pub struct OperatorConditionSpec {
     pub conditions: Vec<Condition>,
 }
 
+impl OperatorConditionSpec {
+    /// The message with which an admin or the operator forbids an upgrade, if either does.
+    pub fn upgrade_refusal<'a>(&'a self, status: &'a OperatorConditionStatus) -> Option<&'a str> {
+        if let Some(entry) = self.overrides.iter().find(|entry| entry.type_ == UPGRADEABLE) {
+            return (entry.status != "True").then_some(&entry.message);
+        }
+        // A report that the status does not have yet counts too, or the upgrade would win a race against it.
+        let entry = status.conditions.iter().chain(&self.conditions).find(|entry| entry.type_ == UPGRADEABLE)?;
+        (entry.status == "False").then_some(&entry.message)
+    }
+}
+
 /// The reports that have been taken in.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

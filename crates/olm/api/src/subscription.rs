@@ -46,7 +46,7 @@ pub struct SubscriptionSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SubscriptionConfig {
-    /// Chooses Deployments, if the annotation steward.dev/use-config-selector is true.
+    /// Chooses Deployments by the labels of their pods.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "schema::atomic::<LabelSelector>")]
     pub selector: Option<LabelSelector>,

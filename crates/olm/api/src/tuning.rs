@@ -10,13 +10,10 @@ use crate::subscription::SubscriptionConfig;
 
 /// Annotation on a Subscription or a ClusterServiceVersion: one [`Tuning`] or a list of them, as JSON.
 pub const CONFIG: &str = "steward.dev/config";
-/// Annotation on a Subscription, with the value `true`: its `spec.config.selector` counts, as that of a [`Tuning`] does.
-pub const USE_SELECTOR: &str = "steward.dev/use-config-selector";
 
 /// Changes to some of an operator's pods.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Tuning {
     /// What a Subscription's config can hold. Its selector chooses Deployments by the labels of their pods.
     #[serde(flatten)]
@@ -27,6 +24,12 @@ pub struct Tuning {
     /// The one container or init container that it is for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub container: Option<String>,
+    /// How many pods the Deployments have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<u16>,
+    /// Arguments for the containers. See [`merged_args`](Self::merged_args).
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
     /// The names of pull secrets to add.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pull_secrets: Vec<String>,
@@ -58,6 +61,25 @@ impl Tuning {
         Ok(all)
     }
 
+    /// A container's arguments with ours after them. An argument `--name=value` of ours takes the place of the
+    /// container's `--name` and `--name=other`. If the container has `--name other`, both stay and ours comes last.
+    pub fn merged_args(&self, original: &[&str]) -> Vec<String> {
+        let sets = |flag: &str| self.args.iter().any(|ours| ours.split_once('=').is_some_and(|(name, _)| name == flag));
+        let mut merged = Vec::new();
+        for (index, argument) in original.iter().enumerate() {
+            let has_separate_value = original.get(index + 1).is_some_and(|next| !next.starts_with('-'));
+            let is_replaced = match argument.split_once('=') {
+                Some((flag, _)) => sets(flag),
+                None => sets(argument) && !has_separate_value,
+            };
+            if !(is_replaced && argument.starts_with('-')) {
+                merged.push((*argument).to_owned());
+            }
+        }
+        merged.extend(self.args.iter().cloned());
+        merged
+    }
+
     /// The name of an image at its mirror. The longest source that fits counts.
     pub fn mirrored(&self, image: &str) -> Option<String> {
         // A longer source sorts after one that it begins with.
@@ -78,6 +100,20 @@ mod tests {
     fn a_typo_is_an_error_and_not_a_config_that_does_nothing() {
         assert_eq!(Tuning::parse(r#"{"env": [{"name": "A"}], "container": "b"}"#).unwrap()[0].config.env.len(), 1);
         assert_eq!(Tuning::parse(r#"[{}, {"envs": []}]"#).unwrap_err(), "it has the unknown field envs");
+    }
+
+    #[test]
+    fn an_argument_replaces_the_flag_of_its_name_and_leaves_the_others() {
+        let tuning = &Tuning::parse(r#"{"args": ["--level=debug", "--fast"]}"#).unwrap()[0];
+        let cases: [(&[&str], &str); 4] = [
+            (&[], "--level=debug --fast"),
+            (&["run", "--level=info", "--levels=2"], "run --levels=2 --level=debug --fast"),
+            (&["--level", "--other"], "--other --level=debug --fast"),
+            (&["--level", "info"], "--level info --level=debug --fast"),
+        ];
+        for (original, expected) in cases {
+            assert_eq!(tuning.merged_args(original).join(" "), expected);
+        }
     }
 
     #[test]

@@ -35,6 +35,9 @@ pub(crate) const COMPONENT_KINDS: [Kind; 16] = [
     Kind::ClusterRoleBinding,
 ];
 
+/// Components of these kinds stay when their operator is removed, and alone are no reason for an Operator to exist.
+const OUTLIVING: [Kind; 3] = [Kind::Crd, Kind::ClusterRole, Kind::ClusterRoleBinding];
+
 /// Up to this many new components are published one to a write, in the order in which they came. Watchers written
 /// against upstream count on seeing each arrive.
 const TRICKLE: usize = 2;
@@ -52,12 +55,13 @@ pub(crate) fn plan(world: &World<'_>, name: &str) -> Plan {
     }
     let labelled =
         COMPONENT_KINDS.into_iter().flat_map(|kind| world.cluster.list(kind, Scope::Index(Index::Component(name))));
-    let components = labelled.filter(|object| is_component(object.meta()));
+    let components: Vec<_> = labelled.filter(|object| is_component(object.meta())).collect();
     let mut refs: Vec<_> =
-        components.filter_map(|object| Some((object.meta().revision(), reference(&*object)?))).collect();
+        components.iter().filter_map(|object| Some((object.meta().revision(), reference(&**object)?))).collect();
     let Some(live) = world.get(OPERATOR, "", name) else {
         let create = || Desired::unmanaged(Kind::Operator, "", name).create(world, &json!({"spec": {}}));
-        return if refs.is_empty() { Plan::retired() } else { Plan::of([create()]) };
+        let is_gone = refs.is_empty() || components.iter().all(|object| OUTLIVING.contains(&object.meta().kind()));
+        return if is_gone { Plan::retired() } else { Plan::of([create()]) };
     };
 
     let stored = live.status.unpack();

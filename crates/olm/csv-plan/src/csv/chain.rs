@@ -86,20 +86,13 @@ impl ReplacementChain {
         self.ancestors.iter().find_map(|ancestor| {
             let condition = world.get(CONDITION, ancestor.namespace(), ancestor.name())?;
             let (spec, status) = (condition.spec.unpack(), condition.status.unpack());
-            let refusal = |message: &str| format!("the operator is not upgradeable: {message}");
-            let message = match spec.overrides.iter().find(|entry| entry.type_ == UPGRADEABLE) {
-                Some(entry) => (entry.status != "True").then(|| refusal(&entry.message)),
-                None => match status.conditions.iter().find(|entry| entry.type_ == UPGRADEABLE) {
-                    Some(entry) if entry.observed_generation != Some(condition.generation) => {
-                        Some(format!("the operatorcondition status {UPGRADEABLE:?}={:?} is outdated", entry.status))
-                    }
-                    // One that is not mirrored yet counts as well, or the upgrade would win a race against it.
-                    entry => entry
-                        .or_else(|| spec.conditions.iter().find(|entry| entry.type_ == UPGRADEABLE))
-                        .filter(|entry| entry.status == "False")
-                        .map(|entry| refusal(&entry.message)),
-                },
-            }?;
+            let is_overridden = spec.overrides.iter().any(|entry| entry.type_ == UPGRADEABLE);
+            let message = match status.conditions.iter().find(|entry| entry.type_ == UPGRADEABLE) {
+                Some(entry) if !is_overridden && entry.observed_generation != Some(condition.generation) => {
+                    format!("the operatorcondition status {UPGRADEABLE:?}={:?} is outdated", entry.status)
+                }
+                _ => format!("the operator is not upgradeable: {}", spec.upgrade_refusal(&status)?),
+            };
             let step = "wait for the operator to allow it, or add an Upgradeable=True entry to spec.overrides";
             Some((message, Blocker::new(condition.meta.target(), "holds the upgrade", step)))
         })

@@ -1,5 +1,8 @@
 //! Things that a CSV wants and that are someone else's.
 
+use std::sync::Arc;
+
+use jiff::SignedDuration;
 use olm_api::{
     csv::{Phase, Reason},
     names,
@@ -11,6 +14,9 @@ use crate::{
     plan::CsvState,
     view::{API_SERVICE, Csv, DEPLOYMENT, View},
 };
+
+/// Other people's Services and Secrets are not watched, so a CSV that waits for one to go looks again after this long.
+pub(super) const RECHECK: SignedDuration = SignedDuration::from_secs(30);
 
 fn conflict(message: &str, blocker: Blocker) -> CsvState {
     CsvState::new(Phase::Failed, Reason::OwnerConflict, message).because([blocker])
@@ -54,6 +60,11 @@ pub(super) fn taken_names(world: &World<'_>, csv: &View<Csv>, chain: &Replacemen
     if let Some(blocker) = shared_service(world, csv, chain) {
         return Some(conflict("unable to adopt Service", blocker));
     }
+    if let Some(object) = foreign_serving_object(world, csv) {
+        let step = format!("remove it, or give it the label {}=true to have it overwritten", names::MANAGED);
+        let blocker = Blocker::new(object.target(), "belongs to something other than OLM", step);
+        return Some(conflict(&format!("unable to adopt {}", object.kind().name()), blocker));
+    }
     csv.strategy().deployments.iter().find_map(|entry| {
         let live = world.get(DEPLOYMENT, csv.namespace(), &entry.name)?;
         let referenced = || live.meta.csv_owners().last().map(|owner| (csv.namespace(), owner.name.as_str()));
@@ -61,6 +72,26 @@ pub(super) fn taken_names(world: &World<'_>, csv: &View<Csv>, chain: &Replacemen
         let is_adoptable = owner.is_some_and(|(namespace, name)| namespace == csv.namespace() && is_kin(name));
         (!is_adoptable).then(|| conflict("unable to adopt Deployment", belongs_to(&live.meta, owner)))
     })
+}
+
+/// A Service or certificate Secret that an install would overwrite, and later delete, although OLM did not make it.
+fn foreign_serving_object(world: &World<'_>, csv: &View<Csv>) -> Option<Arc<Meta>> {
+    for entry in csv.serving_deployments() {
+        let service = names::service(&entry.name);
+        let secret = names::cert_secret(&service);
+        for (kind, name) in [(Kind::Service, service), (Kind::Secret, secret)] {
+            // The caches hold only objects with our label.
+            let live = match world.cluster.get(kind, csv.namespace(), &name) {
+                Some(cached) if cached.meta().is_managed() => continue,
+                _ => world.cluster.read_live(&Target::new(kind, csv.namespace(), &name)),
+            };
+            let Some(live) = live else { continue };
+            if !live.is_managed() && live.csv_owners().next().is_none() && live.labelled_csv().is_none() {
+                return Some(live);
+            }
+        }
+    }
+    None
 }
 
 /// Deployments whose names differ only in dots and dashes get one Service, which their CSVs would fight over.

@@ -105,7 +105,6 @@ impl Detail for Operator {
 pub(crate) struct Subscription {
     pub package: String,
     pub config: Packed<SubscriptionConfig>,
-    pub uses_selector: bool,
     /// The annotation that adds to its config.
     pub tunings: Option<String>,
     pub installed_csv: String,
@@ -134,7 +133,6 @@ impl Detail for Subscription {
         let (spec, status): (Spec, Status) = (parse(wire.spec)?, parse(wire.status)?);
         let mut annotations = wire.metadata.annotations()?;
         Ok(Some(Self {
-            uses_selector: annotations.get(olm_api::tuning::USE_SELECTOR).is_some_and(|value| value == "true"),
             tunings: annotations.remove(olm_api::tuning::CONFIG),
             package: spec.name,
             config: spec.config,

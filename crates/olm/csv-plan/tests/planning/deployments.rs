@@ -167,3 +167,24 @@ fn a_deployment_that_leaves_the_strategy_is_deleted() {
     model.settle();
     assert_eq!(model.names(Kind::Deployment), ["home/renamed"]);
 }
+
+#[test]
+fn a_selector_that_selects_nothing_changes_nothing_and_says_so() {
+    let mut model = Model::tenant().running(plain());
+    let before = model.pod().clone();
+    let config = json!({"selector": {"matchLabels": {"app": "other"}}, "nodeSelector": {"zone": "a"}});
+    model.subscribe(config, json!({"installedCSV": "app.v1"}));
+    model.settle();
+    assert_eq!(*model.pod(), before);
+    assert!(model.message(&v(1)).contains("selects the pods of no Deployment"), "{}", model.state(&v(1)));
+}
+
+#[test]
+fn the_config_annotation_sets_replicas_and_arguments() {
+    let mut model = Model::tenant().running(plain());
+    let config = json!({"replicas": 3, "args": ["--level=debug"]}).to_string();
+    model.patch(&v(1), json!({"metadata": {"annotations": {"steward.dev/config": config}}}));
+    model.settle();
+    assert_eq!(model.object(&deployment())["spec"]["replicas"], 3);
+    assert_eq!(model.pod()["containers"][0]["args"], json!(["--level=debug"]));
+}

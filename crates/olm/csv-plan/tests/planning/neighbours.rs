@@ -130,3 +130,17 @@ fn a_condition_from_a_later_generation_holds_an_upgrade_and_one_from_an_earlier_
         assert_eq!(model.state(&v(2)).starts_with("Pending OperatorConditionNotUpgradeable"), holds);
     }
 }
+
+#[test]
+fn an_operator_whose_crd_is_all_that_is_left_stays_deleted() {
+    let mut model = Model::tenant();
+    let operator = at(Kind::Operator, "", "app.home");
+    let labels = json!({"metadata": {"labels": {"olm.managed": "true", "operators.coreos.com/app.home": ""}}});
+    model.patch(&crd(), labels.clone());
+    model.settle();
+    assert_eq!(model.find(&operator), None);
+
+    model.create(&at(Kind::ConfigMap, HOME, "part"), labels);
+    model.settle();
+    assert!(model.find(&operator).is_some());
+}

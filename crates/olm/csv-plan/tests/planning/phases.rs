@@ -290,7 +290,8 @@ fn from_succeeded() {
     check(
         at_phase(admitting(), "Succeeded", "InstallSucceeded"),
         &[
-            (|m| m.create(&v(2), replacing(1)), "Replacing BeingReplaced: being replaced by csv: app.v2"),
+            (|m| m.submit(&v(2), replacing(1)), "Replacing BeingReplaced: being replaced by csv: app.v2"),
+            (|m| m.create(&v(2), replacing(1)), "stays Succeeded"),
             (|m| m.wait(TWO_YEARS), "Pending NeedsCertRotation: CSV owns resources that require a cert refresh"),
             (|m| m.delete(&crd()), "Failed RequirementsNotMet: requirements no longer met: CustomResourceDefinition"),
             (lose_secret, "Pending NeedsReinstall: calculated deployment install is bad"),

@@ -79,7 +79,7 @@ fn conversion_is_held_until_a_successor_takes_it_and_ends_with_the_last_csv() {
     model.settle();
     model.patch(&crd(), json!({"spec": {"conversion": null}}));
     model.settle();
-    assert_eq!((model.phase(&v(1)), converter(&model)), ("Replacing", "app-service"));
+    assert_eq!((model.phase(&v(1)), converter(&model)), ("Succeeded", "app-service"));
     model.delete(&v(2));
     model.settle();
     assert_eq!((model.phase(&v(1)), converter(&model)), ("Succeeded", "app-service"));
@@ -157,4 +157,20 @@ fn a_clock_that_is_set_back_brings_no_write() {
     model.wait(-3600);
     model.settle();
     assert!(model.log.is_empty(), "{:?}", model.log);
+}
+
+#[test]
+fn somebody_elses_service_or_secret_is_not_overwritten() {
+    for theirs in [at(Kind::Service, HOME, "app-service"), at(Kind::Secret, HOME, "app-service-cert")] {
+        let mut model = Model::tenant();
+        model.create(&theirs, json!({"metadata": {"labels": {"team": "shop"}}}));
+        model.submit(&v(1), admitting());
+        model.settle();
+        assert!(model.state(&v(1)).starts_with("Failed OwnerConflict: unable to adopt"), "{}", model.state(&v(1)));
+        assert!(model.log.iter().all(|write| write.target != theirs));
+
+        model.delete(&theirs);
+        model.settle();
+        assert_eq!(model.phase(&v(1)), "Succeeded");
+    }
 }

@@ -93,6 +93,24 @@ fn a_successor_replaces_a_predecessor_that_cannot_get_there() {
 }
 
 #[test]
+fn a_running_version_is_repaired_until_its_successor_can_run() {
+    let old_cluster = json!({"minKubeVersion": "9.0.0"});
+    for obstacle in [old_cluster, json!({"installModes": []}), json!({"install": {"strategy": "helm"}})] {
+        let mut model = Model::tenant().running(plain());
+        model.submit(&v(2), with(replacing(1), "/spec", obstacle.clone()));
+        model.settle();
+        model.delete(&deployment());
+        model.settle();
+        assert_eq!(model.phase(&v(1)), "Succeeded", "{obstacle}");
+        assert_eq!(text(model.object(&deployment()), "/metadata/labels/olm.owner"), "app.v1");
+
+        model.edit(&v(2), |csv| csv["spec"] = replacing(1)["spec"].clone());
+        model.settle();
+        assert_eq!(phases(&model, 1..=2), ["gone", "Succeeded"], "{obstacle}");
+    }
+}
+
+#[test]
 fn a_predecessor_whose_install_plan_is_still_running_is_not_skipped() {
     let (mut model, plan) = (Model::tenant(), at(Kind::InstallPlan, HOME, "plan"));
     model.create(&plan, json!({"spec": {"clusterServiceVersionNames": ["app.v1"]}, "status": {"phase": "Installing"}}));

@@ -70,6 +70,15 @@ impl Installer<'_> {
                 continue;
             }
             let Some(crd) = self.world.get(CRD, "", name) else { continue };
+            // An upgrade has brought a CRD whose conversion is no longer the CSV's to set.
+            if self
+                .chain
+                .descendants
+                .iter()
+                .any(|next| crd.came_with(&next.meta) && !converted(next).contains_key(name))
+            {
+                continue;
+            }
             let is_in_place = converter(&crd, namespace).as_ref() == Some(&serving.service);
             if !is_in_place {
                 self.found

@@ -35,7 +35,7 @@ pub(crate) fn pod_selector(entry: &DeploymentEntry) -> Option<LabelSelector> {
 /// the cluster's proxy among its variables, and then the annotations of the CSV and of the Subscription.
 pub(super) struct Overrides {
     tunings: Vec<Tuning>,
-    /// Why an annotation cannot be read. The Deployments then stay as they are, since they may need what it says.
+    /// Why the config cannot be applied. The Deployments then stay as they are, since they may need what it says.
     pub fault: Option<String>,
 }
 
@@ -44,23 +44,25 @@ impl Overrides {
         let subscription = chain.subscription(world, csv);
         let mut own = Tuning::default();
         own.config = subscription.as_ref().map(|found| found.config.unpack()).unwrap_or_default();
-        if !subscription.as_ref().is_some_and(|found| found.uses_selector) {
-            own.config.selector = None;
-        }
-        let mut tunings = vec![own];
-        let has_own_proxy =
-            tunings[0].config.env.iter().any(|variable| PROXY_VARIABLES.iter().any(|name| variable["name"] == *name));
-        if !has_own_proxy && let Some(proxy) = world.get(PROXY, "", "cluster") {
-            let Proxy { http_proxy, https_proxy, no_proxy } = &**proxy;
-            let values = PROXY_VARIABLES.into_iter().zip([http_proxy, https_proxy, no_proxy]);
-            let mut proxied = Tuning::default();
-            proxied
-                .config
-                .env
-                .extend(values.filter(|(_, value)| !value.is_empty()).map(|(name, value)| variable(name, value)));
-            tunings.push(proxied);
-        }
         let mut fault = None;
+        if own.config.selector.is_some() && !csv.strategy().deployments.iter().any(|entry| is_for(&own, entry)) {
+            fault = Some("the Subscription's spec.config.selector selects the pods of no Deployment".into());
+        }
+        let has_own_proxy = own.config.env.iter().any(|it| PROXY_VARIABLES.iter().any(|name| it["name"] == *name));
+        let mut tunings = Vec::new();
+        if !has_own_proxy {
+            tunings.push(own);
+            tunings.extend(cluster_proxy(world));
+        } else {
+            // The Deployments that the config does not select still need the cluster's proxy.
+            let others = csv.strategy().deployments.iter().filter(|entry| !is_for(&own, entry));
+            for entry in others {
+                let Some(mut proxy) = cluster_proxy(world) else { break };
+                proxy.deployment = Some(entry.name.clone());
+                tunings.push(proxy);
+            }
+            tunings.push(own);
+        }
         for json in csv.annotations.get(CONFIG).into_iter().chain(subscription.iter().flat_map(|it| &it.tunings)) {
             match Tuning::parse(json) {
                 Ok(more) => tunings.extend(more),
@@ -78,6 +80,18 @@ impl Overrides {
         };
         self.tunings.iter().filter(counts).flat_map(|tuning| tuning.config.annotations.clone()).collect()
     }
+}
+
+fn cluster_proxy(world: &World<'_>) -> Option<Tuning> {
+    let proxy = world.get(PROXY, "", "cluster")?;
+    let Proxy { http_proxy, https_proxy, no_proxy } = &**proxy;
+    let mut tuning = Tuning::default();
+    for (name, value) in PROXY_VARIABLES.into_iter().zip([http_proxy, https_proxy, no_proxy]) {
+        if !value.is_empty() {
+            tuning.config.env.push(variable(name, value));
+        }
+    }
+    Some(tuning)
 }
 
 fn is_for(tuning: &Tuning, entry: &DeploymentEntry) -> bool {
@@ -100,6 +114,7 @@ fn tune(pod: &mut Map<String, Value>, tuning: &Tuning) {
                 .map_or(field == "containers", |name| container.get("name").is_some_and(|own| own == name))
             {
                 merge_by_name(container, "env", &config.env);
+                set_args(container, tuning);
                 append_missing(container, "envFrom", &config.env_from);
                 merge_by_name(container, "volumeMounts", &config.volume_mounts);
                 container.extend(config.resources.clone().map(|resources| ("resources".into(), resources)));
@@ -119,6 +134,15 @@ fn tune(pod: &mut Map<String, Value>, tuning: &Tuning) {
     pod.extend(config.node_selector.as_ref().map(|selector| ("nodeSelector".into(), json!(selector))));
     if let Some(parts) = config.affinity.as_ref().and_then(Value::as_object) {
         override_affinity(pod, parts);
+    }
+}
+
+fn set_args(container: &mut Map<String, Value>, tuning: &Tuning) {
+    if !tuning.args.is_empty() {
+        let listed = container.get("args").and_then(Value::as_array);
+        let original: Vec<_> = listed.into_iter().flatten().filter_map(Value::as_str).collect();
+        let merged = tuning.merged_args(&original);
+        container.insert("args".into(), merged.into());
     }
 }
 
@@ -147,6 +171,10 @@ pub(super) fn render(
     let mut whole = entry.spec.unpack();
     let spec = as_object(&mut whole);
     spec.insert("revisionHistoryLimit".into(), 1.into());
+    let tunings: Vec<_> = overrides.tunings.iter().filter(|tuning| is_for(tuning, entry)).collect();
+    if let Some(replicas) = tunings.iter().rev().find_map(|tuning| tuning.replicas) {
+        spec.insert("replicas".into(), replicas.into());
+    }
     let template = object(spec, "template");
 
     let annotations = object(object(template, "metadata"), "annotations");
@@ -158,7 +186,6 @@ pub(super) fn render(
     }
 
     let pod = object(template, "spec");
-    let tunings: Vec<_> = overrides.tunings.iter().filter(|tuning| is_for(tuning, entry)).collect();
     if let Some(serving) = serving {
         pod.insert("serviceAccountName".into(), serving.account.as_str().into());
         let in_init_containers = tunings.iter().any(|tuning| tuning.certificates_in_init_containers);

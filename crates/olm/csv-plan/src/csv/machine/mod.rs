@@ -10,7 +10,7 @@ use olm_api::csv::{Phase, Reason};
 
 use self::{phases::unchecked, succession::replaced};
 use super::{
-    ReplacementChain, health,
+    ReplacementChain, conflicts, health,
     install::{self, Certificates, Installation},
     requirements::Requirements,
 };
@@ -139,6 +139,9 @@ impl<'a> PhaseMachine<'a> {
         if let Some(requirements) = self.requirements.take() {
             self.progress.status.requirement_status = requirements.statuses;
             requirements.recheck.into_iter().for_each(|period| self.plan.wake_at(after(world.now, period)));
+        }
+        if self.progress.status.reason == Reason::OwnerConflict && csv.serving_deployments().next().is_some() {
+            self.plan.wake_at(after(world.now, conflicts::RECHECK));
         }
         // If the server's clock were far ahead of ours, the grace would last as long as the difference.
         let clocks_agree = world.now.duration_until(csv.meta.created()) < NEWCOMER_GRACE;

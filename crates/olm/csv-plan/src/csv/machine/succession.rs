@@ -6,13 +6,14 @@ use olm_api::{
     group::UpgradeStrategy,
 };
 
-use super::{PhaseMachine, phases::unchecked};
+use super::{PhaseMachine, group_admitting, phases::unchecked};
 use crate::{
     Blocker,
-    csv::{ReplacementChain, validation},
+    csv::{ReplacementChain, conflicts, requirements::Requirements, validation},
     group,
     plan::CsvState,
-    view::{Csv, INSTALL_PLAN, View},
+    timing::after,
+    view::{CRD, Csv, INSTALL_PLAN, View},
 };
 
 /// How long an install holds up a successor that a person, and not a Subscription, asked for.
@@ -21,18 +22,22 @@ const PATIENCE: SignedDuration = SignedDuration::from_secs(10);
 impl PhaseMachine<'_> {
     /// Whether to let a successor take over now.
     ///
-    /// A version that is on its way up gets its turn, since it may have data to migrate. One that cannot get there
-    /// does not, since the next is often the fix.
+    /// A version that has run stays in charge, and is repaired, until a successor can run. A version that is on its way up
+    /// gets its turn, since it may have data to migrate. A version that cannot get there gives way, since the next
+    /// version is often the fix.
     pub(super) fn yields(&mut self) -> bool {
         let (world, csv, chain) = (self.world, self.csv, self.chain);
         if chain.descendants.is_empty() {
             return false;
         }
-        if csv.has_run || chain.descendants.iter().any(|next| world.is_installed(next)) {
+        if chain.descendants.iter().any(|next| next.has_run || world.is_installed(next)) {
             return true;
         }
+        if csv.has_run || self.progress.status.phase == Phase::Succeeded {
+            return self.has_lost_its_crds() || chain.descendants.iter().any(|next| self.can_run(next));
+        }
         match self.progress.status.phase {
-            Phase::Succeeded | Phase::Failed => true,
+            Phase::Failed => true,
             Phase::Pending => {
                 let is_blocked = csv.phase == Phase::Pending
                     && (chain.cycle.is_some()
@@ -48,6 +53,40 @@ impl PhaseMachine<'_> {
             }
             _ => false,
         }
+    }
+
+    /// Whether nothing but its predecessors keeps a successor from being installed.
+    fn can_run(&mut self, next: &View<Csv>) -> bool {
+        let world = self.world;
+        let chain = ReplacementChain::of(world, next);
+        let is_barred = next.is_paused()
+            || group_admitting(world, next).is_none()
+            || chain.upgrade_hold(world).is_some()
+            || validation::strategy(next).is_some()
+            || validation::webhooks(world, next).is_some();
+        if is_barred {
+            return false;
+        }
+        let requirements = Requirements::check(world, next, &chain);
+        if let Some(period) = requirements.recheck {
+            self.plan.wake_at(after(world.now, period));
+        }
+        if !requirements.unmet.is_empty() {
+            return false;
+        }
+        let is_taken = conflicts::taken_names(world, next, &chain).is_some();
+        if is_taken {
+            self.plan.wake_at(after(world.now, conflicts::RECHECK));
+        }
+        !is_taken
+    }
+
+    /// Whether an upgrade has replaced a CRD by one that no longer serves the version that this CSV needs.
+    fn has_lost_its_crds(&self) -> bool {
+        self.csv.spec.crds.owned.iter().any(|owned| {
+            let Some(crd) = self.world.get(CRD, "", &owned.name) else { return false };
+            !crd.served.contains(&owned.version) && self.chain.descendants.iter().any(|next| crd.came_with(&next.meta))
+        })
     }
 
     /// The InstallPlan that is still creating this CSV's objects, and would create the CSV again if it went.

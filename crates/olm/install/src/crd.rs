@@ -4,16 +4,13 @@
 //! And the API server prunes what it stores to the schema of the storage version, so a field is lost at the next write
 //! if that schema lacks it, whichever version the client uses.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 
+use crate::compare::is_within;
 use crate::conversion::has_webhook;
-use crate::object::{Api, Object, ObjectId};
-use crate::refusal::{Lack, Refusal, Violation, Warning};
-
-/// How many failing objects are named.
-const EXAMPLES: usize = 5;
+use crate::object::{Api, Object};
+use crate::refusal::Refusal;
+use crate::schema::{self, Descriptions};
 
 /// One version of a CRD.
 #[derive(Clone, Copy)]
@@ -21,6 +18,7 @@ struct Version<'a> {
     name: &'a str,
     served: bool,
     storage: bool,
+    /// The field `schema`, which may be folded.
     schema: &'a Value,
 }
 
@@ -29,7 +27,7 @@ fn versions(crd: &Object) -> impl Iterator<Item = Version<'_>> {
         name: version["name"].as_str().unwrap_or_default(),
         served: version["served"] == true,
         storage: version["storage"] == true,
-        schema: &version["schema"]["openAPIV3Schema"],
+        schema: &version["schema"],
     })
 }
 
@@ -37,104 +35,94 @@ fn stored_versions(crd: &Object) -> impl Iterator<Item = &str> {
     crd.items("/status/storedVersions").iter().filter_map(Value::as_str)
 }
 
-/// The refusal for a change that drops a version in which objects may be stored. The API server would refuse it too.
-pub(crate) fn dropped_version(live: &Object, new: &Object) -> Option<Refusal> {
-    let dropped = stored_versions(live).find(|name| versions(new).all(|version| version.name != *name))?;
-    Some(Refusal::DropsStoredVersion { crd: live.name().to_owned(), version: dropped.to_owned() })
+/// The refusal for a change that the API server would refuse too, whatever objects there are.
+pub(crate) fn impossible_change(live: &Object, new: &Object) -> Option<Refusal> {
+    let crd = live.name().to_owned();
+    if let Some(dropped) = stored_versions(live).find(|name| versions(new).all(|version| version.name != *name)) {
+        return Some(Refusal::DropsStoredVersion { crd, version: dropped.to_owned() });
+    }
+    let field = ["/spec/scope", "/spec/names/kind"].into_iter().find(|field| live.text(field) != new.text(field))?;
+    let name = field[1..].replace('/', ".");
+    Some(Refusal::ChangesIdentity { crd, field: name, from: live.text(field).into(), to: new.text(field).into() })
+}
+
+/// Whether writing `new` would leave the spec as it is.
+pub(crate) fn is_same(live: &Object, new: &Object) -> bool {
+    let is_same_version = |(old, new): (&Value, &Value)| {
+        let has_all = |part: &Value, whole: &Value| {
+            let mut fields = part.as_object().into_iter().flatten();
+            fields.all(|(key, value)| key == "schema" || is_within(value, &whole[key]))
+        };
+        let subresources = |version: &Value| ["status", "scale"].map(|name| version["subresources"][name].is_object());
+        has_all(old, new)
+            && has_all(new, old)
+            && subresources(old) == subresources(new)
+            && schema::is_same(&old["schema"], &new["schema"], Descriptions::Count)
+    };
+    let old_versions = live.items("/spec/versions");
+    let new_versions = new.items("/spec/versions");
+    let mut others = new.data["spec"].as_object().into_iter().flatten().filter(|(key, _)| *key != "versions");
+    others.all(|(key, value)| is_within(value, &live.data["spec"][key]))
+        && has_webhook(live) == has_webhook(new)
+        && old_versions.len() == new_versions.len()
+        && old_versions.iter().zip(new_versions).all(is_same_version)
+}
+
+/// Whether an operator that came with the CRD `old` can work with `live`, which a later version has brought.
+pub(crate) fn serves_older(live: &Object, old: &Object) -> bool {
+    let storage = versions(live).find(|version| version.storage);
+    let is_served = |wanted: Version<'_>| {
+        let Some(same) = versions(live).find(|it| it.served && it.name == wanted.name) else { return false };
+        // Without a webhook, what is written in any version has to fit into the storage version.
+        let passes_through = storage.filter(|it| it.name != same.name && !has_webhook(live));
+        let wanted = schema::unfold(wanted.schema);
+        [same].into_iter().chain(passes_through).all(|it| schema::covers(&schema::unfold(it.schema), &wanted))
+    };
+    live.text("/spec/scope") == old.text("/spec/scope") && versions(old).filter(|it| it.served).all(is_served)
+}
+
+/// Whether `old` has every version of `live`, so that its webhook can convert them all.
+pub(crate) fn knows_all_versions(old: &Object, live: &Object) -> bool {
+    versions(live).all(|version| versions(old).any(|known| known.name == version.name))
 }
 
 /// Names one comparison of two schemas.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SurveyId {
-    crd: String,
+    pub(crate) crd: String,
     old_version: String,
-    new_version: String,
+    pub(crate) new_version: String,
 }
 
-/// Asks for all objects of a CRD to be validated against two schemas, and for each outcome to be given to
-/// [`judge`](Self::judge). Objects need not be kept, so any number of them can be checked.
+/// Asks for all objects of a CRD to be shown to a [`Judge`](crate::Judge).
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct SchemaCheck {
-    /// What the [`Survey`] is filed under.
+    /// What the [`Survey`](crate::Survey) is filed under.
     pub id: SurveyId,
     /// The kind and version to list, unless the CRD serves none.
     pub api: Option<Api>,
-    /// The schema that the objects have now.
-    pub before: Value,
-    /// The schema that they will meet.
-    pub after: Value,
-    /// Whether clients will write in the new version, so that its constraints count.
-    is_written: bool,
-    /// Whether what the new schema prunes is gone for good.
-    is_stored: bool,
+    /// The field `schema` that the objects have now.
+    pub(crate) before: Value,
+    /// The field `schema` that they will meet.
+    pub(crate) after: Value,
+    /// Whether clients can write in the new version.
+    pub(crate) is_written: bool,
+    /// Whether what the new schema prunes is gone for good, whichever version clients use.
+    pub(crate) is_stored: bool,
     /// Whether the old version is not served. Its objects can then be counted through another, but not seen whole.
-    is_hidden: bool,
-}
-
-/// How the objects of a CRD fared in a [`SchemaCheck`].
-#[derive(Clone, Debug, Default)]
-pub struct Survey {
-    seen: usize,
-    failing: usize,
-    examples: Vec<(ObjectId, Violation)>,
-    error: Option<String>,
-}
-
-impl Survey {
-    /// Notes that not every object could be read.
-    pub fn fail(&mut self, error: String) {
-        self.error.get_or_insert(error);
-    }
-}
-
-impl SchemaCheck {
-    /// Adds one object to a survey. What fails the old schema as well is not held against the new one.
-    pub fn judge(&self, survey: &mut Survey, object: ObjectId, before: Vec<Violation>, after: Vec<Violation>) {
-        let before = BTreeSet::from_iter(before);
-        let is_harm = |violation: &Violation| {
-            // Whatever the operator reports, it can report again.
-            let is_status = violation.pointer.split('/').nth(1) == Some("status");
-            let counts = if violation.is_pruned { self.is_stored && !is_status } else { self.is_written };
-            counts && !before.contains(violation)
-        };
-        survey.seen += 1;
-        if let Some(harm) = after.into_iter().find(is_harm) {
-            survey.failing += 1;
-            if survey.examples.len() < EXAMPLES {
-                survey.examples.push((object, harm));
-            }
-        }
-    }
-
-    /// What a survey means for the install. A check with no [`api`](Self::api) needs none.
-    pub fn conclude(&self, survey: &Survey, refusals: &mut Vec<Refusal>, warnings: &mut Vec<Warning>) {
-        let crd = || self.id.crd.clone();
-        if self.api.is_none() || (self.is_hidden && survey.seen > 0) {
-            return refusals.push(Refusal::ResourcesUnreadable { crd: crd(), lack: Lack::NotServed });
-        }
-        for (object, violation) in survey.examples.iter().cloned() {
-            refusals.push(Refusal::ResourceFails {
-                crd: crd(),
-                version: self.id.new_version.clone(),
-                object,
-                violation,
-            });
-        }
-        if let Some(error) = &survey.error {
-            refusals.push(Refusal::ResourcesUnreadable { crd: crd(), lack: Lack::Unavailable(error.clone()) });
-        }
-        if survey.failing > EXAMPLES {
-            refusals.push(Refusal::MoreResourcesFail { crd: crd(), count: survey.failing - EXAMPLES });
-        }
-        if survey.seen > 0 && self.is_written && !cel_rules(&self.after).is_subset(&cel_rules(&self.before)) {
-            warnings.push(Warning::UncheckedRules { crd: crd(), objects: survey.seen });
-        }
-    }
+    pub(crate) is_hidden: bool,
+    /// The versions that the new CRD serves.
+    pub(crate) served: Vec<String>,
+    /// Whether the new CRD is an older one, so that storage may hold fields that the present schema hides.
+    pub(crate) goes_back: bool,
+    /// If set, only the objects of this namespace are named, and the others are counted.
+    pub(crate) visible_namespace: Option<String>,
 }
 
 /// The comparisons that a change calls for. `converts` says whether a webhook will convert between the versions.
-pub fn checks(live: &Object, new: &Object, converts: bool) -> Vec<SchemaCheck> {
+pub(crate) fn checks(live: &Object, new: &Object, converts: bool) -> Vec<SchemaCheck> {
+    let served: Vec<_> = versions(new).filter(|it| it.served).map(|it| it.name.to_owned()).collect();
+    let differ = |old: &Version<'_>, new: &Version<'_>| !schema::is_same(old.schema, new.schema, Descriptions::Ignore);
     let check = |old: Version<'_>, new: Version<'_>| {
         let readable = if old.served { Some(old) } else { versions(live).find(|it| it.served) };
         let api = |it: Version<'_>| {
@@ -148,6 +136,9 @@ pub fn checks(live: &Object, new: &Object, converts: bool) -> Vec<SchemaCheck> {
             is_written: false,
             is_stored: old.storage || new.storage,
             is_hidden: !old.served,
+            served: served.clone(),
+            goes_back: false,
+            visible_namespace: None,
         }
     };
     let mut checks = Vec::new();
@@ -158,7 +149,7 @@ pub fn checks(live: &Object, new: &Object, converts: bool) -> Vec<SchemaCheck> {
             // Without a webhook, a new version shows the stored objects as they are.
             old = versions(live).find(|it| it.served && it.storage);
         }
-        if let Some(old) = old.filter(|old| old.schema != version.schema) {
+        if let Some(old) = old.filter(|old| differ(old, &version)) {
             checks.push(SchemaCheck { is_written: true, ..check(old, version) });
         }
     }
@@ -168,7 +159,7 @@ pub fn checks(live: &Object, new: &Object, converts: bool) -> Vec<SchemaCheck> {
         |it: &Version<'_>| it.storage || (has_webhook(live) && stored_versions(live).any(|v| v == it.name));
     for old in versions(live).filter(holds_data) {
         let pruned_to = versions(new).find(|it| if converts { it.name == old.name } else { it.storage });
-        let Some(pruned_to) = pruned_to.filter(|it| it.schema != old.schema) else { continue };
+        let Some(pruned_to) = pruned_to.filter(|it| differ(&old, it)) else { continue };
         let storage = SchemaCheck { is_stored: true, ..check(old, pruned_to) };
         match checks.iter_mut().find(|it| it.id == storage.id) {
             Some(same) => same.is_stored = true,
@@ -176,13 +167,6 @@ pub fn checks(live: &Object, new: &Object, converts: bool) -> Vec<SchemaCheck> {
         }
     }
     checks
-}
-
-fn cel_rules(schema: &Value) -> BTreeSet<&str> {
-    let own = schema["x-kubernetes-validations"].as_array().into_iter().flatten().filter_map(|it| it["rule"].as_str());
-    let fields = schema["properties"].as_object().into_iter().flat_map(|fields| fields.values());
-    let nested = fields.chain(schema.get("items")).chain(schema.get("additionalProperties"));
-    own.chain(nested.flat_map(cel_rules)).collect()
 }
 
 #[cfg(test)]
@@ -242,7 +226,9 @@ mod tests {
         for (live, objects, refused) in [("-*v1=a", 0, true), ("-*v1=a v2=a", 1, true), ("-*v1=a v2=a", 0, false)] {
             let check = checks(&crd(live), &crd("*v1=b v2=a"), false).remove(0);
             let mut refusals = Vec::new();
-            check.conclude(&Survey { seen: objects, ..Survey::default() }, &mut refusals, &mut Vec::new());
+            let mut survey = crate::Survey::default();
+            survey.seen = objects;
+            survey.conclude(&check, &mut refusals, &mut Vec::new());
             assert_eq!(!refusals.is_empty(), refused, "{live} with {objects}");
         }
     }

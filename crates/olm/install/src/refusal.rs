@@ -1,18 +1,20 @@
-//! What speaks against an install, or should be known before it. Whoever shows these puts them into words.
+//! What speaks against an install, or should be known before it.
 
-use olm_api::Targets;
+use olm_api::{Targets, csv::InstallModeType};
 
 use crate::bundle::Need;
-use crate::object::ObjectId;
+use crate::object::{Api, ObjectId};
+use crate::survey::Harm;
 
 /// Why this cluster should not get the bundle.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Refusal {
     /// An object that would be written, or the namespace, is being deleted.
     BeingDeleted(ObjectId),
     /// The bundle's install modes do not allow the targets that were asked for.
     UnsupportedTargets(Targets),
+    /// The OperatorGroup of an InstallPlan needs this install mode, which the bundle lacks.
+    ModeMissing(InstallModeType),
     /// The bundle can watch neither all namespaces nor its own, and no targets were asked for.
     TargetsRequired,
     /// No targets suit this bundle and those that go in with it.
@@ -43,6 +45,10 @@ pub enum Refusal {
     UnknownVersion(ObjectId),
     /// This CSV is paused, and the install would change it or its objects.
     Paused(ObjectId),
+    /// This CSV's OperatorCondition forbids an upgrade, with this message.
+    NotUpgradeable(ObjectId, String),
+    /// This CSV should own an object, and does not exist.
+    OwnerMissing(String),
     /// This Subscription manages the package.
     Subscribed(ObjectId),
     /// This CSV is of the same package, and would watch some of the same namespaces.
@@ -67,23 +73,39 @@ pub enum Refusal {
         /// The version.
         version: String,
     },
-    /// An object would fail a CRD's new schema, or lose a field to it.
-    ResourceFails {
+    /// A CRD would change a field that says what its objects are, which the API server does not allow.
+    ChangesIdentity {
         /// The CRD's name.
         crd: String,
-        /// The version whose schema it is.
-        version: String,
-        /// The object.
-        object: ObjectId,
-        /// The first thing that is wrong.
-        violation: Violation,
+        /// The field.
+        field: String,
+        /// Its present value.
+        from: String,
+        /// The bundle's value.
+        to: String,
     },
-    /// Further objects fail, beyond those that are named.
-    MoreResourcesFail {
+    /// Stored objects would lose fields to a CRD's new schema.
+    LosesFields {
         /// The CRD's name.
         crd: String,
-        /// How many.
-        count: usize,
+        /// The fields.
+        harms: Vec<Harm>,
+    },
+    /// Stored objects would fail a CRD's new schema.
+    ResourcesFail {
+        /// The CRD's name.
+        crd: String,
+        /// The kind, in the version whose schema it is.
+        api: Api,
+        /// What is wrong.
+        harms: Vec<Harm>,
+    },
+    /// A newer version in another namespace uses a CRD, and the bundle's operator cannot work with that CRD.
+    CrdWouldGoBack {
+        /// The CRD's name.
+        crd: String,
+        /// The newer CSV.
+        user: ObjectId,
     },
     /// A CRD's schema changes, and its objects cannot be read to check them.
     ResourcesUnreadable {
@@ -104,7 +126,6 @@ pub enum Refusal {
 
 /// What should be known, although the install can go ahead.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Warning {
     /// The watched namespace with this name does not exist.
     TargetMissing(String),
@@ -112,13 +133,15 @@ pub enum Warning {
     Unmet(Need, Lack),
     /// This object is left out, as the cluster does not serve its kind.
     Skipped(ObjectId),
-    /// A CRD gains CEL rules, which its objects were not checked against.
+    /// A CRD gains CEL rules that its objects could not be checked against.
     UncheckedRules {
         /// The CRD's name.
         crd: String,
-        /// How many objects it has.
-        objects: usize,
     },
+    /// This CRD is newer than the bundle's, and stays since the operator can work with it.
+    CrdStays(String),
+    /// The bundle no longer has this object. It stays, since somebody has edited its data.
+    EditedObjectStays(ObjectId),
     /// A binding named one of the operator's accounts in another namespace, and now names it in the operator's.
     SubjectMoved {
         /// The binding.
@@ -133,15 +156,16 @@ pub enum Warning {
         /// The account.
         account: ObjectId,
     },
-    /// Somebody has edited the field at this path, and the bundle changes it too. The bundle's value is written.
-    EditOverwritten(ObjectId, Vec<String>),
+    /// Somebody has edited the field at this path, and the bundle changes it too. The edit stays.
+    EditClashes(ObjectId, Vec<String>),
+    /// Somebody has edited this CRD's conversion, and the bundle changes it too. The bundle's is written.
+    ConversionOverwritten(ObjectId),
     /// Somebody has edited the field at this path, and nothing tells whether the bundle changes it. The edit stays.
     EditKept(ObjectId, Vec<String>),
 }
 
 /// In what way something is missing.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Lack {
     /// The API is not served.
     NotServed,
@@ -155,7 +179,6 @@ pub enum Lack {
 
 /// Whose an object is, if it is not this operator's.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Owner {
     /// The operator with this CSV.
     Operator(ObjectId),
@@ -171,7 +194,6 @@ pub enum Owner {
 
 /// What the API server finds wrong with one of the bundle's objects.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Flaw {
     /// The object as the bundle has it. For one that is made from the CSV, that is the CSV.
     pub manifest: ObjectId,
@@ -183,7 +205,6 @@ pub struct Flaw {
 
 /// One way in which an object departs from a schema.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub struct Violation {
     /// The JSON pointer of the field.
     pub pointer: String,
@@ -191,11 +212,4 @@ pub struct Violation {
     pub message: String,
     /// Whether the API server would drop the field, as opposed to refusing the object.
     pub is_pruned: bool,
-}
-
-impl Violation {
-    /// A field that is refused or, if `is_pruned`, dropped.
-    pub fn new(pointer: String, message: String, is_pruned: bool) -> Self {
-        Self { pointer, message, is_pruned }
-    }
 }

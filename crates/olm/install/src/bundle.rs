@@ -3,16 +3,15 @@
 use std::collections::BTreeSet;
 
 use olm_api::csv::{ClusterServiceVersion, WebhookType};
-use olm_api::properties::Property;
+use olm_api::{names, properties::Property};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use versions::{Range, Version};
 
 use crate::object::{Api, CRD, CSV, Object};
 
 /// One version of one package, which has been read and checked.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Bundle {
     /// The package's name.
     pub package: String,
@@ -31,11 +30,14 @@ pub struct Bundle {
     pub(crate) crds: Vec<Object>,
     /// Every other object.
     pub(crate) objects: Vec<Object>,
+    /// The accounts, roles and bindings for the CSV's permissions, if an InstallPlan lists them.
+    pub(crate) listed_rbac: Option<Vec<Object>>,
+    /// False for steps that come without their CSV. `csv_object` then has only a name, which may be empty.
+    pub(crate) has_csv: bool,
 }
 
 /// Why some objects do not make a bundle.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum InvalidBundle {
     /// There is no ClusterServiceVersion, or there are several.
     #[error("a bundle has one ClusterServiceVersion, not {0}")]
@@ -51,27 +53,76 @@ pub enum InvalidBundle {
 impl Bundle {
     /// The bundle of these objects, with no needs, properties or optional kinds yet.
     pub fn new<'a>(package: &str, manifests: impl IntoIterator<Item = &'a Value>) -> Result<Self, InvalidBundle> {
-        let (mut csvs, mut crds, mut objects) = (Vec::new(), Vec::new(), Vec::new());
-        for manifest in manifests {
-            match manifest["kind"].as_str() {
-                Some(CSV) => csvs.push(manifest),
-                Some(CRD) => crds.push(Object::deserialize(manifest)?),
-                _ => objects.push(Object::deserialize(manifest)?),
-            }
-        }
-        let [manifest] = csvs[..] else { return Err(InvalidBundle::CsvCount(csvs.len())) };
-        let csv = ClusterServiceVersion::deserialize(manifest)?;
+        let objects: Result<Vec<_>, _> = manifests.into_iter().map(Object::deserialize).collect();
+        Self::of_objects(package, objects?)
+    }
+
+    /// The same, from objects that have been decoded. CRDs may be [folded](crate::folded).
+    pub fn of_objects(package: &str, mut objects: Vec<Object>) -> Result<Self, InvalidBundle> {
+        let csvs: Vec<_> = objects.extract_if(.., |object| object.kind() == CSV).collect();
+        let [csv_object] = <[Object; 1]>::try_from(csvs).map_err(|csvs| InvalidBundle::CsvCount(csvs.len()))?;
+        let csv: ClusterServiceVersion = serde_json::from_value(json!(csv_object))?;
         Ok(Self {
-            package: package.to_owned(),
             version: version_of(&csv)?,
             csv,
+            csv_object,
+            has_csv: true,
+            listed_rbac: None,
+            ..Self::loose(package, "", objects)
+        })
+    }
+
+    /// What the steps of an InstallPlan hold for the CSV `name`. A plan that is written by hand need not have the CSV,
+    /// and gets only the accounts and roles that it lists.
+    pub fn of_steps(package: &str, name: &str, mut objects: Vec<Object>) -> Result<Self, InvalidBundle> {
+        let Some(csv) = objects.iter().find(|object| object.kind() == CSV).map(|csv| csv.name().to_owned()) else {
+            return Ok(Self::loose(package, name, objects));
+        };
+        let is_for_permissions = |object: &mut Object| match object.kind() {
+            "ServiceAccount" => object.owners().iter().any(|owner| owner.kind == CSV && owner.name == csv),
+            _ => object.is_rbac() && object.label(names::OWNER) == Some(&csv),
+        };
+        let listed_rbac = Some(objects.extract_if(.., is_for_permissions).collect());
+        Ok(Self { listed_rbac, ..Self::of_objects(package, objects)? })
+    }
+
+    fn loose(package: &str, name: &str, objects: Vec<Object>) -> Self {
+        let (crds, objects) = objects.into_iter().partition(|object| object.kind() == CRD);
+        Self {
+            package: package.to_owned(),
+            version: Version::new(0, 0, 0),
+            csv: ClusterServiceVersion::default(),
             needs: Vec::new(),
             properties: Vec::new(),
             optional_kinds: BTreeSet::new(),
-            csv_object: Object::deserialize(manifest)?,
+            csv_object: Api::of::<ClusterServiceVersion>().named(None, name).into(),
             crds,
             objects,
-        })
+            listed_rbac: Some(Vec::new()),
+            has_csv: false,
+        }
+    }
+
+    /// The accounts, roles and bindings for the CSV's permissions, as an InstallPlan lists them. The namespaced ones
+    /// name the CSV as their owner, with no UID, since it does not exist yet.
+    pub fn rbac_steps(&self, namespace: &str) -> Vec<Object> {
+        let csv = Object::from(self.csv_object.id());
+        let mut objects = crate::rbac::objects(self, namespace);
+        objects.sort_by_key(|object| object.kind() != "ServiceAccount");
+        for object in &mut objects {
+            object.add_owner(&csv);
+        }
+        objects
+    }
+
+    /// Its CRDs and further objects.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.crds.iter().chain(&self.objects)
+    }
+
+    /// Sets an annotation on its CSV.
+    pub fn annotate(&mut self, key: &str, value: &str) {
+        self.csv_object.annotations_mut().insert(key.to_owned(), value.to_owned());
     }
 
     /// The ClusterServiceVersion's name.
@@ -102,7 +153,6 @@ pub(crate) fn version_of(csv: &ClusterServiceVersion) -> Result<Version, version
 
 /// Something that has to be on the cluster before a bundle can run.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Need {
     /// An API that has to be served.
     Api(Api),

@@ -1,7 +1,8 @@
 //! Which conversion a CRD has after an upgrade.
 //!
 //! One that the CSV describes is the controller's, and stays as it is. Otherwise the bundle's own is written, but an
-//! admin's edit to it is merged as [`edits`](crate::edits) merges any other.
+//! edit to it stays for as long as the bundle's own conversion does not change. A changed one wins, since the old
+//! webhook would not know the new versions.
 
 use serde_json::Value;
 
@@ -30,6 +31,9 @@ pub(crate) fn record(crd: &mut Object) {
 
 /// Puts into a rendered CRD what is to stay of the live one's conversion.
 pub(crate) fn keep(crd: &mut Object, live: &Object, is_described: bool, warnings: &mut Vec<Warning>) {
+    if !crd.data["spec"].is_object() {
+        return;
+    }
     let is_edited = is_edited(live);
     let is_as_before = match Record::of(live) {
         Some(record) => record.has(&path(), &crd.data["spec"]["conversion"]),
@@ -48,7 +52,7 @@ pub(crate) fn keep(crd: &mut Object, live: &Object, is_described: bool, warnings
         }
     }
     if is_edited && !is_described && crd.data["spec"]["conversion"] != live.data["spec"]["conversion"] {
-        warnings.push(Warning::EditOverwritten(live.id(), path()));
+        warnings.push(Warning::ConversionOverwritten(live.id()));
     }
 }
 

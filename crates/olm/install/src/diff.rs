@@ -10,7 +10,10 @@ use serde_json::Value;
 
 use crate::{
     bundle::Bundle,
-    object::{Api, CRD, Object, ObjectId},
+    compare,
+    object::{CRD, Object},
+    review::Risk,
+    schema,
 };
 
 /// A rule stands for the product of its lists, so a short one can stand for billions of rights.
@@ -21,7 +24,6 @@ const DEPTH: usize = 24;
 
 /// What a [`Difference`] is about, most telling first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[non_exhaustive]
 pub enum Topic {
     /// Why the change cannot be undone.
     Rollback,
@@ -33,18 +35,22 @@ pub enum Topic {
     Dependency,
     /// A CRD, its versions or its fields.
     Crd,
+    /// Any other object of the bundle.
+    Object,
     /// An image that its pods run.
     Image,
 }
 
 /// One thing that changes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[non_exhaustive]
 pub struct Difference {
     /// What it is about.
     pub topic: Topic,
     /// The change, as a clause. It quotes the bundle, so escape it before it reaches a terminal.
     pub text: String,
+    /// Why a person may want to see it first.
+    #[serde(skip)]
+    pub risk: Option<Risk>,
 }
 
 impl fmt::Display for Difference {
@@ -53,28 +59,25 @@ impl fmt::Display for Difference {
     }
 }
 
-/// The objects of `bundle` whose live counterparts [`between`] needs: its CRDs, roles and bindings.
-pub fn compared_objects<'a>(bundle: &'a Bundle, namespace: &str) -> Vec<(ObjectId, &'a Object)> {
-    let mut all = Vec::new();
-    for object in bundle.crds.iter().chain(bundle.objects.iter().filter(|object| object.is_rbac())) {
-        let api = if object.is_rbac() {
-            Api::new("rbac.authorization.k8s.io/v1", object.kind())
-        } else {
-            Api::new("apiextensions.k8s.io/v1", CRD)
-        };
-        let is_namespaced = matches!(object.kind(), "Role" | "RoleBinding");
-        // The name goes into the path of a request.
-        if !object.name().is_empty() && !object.name().contains(['/', '?', '%', '#', ' ']) {
-            all.push((api.named(is_namespaced.then_some(namespace), object.name()), object));
-        }
-    }
-    all
+/// What changes from one bundle to another, with no cluster to look at.
+pub fn between_bundles(old: &Bundle, new: &Bundle) -> Vec<Difference> {
+    let before: Vec<_> = old.objects().collect();
+    let after: Vec<_> = new.objects().collect();
+    between(Some(&old.csv), &before, &new.csv, &after)
 }
 
-/// What changes from the `installed` CSV and the `live` objects to `bundle`, in the order of the topics.
-pub fn between(installed: Option<&ClusterServiceVersion>, live: &[Object], bundle: &Bundle) -> Vec<Difference> {
-    let (none, mut all) = (ClusterServiceVersion::default(), Differences(Vec::new()));
-    let (old, new) = (&installed.unwrap_or(&none).spec, &bundle.csv.spec);
+/// What changes from the `installed` CSV and the objects `before` to `csv` and the objects `after`, in the order of the
+/// topics.
+pub(crate) fn between(
+    installed: Option<&ClusterServiceVersion>,
+    objects_before: &[&Object],
+    csv: &ClusterServiceVersion,
+    objects_after: &[&Object],
+) -> Vec<Difference> {
+    let none = ClusterServiceVersion::default();
+    let mut all = Differences(Vec::new());
+    let old = &installed.unwrap_or(&none).spec;
+    let new = &csv.spec;
 
     let (before, after) = (&old.install.spec, &new.install.spec);
     for (place, before, after) in [
@@ -84,24 +87,14 @@ pub fn between(installed: Option<&ClusterServiceVersion>, live: &[Object], bundl
         let [before, after] = [before, after].map(|all| all.iter().flat_map(|it| it.rules.clone()).collect::<Vec<_>>());
         all.rights(place, &before, &after);
     }
-    for object in bundle.crds.iter().chain(&bundle.objects) {
-        let live = live.iter().find(|live| live.kind() == object.kind() && live.name() == object.name());
-        match object.kind() {
-            CRD => all.crd(live, object),
-            "Role" | "ClusterRole" => {
-                let rules = |role: &Object| Vec::<PolicyRule>::deserialize(&role.data["rules"]).unwrap_or_default();
-                let place = format!("through {} {}", object.kind(), object.name());
-                all.rights(&place, &live.map(rules).unwrap_or_default(), &rules(object));
-            }
-            "RoleBinding" | "ClusterRoleBinding" => {
-                all.sets(
-                    Topic::Right,
-                    ["binds", "no longer binds"],
-                    live.map(bound).unwrap_or_default(),
-                    bound(object),
-                );
-            }
-            _ => {}
+    let mut dropped: BTreeMap<_, _> = objects_before.iter().map(|it| ((it.kind(), it.name()), *it)).collect();
+    for object in objects_after {
+        all.object(dropped.remove(&(object.kind(), object.name())), object);
+    }
+    for (kind, name) in dropped.into_keys() {
+        match kind {
+            CRD => all.push(Topic::Crd, format!("no longer has the CRD {name}, which stays in the cluster")),
+            _ => all.push(Topic::Object, format!("removes {kind} {name}")),
         }
     }
 
@@ -136,7 +129,46 @@ struct Differences(Vec<Difference>);
 
 impl Differences {
     fn push(&mut self, topic: Topic, text: String) {
-        self.0.push(Difference { topic, text });
+        self.0.push(Difference { topic, text, risk: (topic == Topic::Rollback).then_some(Risk::NoWayBack) });
+    }
+
+    fn push_gain(&mut self, text: String) {
+        self.0.push(Difference { topic: Topic::Right, text, risk: Some(Risk::NewRights) });
+    }
+
+    fn object(&mut self, old: Option<&Object>, new: &Object) {
+        let name = format!("{} {}", new.kind(), new.name());
+        match new.kind() {
+            CRD => self.crd(old, new),
+            "Role" | "ClusterRole" => {
+                // An aggregated role's rules are not the bundle's to give.
+                let rules = |role: &Object| match role.data.get("aggregationRule") {
+                    Some(_) => Vec::new(),
+                    None => Vec::<PolicyRule>::deserialize(&role.data["rules"]).unwrap_or_default(),
+                };
+                self.rights(&format!("through {name}"), &old.map(rules).unwrap_or_default(), &rules(new));
+                self.grants(["adds", "no longer adds"], &old.map(aggregations).unwrap_or_default(), &aggregations(new));
+            }
+            _ if new.is_binding() => {
+                self.grants(["binds", "no longer binds"], &old.map(bound).unwrap_or_default(), &bound(new))
+            }
+            _ => match old {
+                None => self.push(Topic::Object, format!("adds {name}")),
+                Some(old) if !compare::is_met(new, old) || drops_keys(old, new) => {
+                    self.push(Topic::Object, format!("changes {name}"));
+                }
+                Some(_) => {}
+            },
+        }
+    }
+
+    fn grants(&mut self, [added, removed]: [&str; 2], before: &BTreeSet<String>, after: &BTreeSet<String>) {
+        for item in after.difference(before) {
+            self.push_gain(format!("{added} {item}"));
+        }
+        for item in before.difference(after) {
+            self.push(Topic::Right, format!("{removed} {item}"));
+        }
     }
 
     fn sets(&mut self, topic: Topic, [added, removed]: [&str; 2], before: BTreeSet<String>, after: BTreeSet<String>) {
@@ -146,14 +178,18 @@ impl Differences {
     }
 
     fn rights(&mut self, place: &str, before: &[PolicyRule], after: &[PolicyRule]) {
-        for (verb, rules, others) in [("gains", after, before), ("loses", before, after)] {
-            let Some(beyond) = rights_beyond(rules, others) else {
-                self.push(Topic::Right, format!("{verb} rights {place} that are too many to compare"));
-                continue;
-            };
-            for (what, verbs) in beyond {
-                self.push(Topic::Right, format!("{verb} {} on {what} {place}", Vec::from_iter(verbs).join(", ")));
+        let beyond = |rules, others| match rights_beyond(rules, others) {
+            Some(all) => {
+                let describe = |(what, verbs)| format!("{} on {what} {place}", Vec::from_iter(verbs).join(", "));
+                all.into_iter().map(describe).collect()
             }
+            None => vec![format!("rights {place} that are too many to compare")],
+        };
+        for right in beyond(after, before) {
+            self.push_gain(format!("gains {right}"));
+        }
+        for right in beyond(before, after) {
+            self.push(Topic::Right, format!("loses {right}"));
         }
     }
 
@@ -166,6 +202,9 @@ impl Differences {
         });
         let [had, has] = [&before, &after].map(|all| all.keys().map(|it| format!("version {it} of {name}")).collect());
         self.sets(Topic::Crd, ["adds", "removes"], had, has);
+        if live.text("/spec/scope") != new.text("/spec/scope") {
+            self.push(Topic::Crd, format!("changes the scope of {name} to {}", new.text("/spec/scope")));
+        }
         for (version, new) in &after {
             let Some(old) = before.get(version) else {
                 if new["storage"] == true {
@@ -179,7 +218,17 @@ impl Differences {
             if new["storage"] == true && old["storage"] != true {
                 self.push(Topic::Crd, format!("stores {name} as {version}"));
             }
-            let [old, new] = [old, new].map(|version| fields(&version["schema"]["openAPIV3Schema"], "", DEPTH));
+            if (old["served"] == true) != (new["served"] == true) {
+                let verb = if new["served"] == true { "serves" } else { "no longer serves" };
+                self.push(Topic::Crd, format!("{verb} version {version} of {name}"));
+            }
+            if schema::is_same(&old["schema"], &new["schema"], schema::Descriptions::Ignore) {
+                continue;
+            }
+            let [old, new] = [old, new].map(|version| fields(&schema::unfold(&version["schema"]), "", DEPTH));
+            if old == new {
+                self.push(Topic::Crd, format!("changes the validation or the defaults of {name} {version}"));
+            }
             for (verb, these, others) in [("adds to", &new, &old), ("removes from", &old, &new)] {
                 // The fields inside a new field go without saying.
                 let is_outermost = |path: &&String| {
@@ -242,12 +291,33 @@ fn rights_beyond<'a>(rules: &'a [PolicyRule], others: &[PolicyRule]) -> Option<B
 fn bound(binding: &Object) -> BTreeSet<String> {
     let role = format!("{} {}", binding.text("/roleRef/kind"), binding.text("/roleRef/name"));
     let place = if binding.kind() == "RoleBinding" { "in its namespace" } else { "in the whole cluster" };
-    let text = |subject: &Value, key| subject[key].as_str().unwrap_or_default().to_owned();
-    binding
-        .items("/subjects")
-        .iter()
-        .map(|it| format!("{} {} to {role} {place}", text(it, "kind"), text(it, "name")))
-        .collect()
+    let describe = |subject: &Value| {
+        let [kind, namespace, name] =
+            ["kind", "namespace", "name"].map(|key| subject[key].as_str().unwrap_or_default());
+        let separator = if namespace.is_empty() { "" } else { "/" };
+        format!("{kind} {namespace}{separator}{name} to {role} {place}")
+    };
+    binding.items("/subjects").iter().map(describe).collect()
+}
+
+/// The ways in which rules pass from a ClusterRole to others, or from others to it.
+fn aggregations(role: &Object) -> BTreeSet<String> {
+    let name = role.name();
+    let mut all = BTreeSet::new();
+    for (label, value) in role.labels() {
+        if let Some((_, target)) = label.split_once("aggregate-to-").filter(|_| value == "true") {
+            all.insert(format!("the rules of ClusterRole {name} to everybody who has the role {target}"));
+        }
+    }
+    for selector in role.items("/aggregationRule/clusterRoleSelectors") {
+        all.insert(format!("the rules of the roles that match {selector} to ClusterRole {name}"));
+    }
+    all
+}
+
+fn drops_keys(old: &Object, new: &Object) -> bool {
+    let mut keys = old.data["data"].as_object().into_iter().flatten().map(|(key, _)| key);
+    keys.any(|key| new.data["data"].get(key).is_none())
 }
 
 fn images(deployments: &Value) -> BTreeSet<String> {
@@ -301,8 +371,7 @@ mod tests {
         let next = crd(json!([{"name": "v1", "schema": grown}, {"name": "v2", "storage": true}]));
 
         let bundle = Bundle::new("a", [&new, &next]).unwrap();
-        let found =
-            between(Some(&serde_json::from_value(old).unwrap()), &[serde_json::from_value(live).unwrap()], &bundle);
+        let found = between_bundles(&Bundle::new("a", [&old, &live]).unwrap(), &bundle);
         let expected = [
             "stores as.example as v2, which the installed version lacks, so it cannot be rolled back",
             "gains get on secrets in the whole cluster",
@@ -314,6 +383,32 @@ mod tests {
             "no longer runs a:1",
         ];
         assert_eq!(found.iter().map(ToString::to_string).collect::<Vec<_>>(), expected);
-        assert_eq!(between(Some(&bundle.csv), &bundle.crds, &bundle), []);
+        assert_eq!(between_bundles(&bundle, &bundle), []);
+        assert_eq!(found.iter().filter_map(|it| it.risk).collect::<Vec<_>>(), [Risk::NoWayBack, Risk::NewRights]);
+    }
+
+    #[test]
+    fn aggregation_a_subjects_namespace_and_objects_that_come_or_go_are_said() {
+        let csv = csv(json!([]), "a:1");
+        let role = |labels| json!({"kind": "ClusterRole", "metadata": {"name": "r", "labels": labels}});
+        let binding = |namespace| {
+            let subjects = json!([{"kind": "ServiceAccount", "name": "s", "namespace": namespace}]);
+            let role = json!({"kind": "ClusterRole", "name": "r"});
+            json!({"kind": "ClusterRoleBinding", "metadata": {"name": "b"}, "roleRef": role, "subjects": subjects})
+        };
+        let map = |name, data| json!({"kind": "ConfigMap", "metadata": {"name": name}, "data": data});
+        let old = [role(json!({})), binding("here"), map("old", json!({})), map("both", json!({"a": "1"}))];
+        let viewable = role(json!({"rbac.authorization.k8s.io/aggregate-to-view": "true"}));
+        let new = [viewable, binding("there"), map("new", json!({})), map("both", json!({}))];
+        let [old, new] = [old, new].map(|objects| Bundle::new("a", objects.iter().chain([&csv])).unwrap());
+        let expected = [
+            "adds the rules of ClusterRole r to everybody who has the role view",
+            "binds ServiceAccount there/s to ClusterRole r in the whole cluster",
+            "no longer binds ServiceAccount here/s to ClusterRole r in the whole cluster",
+            "adds ConfigMap new",
+            "changes ConfigMap both",
+            "removes ConfigMap old",
+        ];
+        assert_eq!(between_bundles(&old, &new).iter().map(ToString::to_string).collect::<Vec<_>>(), expected);
     }
 }

@@ -4,11 +4,11 @@
 //! |---|---|---|
 //! | as installed | any | the bundle's |
 //! | edited or removed | as before | the edit stays |
-//! | edited | changed | the bundle's, with a warning |
+//! | edited | changed | the edit stays, with a warning |
 //!
 //! What the previous bundle had is known from a [`Record`] on the object, and who set a live value from its
 //! `managedFields`. Both are needed, since a live value also differs from the bundle's when the API server has added
-//! defaults to it. An object from a catalog or from an earlier release has no record: an edit to it stays, with a warning.
+//! defaults to it. An object that upstream has installed has no record: an edit to it stays, with a warning.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,7 +22,7 @@ use crate::refusal::Warning;
 pub(crate) const RECORD: &str = "steward.dev/bundle-values";
 
 /// The field managers of the command line, the catalog operator and the CSV controller. Their writes are no edits.
-const INSTALLERS: [&str; 3] = [crate::FIELD_MANAGER, "catalog", "olm"];
+const INSTALLERS: [&str; 3] = [crate::FIELD_MANAGER, crate::PLAN_MANAGER, "olm"];
 /// How the labels and annotations start that are OLM's or ours, and that no edit may change.
 const MARKS: [&str; 4] = ["olm.", names::COMPONENT_LABEL_PREFIX, "operatorframework.io/", "steward.dev/"];
 /// Below this depth, a field is compared as a whole.
@@ -102,6 +102,12 @@ pub(crate) fn edited_fields(live: &Object) -> Vec<&Value> {
     editors.into_iter().filter_map(|entry| Some(&entry.fields_v1.as_ref()?.0)).collect()
 }
 
+/// Whether somebody has changed the data of a ConfigMap or a Secret.
+pub(crate) fn has_edited_data(live: &Object) -> bool {
+    let edited = edited_fields(live);
+    ["data", "binaryData", "stringData"].iter().any(|key| !within(&edited, key).is_empty())
+}
+
 /// The parts of those sets that are about one field.
 pub(crate) fn within<'a>(sets: &[&'a Value], key: &str) -> Vec<&'a Value> {
     sets.iter().filter_map(|set| set.get(format!("f:{key}"))).collect()
@@ -165,14 +171,12 @@ impl Merge<'_> {
         if edited.is_empty() || live.is_null() || was_installed(live) {
             return true;
         }
-        if was_installed(wanted) {
-            *wanted = live.clone();
-        } else if self.record.is_none() {
-            *wanted = live.clone();
+        if self.record.is_none() {
             self.warnings.push(Warning::EditKept(self.live.id(), self.path.clone()));
-        } else {
-            self.warnings.push(Warning::EditOverwritten(self.live.id(), self.path.clone()));
+        } else if !was_installed(wanted) {
+            self.warnings.push(Warning::EditClashes(self.live.id(), self.path.clone()));
         }
+        *wanted = live.clone();
         true
     }
 }
@@ -194,18 +198,18 @@ mod tests {
         }
         let (mut new, mut warnings) = (with_spec(new), Vec::new());
         keep(&mut new, &live, &mut warnings);
-        let name = |it: &Warning| if matches!(it, Warning::EditKept(..)) { "kept" } else { "overwritten" };
+        let name = |it: &Warning| if matches!(it, Warning::EditKept(..)) { "kept" } else { "clash" };
         (new.data["spec"].take(), warnings.iter().map(name).collect())
     }
 
     #[test]
-    fn an_edit_stays_unless_the_bundle_changes_the_same_field() {
+    fn an_edit_stays_and_a_clash_with_the_bundle_is_reported() {
         let (a, other) = (json!({"f:a": {}}), json!({"f:other": {}}));
         // The old bundle's value, the live one, what was edited and the new bundle's value; then the outcome.
         let cases = [
             (Some(json!(1)), json!(1), &other, json!(2), json!(2), None),
             (Some(json!(1)), json!(9), &a, json!(1), json!(9), None),
-            (Some(json!(1)), json!(9), &a, json!(2), json!(2), Some("overwritten")),
+            (Some(json!(1)), json!(9), &a, json!(2), json!(9), Some("clash")),
             (Some(json!(1)), json!(2), &a, json!(2), json!(2), None),
             // Edited and put back.
             (Some(json!(1)), json!(1), &a, json!(2), json!(2), None),

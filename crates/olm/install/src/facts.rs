@@ -1,33 +1,34 @@
 //! What is known of the cluster, and what has yet to be found out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use olm_api::{group::OperatorGroup, subscription::Subscription};
 
-use crate::crd::{SchemaCheck, Survey, SurveyId};
+use crate::crd::{SchemaCheck, SurveyId};
 use crate::installed::Installed;
 use crate::object::{Api, Object, ObjectId};
 use crate::step::Step;
+use crate::survey::Survey;
 
 /// What is known of the cluster. The lists have to be complete from the start; the maps hold the answers so far.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Facts {
-    /// The version that the API server reports.
-    pub server_version: String,
+    /// The answer to [`Question::ServerVersion`].
+    pub server_version: Option<String>,
     /// The operators of all namespaces, oldest version first.
     pub installed: Vec<Installed>,
     /// The OperatorGroups of the request's namespace.
     pub groups: Vec<OperatorGroup>,
     /// The Subscriptions of all namespaces.
     pub subscriptions: Vec<Subscription>,
-    /// The metadata of the cluster-scoped objects, other than CRDs, that have the package's
-    /// [component label](olm_api::names::component_label) and are of a kind that bundles carry.
-    pub components: Vec<Object>,
+    /// The answer to [`Question::Components`].
+    pub components: Option<Vec<Object>>,
     /// The answers to [`Question::Api`].
     pub apis: BTreeMap<Api, Discovery>,
     /// The answers to [`Question::Object`], with `None` for an object that was seen not to exist.
     pub objects: BTreeMap<ObjectId, Option<Object>>,
+    /// The objects that the asker may not read. A revision leaves them out, and is then good only for being shown.
+    pub hidden: BTreeSet<ObjectId>,
     /// The answers to [`Question::Rehearsal`].
     pub rehearsals: BTreeMap<ObjectId, Rehearsal>,
     /// The answers to [`Question::Survey`].
@@ -36,12 +37,16 @@ pub struct Facts {
 
 /// A fact that a plan depends on, and that it was not given.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Question {
+    /// Which version does the API server report?
+    ServerVersion,
     /// Does the cluster serve this kind?
     Api(Api),
     /// What is stored under this name, with its `managedFields`?
     Object(ObjectId),
+    /// What is the metadata of the objects with this label, in the request's namespace and outside any? Only the kinds
+    /// that bundles carry count, and neither CSVs nor CRDs.
+    Components(String),
     /// What does the API server say to this step in a dry run?
     Rehearsal {
         /// What the answer is filed under.
@@ -57,7 +62,6 @@ pub enum Question {
 
 /// What discovery says of a kind.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Discovery {
     /// It is served, and its objects are in namespaces.
     Namespaced,
@@ -71,12 +75,13 @@ pub enum Discovery {
 
 /// The outcome of a dry run.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Rehearsal {
     /// An update would leave this object.
     Result(Box<Object>),
     /// Nothing was found wrong with a new object.
     NoObjection,
+    /// A field would change that cannot, in the API server's words.
+    Immutable(String),
     /// The object is invalid, in the API server's words.
     Invalid(String),
 }

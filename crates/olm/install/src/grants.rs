@@ -15,7 +15,6 @@ const AGGREGATE_TO: &str = "rbac.authorization.k8s.io/aggregate-to-";
 
 /// Rights that somebody gets through an install.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Grant {
     /// An entry of the CSV's permissions.
     Account {

@@ -11,7 +11,6 @@ use crate::object::{Api, CRD, Object, ObjectId};
 
 /// An original ClusterServiceVersion. It displays as `name in namespace`.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Installed {
     /// Its namespace.
     pub namespace: String,
@@ -79,10 +78,22 @@ impl Installed {
     pub fn claims(&self, object: &Object) -> bool {
         let is_labelled = object.label(names::OWNER) == Some(&self.name)
             && object.label(names::OWNER_NAMESPACE) == Some(&self.namespace);
-        let is_component = object.labels().contains_key(&names::component_label(&self.package, &self.namespace));
+        let package_labels = crate::removal::package_labels(&self.package, &self.namespace);
+        let is_component = package_labels.iter().any(|label| object.labels().contains_key(label));
         let mut owned_crds = self.csv.spec.custom_resource_definitions.owned.iter();
         let is_owned_crd = object.kind() == CRD && owned_crds.any(|crd| crd.name == object.name());
-        self.is_owner_of(object) || is_labelled || is_component || is_owned_crd
+        self.is_owner_of(object) || is_labelled || is_component || is_owned_crd || self.came_with(object)
+    }
+
+    /// Whether a CRD's annotations say that it was in this CSV's bundle.
+    pub(crate) fn came_with(&self, crd: &Object) -> bool {
+        names::installed_alongside(crd.annotations())
+            .any(|(namespace, name)| namespace == self.namespace && name == self.name)
+    }
+
+    /// Whether its version is known, and above this one.
+    pub(crate) fn is_newer_than(&self, version: &Version) -> bool {
+        self.version.as_ref().is_some_and(|own| own.cmp_precedence(version).is_gt())
     }
 
     /// Whether one of the object's ownerReferences is to this CSV.

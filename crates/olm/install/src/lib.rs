@@ -1,11 +1,11 @@
-//! Plans the install of an operator bundle: what to write, in which order, which rights that grants, and what speaks
-//! against it.
+//! Decides what an operator bundle does to a cluster: what to write, in which order, which rights that grants, and what
+//! speaks against it. `install`, `diff`, the review on a Subscription and an InstallPlan all use this one decision.
 //!
 //! An install has three stages, and this crate is the middle one:
 //!
 //! 1. The caller **gathers** [`Facts`] from a cluster.
-//! 2. [`plan`] turns a [`Request`] and those facts into a [`Plan`]. It sends nothing and words nothing.
-//! 3. The caller **executes** the plan's [`Step`]s, unless the plan has [`Refusal`]s or [`Flaw`]s.
+//! 2. [`plan`] turns a [`Request`] and those facts into a [`Revision`]. It sends nothing.
+//! 3. The caller **executes** the revision's [`Step`]s, unless it has [`Refusal`]s or [`Flaw`]s.
 //!
 //! Which facts matter depends on the bundle and on other facts. So [`plan`] never takes a missing fact for a missing
 //! object: it returns [`Question`]s, and the caller adds the answers and calls it again.
@@ -42,7 +42,7 @@
 //! ```
 
 mod bundle;
-pub mod catalog;
+mod compare;
 mod conversion;
 mod crd;
 pub mod diff;
@@ -50,35 +50,45 @@ mod edits;
 mod facts;
 #[cfg(test)]
 mod fixtures;
+pub mod folded;
 mod grants;
 mod group;
 mod installed;
 mod lineage;
 mod object;
+mod overlay;
 mod ownership;
 mod patch;
-mod plan;
 mod planner;
 mod rbac;
 mod refusal;
+mod removal;
 mod render;
 mod request;
 mod review;
+mod revision;
+mod schema;
 mod step;
+mod survey;
+mod wording;
 
 pub use bundle::{Bundle, InvalidBundle, Need, install_order};
-pub use crd::{SchemaCheck, Survey, SurveyId, checks as crd_checks};
+pub use crd::{SchemaCheck, SurveyId};
 pub use facts::{Discovery, Facts, Question, Rehearsal};
 pub use grants::Grant;
 pub use group::{is_created_by_install, mark_as_created_by_install};
 pub use installed::{Installed, manages};
 pub use object::{Api, Object, ObjectId};
-pub use plan::{Change, Plan, carried_twice};
 pub use planner::plan;
 pub use refusal::{Flaw, Lack, Owner, Refusal, Violation, Warning};
-pub use request::{Overrides, Request};
+pub use removal::{Disposal, disposal, part_selectors};
+pub use request::{Origin, Overrides, Request};
 pub use review::{Obstacle, ObstacleKind, Permits, Review, Risk};
+pub use revision::{Change, Revision, carried_twice};
 pub use step::{Action, Method, Step};
+pub use survey::{Harm, Judge, Survey};
 
 /// The field manager of the command line's writes. A field that another manager has set counts as somebody's edit.
 pub const FIELD_MANAGER: &str = "olm-cli";
+/// The field manager of an InstallPlan's writes. Upstream's catalog operator has the same.
+pub(crate) const PLAN_MANAGER: &str = "catalog";

@@ -27,14 +27,10 @@ pub(crate) struct Lineage<'a> {
 
 impl<'a> Lineage<'a> {
     pub fn of(bundle: &Bundle, namespace: &str, installed: &'a [Installed]) -> Self {
-        let is_related = |it: &Installed| {
-            it.package == bundle.package || it.name == bundle.name() || it.name == bundle.csv.spec.replaces
-        };
-        let own: Vec<_> = installed.iter().filter(|it| it.namespace == namespace && is_related(it)).collect();
+        let own = related(bundle, namespace, installed);
         let chains = Chains::new(own.iter().map(|it| (it.name.as_str(), Some(it.csv.spec.replaces.as_str()))));
         let find = |name: &str| own.iter().copied().find(|it| it.name == name);
-        let is_newer =
-            |it: &Installed| it.version.as_ref().is_some_and(|it| it.cmp_precedence(&bundle.version).is_gt());
+        let is_newer = |it: &Installed| it.is_newer_than(&bundle.version);
 
         let same = find(bundle.name());
         let heads: Vec<_> = chains.heads().into_iter().filter_map(find).collect();
@@ -74,6 +70,30 @@ impl<'a> Lineage<'a> {
         Self { own, same, predecessor, abandoned, is_downgrade }
     }
 
+    /// The place that an InstallPlan states for its CSV. Only a step back that is allowed goes where a person's would.
+    pub fn of_plan(bundle: &Bundle, namespace: &str, installed: &'a [Installed], may_go_back: bool) -> Self {
+        if may_go_back && bundle.has_csv {
+            let lineage = Self::of(bundle, namespace, installed);
+            if lineage.is_downgrade {
+                return lineage;
+            }
+        }
+        let own = related(bundle, namespace, installed);
+        let find = |name: &str| own.iter().copied().find(|it| it.name == name);
+        let same = find(bundle.name());
+        let predecessor = find(&bundle.csv.spec.replaces).filter(|it| it.name != bundle.name());
+        // An upgrade that was refused has left a CSV that never started. It would make a fork with this one.
+        let is_refused_attempt = |it: &&Installed| {
+            let has_successor = own.iter().any(|other| other.csv.spec.replaces == it.name);
+            let is_waiting = matches!(it.csv.phase(), Phase::None | Phase::Pending);
+            let follows_a_running_one =
+                predecessor.is_some_and(|old| old.name == it.csv.spec.replaces && old.csv.phase() == Phase::Succeeded);
+            same.is_none() && follows_a_running_one && is_waiting && !has_successor
+        };
+        let abandoned = own.iter().copied().filter(is_refused_attempt).collect();
+        Self { own, same, predecessor, abandoned, is_downgrade: false }
+    }
+
     /// The ClusterServiceVersion that the package is at or on its way to.
     pub fn latest(&self) -> Option<&'a Installed> {
         let replaced = if self.same.is_none() { self.predecessor } else { None };
@@ -87,6 +107,13 @@ impl<'a> Lineage<'a> {
     pub fn abandons(&self, other: &Installed) -> bool {
         self.abandoned.iter().any(|it| it.is(other))
     }
+}
+
+fn related<'a>(bundle: &Bundle, namespace: &str, installed: &'a [Installed]) -> Vec<&'a Installed> {
+    let is_related = |it: &&Installed| {
+        it.package == bundle.package || it.name == bundle.name() || it.name == bundle.csv.spec.replaces
+    };
+    installed.iter().filter(|it| it.namespace == namespace).filter(is_related).collect()
 }
 
 /// Two such CSVs cannot both run, even if neither has a predecessor.

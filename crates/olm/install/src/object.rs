@@ -15,7 +15,6 @@ static NONE: BTreeMap<String, String> = BTreeMap::new();
 /// One kind in one version.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Api {
     /// The group and version, as in an object.
     pub api_version: String,
@@ -47,7 +46,6 @@ impl Api {
 
 /// Names an object. It displays as `Kind namespace/name`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub struct ObjectId {
     /// Its kind.
     pub api: Api,
@@ -68,7 +66,6 @@ impl fmt::Display for ObjectId {
 
 /// An object of any kind.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Object {
     /// Its kind.
     #[serde(flatten)]
@@ -156,6 +153,21 @@ impl Object {
 
     pub(crate) fn is_rbac(&self) -> bool {
         self.api.api_version.starts_with("rbac.")
+    }
+
+    /// Whether it is a RoleBinding or a ClusterRoleBinding.
+    pub(crate) fn is_binding(&self) -> bool {
+        matches!(self.kind(), "RoleBinding" | "ClusterRoleBinding")
+    }
+
+    /// Every field but the metadata and the status.
+    pub(crate) fn content(&self) -> BTreeMap<&String, &Value> {
+        self.data.as_object().into_iter().flatten().filter(|(key, _)| *key != "status").collect()
+    }
+
+    /// Gives it the content of another object, and leaves its metadata.
+    pub(crate) fn take_content(&mut self, other: &Self) {
+        self.data = other.content().into_iter().map(|(key, value)| (key.clone(), value.clone())).collect();
     }
 
     /// Makes a namespaced object go when this ClusterServiceVersion goes.

@@ -1,14 +1,18 @@
 //! Whether an object that is already there may be written, and which of its marks have to stay.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use olm_api::names;
 
+use crate::bundle::Bundle;
 use crate::installed::Installed;
 use crate::lineage::Lineage;
-use crate::object::{Api, CSV, Object};
+use crate::object::{Api, CRD, CSV, Object};
 use crate::refusal::Owner;
 
 /// The labels by which a CSV's finalizer finds the cluster-scoped objects that go with it.
 pub(crate) const OWNER_LABELS: [&str; 3] = [names::OWNER, names::OWNER_NAMESPACE, names::OWNER_KIND];
+
+const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 
 /// Whose an existing object is.
 #[derive(Debug, PartialEq, Eq)]
@@ -22,25 +26,40 @@ pub(crate) enum Ownership {
 
 /// The operators that may have a claim on an object, seen from one install.
 pub(crate) struct Claims<'a> {
-    pub package: &'a str,
+    pub bundle: &'a Bundle,
     pub lineage: &'a Lineage<'a>,
     pub installed: &'a [Installed],
 }
 
-impl Claims<'_> {
-    pub fn ownership(&self, live: &Object) -> Ownership {
+impl<'a> Claims<'a> {
+    /// Whose `live` is. `wanted` is the bundle's object of its name, if the bundle has one.
+    pub fn ownership(&self, live: &Object, wanted: Option<&Object>) -> Ownership {
+        // Bundles that are made from charts carry Helm's annotation themselves.
+        let shipped_release = wanted.and_then(|wanted| wanted.annotations().get(HELM_RELEASE));
+        let release = live.annotations().get(HELM_RELEASE).filter(|release| Some(*release) != shipped_release);
+        let was_in_a_bundle = names::installed_alongside(live.annotations()).next().is_some();
+        // Any CSV can list a CRD as its own, which does not take the CRD from a chart.
+        if let Some(release) = release.filter(|_| live.kind() == CRD && !was_in_a_bundle) {
+            return Ownership::Foreign(Owner::HelmRelease(release.clone()));
+        }
         let claimants: Vec<_> = self.installed.iter().filter(|it| it.claims(live)).collect();
-        if claimants.iter().any(|it| self.lineage.includes(it)) {
+        let is_own_deployment = |owner: &OwnerReference| {
+            let mut deployments = self.bundle.csv.spec.install.spec.deployments.iter();
+            owner.kind == "Deployment"
+                && self.lineage.predecessor.is_some()
+                && deployments.any(|it| it.name == owner.name)
+        };
+        if claimants.iter().any(|it| self.lineage.includes(it)) || live.owners().iter().any(is_own_deployment) {
             Ownership::Ours
-        } else if let Some(other) = claimants.iter().find(|it| it.package != self.package) {
+        } else if let Some(other) = claimants.iter().find(|it| it.package != self.bundle.package) {
             Ownership::Foreign(Owner::Operator(other.id()))
         } else if !claimants.is_empty() {
             Ownership::Shared
         } else if let Some(owner) = live.owners().iter().find(|it| it.kind != CSV) {
             Ownership::Foreign(Owner::Object(Api::new(&owner.api_version, &owner.kind).named(None, &owner.name)))
-        } else if let Some(release) = live.annotations().get("meta.helm.sh/release-name") {
+        } else if let Some(release) = release {
             Ownership::Foreign(Owner::HelmRelease(release.clone()))
-        } else if live.label(names::MANAGED).is_some() || names::installed_alongside(live.annotations()).count() > 0 {
+        } else if was_in_a_bundle || self.is_from_an_install(live) {
             Ownership::Ours
         } else if let Some(tool) = live.label("app.kubernetes.io/managed-by") {
             Ownership::Foreign(Owner::Tool(tool.to_owned()))
@@ -49,9 +68,25 @@ impl Claims<'_> {
         }
     }
 
+    /// Whether an object that no operator claims is this package's, or that of an operator which is gone.
+    fn is_from_an_install(&self, live: &Object) -> bool {
+        let mut managers = live.metadata.managed_fields.iter().flatten();
+        let is_from_olm = live.label(names::MANAGED).is_some()
+            || !live.owners().is_empty()
+            || managers.any(|entry| entry.manager.as_deref() == Some(crate::PLAN_MANAGER));
+        // Upstream does not say whose a bundle's ClusterRole is, so on a first install it may be any operator's.
+        let names_its_install = live.labels().keys().any(|key| {
+            key.starts_with(names::COMPONENT_LABEL_PREFIX)
+                || key.starts_with(names::INSTALLED_FOR_PREFIX)
+                || key == names::OWNER_NAMESPACE
+        });
+        let may_be_anybodys = live.is_rbac() && live.namespace().is_none() && !names_its_install;
+        is_from_olm && !(may_be_anybodys && self.lineage.own.is_empty())
+    }
+
     /// The operators, other than the versions of this one, that use an object.
-    pub fn other_users(&self, live: &Object) -> impl Iterator<Item = &Installed> {
-        self.installed.iter().filter(move |it| !self.lineage.includes(it) && it.claims(live))
+    pub fn other_users(&self, live: &Object) -> Vec<&'a Installed> {
+        self.installed.iter().filter(|it| !self.lineage.includes(it) && it.claims(live)).collect()
     }
 
     /// Carries over the marks of the other CSVs that use the object. All installs write as one field manager, so a
@@ -71,7 +106,8 @@ impl Claims<'_> {
                 object.annotations_mut().insert(key, value);
             }
             if !self.lineage.includes(other) {
-                object.labels_mut().insert(names::component_label(&other.package, &other.namespace), String::new());
+                let label = crate::removal::component_label(&other.package, &other.namespace);
+                object.labels_mut().extend(label.map(|label| (label, String::new())));
                 // Otherwise the finalizer of the one would delete it under the other.
                 object.labels_mut().retain(|key, _| !OWNER_LABELS.contains(&key.as_str()));
             }
@@ -93,8 +129,9 @@ mod tests {
             installed("far", "hello-operator.v0.1.0", ""),
             installed("ns", "other.v1.0.0", ""),
         ];
-        let lineage = Lineage::of(&hello("0.2.0"), "ns", &all);
-        let claims = Claims { package: "hello-operator", lineage: &lineage, installed: &all };
+        let bundle = hello("0.2.0");
+        let lineage = Lineage::of(&bundle, "ns", &all);
+        let claims = Claims { bundle: &bundle, lineage: &lineage, installed: &all };
         let owned =
             |kind, uid| json!({"ownerReferences": [{"apiVersion": "v1", "kind": kind, "name": "n", "uid": uid}]});
         let foreign = Ownership::Foreign;
@@ -109,7 +146,7 @@ mod tests {
         ];
         for (metadata, expected) in cases {
             let live = serde_json::from_value(json!({"metadata": metadata})).unwrap();
-            assert_eq!(claims.ownership(&live), expected, "{metadata}");
+            assert_eq!(claims.ownership(&live, None), expected, "{metadata}");
         }
     }
 }

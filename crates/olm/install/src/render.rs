@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::ServiceAccount;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use olm_api::{names, properties};
 use serde_json::{Value, json};
 
@@ -25,16 +26,21 @@ impl Renderer<'_> {
         for key in [names::OPERATOR_GROUP, names::OPERATOR_NAMESPACE, names::TARGET_NAMESPACES, names::PAUSED] {
             annotations.remove(key);
         }
-        annotations.insert(names::PROPERTIES.into(), properties::to_annotation(&self.bundle.properties));
-        if let Some(replaces) = replaces {
-            csv.data["spec"]["replaces"] = replaces.into();
+        // The CSV of an InstallPlan has its catalog's properties already.
+        if self.bundle.listed_rbac.is_none() {
+            annotations.insert(names::PROPERTIES.into(), properties::to_annotation(&self.bundle.properties));
+        }
+        if let Some(spec) = csv.data.get_mut("spec").and_then(Value::as_object_mut) {
+            spec.extend(replaces.map(|replaces| ("replaces".to_owned(), replaces.into())));
         }
         csv
     }
 
     pub fn crd(&self, manifest: &Object) -> Object {
         let mut crd = self.placed(manifest, false);
-        crd.annotations_mut().extend([names::alongside(self.namespace, self.bundle.name())]);
+        if !self.bundle.name().is_empty() {
+            crd.annotations_mut().extend([names::alongside(self.namespace, self.bundle.name())]);
+        }
         // The controller sets a conversion that the CSV describes. The bundle's own names a placeholder Service.
         if self.bundle.describes_conversion(manifest.name()) {
             remove(&mut crd.data["spec"], "conversion");
@@ -45,7 +51,7 @@ impl Renderer<'_> {
     /// One of the further objects, unless Kubernetes or the controller makes all of it.
     pub fn object(&self, manifest: &Object, namespaced: bool, warnings: &mut Vec<Warning>) -> Option<Object> {
         let mut object = self.placed(manifest, namespaced);
-        if !namespaced {
+        if !namespaced && !self.bundle.name().is_empty() {
             // Nothing in a namespace can be the ownerReference of a cluster-scoped object.
             object.labels_mut().extend(names::owner_labels(CSV, self.namespace, self.bundle.name()));
         }
@@ -62,12 +68,21 @@ impl Renderer<'_> {
 
     /// The objects for the CSV's permissions.
     pub fn rbac(&self) -> impl Iterator<Item = Object> {
-        rbac::objects(self.bundle, self.namespace).into_iter().map(|object| self.marked(object))
+        let objects = self.bundle.listed_rbac.clone().unwrap_or_else(|| rbac::objects(self.bundle, self.namespace));
+        objects.into_iter().map(|object| self.placed(&object, !object.kind().starts_with("Cluster")))
     }
 
     fn placed(&self, manifest: &Object, namespaced: bool) -> Object {
         let mut object = manifest.clone();
-        object.metadata.namespace = namespaced.then(|| self.namespace.to_owned());
+        let ObjectMeta { name, labels, annotations, mut owner_references, .. } = object.metadata;
+        // The reference to the bundle's own CSV is added once that has a UID.
+        if let Some(owners) = &mut owner_references {
+            owners.retain(|owner| owner.kind != CSV || owner.name != self.bundle.name());
+        }
+        let namespace = namespaced.then(|| self.namespace.to_owned());
+        object.metadata =
+            ObjectMeta { name, namespace, labels, annotations, owner_references, ..ObjectMeta::default() };
+        remove(&mut object.data, "status");
         if let Some(annotations) = &mut object.metadata.annotations {
             annotations.retain(|key, _| key != names::LAST_APPLIED && !key.starts_with(names::ALONGSIDE_PREFIX));
         }
@@ -77,8 +92,9 @@ impl Renderer<'_> {
 
     /// The component label is how an uninstall finds the object again.
     fn marked(&self, mut object: Object) -> Object {
-        let component = names::component_label(&self.bundle.package, self.namespace);
-        object.labels_mut().extend([(names::MANAGED.to_owned(), "true".to_owned()), (component, String::new())]);
+        let component = crate::removal::component_label(&self.bundle.package, self.namespace);
+        object.labels_mut().extend(component.map(|label| (label, String::new())));
+        object.labels_mut().insert(names::MANAGED.to_owned(), "true".to_owned());
         object
     }
 

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use crate::bundle::Bundle;
 use crate::diff::Difference;
+use crate::refusal::Refusal;
+use crate::revision::{Change, Revision};
 
 /// What a bundle would do to a cluster, as far as that bears on whether it should.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -61,7 +64,48 @@ pub struct Permits {
     pub downgrade: bool,
 }
 
+impl Refusal {
+    /// The kind of obstacle that it is. Without one, it is something that passes, and that an InstallPlan waits for.
+    pub fn obstacle_kind(&self) -> Option<ObstacleKind> {
+        match self {
+            Self::KubernetesTooOld(_) | Self::ModeMissing(_) => Some(ObstacleKind::CannotRun),
+            Self::LosesFields { .. } => Some(ObstacleKind::DataLoss),
+            Self::DropsStoredVersion { .. }
+            | Self::ChangesIdentity { .. }
+            | Self::ResourcesFail { .. }
+            | Self::ResourcesUnreadable { .. } => Some(ObstacleKind::RefusedCrd),
+            Self::Rejected(object, _) if object.api.kind == crate::object::CRD => Some(ObstacleKind::RefusedCrd),
+            Self::CrdWouldGoBack { .. } => Some(ObstacleKind::SharedCrd),
+            Self::NotOurs(..) | Self::NameTaken(..) => Some(ObstacleKind::ForeignObject),
+            _ => None,
+        }
+    }
+}
+
 impl Review {
+    /// The review of a revision that was made for `bundle` in `namespace`.
+    pub fn of(revision: &Revision, bundle: &Bundle, namespace: &str) -> Self {
+        let mut review = Self {
+            differences: revision.differences.clone(),
+            obstacles: Vec::new(),
+            warnings: revision.warnings.iter().map(|warning| warning.describe(bundle, namespace)).collect(),
+            risks: revision.differences.iter().filter_map(|difference| difference.risk).collect(),
+        };
+        let goes_back = matches!(revision.change, Change::Downgrade(_));
+        for refusal in &revision.refusals {
+            let message = refusal.describe(bundle);
+            match refusal.obstacle_kind() {
+                // A step back that a CRD refuses must leave no CSV behind, as a refused upgrade does.
+                Some(ObstacleKind::RefusedCrd) if goes_back => {
+                    review.obstacles.push(Obstacle { kind: ObstacleKind::DataLoss, message });
+                }
+                Some(kind) => review.obstacles.push(Obstacle { kind, message }),
+                None => review.warnings.push(message),
+            }
+        }
+        review
+    }
+
     /// The messages of the obstacles of one kind.
     pub fn obstacles_of(&self, kind: ObstacleKind) -> Vec<&str> {
         let found = self.obstacles.iter().filter(|obstacle| obstacle.kind == kind);

@@ -6,7 +6,6 @@ use crate::object::Object;
 
 /// One thing to do to one object.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Step {
     /// What it amounts to.
     pub action: Action,
@@ -18,12 +17,13 @@ pub struct Step {
 
 /// What a step amounts to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Action {
     /// The object is new.
     Create,
     /// The object changes.
     Update,
+    /// The object is deleted and made again, since a field changes that the API server does not let change.
+    Recreate,
     /// The object is as it should be, and nothing is to be sent.
     Keep,
     /// The object goes. The next step has to wait until it is gone.
@@ -34,12 +34,16 @@ pub enum Action {
 
 /// A request to the API server.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Method {
     /// Post the object.
     Create,
     /// Apply the object on the server, by force, as [`FIELD_MANAGER`](crate::FIELD_MANAGER).
     Apply,
+    /// Put the object in the place of the one with its `resourceVersion`. An InstallPlan updates like this, because
+    /// the accounts that admins have set up for upstream need not have the right to patch.
+    Replace,
+    /// Delete the object with this UID, and then post it.
+    Recreate,
     /// Send this merge patch.
     Merge(Value),
     /// Delete the object with this UID.

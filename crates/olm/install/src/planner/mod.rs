@@ -1,12 +1,14 @@
-//! Makes a plan. This file decides whether the package may go in and puts the steps in order; `objects` decides about
-//! each object.
+//! Makes a revision. This file decides whether the package may go in, and puts the steps in order.
 
+mod around;
+mod crds;
+mod existing;
 mod objects;
 #[cfg(test)]
 mod tests;
 
 use k8s_openapi::api::core::v1::Namespace;
-use olm_api::{Targets, group::OperatorGroup, subscription::Subscription};
+use olm_api::{Targets, condition::OperatorCondition, csv::Phase, group::OperatorGroup, subscription::Subscription};
 use serde_json::json;
 
 use crate::bundle::Need;
@@ -16,19 +18,23 @@ use crate::group;
 use crate::installed::manages;
 use crate::lineage::Lineage;
 use crate::object::{Api, CRD, CSV, Object, ObjectId};
-use crate::plan::{Change, Plan};
 use crate::refusal::{Lack, Refusal, Warning};
-use crate::request::Request;
+use crate::request::{Origin, Request};
+use crate::revision::{Change, Revision};
 use crate::step::{Action, Method, Step};
 
-/// The plan for a request, or the questions that have to be answered in `facts` first.
+/// The revision for a request, or the questions that have to be answered in `facts` first.
 ///
 /// # Errors
 ///
 /// Answers can raise further questions, but after four rounds there are none left.
-pub fn plan(request: &Request<'_>, facts: &Facts) -> Result<Plan, Vec<Question>> {
-    let lineage = Lineage::of(request.bundle, request.namespace, &facts.installed);
-    let plan = Plan {
+pub fn plan(request: &Request<'_>, facts: &Facts) -> Result<Revision, Vec<Question>> {
+    let Request { bundle, namespace, overrides, .. } = *request;
+    let lineage = match request.origin {
+        Origin::Person => Lineage::of(bundle, namespace, &facts.installed),
+        Origin::InstallPlan => Lineage::of_plan(bundle, namespace, &facts.installed, overrides.allow_downgrade),
+    };
+    let plan = Revision {
         package: request.bundle.package.clone(),
         change: change(request, &lineage),
         targets: Targets::from_wire::<&str>([]),
@@ -36,28 +42,47 @@ pub fn plan(request: &Request<'_>, facts: &Facts) -> Result<Plan, Vec<Question>>
         replaces: lineage.predecessor.map(|csv| csv.id()),
         steps: Vec::new(),
         after_success: Vec::new(),
-        waits_for_own_crds: false,
+        deferred: Vec::new(),
+        others_crds: Vec::new(),
+        differences: Vec::new(),
+        unread: Vec::new(),
         grants: Vec::new(),
         warnings: Vec::new(),
         refusals: Vec::new(),
         flaws: Vec::new(),
     };
-    let mut planner = Planner { request, facts, lineage: &lineage, questions: Vec::new(), plan };
-    planner.namespace();
-    planner.group();
-    planner.versions();
-    planner.other_managers();
-    planner.needs();
+    let mut planner =
+        Planner { request, facts, lineage: &lineage, questions: Vec::new(), rehearsals: Vec::new(), plan };
+    match request.origin {
+        Origin::Person => {
+            planner.namespace();
+            planner.group();
+            planner.versions();
+            planner.other_managers();
+            planner.needs();
+        }
+        Origin::InstallPlan => planner.install_mode(),
+    }
+    planner.kubernetes_version();
+    planner.upgrade_hold();
     let writes = planner.bundle_objects();
     planner.controller_objects();
-    planner.leftovers(&writes);
+    let leftovers = planner.leftovers(&writes);
+    if request.compares {
+        planner.compare(&writes, &leftovers);
+    }
     planner.add_in_order(writes);
 
-    let Planner { questions, mut plan, .. } = planner;
+    let Planner { mut questions, rehearsals, mut plan, .. } = planner;
+    // A person wants all reasons at once. A plan that is refused is tried again and again, and should write nothing.
+    if request.origin == Origin::Person || (questions.is_empty() && plan.refusals.is_empty()) {
+        questions.extend(rehearsals);
+    }
     if !questions.is_empty() {
         return Err(questions);
     }
-    plan.grants = grants::of(request.bundle, request.namespace, &plan.targets, &plan.steps);
+    plan.unread = facts.hidden.iter().cloned().collect();
+    plan.grants = grants::of(bundle, namespace, &plan.targets, &plan.steps);
     Ok(plan)
 }
 
@@ -73,13 +98,15 @@ fn change(request: &Request<'_>, lineage: &Lineage<'_>) -> Change {
     }
 }
 
-/// A plan in the making. A part that lacks a fact notes the question and is left out, and the plan is then discarded.
+/// A revision in the making. A part that lacks a fact notes the question and is left out, and the revision is then discarded.
 struct Planner<'a> {
     request: &'a Request<'a>,
     facts: &'a Facts,
     lineage: &'a Lineage<'a>,
     questions: Vec<Question>,
-    plan: Plan,
+    /// The questions that are dry runs.
+    rehearsals: Vec<Question>,
+    plan: Revision,
 }
 
 /// What is known about a name.
@@ -94,6 +121,7 @@ impl<'a> Planner<'a> {
         match self.facts.objects.get(id) {
             Some(Some(object)) => Lookup::Found(object),
             Some(None) => Lookup::Absent,
+            None if self.facts.hidden.contains(id) => Lookup::Unknown,
             None => {
                 self.questions.push(Question::Object(id.clone()));
                 Lookup::Unknown
@@ -110,7 +138,48 @@ impl<'a> Planner<'a> {
     }
 
     fn refuse(&mut self, refusal: Refusal) {
-        self.plan.refusals.push(refusal);
+        if !self.plan.refusals.contains(&refusal) {
+            self.plan.refusals.push(refusal);
+        }
+    }
+
+    fn is_for_a_plan(&self) -> bool {
+        self.request.origin == Origin::InstallPlan
+    }
+
+    /// An InstallPlan takes the OperatorGroup as it is.
+    fn install_mode(&mut self) {
+        let Request { bundle, namespace, .. } = *self.request;
+        let Some(targets) = self.request.targets.clone().filter(|it| !it.is_empty() && bundle.has_csv) else { return };
+        if let Some(mode) = targets.unsupported_mode(namespace, &bundle.csv.spec.install_modes) {
+            self.refuse(Refusal::ModeMissing(mode));
+        }
+        self.plan.targets = targets;
+    }
+
+    fn kubernetes_version(&mut self) {
+        let minimum = &self.request.bundle.csv.spec.min_kube_version;
+        match &self.facts.server_version {
+            _ if minimum.is_empty() => {}
+            None => self.questions.push(Question::ServerVersion),
+            Some(server) if versions::check_min_kube_version(minimum, server).is_err() => {
+                self.refuse(Refusal::KubernetesTooOld(server.clone()));
+            }
+            Some(_) => {}
+        }
+    }
+
+    /// CRDs change only when the new CSV can start, which the running operator can forbid.
+    fn upgrade_hold(&mut self) {
+        let lineage = self.lineage;
+        let has_started = lineage.same.is_some_and(|it| !matches!(it.csv.phase(), Phase::None | Phase::Pending));
+        let Some(old) = lineage.predecessor.filter(|_| !has_started) else { return };
+        let id = Api::of::<OperatorCondition>().named(Some(&old.namespace), &old.name);
+        let Lookup::Found(live) = self.look_up(&id) else { return };
+        let Ok(condition) = serde_json::from_value::<OperatorCondition>(json!(live)) else { return };
+        if let Some(message) = condition.spec.upgrade_refusal(&condition.status.unwrap_or_default()) {
+            self.refuse(Refusal::NotUpgradeable(old.id(), message.to_owned()));
+        }
     }
 
     fn create_as_ours(&mut self, mut object: Object) {
@@ -195,10 +264,6 @@ impl<'a> Planner<'a> {
 
     fn needs(&mut self) {
         let Request { bundle, earlier, overrides, .. } = *self.request;
-        let (minimum, server) = (&bundle.csv.spec.min_kube_version, &self.facts.server_version);
-        if !minimum.is_empty() && versions::check_min_kube_version(minimum, server).is_err() {
-            self.refuse(Refusal::KubernetesTooOld(server.clone()));
-        }
         for need in bundle.needs.iter().filter(|need| !earlier.iter().any(|bundle| need.is_met_by(bundle))) {
             let Some(lack) = self.lack_of(need) else { continue };
             if overrides.skip_needs {

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use olm_api::names;
 use serde_json::{Value, json};
 
+mod plans;
+
 use super::*;
 use crate::fixtures::csv;
 use crate::{Bundle, Installed, Rehearsal};
@@ -13,18 +15,23 @@ use crate::{Bundle, Installed, Rehearsal};
 struct Cluster(BTreeMap<ObjectId, Object>);
 
 impl Cluster {
-    fn plan(&self, bundle: &Bundle, overrides: crate::Overrides) -> Plan {
+    fn plan(&self, bundle: &Bundle, overrides: crate::Overrides) -> Revision {
+        self.revise(&Request { overrides, ..Request::new(bundle, "ns") })
+    }
+
+    fn revise(&self, request: &Request<'_>) -> Revision {
         let of_kind = |kind| self.0.values().filter(move |it| it.kind() == kind).map(|it| json!(it));
-        let installed = |csv| Installed::new("hello-operator".into(), serde_json::from_value(csv).unwrap());
-        let is_component = |it: &&Object| it.namespace().is_none() && it.label(names::MANAGED).is_some();
+        let installed = |csv: Value| {
+            let package = csv["metadata"]["name"].as_str().unwrap().rsplit_once(".v").unwrap().0.to_owned();
+            Installed::new(package, serde_json::from_value(csv).unwrap())
+        };
         let mut facts = Facts {
             installed: of_kind(CSV).map(installed).collect(),
             groups: of_kind("OperatorGroup").map(|it| serde_json::from_value(without_nulls(it)).unwrap()).collect(),
-            components: self.0.values().filter(is_component).cloned().collect(),
             ..Facts::default()
         };
         for _ in 0..=4 {
-            match plan(&Request { overrides, ..Request::new(bundle, "ns") }, &facts) {
+            match plan(request, &facts) {
                 Ok(plan) => return plan,
                 Err(questions) => questions.into_iter().for_each(|question| self.answer(question, &mut facts)),
             }
@@ -34,6 +41,11 @@ impl Cluster {
 
     fn answer(&self, question: Question, facts: &mut Facts) {
         match question {
+            Question::ServerVersion => facts.server_version = Some("v1.34.0".into()),
+            Question::Components(label) => {
+                let is_component = |it: &&Object| !matches!(it.kind(), CSV | CRD) && it.label(&label).is_some();
+                facts.components = Some(self.0.values().filter(is_component).cloned().collect());
+            }
             Question::Api(api) => {
                 let is_global = api.kind.starts_with("Cluster") || api.kind == "PriorityClass";
                 facts.apis.insert(api, if is_global { Discovery::ClusterScoped } else { Discovery::Namespaced });
@@ -78,7 +90,7 @@ impl Cluster {
     }
 
     /// Writes a bundle, and returns its plan. Its CSV has not succeeded yet.
-    fn start(&mut self, bundle: &Bundle) -> Plan {
+    fn start(&mut self, bundle: &Bundle) -> Revision {
         let plan = self.plan(bundle, crate::Overrides::default());
         assert_eq!(plan.refusals, []);
         self.execute(&plan.steps);

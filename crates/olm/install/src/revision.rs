@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use olm_api::Targets;
 
+use crate::diff::Difference;
 use crate::grants::Grant;
 use crate::installed::Installed;
 use crate::object::ObjectId;
@@ -12,8 +13,7 @@ use crate::step::{Action, Step};
 
 /// Everything that installing one bundle would write, and everything that speaks against it.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Plan {
+pub struct Revision {
     /// The package.
     pub package: String,
     /// What happens to it.
@@ -28,8 +28,14 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// What to do once the CSV has succeeded and its predecessors are gone, since a rollback would miss it until then.
     pub after_success: Vec<Step>,
-    /// Whether objects were left out because their kind comes with a CRD of this bundle. A later plan has them.
-    pub waits_for_own_crds: bool,
+    /// The objects that are left out because their kind comes with a CRD that goes in now. A later revision has them.
+    pub deferred: Vec<ObjectId>,
+    /// The names of its CRDs that exist, and that no bundle of this namespace has brought.
+    pub others_crds: Vec<String>,
+    /// What changes, if the request [compares](crate::Request::compares).
+    pub differences: Vec<Difference>,
+    /// The objects that the asker may not read, and that are left out.
+    pub unread: Vec<ObjectId>,
     /// The rights that the install hands out.
     pub grants: Vec<Grant>,
     /// What should be known.
@@ -42,7 +48,6 @@ pub struct Plan {
 
 /// What an install does to its package.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Change {
     /// It is new to the namespace, or is at this version already.
     Install,
@@ -52,8 +57,8 @@ pub enum Change {
     Downgrade(String),
 }
 
-/// For each of several plans that go in together, the objects that an earlier one of another package carries too.
-pub fn carried_twice<'a>(plans: impl IntoIterator<Item = &'a Plan>) -> Vec<Vec<Refusal>> {
+/// For each of several revisions that go in together, the objects that an earlier one of another package carries too.
+pub fn carried_twice<'a>(plans: impl IntoIterator<Item = &'a Revision>) -> Vec<Vec<Refusal>> {
     let (mut carriers, mut all) = (BTreeMap::new(), Vec::new());
     for plan in plans {
         let mut refusals = Vec::new();

@@ -1,0 +1,83 @@
+//! Whether a CRD that exists may become the bundle's.
+
+use super::Planner;
+use crate::edits::RECORD;
+use crate::facts::Question;
+use crate::installed::Installed;
+use crate::object::Object;
+use crate::refusal::{Refusal, Warning};
+use crate::survey::Survey;
+use crate::{conversion, crd};
+
+impl Planner<'_> {
+    /// Whether the bundle is older than what has written this CRD in its namespace.
+    fn goes_back(&self, live: &Object) -> bool {
+        let lineage = self.lineage;
+        let replaces_newer = lineage.predecessor.is_some_and(|it| it.is_newer_than(&self.request.bundle.version));
+        // The newer CSV may be gone already, as it is when a step back is interrupted.
+        let has_no_upgrade_to_make = lineage.predecessor.is_none() || lineage.same.is_some_and(|it| it.came_with(live));
+        lineage.is_downgrade || (self.request.overrides.allow_downgrade && (replaces_newer || has_no_upgrade_to_make))
+    }
+
+    /// Leaves a newer CRD as it is if the bundle's operator can work with it, and says whether it does so.
+    pub(super) fn keep_newer_crd(
+        &mut self,
+        wanted: &mut Object,
+        live: &Object,
+        newer_user: Option<&Installed>,
+    ) -> bool {
+        if newer_user.is_none() && !self.goes_back(live) {
+            return false;
+        }
+        // A webhook that the newer version serves goes with that version.
+        let can_convert = self.converts(wanted) && crd::knows_all_versions(wanted, live);
+        let keeps_its_webhook = newer_user.is_some() || !conversion::has_webhook(live) || can_convert;
+        if keeps_its_webhook && crd::serves_older(live, wanted) {
+            wanted.take_content(live);
+            wanted.annotations_mut().remove(RECORD);
+            wanted.annotations_mut().extend(live.annotations().get(RECORD).map(|it| (RECORD.to_owned(), it.clone())));
+            self.plan.warnings.push(Warning::CrdStays(live.name().to_owned()));
+            return true;
+        }
+        if let Some(user) = newer_user {
+            self.refuse(Refusal::CrdWouldGoBack { crd: live.name().to_owned(), user: user.id() });
+        }
+        false
+    }
+
+    fn converts(&self, crd: &Object) -> bool {
+        conversion::has_webhook(crd) || self.request.bundle.describes_conversion(crd.name())
+    }
+
+    /// Checks the objects of a CRD against what the CRD is to become. Returns whether the API server may take it at all.
+    pub(super) fn check_crd(&mut self, live: &Object, new: &Object) -> bool {
+        if let Some(refusal) = crd::impossible_change(live, new) {
+            self.refuse(refusal);
+            return false;
+        }
+        let overrides = self.request.overrides;
+        if overrides.skip_crd_check {
+            return true;
+        }
+        let mut refusals = Vec::new();
+        for mut check in crd::checks(live, new, self.converts(new)) {
+            check.goes_back = self.goes_back(live);
+            // Whoever can read the Subscription need not be able to read other namespaces.
+            check.visible_namespace = self.is_for_a_plan().then(|| self.request.namespace.to_owned());
+            match self.facts.surveys.get(&check.id) {
+                Some(survey) => survey.conclude(&check, &mut refusals, &mut self.plan.warnings),
+                None if check.api.is_none() => {
+                    Survey::default().conclude(&check, &mut refusals, &mut self.plan.warnings)
+                }
+                None => self.questions.push(Question::Survey(Box::new(check))),
+            }
+        }
+        for refusal in refusals {
+            let is_about_loss = matches!(refusal, Refusal::LosesFields { .. } | Refusal::ResourcesUnreadable { .. });
+            if !(is_about_loss && overrides.accept_data_loss) {
+                self.refuse(refusal);
+            }
+        }
+        true
+    }
+}

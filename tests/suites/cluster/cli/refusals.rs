@@ -26,20 +26,20 @@ async fn a_crd_change_must_keep_stored_versions_and_objects() -> Result<()> {
         &[olm::crd(app, &["v2"])],
     )?;
     let run = install(&user, &[&only_v2, "--skip-crd-check"]).await?;
-    run.ends(REFUSED, &["drops the stored version v1", "status.storedVersions"]).without_writing();
+    run.ends(REFUSED, &["removes version v1", "status.storedVersions"]).without_writing();
 
     let renamed = user.bundle(next(), &[with_spec(json!({"count": {"type": "integer"}}))])?;
-    install(&user, &[&renamed]).await?.ends(REFUSED, &["spec.size is not a known field any more"]).without_writing();
+    install(&user, &[&renamed]).await?.ends(REFUSED, &["would drop data: /spec/size of"]).without_writing();
 
     let mut global = with_spec(json!({"size": {"type": "integer"}}));
     global["spec"]["scope"] = json!("Cluster");
     install(&user, &[&user.bundle(next(), &[global])?])
         .await?
-        .ends(REFUSED, &["1.json", "immutable"])
+        .ends(REFUSED, &["changes spec.scope from Namespaced to Cluster"])
         .without_writing();
 
     let stricter = user.bundle(next(), &[with_spec(json!({"size": {"type": "integer", "maximum": 5}}))])?;
-    let said = ["Widget schemas/one would fail", "spec.size must be at most 5", "--skip-crd-check"];
+    let said = ["Kind=Widget \"schemas/one\"", "spec.size must be at most 5", "--skip-crd-check"];
     install(&user, &[&stricter]).await?.ends(REFUSED, &said).without_writing();
     install(&user, &[&stricter, "--skip-crd-check"]).await?.succeeds();
     Ok(())

@@ -27,7 +27,7 @@ async fn moving_the_storage_to_a_narrower_version_is_refused() -> Result<()> {
     user.cluster.create(app, widget(app, json!({"a": "1", "b": "precious"}))).await?;
 
     let moved = user.bundle(olm::csv(app, "2.0.0"), &[crd(&["v2", "v1"])])?;
-    let said = ["Widget narrower/one would fail version v2", "spec.b is not a known field any more"];
+    let said = ["would drop data: /spec/b of \"narrower/one\""];
     install(&user, &[&moved]).await?.ends(REFUSED, &said).without_writing();
     Ok(())
 }
@@ -70,6 +70,21 @@ async fn deleting_the_new_csv_leaves_the_old_one_its_cluster_roles() -> Result<(
 }
 
 #[tokio::test]
+async fn a_binding_that_changes_its_role_is_made_again() -> Result<()> {
+    let user = User::of("rebound").await?;
+    for (version, role) in [("1.0.0", "view"), ("2.0.0", "edit")] {
+        let binding = json!({
+            "apiVersion": kind::ROLE.0, "kind": "RoleBinding", "metadata": {"name": "extra"},
+            "roleRef": {"kind": "ClusterRole", "name": role}, "subjects": [{"kind": "ServiceAccount", "name": "rebound"}],
+        });
+        let bundle = user.bundle(olm::csv("rebound", version), &[olm::crd("rebound", &["v1"]), binding])?;
+        install(&user, &[&bundle]).await?.succeeds();
+        assert_eq!(user.cluster.get(kind::ROLE_BINDING, "rebound", "extra").await?["roleRef"]["name"], role);
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn the_conversion_follows_the_bundle() -> Result<()> {
     let (user, app) = (User::of("repointed").await?, "repointed");
     let through = |service: &str| {
@@ -97,7 +112,7 @@ async fn the_conversion_follows_the_bundle() -> Result<()> {
 }
 
 #[tokio::test]
-async fn an_edit_stays_until_the_bundle_changes_the_same_value() -> Result<()> {
+async fn an_edit_stays_and_a_clash_with_the_bundle_is_reported() -> Result<()> {
     let (user, app) = (User::of("edited").await?, "edited");
     let cluster = &user.cluster;
     let bundle = |version, values: Value, port| {
@@ -119,18 +134,18 @@ async fn an_edit_stays_until_the_bundle_changes_the_same_value() -> Result<()> {
     let second = bundle("2.0.0", json!({"kept": "1", "applied": "1", "both": "2", "theirs": "2", "removed": "1"}), 81)?;
     let run = install(&user, &[&second]).await?.ends(0, &["warning: data.both of Secret edited/edited was edited"]);
     assert_eq!(run.text.matches("warning").count(), 1, "{}", run.text);
-    assert_eq!(values().await?, json!({"kept": "OQ==", "applied": "OQ==", "both": "Mg==", "theirs": "Mg=="}));
+    assert_eq!(values().await?, json!({"kept": "OQ==", "applied": "OQ==", "both": "OQ==", "theirs": "Mg=="}));
     let service = cluster.get(kind::SERVICE, app, app).await?;
     assert_eq!(service["spec"]["selector"], json!({"app": app, "zone": "a"}));
     assert_eq!(service["spec"]["ports"][0]["port"], 81);
     install(&user, &[&second]).await?.succeeds().without_writing();
 
-    // An object from a catalog, or from the first release, does not say what its bundle had.
+    // An object that upstream has installed does not say what its bundle had.
     let forget = json!({"metadata": {"annotations": {"steward.dev/bundle-values": null}}});
     cluster.patch(kind::SECRET, app, app, forget).await?;
     let third = bundle("3.0.0", json!({"kept": "1", "applied": "1", "both": "1", "theirs": "1"}), 81)?;
     install(&user, &[&third]).await?.ends(0, &["warning: data.kept of Secret edited/edited was edited, and stays"]);
-    assert_eq!(values().await?, json!({"kept": "OQ==", "applied": "OQ==", "both": "MQ==", "theirs": "MQ=="}));
+    assert_eq!(values().await?, json!({"kept": "OQ==", "applied": "OQ==", "both": "OQ==", "theirs": "MQ=="}));
     Ok(())
 }
 

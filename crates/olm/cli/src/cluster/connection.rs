@@ -45,7 +45,8 @@ impl Connection {
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         let client = Client::try_from(config).map_err(|error| anyhow!("cannot use the kubeconfig: {error}"))?;
         let has_chosen_namespace = self.namespace.is_some() || namespace != "default";
-        let cluster = Cluster { client, namespace, has_chosen_namespace, discovered: Default::default() };
+        let mut cluster = Cluster::new(client, namespace);
+        cluster.has_chosen_namespace = has_chosen_namespace;
         let csvs = cluster.served(&Api::of::<ClusterServiceVersion>()).await;
         csvs.with_context(|| format!("cannot use the cluster at {address}; check --kubeconfig and --context"))?
             .context(

@@ -1,7 +1,7 @@
 //! The bundles on the command line, read, checked and put in order.
 
 use olm_api::properties::Property;
-use olm_bundle::{Finding, KINDS, Manifest};
+use olm_bundle::{Finding, Manifest};
 use olm_install::{Api, Bundle, Flaw, Need};
 use serde::Deserialize;
 
@@ -58,7 +58,7 @@ fn manifests(bundle: &olm_bundle::Bundle) -> impl Iterator<Item = &Manifest> {
 pub fn plain(read: &olm_bundle::Bundle) -> anyhow::Result<Bundle> {
     let mut bundle = Bundle::new(&read.package, manifests(read).map(|manifest| &manifest.object))?;
     bundle.properties = read.properties.iter().map(Property::deserialize).collect::<Result<_, _>>()?;
-    bundle.optional_kinds = KINDS.iter().filter(|kind| kind.is_optional()).map(|kind| kind.name.to_owned()).collect();
+    bundle.optional_kinds = olm_install_client::optional_kinds();
     for need in &read.needs {
         match need {
             olm_bundle::Requirement::Api(api) => bundle.needs.push(Need::Api(Api::new(&api.api_version(), &api.kind))),

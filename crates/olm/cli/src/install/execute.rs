@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::anyhow;
 use olm_api::csv::Phase;
-use olm_install::{Action, Installed, Method, Plan, Step};
+use olm_install::{Action, Installed, Object, ObjectId, Revision, Step};
+use olm_install_client::{Execution, Writes};
+use serde_json::Value;
 
 use super::wording;
 use crate::cluster::{Cluster, Mode};
@@ -18,35 +19,46 @@ const FAILURE_HOLDS: Duration = Duration::from_secs(10);
 const REACTION_TIME: Duration = Duration::from_secs(3);
 
 pub async fn steps(cluster: &Cluster, steps: &[Step], deadline: Deadline) -> Result<(), Failure> {
-    let mut new_csv = None;
+    let mut execution = Execution::default();
     for step in steps.iter().filter(|step| step.action != Action::Keep) {
-        let mut step = step.clone();
-        if let Some(csv) = &new_csv {
-            step.set_owner(csv);
-        }
-        let object = &step.object;
-        match &step.method {
-            Method::Create => {
-                let created = cluster.create(object, Mode::Real).await?;
-                if created.kind() == "ClusterServiceVersion" {
-                    new_csv = Some(created);
-                }
-            }
-            Method::Apply => drop(cluster.apply(object, Mode::Real).await?),
-            Method::Merge(patch) => drop(cluster.merge(&object.id(), patch, Mode::Real).await?),
-            Method::Delete => {
-                cluster.delete(object).await?;
-                until_gone(cluster, std::slice::from_ref(object), deadline).await?;
-            }
-            other => return Err(anyhow!("this command cannot send {other:?}").into()),
-        }
-        wording::print_done(&step);
+        execution.take(step.clone(), &mut UserWrites { cluster, deadline }).await?;
+        wording::print_done(step);
     }
     Ok(())
 }
 
+struct UserWrites<'a> {
+    cluster: &'a Cluster,
+    deadline: Deadline,
+}
+
+impl Writes for UserWrites<'_> {
+    type Error = Failure;
+
+    async fn create(&mut self, object: &Object) -> Result<String, Failure> {
+        Ok(self.cluster.create(object, Mode::Real).await?.metadata.uid.unwrap_or_default())
+    }
+
+    async fn replace(&mut self, object: &Object) -> Result<(), Failure> {
+        Ok(self.cluster.replace(object, Mode::Real).await?)
+    }
+
+    async fn apply(&mut self, object: &Object) -> Result<(), Failure> {
+        Ok(self.cluster.apply(object, Mode::Real).await.map(drop)?)
+    }
+
+    async fn merge(&mut self, id: &ObjectId, patch: &Value) -> Result<(), Failure> {
+        Ok(self.cluster.merge(id, patch, Mode::Real).await.map(drop)?)
+    }
+
+    async fn delete(&mut self, object: &Object) -> Result<(), Failure> {
+        self.cluster.delete(object).await?;
+        until_gone(self.cluster, std::slice::from_ref(object), self.deadline).await
+    }
+}
+
 /// Waits until the CSV with this name has succeeded and its predecessors are gone.
-pub async fn settle(cluster: &Cluster, plan: &Plan, name: &str, deadline: Deadline) -> Result<(), Failure> {
+pub async fn settle(cluster: &Cluster, plan: &Revision, name: &str, deadline: Deadline) -> Result<(), Failure> {
     let started = Instant::now();
     let changed = plan.steps.iter().any(|step| step.action != Action::Keep);
     let stale = plan.before.iter().find(|it| changed && it.name == name).map(|same| &same.csv.status);
@@ -81,7 +93,7 @@ pub async fn settle(cluster: &Cluster, plan: &Plan, name: &str, deadline: Deadli
     Err(failure.because(status::causes(cluster, name).await))
 }
 
-fn is_replaced(plan: &Plan, csv: &Installed) -> bool {
+fn is_replaced(plan: &Revision, csv: &Installed) -> bool {
     let is_leaving = matches!(csv.csv.phase(), Phase::Replacing | Phase::Deleting);
     plan.replaces == Some(csv.id()) || (is_leaving && plan.before.iter().any(|it| it.name == csv.name))
 }

@@ -1,23 +1,22 @@
 //! `install`: what the catalog operator does for a bundle, with every check made before the first write.
 //!
-//! The decisions are `olm_install`'s. Here, `gather` reads the cluster for it, `wording` and `rights` print its plan,
-//! and `execute` carries that out.
+//! The decisions are `olm_install`'s. Here, `wording` and `rights` print its revision, and `execute` carries that out.
 
 mod bundles;
 mod execute;
-mod gather;
 mod rights;
 mod scope;
 mod wording;
 
 use anyhow::Context;
 use olm_api::Targets;
-use olm_install::{Action, Change, Object, Plan, Request};
+use olm_install::{Action, Change, Facts, Object, Request, Revision};
 
 use self::bundles::Bundles;
 use crate::check::Sources;
 use crate::cluster::{self, Cluster, Connection};
 use crate::failure::{Exit, Failure};
+use crate::installed;
 use crate::subscription::{
     changes::Changes,
     subscribe::{self, PackageArgs},
@@ -128,7 +127,7 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
         // Running `install v1 v2` a second time is no downgrade.
         let has_successor = bundles[index + 1..].iter().any(|later| later.package == bundle.package);
         if !(has_successor && matches!(plan.change, Change::Downgrade(_))) {
-            plan.warnings.iter().for_each(|warning| terminal::warn(wording::warning(warning, bundle, namespace)));
+            plan.warnings.iter().for_each(|warning| terminal::warn(warning.describe(bundle, namespace)));
             plans.push((index, plan));
         }
     }
@@ -138,8 +137,10 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
     }
     if let Some(format) = args.output {
         let steps = plans.into_iter().flat_map(|(_, plan)| plan.steps);
-        let written: Vec<_> =
-            steps.filter(|it| matches!(it.action, Action::Create | Action::Update)).map(|it| it.object).collect();
+        let written: Vec<_> = steps
+            .filter(|it| matches!(it.action, Action::Create | Action::Update | Action::Recreate))
+            .map(|it| it.object)
+            .collect();
         return Ok(print_objects(format, &written)?);
     }
 
@@ -151,8 +152,8 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
         if args.dry_run {
             wording::print_steps(&plan);
             rights::print(&plan.grants, namespace);
-            if let Some(installed) = plan.before.last().filter(|installed| installed.name != bundles[index].name()) {
-                Changes::of(&install.cluster, &bundles[index], &installed.name).await?.print();
+            if plan.change != Change::Install {
+                Changes::in_revision(&plan, &bundles[index]).print();
             }
         } else {
             install.execute(index, &plan).await?;
@@ -173,7 +174,7 @@ struct Install<'a> {
 }
 
 impl Install<'_> {
-    async fn plan(&self, index: usize) -> anyhow::Result<Plan> {
+    async fn plan(&self, index: usize) -> anyhow::Result<Revision> {
         let (bundles, Args { watch_namespaces, overrides, .. }) = (&self.bundles.all, self.args);
         let mut request = Request::new(&bundles[index], &self.cluster.namespace);
         (request.earlier, request.later) = (&bundles[..index], &bundles[index + 1..]);
@@ -184,14 +185,25 @@ impl Install<'_> {
         request.overrides.take_ownership = overrides.take_ownership;
         request.overrides.skip_crd_check = overrides.skip_crd_check;
         request.overrides.skip_needs = overrides.skip_needs;
-        gather::plan(&self.cluster, &request).await
+        request.compares = self.args.dry_run;
+
+        let cluster = &self.cluster;
+        cluster.rediscover();
+        let targets = ["spec.targetNamespaces", "spec.selector", "status.namespaces"];
+        let facts = Facts {
+            installed: installed::list(cluster, None).await?,
+            groups: cluster.list(Some(request.namespace), &targets).await?,
+            subscriptions: installed::subscriptions(cluster, None).await?,
+            ..Facts::default()
+        };
+        olm_install_client::revise(cluster, &request, facts).await
     }
 
     /// Plans a bundle anew, since this run has changed the cluster, and warns of what the `earlier` plan did not.
-    async fn plan_again(&self, index: usize, earlier: &Plan) -> Result<Plan, Failure> {
+    async fn plan_again(&self, index: usize, earlier: &Revision) -> Result<Revision, Failure> {
         let planned = [(index, self.plan(index).await?)];
         for warning in planned[0].1.warnings.iter().filter(|warning| !earlier.warnings.contains(warning)) {
-            terminal::warn(wording::warning(warning, &self.bundles.all[index], &self.cluster.namespace));
+            terminal::warn(warning.describe(&self.bundles.all[index], &self.cluster.namespace));
         }
         self.admit(&planned)?;
         let [(_, plan)] = planned;
@@ -199,7 +211,7 @@ impl Install<'_> {
     }
 
     /// Fails with everything that speaks against these plans, alone or together.
-    fn admit(&self, plans: &[(usize, Plan)]) -> Result<(), Failure> {
+    fn admit(&self, plans: &[(usize, Revision)]) -> Result<(), Failure> {
         let (mut reasons, mut names) = (Vec::new(), Vec::new());
         let carried_twice = olm_install::carried_twice(plans.iter().map(|(_, plan)| plan));
         for (&(index, ref plan), mut shared) in plans.iter().zip(carried_twice) {
@@ -210,7 +222,7 @@ impl Install<'_> {
             let bundle = &self.bundles.all[index];
             for refusal in plan.refusals.iter().chain(&shared) {
                 let locate = |flaw: &_, message: &str| self.bundles.locate(index, flaw, message);
-                reasons.push(wording::refusal(refusal, bundle, &self.cluster.namespace, locate));
+                reasons.push(wording::refusal(refusal, bundle, locate));
                 names.push(bundle.name());
             }
         }
@@ -218,12 +230,12 @@ impl Install<'_> {
         Failure::refuse(&format!("install {}", names.join(", ")), reasons)
     }
 
-    async fn execute(&self, index: usize, plan: &Plan) -> Result<(), Failure> {
+    async fn execute(&self, index: usize, plan: &Revision) -> Result<(), Failure> {
         let (cluster, name, deadline) = (&self.cluster, self.bundles.all[index].name(), self.args.patience.start());
         execute::steps(cluster, &plan.steps, deadline).await?;
         execute::settle(cluster, plan, name, deadline).await?;
         execute::steps(cluster, &plan.after_success, deadline).await?;
-        if plan.waits_for_own_crds {
+        if !plan.deferred.is_empty() {
             execute::steps(cluster, &self.plan_again(index, plan).await?.steps, deadline).await?;
         }
         let done = format!(" {name} is running in namespace {}", cluster.namespace);

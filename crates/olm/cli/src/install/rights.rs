@@ -6,7 +6,6 @@ use olm_install::Grant;
 
 use crate::terminal::{self, Tone};
 
-#[warn(clippy::wildcard_enum_match_arm)]
 pub fn print(grants: &[Grant], namespace: &str) {
     terminal::print_parts(&[(Tone::Heading, "Rights")]);
     for grant in grants {
@@ -30,7 +29,6 @@ pub fn print(grants: &[Grant], namespace: &str) {
                 &[],
             ),
             Grant::Webhook(webhook) => print_webhook(webhook),
-            other => print_rules(&format!("{other:?}"), &[]),
         }
     }
 }

@@ -3,12 +3,12 @@
 
 use anyhow::Result;
 use olm_api::group::OperatorGroup;
-use olm_install::{Action, Plan};
+use olm_install::{Action, Revision};
 
 use crate::cluster::{Cluster, Rejection};
 use crate::terminal;
 
-pub async fn warn_of_excess(cluster: &Cluster, plan: &Plan) -> Result<()> {
+pub async fn warn_of_excess(cluster: &Cluster, plan: &Revision) -> Result<()> {
     let groups = cluster.list::<OperatorGroup>(Some(&cluster.namespace), &["spec.serviceAccountName"]).await?;
     let Some(account) = groups.iter().map(|group| &group.spec.service_account_name).find(|name| !name.is_empty())
     else {
@@ -17,8 +17,9 @@ pub async fn warn_of_excess(cluster: &Cluster, plan: &Plan) -> Result<()> {
     let user = format!("system:serviceaccount:{}:{account}", cluster.namespace);
     let mut beyond = Vec::new();
     // A plan creates CRDs with the controller's rights, whichever account the group names.
-    let is_scoped =
-        |action, kind: &str| matches!(action, Action::Create | Action::Update) && kind != "CustomResourceDefinition";
+    let is_scoped = |action, kind: &str| {
+        matches!(action, Action::Create | Action::Update | Action::Recreate) && kind != "CustomResourceDefinition"
+    };
     for step in plan.steps.iter().filter(|step| is_scoped(step.action, step.object.kind())) {
         let Err(error) = cluster.rehearse_as(&user, &step.object).await else { continue };
         match Rejection::of(&error) {

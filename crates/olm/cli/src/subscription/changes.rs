@@ -1,13 +1,12 @@
 //! What a bundle would change in the cluster.
 
 use anyhow::Result;
-use olm_api::csv::ClusterServiceVersion;
-use olm_install::diff::{self, Difference, Topic};
-use olm_install::{Api, Bundle};
+use olm_install::diff::{Difference, Topic};
+use olm_install::{Bundle, Facts, Origin, Request, Revision};
 use serde::Serialize;
-use serde_json::json;
 
 use crate::cluster::{Cluster, unless_forbidden};
+use crate::installed;
 use crate::terminal::{self, Tone};
 
 #[derive(Serialize)]
@@ -23,23 +22,30 @@ pub struct Changes {
 impl Changes {
     /// `replaces` is the CSV that the bundle takes the place of, if that is installed.
     pub async fn of(cluster: &Cluster, bundle: &Bundle, replaces: &str) -> Result<Self> {
-        let mut installed = None;
-        if olm_api::validity::is_dns_subdomain(replaces) {
-            let id = Api::of::<ClusterServiceVersion>().named(Some(&cluster.namespace), replaces);
-            installed = cluster.get(&id).await?.map(|csv| serde_json::from_value(json!(csv))).transpose()?;
+        let mut bundle = bundle.clone();
+        replaces.clone_into(&mut bundle.csv.spec.replaces);
+        let mut request = Request::new(&bundle, &cluster.namespace);
+        request.origin = Origin::InstallPlan;
+        request.rehearses = false;
+        request.compares = true;
+        // What stands in the way is the controller's to say, since it can read every namespace.
+        request.overrides.skip_crd_check = true;
+        let installed = match unless_forbidden(installed::list(cluster, None).await)? {
+            Some(all) => all,
+            None => installed::list(cluster, Some(&cluster.namespace)).await?,
+        };
+        let revision = olm_install_client::revise(cluster, &request, Facts { installed, ..Facts::default() }).await?;
+        Ok(Self::in_revision(&revision, &bundle))
+    }
+
+    pub fn in_revision(revision: &Revision, bundle: &Bundle) -> Self {
+        let newest = revision.before.last().filter(|csv| csv.name != bundle.name()).map(|csv| &csv.name);
+        Self {
+            from: revision.replaces.as_ref().map(|csv| &csv.name).or(newest).cloned(),
+            to: bundle.name().into(),
+            differences: revision.differences.clone(),
+            unread: revision.unread.iter().map(ToString::to_string).collect(),
         }
-        let (mut live, mut unread) = (Vec::new(), Vec::new());
-        for (id, as_in_bundle) in diff::compared_objects(bundle, &cluster.namespace) {
-            match unless_forbidden(cluster.get(&id).await)? {
-                Some(found) => live.extend(found),
-                None => {
-                    unread.push(id.to_string());
-                    live.push(as_in_bundle.clone());
-                }
-            }
-        }
-        let differences = diff::between(installed.as_ref(), &live, bundle);
-        Ok(Self { from: installed.and_then(|csv| csv.metadata.name), to: bundle.name().into(), differences, unread })
     }
 
     pub fn print(&self) {
@@ -56,7 +62,8 @@ impl Changes {
                 Topic::Webhook => (Tone::Waiting, "webhooks"),
                 Topic::Dependency => (Tone::Plain, "APIs"),
                 Topic::Crd => (Tone::Plain, "CRDs"),
-                _ => (Tone::Plain, "images"),
+                Topic::Object => (Tone::Plain, "objects"),
+                Topic::Image => (Tone::Plain, "images"),
             };
             rows.push(vec![(tone, label.to_owned()), (Tone::Plain, text.clone())]);
         }

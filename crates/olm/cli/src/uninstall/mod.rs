@@ -12,8 +12,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use olm_api::{names, operator::Operator, subscription::Subscription};
-use olm_install::{Api, Installed, Object};
-use serde_json::json;
+use olm_install::{Api, Disposal, Installed, Object};
 
 use crate::cluster::{Cluster, Connection, Mode, unless_forbidden};
 use crate::failure::{Exit, Failure};
@@ -156,7 +155,7 @@ async fn uninstall(
     let resources = resources::count(cluster, doomed).await?;
     let csvs: Vec<_> = removal.own.iter().map(Installed::handle).collect();
     if args.dry_run {
-        let unshared = parts.iter().filter(|part| removal.other_user(part).is_none());
+        let unshared = parts.iter().filter(|part| removal.disposal(part) == Disposal::Delete);
         let listing = if crds.len() == doomed.len() { operator.as_ref() } else { None };
         removal.unsubscribe(args).await?;
         for object in csvs.iter().chain(unshared).chain(doomed).chain(listing) {
@@ -255,13 +254,8 @@ impl Removal<'_> {
 
     /// The objects that came with the bundle, other than the CSV and the CRDs.
     async fn parts(&self) -> Result<Vec<Object>> {
-        let (selector, mut parts) = (format!("{},{}=true", self.label(), names::MANAGED), Vec::new());
-        for kind in olm_bundle::KINDS.iter().filter(|kind| !kind.is_csv_or_crd()) {
-            let api = Api::new(kind.api_version, kind.name);
-            parts.extend(self.cluster.names(&api, Some(&self.cluster.namespace), &selector).await?);
-        }
-        // The controller labels the ClusterRoles of an API too, but they belong to the CRD and stay while it does.
-        parts.retain(|part| part.owners().iter().all(|owner| owner.api_version.starts_with(olm_api::GROUP)));
+        let mut parts = olm_install_client::parts(self.cluster, &self.package).await?;
+        parts.retain(|part| self.disposal(part) != Disposal::Leave);
         Ok(parts)
     }
 
@@ -328,21 +322,23 @@ impl Removal<'_> {
         Ok(objects)
     }
 
-    fn other_user(&self, object: &Object) -> Option<&Installed> {
-        self.others.iter().find(|other| other.claims(object))
+    fn disposal(&self, object: &Object) -> Disposal {
+        olm_install::disposal(object, &self.package, &self.cluster.namespace, &self.others)
     }
 
     /// Deletes these objects, except that one which another operator uses only loses our label.
     async fn release(&self, objects: &[Object], deadline: Deadline) -> Result<(), Failure> {
         let mut unused = Vec::new();
         for object in objects {
-            match self.other_user(object) {
-                Some(other) => {
-                    let unlabel = json!({"metadata": {"labels": {self.label(): null}}});
-                    self.cluster.merge(&object.id(), &unlabel, Mode::Real).await?;
-                    terminal::print(format_args!("  kept      {}, which {other} uses", object.id()));
+            match self.disposal(object) {
+                Disposal::Release { user, patch } => {
+                    self.cluster.merge(&object.id(), &patch, Mode::Real).await?;
+                    let there = user.namespace.unwrap_or_default();
+                    let user = format!("{} in namespace {there}", user.name);
+                    terminal::print(format_args!("  kept      {}, which {user} uses", object.id()));
                 }
-                None => unused.push(object.clone()),
+                Disposal::Delete => unused.push(object.clone()),
+                Disposal::Leave => {}
             }
         }
         delete(self.cluster, &unused, deadline).await

@@ -8,11 +8,14 @@ use anyhow::{Result, anyhow};
 /// The API server's answer to a request that it did not carry out.
 #[derive(Debug)]
 pub struct Rejection {
+    /// The HTTP status.
     pub code: u16,
+    /// The API server's words.
     pub message: String,
 }
 
 impl Rejection {
+    /// The rejection that an error is, if it is one.
     pub fn of(error: &anyhow::Error) -> Option<&Self> {
         error.downcast_ref()
     }
@@ -20,6 +23,12 @@ impl Rejection {
     /// Whether it is the object itself that the API server finds fault with.
     pub fn is_invalid(&self) -> bool {
         self.code == 422 || (self.code == 400 && self.message.contains("cannot be handled"))
+    }
+
+    /// Whether the fault is a change to a field that cannot change. The API server has no reason code for that.
+    pub fn is_about_an_immutable_field(&self) -> bool {
+        let phrases = ["field is immutable", "cannot change roleRef", "may not change once set", "may not be changed"];
+        self.code == 422 && phrases.iter().any(|phrase| self.message.contains(phrase))
     }
 }
 
@@ -59,6 +68,7 @@ pub async fn send<T>(mut request: impl AsyncFnMut() -> kube::Result<T>) -> Resul
     }
 }
 
+/// Turns a 404, and nothing else, into `None`.
 pub fn unless_missing<T>(answer: Result<T>) -> Result<Option<T>> {
     match answer {
         Err(error) if Rejection::of(&error).is_some_and(|it| it.code == 404) => Ok(None),

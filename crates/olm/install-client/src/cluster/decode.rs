@@ -22,6 +22,14 @@ const METADATA: [&str; 9] = [
     "metadata.deletionTimestamp",
 ];
 
+/// What tells who has written an object, in which version, and whether it has changed since.
+const HISTORY: [&str; 4] = [
+    "metadata.resourceVersion",
+    "metadata.managedFields.manager",
+    "metadata.managedFields.apiVersion",
+    "metadata.managedFields.fieldsV1",
+];
+
 /// An object's metadata and the fields at these dotted paths, which go through lists.
 pub fn fields<T: DeserializeOwned>(raw: &RawValue, paths: &[&str]) -> Result<T> {
     serde_json::from_value(pick(raw, &[&METADATA, paths].concat())?)
@@ -36,13 +44,30 @@ pub fn part(raw: &RawValue, api: &Api, paths: &[&str]) -> Result<Object> {
 
 /// All of an object but the metadata that no command uses.
 pub fn whole(raw: &RawValue, api: &Api) -> Result<Object> {
-    let mut object = part(raw, api, &["metadata.managedFields.manager", "metadata.managedFields.fieldsV1"])?;
+    let mut object = part(raw, api, &HISTORY)?;
     for (key, value) in serde_json::from_str::<BTreeMap<String, &RawValue>>(raw.get())? {
-        if !matches!(key.as_str(), "apiVersion" | "kind" | "metadata") {
+        if !is_header(&key) {
             object.data[key] = serde_json::from_str(value.get())?;
         }
     }
     Ok(object)
+}
+
+/// The same, but the schemas of a CRD stay text.
+pub fn folded(raw: &RawValue, api: &Api) -> Result<Object> {
+    if api.kind != "CustomResourceDefinition" {
+        return whole(raw, api);
+    }
+    let mut object = part(raw, api, &HISTORY)?;
+    if let Value::Object(mut fields) = olm_install::folded::parse(raw.get())? {
+        fields.retain(|key, _| !is_header(key));
+        object.data = fields.into();
+    }
+    Ok(object)
+}
+
+fn is_header(key: &str) -> bool {
+    matches!(key, "apiVersion" | "kind" | "metadata")
 }
 
 fn pick(raw: &RawValue, paths: &[&str]) -> Result<Value> {

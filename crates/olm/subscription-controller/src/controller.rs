@@ -109,7 +109,7 @@ impl Controller for CatalogController {
     }
 
     async fn apply(&self, task: &Task, work: &Work, applier: &Applier<'_>) -> anyhow::Result<()> {
-        let Self { caches, settings, events, answerer: Answerer { client, series }, .. } = self;
+        let Self { caches, settings, events, answerer: Answerer { client, series, .. }, .. } = self;
         let writes = match work {
             Work::Steps(pass) => return Runner { applier, client, caches, settings, events, series }.run(pass).await,
             Work::Writes(writes) => writes,

@@ -16,6 +16,7 @@ use crate::{
 
 pub struct Answerer {
     pub client: Client,
+    pub csvs: queueinformer::Cache<crate::views::CsvView>,
     pub series: Series,
 }
 
@@ -66,7 +67,7 @@ impl Answerer {
                 Answer::Steps(content.map(|content| Box::new(bundle::steps(&chosen.input, content))))
             }
             Question::Review(chosen) => Answer::Review(match bundle::load(&reader, &chosen.input).await? {
-                Ok(content) => Ok(bundle::review(&self.client, &chosen.input, content).await?),
+                Ok(content) => Ok(bundle::review(&self.client, &self.csvs, &chosen.input, content).await?),
                 Err(fault) => Err(fault),
             }),
         })

@@ -18,8 +18,6 @@ pub const SHARED_DEPENDENCIES: OptIn = OptIn("steward.dev/dependencies", "shared
 pub const SKIP_INCOMPATIBLE: OptIn = OptIn("steward.dev/incompatible-versions", "skip");
 /// A waiting plan is replaced when it is outdated.
 pub const REPLACE_OUTDATED: OptIn = OptIn("steward.dev/outdated-plan", "replace");
-/// Monitoring and console objects are left out where the cluster does not serve their kind.
-pub const SKIP_OPTIONAL: OptIn = OptIn("steward.dev/optional-kinds", "skip");
 /// No plan is made for an upgrade whose CRDs would be refused or would lose data.
 pub const CHECK_FIRST: OptIn = OptIn("steward.dev/crd-checks", "first");
 

@@ -47,7 +47,11 @@ pub async fn run(
         move || informers.ready().and_then(|()| sources.ready())
     });
 
-    let answerer = Answerer { client: runtime.client(), series: Series::register(runtime.registry(), &caches)? };
+    let answerer = Answerer {
+        client: runtime.client(),
+        csvs: caches.csvs.clone(),
+        series: Series::register(runtime.registry(), &caches)?,
+    };
     let (events, pulls) = (runtime.events().clone(), Pulls::new(caches.sources.clone(), engine.waker()));
     let controller =
         CatalogController { caches, settings, answerer, events, pulls, reporter, refusals: Default::default() };

@@ -6,6 +6,7 @@ mod manual;
 mod options;
 mod packages;
 mod signatures;
+mod safety;
 mod sources;
 mod subscriptions;
 

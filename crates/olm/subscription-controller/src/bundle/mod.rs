@@ -1,11 +1,12 @@
 //! A bundle's way from its catalog or its image to the steps of a plan.
 
+pub mod budget;
 mod content;
-pub mod folded;
 mod job;
 mod pulls;
 mod review;
 mod steps;
+mod stored;
 mod unpack;
 
 use std::sync::Arc;
@@ -17,8 +18,9 @@ use queueinformer::ObjectKey;
 pub use self::{
     content::{Content, Reference, load, unpacked},
     pulls::{Pulls, Start},
-    review::review,
+    review::{installed, review},
     steps::{Steps, step_kind, steps, subscription_step},
+    stored::ReadError,
     unpack::{Unpacking, unpack},
 };
 

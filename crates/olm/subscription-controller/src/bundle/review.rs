@@ -1,51 +1,64 @@
 //! What a bundle would change and what speaks against it, found before anything is approved.
 
 use kube::Client;
-use olm_api::{Targets, csv::ClusterServiceVersion};
-use olm_install::{Object, Obstacle, ObstacleKind, Review, diff};
-use reconciler::{Reader, Target, found};
+use olm_api::{
+    Targets,
+    csv::{ClusterServiceVersion, ClusterServiceVersionStatus, CrdDescription},
+};
+use olm_install::{Facts, Installed, Origin, Request, Review};
+use olm_install_client::Cluster;
+use queueinformer::Cache;
 
 use super::{Chosen, Content};
-use crate::install_plan::{CrdVerdict, built_in_kind, check_crd};
+use crate::{install_plan::bundle_of, views::CsvView};
 
-pub async fn review(client: &Client, chosen: &Chosen, content: Content) -> anyhow::Result<Review> {
-    let (reader, namespace, bundle) = (Reader::new(client.clone()), &chosen.namespace, &content.bundle()?);
-    let mut installed = None;
-    if let (true, Some(name)) = (chosen.install.is_upgrade, &chosen.install.replaces) {
-        let json = found(reader.get(&Target::of::<ClusterServiceVersion>(namespace, name)).await)?;
-        installed = json.map(|json| serde_json::from_str(&json)).transpose()?;
-    }
-    let mut live = Vec::<Object>::new();
-    for (id, _) in diff::compared_objects(bundle, namespace) {
-        let Some((resource, _)) = built_in_kind(&id.api.kind) else { continue };
-        let target = Target::new(resource, id.namespace.as_deref().unwrap_or_default(), &id.name);
-        live.extend(found(reader.get(&target).await)?.map(|json| serde_json::from_str(&json)).transpose()?);
-    }
-
-    let mut review = Review { differences: diff::between(installed.as_ref(), &live, bundle), ..Review::default() };
-    for live in live.iter().filter(|live| live.kind() == "CustomResourceDefinition") {
-        let Some(new) = content.objects.iter().find(|it| it.kind() == live.kind() && it.name() == live.name()) else {
-            continue;
+pub async fn review(
+    client: &Client,
+    csvs: &Cache<CsvView>,
+    chosen: &Chosen,
+    content: Content,
+) -> anyhow::Result<Review> {
+    let Content { name, objects, warnings, share, .. } = content;
+    let bundle = bundle_of(&chosen.install.package, &name, objects).map_err(anyhow::Error::msg)?;
+    let facts = Facts { installed: installed(csvs), ..Facts::default() };
+    let targets = Some(Targets::from_wire(&chosen.targets));
+    let overrides = chosen.permits.into();
+    Cluster::apart(client.clone(), chosen.namespace.clone(), async move |cluster| {
+        let _share = share;
+        let namespace = &cluster.namespace;
+        let origin = Origin::InstallPlan;
+        let request = Request {
+            origin,
+            rehearses: false,
+            compares: true,
+            targets,
+            overrides,
+            ..Request::new(&bundle, namespace)
         };
-        let CrdVerdict { refusal, loss, .. } = check_crd(&reader, live, new).await;
-        review.obstacles.extend(refusal.map(|message| Obstacle { kind: ObstacleKind::RefusedCrd, message }));
-        if !chosen.permits.data_loss {
-            review.obstacles.extend(loss.map(|message| Obstacle { kind: ObstacleKind::DataLoss, message }));
-        }
-    }
+        let revision = olm_install_client::revise(cluster, &request, facts).await?;
+        let mut review = Review::of(&revision, &bundle, namespace);
+        review.warnings.extend(warnings);
+        Ok(review)
+    })
+    .await
+}
 
-    let (name, spec) = (bundle.name(), &bundle.csv.spec);
-    let targets = Targets::from_wire(&chosen.targets);
-    if let (false, Some(mode)) = (targets.is_empty(), targets.unsupported_mode(namespace, &spec.install_modes)) {
-        let message = format!("{name} lacks the install mode {mode}, which the OperatorGroup needs");
-        review.obstacles.push(Obstacle { kind: ObstacleKind::CannotRun, message });
-    } else if let Ok(least) = versions::parse_lenient(&spec.min_kube_version) {
-        let cluster = versions::parse_lenient(&client.apiserver_version().await?.git_version)?;
-        if (cluster.major, cluster.minor, cluster.patch) < (least.major, least.minor, least.patch) {
-            let message = format!("{name} needs Kubernetes {least}, and this is {cluster}");
-            review.obstacles.push(Obstacle { kind: ObstacleKind::CannotRun, message });
-        }
-    }
-    review.warnings = content.warnings;
-    Ok(review)
+/// The operators of all namespaces, as the installer wants them.
+pub fn installed(csvs: &Cache<CsvView>) -> Vec<Installed> {
+    let convert = |view: &CsvView| {
+        let mut csv = ClusterServiceVersion::default();
+        csv.metadata.namespace = Some(view.id.namespace().into());
+        csv.metadata.name = Some(view.id.name().into());
+        csv.metadata.uid = Some(view.id.uid.clone());
+        csv.spec.version = view.installed.version.to_string();
+        csv.spec.replaces.clone_from(&view.installed.replaces);
+        let owned = view.owned_crds.iter().map(|name| CrdDescription { name: name.clone(), ..Default::default() });
+        csv.spec.custom_resource_definitions.owned = owned.collect();
+        csv.status = Some(ClusterServiceVersionStatus { phase: view.installed.phase, ..Default::default() });
+        let package = view.package().map_or_else(|| olm_bundle::package_of(&csv.metadata), str::to_owned);
+        Installed::new(package, csv)
+    };
+    let mut all: Vec<_> = csvs.all().iter().map(|view| convert(view)).collect();
+    all.sort_by(|a, b| a.version.cmp(&b.version));
+    all
 }

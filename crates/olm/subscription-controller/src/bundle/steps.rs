@@ -4,11 +4,11 @@ use olm_api::{
     install_plan::{BundleLookup, Step},
     subscription::{Subscription, SubscriptionSpec},
 };
-use olm_install::Object;
+use olm_install::{Object, folded};
 use olm_resolve::Install;
 use serde_json::json;
 
-use super::{Chosen, Content, folded};
+use super::{Chosen, Content};
 
 pub struct Steps {
     /// The name of the bundle's CSV, which a catalog may list under another.

@@ -1,10 +1,10 @@
 //! One InstallPlan: whether its steps may run now, and with whose rights.
 
-mod crd;
-mod kinds;
+pub mod manifests;
 mod outcome;
 mod run;
-mod step;
+mod steps;
+mod writes;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -12,12 +12,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use olm_api::{install_plan::PlanPhase, subscription::Subscription};
 use reconciler::Account;
 
-pub use self::{
-    crd::{CrdVerdict, check_crd},
-    kinds::built_in_kind,
-    outcome::INSTALLED,
-    run::Runner,
-};
+pub use self::{manifests::bundle_of, outcome::INSTALLED, run::Runner};
 use crate::{
     timing,
     views::{GroupView, PlanView},

@@ -1,20 +1,29 @@
 //! One pass over a plan: read it whole, run the steps that have not run, and write what came of that.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
+use k8s_openapi::{
+    api::core::v1::Secret, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
 use kube::Client;
-use olm_api::install_plan::{InstallPlan, PlanPhase, StepStatus};
+use olm_api::{
+    install_plan::{InstallPlan, PlanPhase, Step, StepStatus},
+    names,
+    subscription::Subscription,
+};
+use olm_install::{Object, folded};
 use operator_runtime::Recorder;
-use reconciler::{Account, Applier, found};
+use reconciler::{Account, Applier, Target, found};
 use serde_json::json;
 
 use super::{
-    Action, Pass,
+    Action, Pass, manifests,
     outcome::{self, Failure},
-    step::StepRunner,
+    steps::{StepRunner, is_due},
 };
 use crate::{
+    bundle::Reference,
     caches::Caches,
     metrics::Series,
     settings::Settings,
@@ -49,18 +58,28 @@ impl Runner<'_> {
         }
         let stored = plan.status.take().unwrap_or_default();
         let mut status = stored.clone();
+        let mut left_out = Ok(());
         match &pass.action {
             Action::Hold(message) => outcome::hold(&mut status, message, Timestamp::now()),
             Action::Release => outcome::release(&mut status, Timestamp::now()),
             Action::Run { account, reference, subscriptions, permits } => {
-                status.attenuated_service_account_ref = reference.as_deref().cloned();
-                let mut steps = StepRunner::new(self, &pass.plan, account.clone(), subscriptions, permits);
-                let failure = run_steps(&mut steps, &mut status.plan).await.err();
-                outcome::conclude(&mut status, failure, self.settings.retry_timeout, Timestamp::now());
+                let wanted =
+                    |it: &Arc<Subscription>| Some((it.status.as_ref()?.current_csv.clone(), it.spec.name.clone()));
+                let packages = subscriptions.iter().filter_map(wanted).collect();
+                let steps = StepRunner { runner: self, plan: &pass.plan, account: account.clone(), packages, permits };
+                if stored.phase == PlanPhase::Complete {
+                    left_out = steps.run_left_out(&mut status.plan).await;
+                } else {
+                    status.attenuated_service_account_ref = reference.as_deref().cloned();
+                    let failure = run_steps(&steps, &mut status.plan).await.err();
+                    outcome::conclude(&mut status, failure, self.settings.retry_timeout, Timestamp::now());
+                }
             }
         }
+        // A plan that is Complete stays so, whatever becomes of the objects that it had left out.
+        let left_out = left_out.map_err(|failure| anyhow::anyhow!(failure.message));
         if status == stored {
-            return Ok(());
+            return left_out;
         }
         let writer = self.applier.acting_as(Account::Controller);
         if status.phase == PlanPhase::Failed && stored.phase != PlanPhase::Failed && !pass.plan.may_retry {
@@ -68,26 +87,73 @@ impl Runner<'_> {
             revision = writer.merge_patch(&target, &patch).await?.revision;
         }
         found(writer.replace_status(&target, revision, &status).await)?;
-        Ok(())
+        left_out
     }
 }
 
 /// The first failure ends the pass. A CRD that is not served yet does not.
-async fn run_steps(runner: &mut StepRunner<'_>, steps: &mut [olm_api::install_plan::Step]) -> Result<(), Failure> {
-    for (index, step) in steps.iter_mut().enumerate() {
-        if !step.status.is_done() && step.status != StepStatus::WaitingForApi {
-            runner.run(index, step).await?;
-        }
+async fn run_steps(runner: &StepRunner<'_>, steps: &mut [Step]) -> Result<(), Failure> {
+    runner.run_due(steps).await?;
+    for step in steps.iter_mut().filter(|step| is_due(step) && !manifests::is_of_a_bundle(step)) {
+        let object = if step.resource.kind == "Secret" {
+            global_secret(runner, &step.resource.name).await?
+        } else {
+            let mut subscription = manifests::inline(&step.resource)?;
+            let annotations = subscription.metadata.annotations.get_or_insert_default();
+            annotations.insert(names::GENERATED_BY.into(), runner.plan.id.name().into());
+            subscription
+        };
+        step.status = runner.create_if_absent(object, &step.resource.kind).await?;
     }
     let mut waits = ESTABLISHING.into_iter();
     for step in steps.iter_mut() {
         while step.status == StepStatus::WaitingForApi {
-            runner.look_at_crd(step).await?;
+            look_at_crd(runner.runner, step).await?;
             if step.status == StepStatus::WaitingForApi {
                 let Some(wait) = waits.next() else { break };
                 tokio::time::sleep(wait).await;
             }
         }
+    }
+    Ok(())
+}
+
+async fn get(runner: &Runner<'_>, target: &Target) -> Result<Option<Object>, reconciler::Error> {
+    let json = found(runner.applier.read(|reader| reader.get(target)).await)?;
+    Ok(json.map(|json| folded::parse(&json).and_then(serde_json::from_value)).transpose()?)
+}
+
+/// Old plans have a step that copies a pull secret from the global namespace.
+async fn global_secret(steps: &StepRunner<'_>, name: &str) -> Result<Object, Failure> {
+    if steps.account != Account::Controller {
+        return Err(format!("secret {name} is not copied into a namespace whose OperatorGroup has an account").into());
+    }
+    let target = Target::of::<Secret>(&steps.runner.settings.global_namespace, name);
+    let original = get(steps.runner, &target).await?.ok_or_else(|| format!("secret {name} does not exist"))?;
+    let mut copy = Object::from(original.id());
+    copy.data = original.data;
+    Ok(copy)
+}
+
+/// Moves a step on whose CRD has been created, once that is served.
+async fn look_at_crd(runner: &Runner<'_>, step: &mut Step) -> Result<(), Failure> {
+    // A step that refers to a bundle has the name of its object, so the bundle need not be read again.
+    let name = match Reference::of(&step.resource.manifest) {
+        Some(_) => step.resource.name.clone(),
+        None => manifests::inline(&step.resource)?.name().to_owned(),
+    };
+    let target = Target::of::<CustomResourceDefinition>("", &name);
+    let Some(crd) = get(runner, &target).await? else {
+        step.status = StepStatus::Unknown;
+        return Ok(());
+    };
+    let condition = |type_: &str| crd.items("/status/conditions").iter().find(|it| it["type"] == type_);
+    if let Some(clash) = condition("NamesAccepted").filter(|it| it["status"] == "False") {
+        let cause = clash["message"].as_str().unwrap_or_default();
+        return Err(format!("the names of {target} are not accepted: {cause}").into());
+    }
+    if condition("Established").is_some_and(|it| it["status"] == "True") {
+        step.status = StepStatus::Created;
     }
     Ok(())
 }

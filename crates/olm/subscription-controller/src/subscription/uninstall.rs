@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{Scene, tracked::Tracked};
 use crate::{
-    install_plan::{account_of, built_in_kind},
+    install_plan::account_of,
     options::UNINSTALL,
     views::{Identity, Metadata},
     writes::{Write, Writes, target},
@@ -115,7 +115,9 @@ impl Removal {
             items: Vec<Metadata>,
         }
         let kinds = ["ClusterRoleBinding", "RoleBinding", "ClusterRole", "Role", "ServiceAccount"];
-        for (resource, is_namespaced) in kinds.into_iter().filter_map(built_in_kind) {
+        for (resource, is_namespaced) in
+            kinds.into_iter().filter_map(olm_install_client::built_in).map(|it| (it.resource(), it.namespaced))
+        {
             let namespace = if is_namespaced { self.namespace.as_str() } else { "" };
             let params = ListParams::default().labels(&self.label);
             let list: List = serde_json::from_str(&applier.read(|it| it.list(&resource, namespace, &params)).await?)?;

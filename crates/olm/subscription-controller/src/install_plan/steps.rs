@@ -1,0 +1,392 @@
+//! Runs the steps of a plan: has the installer decide on all of them, and only then writes.
+//!
+//! All but CRDs are written with the account of the namespace's OperatorGroup, if it names one, and so is a change that
+//! a tenant's own content makes to somebody else's CRD.
+
+use std::collections::BTreeMap;
+
+use kube::api::ApiResource;
+use olm_api::{
+    Targets,
+    install_plan::{InstallPlan, Step, StepStatus},
+};
+use olm_install::{
+    Action, Api, Bundle, Change, Facts, Lack, Object, ObstacleKind, Origin, Overrides, Permits, Refusal, Request,
+    Revision, Warning,
+};
+use olm_install_client::{Cluster, Execution, built_in};
+use operator_runtime::EventType;
+use queueinformer::Term;
+use reconciler::{Account, Cause, Target};
+
+use super::{
+    Runner,
+    manifests::{self, CRD, CSV, StepGroup},
+    outcome::Failure,
+    writes::StepWrites,
+};
+use crate::{
+    bundle::{self, Reference, budget},
+    views::PlanView,
+};
+
+/// How often a pass decides anew because an object has changed between its reading and its writing.
+const ATTEMPTS: usize = 4;
+
+pub struct StepRunner<'a> {
+    pub runner: &'a Runner<'a>,
+    pub plan: &'a PlanView,
+    pub account: Account,
+    /// By the name of a CSV, the package that a Subscription of this plan wants it for.
+    pub packages: BTreeMap<String, String>,
+    pub permits: &'a BTreeMap<String, Permits>,
+}
+
+/// One bundle of the plan, and what the installer has decided for it.
+struct Decided {
+    bundle: Bundle,
+    revision: Revision,
+    /// By the kind and name of each object, the places of its steps in the plan.
+    places: BTreeMap<(String, String), Vec<usize>>,
+}
+
+/// Why an attempt ended early.
+enum Stop {
+    /// An object is no longer as it was read.
+    Stale(Failure),
+    Failed(Failure),
+}
+
+impl From<String> for Stop {
+    fn from(message: String) -> Self {
+        Self::Failed(message.into())
+    }
+}
+
+pub fn is_due(step: &Step) -> bool {
+    !step.status.is_done() && step.status != StepStatus::WaitingForApi
+}
+
+impl StepRunner<'_> {
+    pub fn namespace(&self) -> &str {
+        self.plan.id.namespace()
+    }
+
+    /// Runs the steps that are due. The steps that are done count for the decision, and are not written again.
+    pub async fn run_due(&self, steps: &mut [Step]) -> Result<(), Failure> {
+        if let Some(step) = steps.iter_mut().find(|step| is_due(step) && !self.is_allowed(&step.resource.kind)) {
+            step.status = StepStatus::UnsupportedResource;
+            let (kind, name) = (&step.resource.kind, &step.resource.name);
+            let advice = format!("a bundle cannot carry the {kind} {name}, unless --allow-kind={kind} is given");
+            return Err(format!("the InstallPlan contains invalid data: {advice}").into());
+        }
+        let is_open = |step: &Step| {
+            let mut siblings = steps.iter().filter(|other| other.resolving == step.resolving);
+            siblings.any(|other| is_due(other) && manifests::is_of_a_bundle(other))
+        };
+        let counts =
+            |step: &Step| manifests::is_of_a_bundle(step) && self.is_allowed(&step.resource.kind) && is_open(step);
+        let indexes: Vec<_> = (0..steps.len()).filter(|index| counts(&steps[*index])).collect();
+        self.run(steps, &indexes).await
+    }
+
+    /// Creates the objects that were left out, as far as the cluster now serves their kinds.
+    pub async fn run_left_out(&self, steps: &mut [Step]) -> Result<(), Failure> {
+        let has_its_csv = |step: &Step| {
+            let key = queueinformer::ObjectKey::new(self.namespace(), &step.resolving);
+            self.runner.caches.csvs.get(&key).is_ok_and(|csv| csv.is_some())
+        };
+        let is_left_out = |step: &Step| {
+            step.status == StepStatus::NotCreated && self.is_allowed(&step.resource.kind) && has_its_csv(step)
+        };
+        let indexes: Vec<_> = (0..steps.len()).filter(|index| is_left_out(&steps[*index])).collect();
+        self.run(steps, &indexes).await
+    }
+
+    fn is_allowed(&self, kind: &str) -> bool {
+        matches!(kind, "Subscription" | "BundleSecret")
+            || olm_bundle::KINDS.iter().any(|known| known.name == kind)
+            || self.runner.settings.allowed_kinds.iter().any(|allowed| allowed == kind)
+    }
+
+    async fn run(&self, steps: &mut [Step], indexes: &[usize]) -> Result<(), Failure> {
+        if indexes.is_empty() {
+            return Ok(());
+        }
+        let mut attempt = 1;
+        loop {
+            match self.attempt(steps, indexes).await {
+                Ok(()) => return Ok(()),
+                Err(Stop::Stale(_)) if attempt < ATTEMPTS => attempt += 1,
+                Err(Stop::Stale(failure) | Stop::Failed(failure)) => return Err(failure),
+            }
+        }
+    }
+
+    async fn attempt(&self, steps: &mut [Step], indexes: &[usize]) -> Result<(), Stop> {
+        let namespace = self.namespace();
+        let global = &self.runner.settings.global_namespace;
+        let stored = &*steps;
+        let visible = |there: &str| there == namespace || there == global;
+        let size_of = |groups: &Vec<StepGroup>| budget::size_of(groups.iter().flat_map(|group| &group.objects));
+        let loading = self.runner.applier.read(|reader| {
+            budget::admit(move || manifests::groups(reader, stored, indexes, namespace, visible), size_of)
+        });
+        let (groups, _share) = loading.await.map_err(|error| error.to_string())?;
+        let (mut all, resources) = self.decide(groups).await?;
+
+        for decided in &mut all {
+            // With no running version to spare, the CSV itself can say why it does not start.
+            if decided.revision.replaces.is_none() {
+                decided.revision.refusals.retain(|it| it.obstacle_kind() != Some(ObstacleKind::CannotRun));
+            }
+            self.check_csv(decided, steps)?;
+        }
+        if let Some(failure) = failure(&all, steps) {
+            for mut decided in all.into_iter().filter(|decided| shows_its_csv(&decided.revision)) {
+                decided.revision.steps.retain(|step| step.action == Action::Create && step.object.kind() == CSV);
+                self.execute(&mut decided, &resources, steps).await?;
+            }
+            return Err(Stop::Failed(failure));
+        }
+        for mut decided in all {
+            self.execute(&mut decided, &resources, steps).await?;
+            conclude(&decided, steps);
+            self.report_departures(&decided);
+        }
+        Ok(())
+    }
+
+    /// The revision of each group, and where the API server serves the kinds that these write.
+    async fn decide(&self, groups: Vec<StepGroup>) -> Result<(Vec<Decided>, BTreeMap<Api, ApiResource>), String> {
+        let mut bundles = Vec::new();
+        let mut details = Vec::new();
+        for group in groups {
+            let mut places = BTreeMap::<_, Vec<_>>::new();
+            for (index, object) in group.indexes.iter().zip(&group.objects) {
+                places.entry((object.kind().to_owned(), object.name().to_owned())).or_default().push(*index);
+            }
+            let package = match self.packages.get(&group.csv) {
+                Some(package) => package.clone(),
+                None if self.packages.is_empty() => String::new(),
+                None => manifests::recorded_package(&group),
+            };
+            details.push((places, Overrides::from(self.permits.get(&group.csv).copied().unwrap_or_default())));
+            bundles.push(manifests::bundle_of(&package, &group.csv, group.objects)?);
+        }
+        let caches = self.runner.caches;
+        let installed = bundle::installed(&caches.csvs);
+        let group = caches.groups.in_namespace(self.namespace()).into_iter().flatten().next();
+        let targets = group.map(|group| Targets::from_wire(&group.targets));
+
+        let deciding = Cluster::apart(self.runner.client.clone(), self.namespace().to_owned(), async move |cluster| {
+            let mut revisions = Vec::new();
+            let mut resources = BTreeMap::new();
+            for (bundle, (_, overrides)) in bundles.iter().zip(&details) {
+                let request = Request {
+                    origin: Origin::InstallPlan,
+                    targets: targets.clone(),
+                    earlier: &bundles,
+                    overrides: *overrides,
+                    ..Request::new(bundle, &cluster.namespace)
+                };
+                let facts = Facts { installed: installed.clone(), ..Facts::default() };
+                let revision = olm_install_client::revise(cluster, &request, facts).await?;
+                for api in revision.steps.iter().map(|step| &step.object.api) {
+                    resources.insert(api.clone(), cluster.must_serve(api).await?.resource());
+                }
+                revisions.push(revision);
+            }
+            let parts = bundles.into_iter().zip(revisions).zip(details);
+            let all = parts.map(|((bundle, revision), (places, _))| Decided { bundle, revision, places });
+            Ok((all.collect(), resources))
+        });
+        self.runner.applier.read(|_| deciding).await.map_err(|error| format!("{error:#}"))
+    }
+
+    /// What speaks against creating a bundle's CSV, by the rules of plans.
+    fn check_csv(&self, decided: &Decided, steps: &[Step]) -> Result<(), String> {
+        let is_new_csv = |step: &&olm_install::Step| step.action == Action::Create && step.object.kind() == CSV;
+        let Some(csv) = decided.revision.steps.iter().find(is_new_csv) else { return Ok(()) };
+        let name = csv.object.name();
+        if decided.places_of(&csv.object).iter().any(|index| steps[*index].status.is_done()) {
+            return Err(format!("{CSV} {name} has been deleted since this plan created it"));
+        }
+        if !self.plan.spec.cluster_service_version_names.iter().any(|listed| listed == name) {
+            let crds = decided.bundle.csv.spec.custom_resource_definitions.owned.iter();
+            let mut owners = crds.flat_map(|crd| self.runner.caches.csvs.find(Term::of(&crd.name)));
+            if owners.any(|owner| owner.id.namespace() == self.namespace() && owner.id.name() != name) {
+                return Err(format!("pre-existing CRD owners found for owned CRD(s) of dependent CSV {name}"));
+            }
+        }
+        Ok(())
+    }
+
+    async fn execute(
+        &self,
+        decided: &mut Decided,
+        resources: &BTreeMap<Api, ApiResource>,
+        steps: &mut [Step],
+    ) -> Result<(), Stop> {
+        let mut execution = Execution::default();
+        for write in std::mem::take(&mut decided.revision.steps) {
+            let is_bookkeeping = matches!(write.action, Action::Relink | Action::Delete);
+            let places = if is_bookkeeping { &[][..] } else { decided.places_of(&write.object) };
+            let has_run = |index: &usize| !is_due(&steps[*index]) && steps[*index].status != StepStatus::NotCreated;
+            if write.action != Action::Keep && places.iter().any(has_run) {
+                continue;
+            }
+            let object = &write.object;
+            let Some(resource) = resources.get(&object.api).cloned() else { continue };
+            let target = Target::new(resource, object.namespace().unwrap_or_default(), object.name());
+            let status = match write.action {
+                Action::Create if object.kind() == CRD => StepStatus::WaitingForApi,
+                Action::Create => StepStatus::Created,
+                _ => StepStatus::Present,
+            };
+            let account = self.account_for(&write, &decided.revision, places.first().map(|index| &steps[*index]));
+            let mut writes = StepWrites { applier: self.runner.applier, account, target, warnings: Vec::new() };
+            if let Err(error) = execution.take(write, &mut writes).await {
+                return Err(stop(error, &writes.target));
+            }
+            for &index in places {
+                if is_due(&steps[index]) || steps[index].status == StepStatus::NotCreated {
+                    steps[index].status = status;
+                    self.report_warnings(index, &steps[index], std::mem::take(&mut writes.warnings));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn account_for(&self, write: &olm_install::Step, revision: &Revision, stored: Option<&Step>) -> Account {
+        let object = &write.object;
+        let is_ours_to_write = match write.action {
+            // These remove what the operator's other version had, as its CSV's successor or finalizer would.
+            Action::Delete => !revision.package.is_empty(),
+            Action::Relink => !revision.package.is_empty() && object.namespace().is_none(),
+            _ if object.kind() == CRD => {
+                // Only an admin can put a bundle into the global namespace. Any other content may be a tenant's own.
+                let reference = stored.and_then(|step| Reference::of(&step.resource.manifest));
+                let is_vetted = reference.is_some_and(|it| it.namespace == self.runner.settings.global_namespace);
+                is_vetted || revision.others_crds.iter().all(|name| name != object.name())
+            }
+            _ => false,
+        };
+        if is_ours_to_write { Account::Controller } else { self.account.clone() }
+    }
+
+    /// Creates an object that is no bundle's, unless its name is taken.
+    pub async fn create_if_absent(&self, mut object: Object, kind: &str) -> Result<StepStatus, Failure> {
+        let served = built_in(kind).ok_or_else(|| format!("a plan cannot create a {kind}"))?;
+        let target = Target::new(served.resource(), self.namespace(), object.name());
+        object.api = served.api;
+        object.metadata.namespace = Some(self.namespace().into());
+        object.metadata.labels.get_or_insert_default().insert(olm_api::names::MANAGED.into(), "true".into());
+        match self.runner.applier.acting_as(self.account.clone()).create(&target, &object).await {
+            Ok(_) => Ok(StepStatus::Created),
+            Err(error) if error.cause == Cause::AlreadyExists => Ok(StepStatus::Present),
+            Err(error) => Err(Failure::from(error).context(&format!("error creating {target}"))),
+        }
+    }
+
+    fn report_warnings(&self, index: usize, step: &Step, warnings: Vec<String>) {
+        if warnings.is_empty() {
+            return;
+        }
+        self.runner.series.warned(warnings.len());
+        let during = match step.resolving.as_str() {
+            "" => "operator installation".to_owned(),
+            csv => format!("installation of operator {csv:?}"),
+        };
+        let object = format!("{} {:?}", step.resource.kind, step.resource.name);
+        let message =
+            format!("{} warning(s) generated during {during} ({object}): {}", warnings.len(), warnings.join(", "));
+        let mut plan = self.plan.id.reference::<InstallPlan>();
+        plan.field_path = Some(format!("status.plan[{index}]"));
+        self.runner.events.record(plan, EventType::Warning, "AppliedWithWarnings", &message);
+    }
+
+    /// Tells of what the installer did differently from the bundle, such as an edit that it has kept.
+    fn report_departures(&self, decided: &Decided) {
+        let warnings = decided.revision.warnings.iter().filter(|warning| !matches!(warning, Warning::Skipped(_)));
+        let messages: Vec<_> = warnings.map(|warning| warning.describe(&decided.bundle, self.namespace())).collect();
+        if !messages.is_empty() {
+            let plan = self.plan.id.reference::<InstallPlan>();
+            self.runner.events.record(plan, EventType::Warning, "DiffersFromBundle", &messages.join("; "));
+        }
+    }
+}
+
+impl Decided {
+    fn places_of(&self, object: &Object) -> &[usize] {
+        self.places.get(&(object.kind().to_owned(), object.name().to_owned())).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// Gives a status to the steps that needed no write.
+fn conclude(decided: &Decided, steps: &mut [Step]) {
+    let revision = &decided.revision;
+    for ((kind, name), places) in &decided.places {
+        let is_it = |id: &olm_install::ObjectId| id.api.kind == *kind && id.name == *name;
+        if revision.deferred.iter().any(is_it) {
+            continue;
+        }
+        let is_skipped = revision.warnings.iter().any(|it| matches!(it, Warning::Skipped(id) if is_it(id)));
+        for &index in places {
+            if is_due(&steps[index]) {
+                // What is neither written nor skipped is made by Kubernetes or by the CSV's controller.
+                steps[index].status = if is_skipped { StepStatus::NotCreated } else { StepStatus::Present };
+            }
+        }
+    }
+}
+
+/// Upstream's clients expect the new CSV after a refused CRD, and look at it to see why an upgrade waits. It cannot
+/// start without the rest of its bundle, so its predecessor stays in charge.
+fn shows_its_csv(revision: &Revision) -> bool {
+    let is_expected = |refusal: &Refusal| {
+        matches!(refusal, Refusal::NotUpgradeable(..)) || refusal.obstacle_kind() == Some(ObstacleKind::RefusedCrd)
+    };
+    !revision.refusals.is_empty()
+        && revision.refusals.iter().all(is_expected)
+        && !matches!(revision.change, Change::Downgrade(_))
+}
+
+/// Everything that speaks against the plan's bundles, if anything does.
+fn failure(all: &[Decided], steps: &[Step]) -> Option<Failure> {
+    let mut messages = Vec::new();
+    let mut is_only_waiting = true;
+    for Decided { bundle, revision, places } in all {
+        for refusal in &revision.refusals {
+            is_only_waiting &= matches!(refusal, Refusal::NotUpgradeable(..));
+            let Refusal::KindMissing(id, Lack::NotServed) = refusal else {
+                messages.push(refusal.describe(bundle));
+                continue;
+            };
+            // Upstream's words have the step's group and version, and not the manifest's.
+            for index in places.get(&(id.api.kind.clone(), id.name.clone())).into_iter().flatten() {
+                let olm_api::install_plan::StepResource { group, version, kind, name, .. } = &steps[*index].resource;
+                messages.push(format!(
+                    "api-server resource not found installing {kind} {name}: GroupVersionKind {group}/{version}, \
+                     Kind={kind} not found on the cluster. Install what serves that API, and the plan goes on by itself"
+                ));
+            }
+        }
+        is_only_waiting &= revision.flaws.is_empty();
+        messages
+            .extend(revision.flaws.iter().map(|flaw| format!("error creating {}: {}", flaw.manifest, flaw.message)));
+    }
+    // An operator may hold its upgrade for as long as it likes. Like a missing right, that never fails the plan.
+    (!messages.is_empty()).then(|| Failure { message: messages.join("; "), is_forbidden: is_only_waiting })
+}
+
+fn stop(error: reconciler::Error, target: &Target) -> Stop {
+    let is_stale = matches!(error.cause, Cause::Conflict | Cause::AlreadyExists);
+    let what = match target.resource.kind.as_str() {
+        CSV => format!("error creating csv {}", target.name),
+        _ => format!("error writing {target}"),
+    };
+    let failure = Failure::from(error).context(&what);
+    if is_stale { Stop::Stale(failure) } else { Stop::Failed(failure) }
+}

@@ -1,0 +1,140 @@
+//! What an upgrade through a Subscription keeps, and what it leaves alone.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use testbed::catalog::{Bundle, bundle};
+use testbed::{Kind, items, kind, text};
+
+use super::{App, Site, chain, object};
+
+#[tokio::test]
+async fn an_upgrade_loses_nothing_and_takes_nothing_from_others() -> Result<()> {
+    let site = Site::start().await?;
+    tokio::try_join!(
+        edits_stay_and_a_binding_changes_its_role(&site),
+        somebody_elses_secret_holds_the_install_and_a_prepared_account_is_used(&site),
+        a_refused_crd_leaves_the_running_version_in_charge(&site),
+        crds_wait_until_the_operator_allows_its_upgrade(&site),
+    )?;
+    Ok(())
+}
+
+fn secret(name: &str, values: Value) -> Value {
+    let mut secret = object("v1", "Secret", name);
+    secret["stringData"] = values;
+    secret
+}
+
+fn with_schema(mut bundle: Bundle, size: Value) -> Bundle {
+    let spec = json!({"type": "object", "properties": {"size": size}});
+    bundle.objects[0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
+        json!({"type": "object", "properties": {"spec": spec}});
+    bundle
+}
+
+impl App<'_> {
+    /// Waits until any condition of the app's Subscription has these words, and returns the Subscription.
+    async fn mentions(&self, words: &str) -> Result<Value> {
+        let has_words =
+            |it: &Value| items(it, "/status/conditions").iter().any(|it| text(it, "/message").contains(words));
+        self.cluster.wait_for(kind::SUBSCRIPTION, self.name, self.name, has_words).await
+    }
+
+    async fn crd_generation(&self) -> Result<Value> {
+        let crd = self.cluster.get(kind::CRD, "", &format!("widgets.{}.example.com", self.name)).await?;
+        Ok(crd["metadata"]["generation"].clone())
+    }
+}
+
+async fn edits_stay_and_a_binding_changes_its_role(site: &Site) -> Result<()> {
+    let release = |version, placeholder, role| {
+        let mut binding = object(kind::CLUSTER_ROLE.0, "ClusterRoleBinding", "edits");
+        binding["roleRef"] = json!({"kind": "ClusterRole", "name": role});
+        binding["subjects"] = json!([{"kind": "ServiceAccount", "name": "edits", "namespace": "author-system"}]);
+        bundle("edits", version)
+            .with(secret("login", json!({"password": placeholder, "mode": placeholder})))
+            .with(binding)
+    };
+    let first = release("1.0.0", "1", "view");
+    let app = site.app("edits", std::slice::from_ref(&first)).await?;
+    app.subscribe("edits", json!({}), &[]).await?;
+    app.runs("edits", "1.0.0").await?;
+    site.cluster.patch(kind::SECRET, "edits", "login", json!({"stringData": {"password": "9"}})).await?;
+
+    app.publish(&[first, release("1.1.0", "2", "edit")]).await?;
+    app.runs("edits", "1.1.0").await?;
+    // In base64, 9 and 2 are OQ== and Mg==.
+    assert_eq!(
+        site.cluster.get(kind::SECRET, "edits", "login").await?["data"],
+        json!({"password": "OQ==", "mode": "Mg=="})
+    );
+    let binding = site.cluster.get(kind::CLUSTER_ROLE_BINDING, "", "edits").await?;
+    assert_eq!([text(&binding, "/roleRef/name"), text(&binding, "/subjects/0/namespace")], ["edit", "edits"]);
+    Ok(())
+}
+
+async fn somebody_elses_secret_holds_the_install_and_a_prepared_account_is_used(site: &Site) -> Result<()> {
+    let app = site.app("theirs", &[bundle("theirs", "1.0.0").with(secret("login", json!({"a": "1"})))]).await?;
+    let login = site.cluster.create("theirs", secret("login", json!({"a": "9"}))).await?;
+    let account = site.cluster.create("theirs", object("v1", "ServiceAccount", "theirs")).await?;
+    app.subscribe("theirs", json!({}), &[]).await?;
+    app.mentions("Secret theirs/login exists, and is not part of this operator").await?;
+    assert_eq!(app.names(kind::CSV).await?, [] as [&str; 0]);
+    assert_eq!(site.cluster.get(kind::SECRET, "theirs", "login").await?, login);
+
+    app.subscribe("theirs", json!({}), &[("take-ownership", "theirs.v1.0.0")]).await?;
+    app.runs("theirs", "1.0.0").await?;
+    assert_eq!(site.cluster.get(kind::SECRET, "theirs", "login").await?["data"]["a"], "MQ==");
+    assert_eq!(site.cluster.get(kind::SERVICE_ACCOUNT, "theirs", "theirs").await?, account);
+    Ok(())
+}
+
+async fn a_refused_crd_leaves_the_running_version_in_charge(site: &Site) -> Result<()> {
+    let cluster = &site.cluster;
+    let first = with_schema(bundle("refused", "1.0.0"), json!({"type": "integer"}));
+    let app = site.app("refused", std::slice::from_ref(&first)).await?;
+    app.subscribe("refused", json!({}), &[]).await?;
+    app.runs("refused", "1.0.0").await?;
+    let widget = Kind("refused.example.com/v1", "Widget");
+    let mut body = object(widget.0, widget.1, "merger-plans");
+    body["spec"] = json!({"size": 100});
+    cluster.create_namespace("finance").await?;
+    cluster.create("finance", body).await?;
+
+    let strict = with_schema(bundle("refused", "1.1.0"), json!({"type": "integer", "maximum": 10}));
+    app.publish(&[first, strict.with(object("v1", "ConfigMap", "new"))]).await?;
+    let subscription =
+        app.mentions("1 object(s) outside this namespace: updated validation is too restrictive").await?;
+    assert!(!subscription.to_string().contains("merger-plans"));
+    cluster.wait_phase("refused", "refused.v1.1.0", "Pending").await?;
+    assert_eq!(cluster.find(kind::CONFIG_MAP, "refused", "new").await?, None);
+    assert_eq!(app.crd_generation().await?, 1);
+    let before = cluster.get(kind::DEPLOYMENT, "refused", "refused").await?;
+    cluster.delete(kind::DEPLOYMENT, "refused", "refused").await?;
+    let is_another = |it: &Value| it["metadata"]["uid"] != before["metadata"]["uid"];
+    cluster.wait_for(kind::DEPLOYMENT, "refused", "refused", is_another).await?;
+    cluster.wait_phase("refused", "refused.v1.0.0", "Succeeded").await?;
+
+    cluster.delete(widget, "finance", "merger-plans").await?;
+    app.runs("refused", "1.1.0").await.map(drop)
+}
+
+async fn crds_wait_until_the_operator_allows_its_upgrade(site: &Site) -> Result<()> {
+    let app = site.app("busy", &chain("busy", &["1.0.0"])).await?;
+    app.subscribe("busy", json!({}), &[]).await?;
+    app.runs("busy", "1.0.0").await?;
+    let condition = Kind("operators.coreos.com/v2", "OperatorCondition");
+    let hold = json!([{"type": "Upgradeable", "status": "False", "reason": "Busy", "message": "migrating"}]);
+    site.cluster.wait_for(condition, "busy", "busy.v1.0.0", |_| true).await?;
+    site.cluster.patch(condition, "busy", "busy.v1.0.0", json!({"spec": {"overrides": hold}})).await?;
+
+    app.publish(&[bundle("busy", "1.0.0"), with_schema(bundle("busy", "1.1.0"), json!({"type": "integer"}))]).await?;
+    let is_held = |csv: &Value| csv["status"]["reason"] == "OperatorConditionNotUpgradeable";
+    site.cluster.wait_for(kind::CSV, "busy", "busy.v1.1.0", is_held).await?;
+    assert_eq!(app.crd_generation().await?, 1);
+
+    site.cluster.patch(condition, "busy", "busy.v1.0.0", json!({"spec": {"overrides": null}})).await?;
+    app.runs("busy", "1.1.0").await?;
+    assert_eq!(app.crd_generation().await?, 2);
+    Ok(())
+}

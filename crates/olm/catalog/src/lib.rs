@@ -62,7 +62,7 @@ pub use matcher::{Matcher, Position, TooCostly};
 pub use problem::{Error, Impact, Problem};
 pub use property::{Api, Meaning, Property};
 pub use requirement::Requirement;
-pub use rule::Rule;
+pub use rule::{BrokenRule, NewValidations, Rule};
 pub use store::Keep;
 
 /// The label of a catalog image that names the folder of its files.

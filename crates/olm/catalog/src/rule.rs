@@ -6,6 +6,8 @@
 //! such reads and from literals, so the payments bound both time and memory. Once the budget is spent, loops fail
 //! before they start and reads give null, which ends the evaluation quickly.
 
+mod validations;
+
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -15,6 +17,7 @@ use cel::{Context, Env, ExecutionError, Value};
 use olm_documents::on_large_stack;
 use regex::{Regex, RegexBuilder};
 
+pub use self::validations::{BrokenRule, NewValidations};
 use crate::{Property, limits};
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));

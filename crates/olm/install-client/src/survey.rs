@@ -1,9 +1,8 @@
 //! Checks the stored objects of a CRD against two schemas, one object at a time.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use olm_bundle::schema::{Problem, Validator};
+use olm_catalog::{BrokenRule, NewValidations};
 use olm_install::{Judge, SchemaCheck, Survey, Violation};
 use serde_json::{Value, json, value::RawValue};
 
@@ -22,13 +21,18 @@ async fn judge_each(cluster: &Cluster, check: &SchemaCheck, survey: &mut Survey)
     let judge = Judge::new(check);
     let mut before = Validator::new(&judge.before);
     let mut after = Validator::new(&judge.after);
-    let has_new_rules = !cel_rules(&judge.after).is_subset(&cel_rules(&judge.before));
+    let mut validations = NewValidations::new(&judge.before, &judge.after);
     let visit = |raw: &RawValue| {
         match decode::whole(raw, api) {
             Ok(object) => {
                 let value = json!(object);
-                judge.add(survey, &object, &violations(&mut before, &value), violations(&mut after, &value));
-                if has_new_rules {
+                let mut found = violations(&mut after, &value);
+                for BrokenRule { pointer, rule } in validations.broken_by(&value) {
+                    let field = if pointer.is_empty() { "the object" } else { &pointer };
+                    found.push(Violation { message: format!("{field} must meet the rule {rule}"), pointer, is_pruned: false });
+                }
+                judge.add(survey, &object, &violations(&mut before, &value), found);
+                if validations.has_untried {
                     survey.note_untried_rules();
                 }
             }
@@ -42,11 +46,4 @@ async fn judge_each(cluster: &Cluster, check: &SchemaCheck, survey: &mut Survey)
 fn violations(validator: &mut Validator<'_>, object: &Value) -> Vec<Violation> {
     let found = validator.check(object).into_iter().filter(|it| it.problem != Problem::Unknown { kept: true });
     found.map(|it| Violation { message: it.to_string(), is_pruned: !it.is_refused(), pointer: it.pointer }).collect()
-}
-
-fn cel_rules(schema: &Value) -> BTreeSet<&str> {
-    let own = schema["x-kubernetes-validations"].as_array().into_iter().flatten().filter_map(|it| it["rule"].as_str());
-    let fields = schema["properties"].as_object().into_iter().flat_map(|fields| fields.values());
-    let nested = fields.chain(schema.get("items")).chain(schema.get("additionalProperties"));
-    own.chain(nested.flat_map(cel_rules)).collect()
 }

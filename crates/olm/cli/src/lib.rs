@@ -46,10 +46,10 @@ pub enum Command {
     /// List the images that packages or Subscriptions need, for mirroring
     #[command(after_help = catalog::images::EXAMPLES)]
     Images(catalog::images::Args),
-    /// Show what the InstallPlans that wait for approval would change
+    /// Show what the waiting InstallPlans, or the upgrades between two versions, would change
     #[command(after_help = subscription::review::DIFF_EXAMPLES)]
     Diff(subscription::review::DiffArgs),
-    /// Show that, approve them, and wait until the operators run
+    /// Show the waiting InstallPlans, approve them, and wait until the operators run
     #[command(after_help = subscription::review::UPGRADE_EXAMPLES)]
     Upgrade(subscription::review::UpgradeArgs),
     /// Print the CustomResourceDefinitions that the controller needs

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 use testbed::catalog::{Bundle, bundle};
-use testbed::{Kind, items, kind, text};
+use testbed::{Kind, items, kind, paths, text};
 
-use super::{App, Site, chain, object};
+use super::{App, Site, chain, manual_approval, object};
 
 #[tokio::test]
 async fn an_upgrade_loses_nothing_and_takes_nothing_from_others() -> Result<()> {
@@ -15,6 +15,7 @@ async fn an_upgrade_loses_nothing_and_takes_nothing_from_others() -> Result<()> 
         somebody_elses_secret_holds_the_install_and_a_prepared_account_is_used(&site),
         a_refused_crd_leaves_the_running_version_in_charge(&site),
         crds_wait_until_the_operator_allows_its_upgrade(&site),
+        questions_are_answered_before_a_change(&site),
     )?;
     Ok(())
 }
@@ -136,5 +137,42 @@ async fn crds_wait_until_the_operator_allows_its_upgrade(site: &Site) -> Result<
     site.cluster.patch(condition, "busy", "busy.v1.0.0", json!({"spec": {"overrides": null}})).await?;
     app.runs("busy", "1.1.0").await?;
     assert_eq!(app.crd_generation().await?, 2);
+    Ok(())
+}
+
+async fn questions_are_answered_before_a_change(site: &Site) -> Result<()> {
+    let run = async |line: &str| {
+        let output = site.cluster.command(paths::binary("olm-operator")?).args(line.split(' ')).output().await?;
+        anyhow::ensure!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(String::from_utf8(output.stdout)?)
+    };
+    let mut versions = chain("asked", &["1.0.0", "1.1.0", "1.2.0"]);
+    versions[0].csv["metadata"]["annotations"]["operatorhub.io/ui-metadata-max-k8s-version"] = json!("1.40");
+    versions[1].objects.push(object("v1", "ConfigMap", "passing"));
+    let image = site.registry.publish("asked", &versions).await?;
+    let between = format!("diff asked --catalog {image} --from 1.0 --to asked.v1.2.0 -o");
+    let diff: Value = run(&format!("{between} json")).await?.parse()?;
+    let steps: Vec<_> = items(&diff, "/steps").iter().map(|step| text(step, "/differences/0/text")).collect();
+    assert_eq!(steps, ["adds ConfigMap passing", "removes ConfigMap passing"]);
+    assert_eq!(text(&diff, "/differences/0/text"), "runs example.test/pause:1.2.0");
+    assert!(run(&format!("{between} markdown")).await?.contains("| images | runs `example.test/pause:1.2.0` |"));
+
+    let app = site.app("asked", &versions[..1]).await?;
+    app.subscribe("asked", json!({}), &[]).await?;
+    app.runs("asked", "1.0.0").await?;
+    let status: Value = run("status -A --kube-version 1.41 -o json").await?.parse()?;
+    assert_eq!(items(&status, "/operators").iter().map(|it| text(it, "/name")).collect::<Vec<_>>(), ["asked.v1.0.0"]);
+
+    app.subscribe("asked", manual_approval(), &[]).await?;
+    app.publish(&versions).await?;
+    let waits = |it: &Value| {
+        items(it, "/status/conditions")
+            .iter()
+            .any(|it| it["type"] == "InstallPlanPending" && it["reason"] == "RequiresApproval")
+    };
+    site.cluster.wait_for(kind::SUBSCRIPTION, "asked", "asked", waits).await?;
+    let diff: Value = run("diff -A -o json").await?.parse()?;
+    assert_eq!(text(&diff, "/plans/0/namespace"), "asked");
+    assert_eq!(text(&diff, "/plans/0/changes/0/differences/0/text"), "adds ConfigMap passing");
     Ok(())
 }

@@ -57,6 +57,11 @@ pub struct Loaded {
 }
 
 impl Catalogs {
+    /// How registries are reached.
+    pub fn registry(&self) -> &RegistryArgs {
+        &self.registry
+    }
+
     /// Reads them all, or if none is named, those that the cluster serves.
     pub async fn load_or_ask(&self, keep: Keep, connection: &Connection) -> Result<Vec<Loaded>, Failure> {
         if !self.arguments.is_empty() {

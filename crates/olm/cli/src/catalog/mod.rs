@@ -1,5 +1,6 @@
 //! The subcommands that read catalogs. `docs/catalogs.md` is their manual.
 
+pub mod compare;
 pub mod images;
 mod load;
 mod question;

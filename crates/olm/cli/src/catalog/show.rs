@@ -148,7 +148,7 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
 }
 
 /// The package in the first catalog that has it.
-fn find<'a>(catalogs: &'a [Loaded], name: &str) -> Result<(&'a Loaded, &'a Package), Failure> {
+pub(super) fn find<'a>(catalogs: &'a [Loaded], name: &str) -> Result<(&'a Loaded, &'a Package), Failure> {
     let mut found = catalogs.iter().filter_map(|loaded| Some((loaded, loaded.catalog.package(name)?)));
     let Some((loaded, package)) = found.next() else {
         let names = catalogs.iter().flat_map(|loaded| loaded.catalog.packages()).map(Package::name);

@@ -100,9 +100,15 @@ pub(crate) fn print_objects(format: Format, objects: &[Object]) -> anyhow::Resul
 
 /// Pulls one bundle, with the user's own credentials.
 pub(crate) async fn read_bundle(image: &str, args: &Args) -> anyhow::Result<olm_install::Bundle> {
-    let options = args.sources.registry.options();
+    pull_bundle(image, &args.sources.registry).await
+}
+
+pub(crate) async fn pull_bundle(
+    image: &str,
+    registry: &crate::registry::RegistryArgs,
+) -> anyhow::Result<olm_install::Bundle> {
     let source = olm_images::Place::Image(image.into());
-    let report = olm_images::read_bundle(&source, &options).await.report;
+    let report = olm_images::read_bundle(&source, &registry.options()).await.report;
     let errors = report.findings.iter().filter(|finding| finding.is_error()).map(ToString::to_string);
     bundles::plain(&report.bundle.with_context(|| errors.collect::<Vec<_>>().join("; "))?)
 }

@@ -1,5 +1,6 @@
 //! `status`: what is installed, and why it is in the state that it is in. It only reads.
 
+mod kube_version;
 mod tree;
 
 use std::time::Duration;
@@ -31,6 +32,9 @@ pub struct Args {
     /// Look in every namespace
     #[arg(short = 'A', long)]
     all_namespaces: bool,
+    /// Say which operators stand in the way of this version of Kubernetes
+    #[arg(long, value_name = "VERSION", value_parser = kube_version::parse)]
+    kube_version: Option<versions::Version>,
     /// Print the result for a program to read
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
@@ -127,6 +131,9 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
         (Some(cluster.namespace.as_str()), format!("namespace {}", cluster.namespace))
     };
     let is_asked_for = |it: &Installed| args.name.as_ref().is_none_or(|name| it.name == *name || it.package == *name);
+    if let Some(version) = &args.kube_version {
+        return kube_version::run(&cluster, namespace, is_asked_for, version, args.output).await;
+    }
     let warn_if_odd = |it: &Installed, raw: &RawValue| {
         if is_asked_for(it)
             && let Err(error) = serde_json::from_str::<ClusterServiceVersion>(raw.get())

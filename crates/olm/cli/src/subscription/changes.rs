@@ -48,12 +48,15 @@ impl Changes {
         }
     }
 
-    pub fn print(&self) {
-        let heading = match &self.from {
-            Some(from) => format!("From {from} to {}:", self.to),
-            None => format!("{}, which is new:", self.to),
-        };
-        terminal::print_parts(&[(Tone::Heading, &heading)]);
+    fn heading(&self) -> String {
+        match &self.from {
+            Some(from) => format!("From {from} to {}", self.to),
+            None => format!("{}, which is new", self.to),
+        }
+    }
+
+    /// Each difference with its label, and what can be said of a rollback.
+    fn rows(&self) -> Vec<(Tone, &'static str, &str)> {
         let mut rows = Vec::new();
         for Difference { topic, text, .. } in &self.differences {
             let (tone, label) = match topic {
@@ -65,20 +68,62 @@ impl Changes {
                 Topic::Object => (Tone::Plain, "objects"),
                 Topic::Image => (Tone::Plain, "images"),
             };
-            rows.push(vec![(tone, label.to_owned()), (Tone::Plain, text.clone())]);
+            rows.push((tone, label, text.as_str()));
         }
-        if self.from.is_some()
-            && self.unread.is_empty()
-            && self.differences.iter().all(|it| it.topic != Topic::Rollback)
-        {
-            rows.push(vec![
-                (Tone::Good, "rollback".into()),
-                (Tone::Plain, "no new storage version stands in the way".into()),
-            ]);
+        let can_go_back = self.differences.iter().all(|it| it.topic != Topic::Rollback);
+        if self.from.is_some() && self.unread.is_empty() && can_go_back {
+            rows.push((Tone::Good, "rollback", "no new storage version stands in the way"));
         }
-        terminal::print_table("  ", &rows);
+        rows
+    }
+
+    pub fn print(&self) {
+        terminal::print_parts(&[(Tone::Heading, &format!("{}:", self.heading()))]);
+        let cells = |(tone, label, text): (Tone, &str, &str)| vec![(tone, label.into()), (Tone::Plain, text.into())];
+        terminal::print_table("  ", &self.rows().into_iter().map(cells).collect::<Vec<_>>());
+        self.warn_of_unread();
+    }
+
+    /// Prints a section of a Markdown document.
+    pub fn print_markdown(&self) {
+        terminal::print(format_args!("### {}", markdown_text(&self.heading())));
+        for line in ["", "| Topic | Change |", "|---|---|"] {
+            terminal::print(line);
+        }
+        for (_, label, text) in self.rows() {
+            terminal::print(format_args!("| {label} | {} |", markdown_text(text)));
+        }
+        terminal::print("");
+        self.warn_of_unread();
+    }
+
+    fn warn_of_unread(&self) {
         if !self.unread.is_empty() {
             terminal::warn(format_args!("left out, since you may not read them: {}", self.unread.join(", ")));
         }
+    }
+}
+
+/// Text from a bundle, such that it can make no markup, link or mention in a pull request.
+pub fn markdown_text(text: &str) -> String {
+    let needs_quoting = |word: &str| {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, ',' | '-' | '\'' | ';');
+        !word.trim_end_matches(['.', ':']).chars().all(is_plain)
+    };
+    let quote = |word: &str| {
+        // In a table, a bar ends the cell even inside a code span.
+        if needs_quoting(word) { format!("`{}`", word.replace('`', "'").replace('|', "\\|")) } else { word.to_owned() }
+    };
+    text.split_whitespace().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bundles_text_stays_text_in_markdown() {
+        assert_eq!(markdown_text("gains get, list on secrets"), "gains get, list on secrets");
+        assert_eq!(markdown_text("runs a|b\n@team <b> `x` *"), r"runs `a\|b` `@team` `<b>` `'x'` `*`");
     }
 }

@@ -1,6 +1,6 @@
 //! `diff` and `upgrade`: show what the waiting InstallPlans would change, and approve them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use kube::ResourceExt;
@@ -9,7 +9,11 @@ use olm_install::{Api, Object};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{changes::Changes, condition, waiting_plan};
+use super::{
+    changes::{Changes, markdown_text},
+    condition, waiting_plan,
+};
+use crate::catalog::compare::{self, Comparison, Versions};
 use crate::cluster::{Cluster, Connection, Mode};
 use crate::failure::{Exit, Failure};
 use crate::terminal::{self, Format, Tone};
@@ -17,7 +21,8 @@ use crate::waiting::Patience;
 
 pub const DIFF_EXAMPLES: &str = "Examples:
   olm-operator diff -n shop
-  olm-operator diff shop-operator -n shop -o json";
+  olm-operator diff -A -o json
+  olm-operator diff shop-operator --catalog ./catalog --from 1.0.0 --to 1.2.0 -o markdown";
 pub const UPGRADE_EXAMPLES: &str = "Examples:
   olm-operator upgrade -n shop
   olm-operator upgrade shop-operator -n shop --yes";
@@ -25,13 +30,25 @@ pub const UPGRADE_EXAMPLES: &str = "Examples:
 /// The arguments of `diff`.
 #[derive(Debug, clap::Args)]
 pub struct DiffArgs {
-    /// A Subscription or its package [default: all in the namespace]
+    /// A Subscription or its package [default: all in the namespace]. With --from, a PACKAGE or PACKAGE/CHANNEL
     name: Option<String>,
-    /// Print the result for a program to read
+    /// Look in every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    /// Print the result for a program to read, or for a pull request
     #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
+    output: Option<DiffFormat>,
+    #[command(flatten)]
+    versions: Versions,
     #[command(flatten)]
     connection: Connection,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum DiffFormat {
+    Json,
+    Yaml,
+    Markdown,
 }
 
 /// The arguments of `upgrade`.
@@ -52,6 +69,7 @@ pub struct UpgradeArgs {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Waiting {
+    namespace: String,
     install_plan: String,
     changes: Vec<Changes>,
     /// What the controller has to say of it, where that is more than the changes.
@@ -63,19 +81,56 @@ struct Waiting {
 }
 
 pub async fn diff(args: &DiffArgs) -> Result<(), Failure> {
-    let cluster = args.connection.open().await?;
-    let all = waiting(&cluster, args.name.as_deref()).await?;
+    if let Some(package) = args.name.as_deref().filter(|_| args.versions.from.is_some()) {
+        return print_comparison(&compare::compare(package, &args.versions).await?, args.output);
+    }
+    let mut cluster = args.connection.open().await?;
+    let name = args.name.as_deref();
+    let mut place = format!("namespace {}", cluster.namespace);
+    let mut namespaces = BTreeSet::from([cluster.namespace.clone()]);
+    if args.all_namespaces {
+        place = "any namespace".into();
+        let subscriptions = super::list(&cluster, None).await?;
+        namespaces = subscriptions.iter().filter(|it| is_meant(it, name)).filter_map(ResourceExt::namespace).collect();
+    }
+    let mut all = Vec::new();
+    for namespace in namespaces {
+        cluster.namespace = namespace;
+        all.extend(waiting(&cluster, name).await?);
+    }
     match args.output {
-        Some(format) => format.print(&json!({"plans": all}))?,
-        None => print(&cluster, &all),
+        Some(DiffFormat::Json) => Format::Json.print(&json!({"plans": all}))?,
+        Some(DiffFormat::Yaml) => Format::Yaml.print(&json!({"plans": all}))?,
+        Some(DiffFormat::Markdown) if !all.is_empty() => all.iter().for_each(print_markdown),
+        Some(DiffFormat::Markdown) | None => print(&all, &place),
     }
     Ok(())
+}
+
+fn print_comparison(comparison: &Comparison, format: Option<DiffFormat>) -> Result<(), Failure> {
+    let Comparison { overall, steps } = comparison;
+    if steps.is_empty() && overall.from.as_ref() != Some(&overall.to) {
+        terminal::warn(format_args!("no upgrades lead to {}, so only the two versions are compared", overall.to));
+    }
+    // A right that one step gains and a later one loses shows only in the steps.
+    let sections = [overall].into_iter().chain(steps.iter().filter(|_| steps.len() > 1));
+    match format {
+        Some(DiffFormat::Json) => Format::Json.print(comparison)?,
+        Some(DiffFormat::Yaml) => Format::Yaml.print(comparison)?,
+        Some(DiffFormat::Markdown) => sections.for_each(Changes::print_markdown),
+        None => sections.for_each(Changes::print),
+    }
+    Ok(())
+}
+
+fn is_meant(subscription: &Subscription, name: Option<&str>) -> bool {
+    name.is_none_or(|name| subscription.name_any() == name || subscription.spec.name == name)
 }
 
 pub async fn upgrade(args: &UpgradeArgs) -> Result<(), Failure> {
     let cluster = args.connection.open().await?;
     let all = waiting(&cluster, args.name.as_deref()).await?;
-    print(&cluster, &all);
+    print(&all, &format!("namespace {}", cluster.namespace));
     if !all.is_empty() && !args.yes && !terminal::confirm("Approve?").await {
         return Err(Failure::new(Exit::Refused, "not confirmed, so nothing was approved; --yes answers the question"));
     }
@@ -94,7 +149,7 @@ pub async fn upgrade(args: &UpgradeArgs) -> Result<(), Failure> {
 
 async fn waiting(cluster: &Cluster, name: Option<&str>) -> Result<Vec<Waiting>, Failure> {
     let mut subscriptions = super::list(cluster, Some(&cluster.namespace)).await?;
-    subscriptions.retain(|it| name.is_none_or(|name| it.name_any() == name || it.spec.name == name));
+    subscriptions.retain(|it| is_meant(it, name));
     if let (Some(name), []) = (name, &subscriptions[..]) {
         let message =
             format!("namespace {} has no Subscription to {name}; `install` upgrades a bundle", cluster.namespace);
@@ -121,7 +176,7 @@ async fn waiting(cluster: &Cluster, name: Option<&str>) -> Result<Vec<Waiting>, 
         let reviews = subscriptions.iter().filter_map(|it| condition(it, "InstallPlanReview"));
         let notes =
             reviews.filter(|it| it.reason == "Warnings" || changes.is_empty()).map(|it| it.message.clone()).collect();
-        all.push(Waiting { install_plan, changes, notes, plan, subscriptions });
+        all.push(Waiting { namespace: cluster.namespace.clone(), install_plan, changes, notes, plan, subscriptions });
     }
     Ok(all)
 }
@@ -136,13 +191,23 @@ async fn changes(cluster: &Cluster, plan: &Object) -> Result<Vec<Changes>> {
     Ok(all)
 }
 
-fn print(cluster: &Cluster, all: &[Waiting]) {
+fn print(all: &[Waiting], place: &str) {
     if all.is_empty() {
-        terminal::print(format_args!("No plan waits for approval in namespace {}.", cluster.namespace));
+        terminal::print(format_args!("No plan waits for approval in {place}."));
     }
     for waiting in all {
-        terminal::print_parts(&[(Tone::Heading, &format!("InstallPlan {} waits for approval.", waiting.install_plan))]);
+        terminal::print_parts(&[(Tone::Heading, &format!("{} waits for approval.", waiting.plan.id()))]);
         waiting.changes.iter().for_each(Changes::print);
         waiting.notes.iter().for_each(terminal::warn);
+    }
+}
+
+fn print_markdown(waiting: &Waiting) {
+    terminal::print(format_args!("## {} waits for approval", markdown_text(&waiting.plan.id().to_string())));
+    terminal::print("");
+    waiting.changes.iter().for_each(Changes::print_markdown);
+    for note in &waiting.notes {
+        terminal::print(format_args!("> Note: {}", markdown_text(note)));
+        terminal::print("");
     }
 }

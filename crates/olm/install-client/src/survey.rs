@@ -29,7 +29,11 @@ async fn judge_each(cluster: &Cluster, check: &SchemaCheck, survey: &mut Survey)
                 let mut found = violations(&mut after, &value);
                 for BrokenRule { pointer, rule } in validations.broken_by(&value) {
                     let field = if pointer.is_empty() { "the object" } else { &pointer };
-                    found.push(Violation { message: format!("{field} must meet the rule {rule}"), pointer, is_pruned: false });
+                    found.push(Violation {
+                        message: format!("{field} must meet the rule {rule}"),
+                        pointer,
+                        is_pruned: false,
+                    });
                 }
                 judge.add(survey, &object, &violations(&mut before, &value), found);
                 if validations.has_untried {

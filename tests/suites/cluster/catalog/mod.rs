@@ -5,8 +5,8 @@ mod faults;
 mod manual;
 mod options;
 mod packages;
-mod signatures;
 mod safety;
+mod signatures;
 mod sources;
 mod subscriptions;
 

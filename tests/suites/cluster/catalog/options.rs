@@ -11,7 +11,7 @@ use super::{App, Site, chain, manual_approval, object};
 async fn each_option_does_what_it_says_and_only_once_it_is_set() -> Result<()> {
     let site = Site::start().await?;
     tokio::try_join!(
-        a_rollback_that_would_lose_data_is_refused(&site),
+        a_rollback_keeps_the_newer_crd_and_its_data(&site),
         a_broken_upgrade_is_reverted(&site),
         a_head_out_of_reach_is_jumped_to(&site),
         an_own_approval_ignores_a_manual_neighbour(&site),
@@ -24,7 +24,7 @@ async fn each_option_does_what_it_says_and_only_once_it_is_set() -> Result<()> {
     Ok(())
 }
 
-async fn a_rollback_that_would_lose_data_is_refused(site: &Site) -> Result<()> {
+async fn a_rollback_keeps_the_newer_crd_and_its_data(site: &Site) -> Result<()> {
     let mut versions = chain("lossy", &["1.0.0", "1.1.0"]);
     versions[0].objects[0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = json!({"type": "object"});
     let app = site.app("lossy", &versions).await?;
@@ -37,12 +37,8 @@ async fn a_rollback_that_would_lose_data_is_refused(site: &Site) -> Result<()> {
     app.subscribe("lossy", json!({}), &[("version", "1.0.0")]).await?;
     app.says("lossy", "Ready", "steward.dev/allow-downgrade").await?;
     app.subscribe("lossy", json!({}), &[("version", "1.0.0"), ("allow-downgrade", "true")]).await?;
-    app.says("lossy", "Ready", "would drop data: /spec of \"lossy/one\"").await?;
-    assert_eq!(app.names(kind::CSV).await?, ["lossy.v1.1.0"]);
-
-    site.cluster.delete(widget, "lossy", "one").await?;
-    app.subscribe("lossy", json!({}), &[("version", "1.0"), ("allow-downgrade", "true")]).await?;
     app.runs("lossy", "1.0.0").await?;
+    assert_eq!(site.cluster.get(widget, "lossy", "one").await?["spec"], json!({"size": 1}));
     app.says("lossy", "UpgradeWithheld", "lossy.v1.1.0 is available").await.map(drop)
 }
 

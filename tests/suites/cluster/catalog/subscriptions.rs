@@ -104,15 +104,16 @@ async fn a_waiting_plan_is_reviewed_on_its_subscriptions(site: &Site) -> Result<
 }
 
 async fn a_plan_goes_on_when_its_api_appears(site: &Site) -> Result<()> {
-    let monitor = Kind("monitoring.coreos.com/v1", "ServiceMonitor");
+    let monitor = Kind("autoscaling.k8s.io/v1", "VerticalPodAutoscaler");
     let app = site.app("later", &[bundle("later", "1.0.0").with(object(monitor.0, monitor.1, "later"))]).await?;
     app.subscribe("later", json!({}), &[]).await?;
-    app.says("later", "Ready", "Kind=ServiceMonitor not found on the cluster").await?;
+    app.says("later", "Ready", "Kind=VerticalPodAutoscaler not found on the cluster").await?;
 
     let mut crd = olm::crd("", &["v1"]);
     (crd["metadata"]["name"], crd["spec"]["group"]) =
-        (json!("servicemonitors.monitoring.coreos.com"), json!("monitoring.coreos.com"));
-    crd["spec"]["names"] = json!({"plural": "servicemonitors", "kind": monitor.1});
+        (json!("verticalpodautoscalers.autoscaling.k8s.io"), json!("autoscaling.k8s.io"));
+    crd["metadata"]["annotations"] = json!({"api-approved.kubernetes.io": "unapproved"});
+    crd["spec"]["names"] = json!({"plural": "verticalpodautoscalers", "kind": monitor.1});
     site.cluster.apply_crd(crd).await?;
     app.runs("later", "1.0.0").await?;
     assert_eq!(app.names(monitor).await?, ["later"]);

@@ -112,7 +112,9 @@ fn adds_rules(before: &Json, after: &Json) -> bool {
     let mut fields = after["properties"].as_object().into_iter().flatten();
     !added_rules(before, after).is_empty()
         || fields.any(|(name, field)| adds_rules(field_of(before, name), field))
-        || ["items", "additionalProperties"].iter().any(|key| after.get(key).is_some_and(|it| adds_rules(&before[key], it)))
+        || ["items", "additionalProperties"]
+            .iter()
+            .any(|key| after.get(key).is_some_and(|it| adds_rules(&before[key], it)))
 }
 
 /// A value as the API server gives it to a rule: pruned, with defaults, and with the schema's types.
@@ -125,7 +127,9 @@ fn typed(schema: &Json, value: &Json) -> Value {
             None => number.as_f64().map_or(Value::Null, Value::Float),
         },
         // These are no strings to a rule. Whatever a rule does with a null in their place is an error or a test of presence.
-        Json::String(_) if matches!(schema["format"].as_str(), Some("byte" | "date" | "date-time" | "duration")) => Value::Null,
+        Json::String(_) if matches!(schema["format"].as_str(), Some("byte" | "date" | "date-time" | "duration")) => {
+            Value::Null
+        }
         Json::String(text) => text.as_str().into(),
         Json::Array(items) => Value::List(Arc::new(items.iter().map(|item| typed(&schema["items"], item)).collect())),
         Json::Object(fields) => {
@@ -133,7 +137,9 @@ fn typed(schema: &Json, value: &Json) -> Value {
             let defaults = listed.filter_map(|(name, field)| Some((name, field.get("default")?)));
             let is_pruned = |name: &str| {
                 let is_closed = schema["type"] == "object" && schema["x-kubernetes-preserve-unknown-fields"] != true;
-                is_closed && field_of(schema, name).is_null() && !matches!(name, "apiVersion" | "kind" | "metadata" | "name")
+                is_closed
+                    && field_of(schema, name).is_null()
+                    && !matches!(name, "apiVersion" | "kind" | "metadata" | "name")
             };
             let set = fields.iter().filter(|(name, field)| !field.is_null() && !is_pruned(name));
             let all = defaults.chain(set).map(|(name, field)| (name.clone(), typed(field_of(schema, name), field)));

@@ -27,6 +27,15 @@ spec:
     - jsonPath: .spec.channel
       name: Channel
       type: string
+    - jsonPath: .status.installedCSV
+      name: Installed
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpgradeWithheld")].reason
+      name: Withheld
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -1630,6 +1639,16 @@ spec:
               lastUpdated:
                 description: When this status was written.
                 format: date-time
+                type: string
+              latestVersion:
+                description: The newest version in its channel.
+                type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              observedPin:
+                description: The value of the annotation steward.dev/version that this status describes.
                 type: string
               reason:
                 description: Why, for programs.

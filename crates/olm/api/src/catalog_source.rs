@@ -14,13 +14,18 @@ use crate::schema;
 
 kind! {
     /// Offers a catalog to its namespace, or to all namespaces if it is in the global one.
-    #[non_exhaustive]
     CatalogSource(CatalogSourceSpec, CatalogSourceStatus),
     "CatalogSource", "v1alpha1", "catalogsources", NamespaceResourceScope
 }
 
 /// The condition that says why an image has a pod although the controller pulls catalogs itself.
 pub const SERVED_BY_POD: &str = "ServedByPod";
+/// The condition that says why a source's catalog cannot be read.
+pub const CATALOG_UNAVAILABLE: &str = "CatalogUnavailable";
+/// The condition that says why the last poll of a source's image has failed.
+pub const POLL_FAILED: &str = "PollFailed";
+/// The port on which a registry pod serves its catalog.
+pub const GRPC_PORT: u16 = 50051;
 
 impl CatalogSource {
     /// Whether it has the condition [`SERVED_BY_POD`] for its present spec.
@@ -34,7 +39,6 @@ impl CatalogSource {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("required" = ["sourceType"]))]
-#[non_exhaustive]
 pub struct CatalogSourceSpec {
     /// grpc, for an image or an address, or configmap, which is also spelt internal.
     pub source_type: String,
@@ -101,7 +105,6 @@ impl CatalogSourceSpec {
 
 /// What holds a source's catalog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Backing<'a> {
     /// This image.
     Image(&'a str),
@@ -114,7 +117,6 @@ pub enum Backing<'a> {
 /// Changes to a registry pod.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct GrpcPodConfig {
     /// Replaces the pod's node selector, even if it is empty.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -145,7 +147,6 @@ pub struct GrpcPodConfig {
 
 wire_enum! {
     /// How far a registry pod is locked down.
-    #[non_exhaustive]
     PodSecurity {
         /// It meets the restricted Pod Security Standard.
         #[serde(rename = "restricted")]
@@ -163,7 +164,6 @@ wire_enum! {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("required" = ["catalogDir"]))]
-#[non_exhaustive]
 pub struct ExtractContent {
     /// The folder of the catalog's files.
     pub catalog_dir: String,
@@ -175,7 +175,6 @@ pub struct ExtractContent {
 /// How a source is kept current.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct UpdateStrategy {
     /// Looks at intervals whether the image's tag has moved.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -185,7 +184,6 @@ pub struct UpdateStrategy {
 /// Polling of an image's tag.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct RegistryPoll {
     /// The time between polls, such as 45m. The default is 15m.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -195,7 +193,6 @@ pub struct RegistryPoll {
 /// Whether the catalog can be read, and from where.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct CatalogSourceStatus {
     /// What is wrong with the source, for people.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -224,7 +221,6 @@ pub struct CatalogSourceStatus {
 
 wire_enum! {
     /// What is wrong with a CatalogSource.
-    #[non_exhaustive]
     SourceReason {
         /// Its type is unknown, or lacks a field.
         SpecInvalidError,
@@ -245,7 +241,6 @@ wire_enum! {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("required" = ["name", "namespace"]))]
-#[non_exhaustive]
 pub struct ConfigMapReference {
     /// Its name.
     pub name: String,
@@ -265,7 +260,6 @@ pub struct ConfigMapReference {
 /// How a catalog is served. A source without a pod has only a protocol and a time.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct RegistryService {
     /// Always grpc.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -296,7 +290,6 @@ impl RegistryService {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("required" = ["lastObservedState"]))]
-#[non_exhaustive]
 pub struct Connection {
     /// Where the catalog is read from.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -310,7 +303,6 @@ pub struct Connection {
 
 wire_enum! {
     /// The state of a connection, in the words of gRPC.
-    #[non_exhaustive]
     ConnectionState {
         /// The catalog is being read.
         #[serde(rename = "CONNECTING")]

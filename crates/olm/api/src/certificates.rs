@@ -2,7 +2,6 @@
 
 /// A volume that OLM adds to such a pod, and mounts in each of its containers.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct CertificateVolume {
     /// The volume's name.
     pub name: &'static str,

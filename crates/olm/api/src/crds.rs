@@ -13,8 +13,9 @@ use crate::csv::ClusterServiceVersion;
 use crate::group::OperatorGroup;
 use crate::install_plan::InstallPlan;
 use crate::operator::Operator;
+use crate::policy::UpgradePolicy;
+use crate::schema;
 use crate::subscription::Subscription;
-use crate::{GROUP, schema};
 
 /// The CRDs of ClusterServiceVersion, OLMConfig, OperatorCondition, OperatorGroup, Operator and Subscription.
 pub fn crds() -> Vec<CustomResourceDefinition> {
@@ -29,9 +30,9 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
     all.into_iter().map(typed).collect()
 }
 
-/// The CRDs of CatalogSource and InstallPlan, which only the catalog and package roles need.
+/// The CRDs of CatalogSource, InstallPlan and UpgradePolicy, which only the catalog and package roles need.
 pub fn catalog_crds() -> Vec<CustomResourceDefinition> {
-    [catalog_sources(), install_plans()].into_iter().map(typed).collect()
+    [catalog_sources(), install_plans(), upgrade_policies()].into_iter().map(typed).collect()
 }
 
 fn typed(crd: Value) -> CustomResourceDefinition {
@@ -61,6 +62,7 @@ fn catalog_sources() -> Value {
         ("Type", ".spec.sourceType"),
         ("Publisher", ".spec.publisher"),
         ("Age", ".metadata.creationTimestamp"),
+        ("State", ".status.connectionState.lastObservedState"),
     ];
     let schema = schema::of_kind::<CatalogSource>(&["metadata", "spec"]);
     let mut crd = crd::<CatalogSource>(&["catsrc"], &columns, [("v1alpha1", schema)]);
@@ -78,6 +80,15 @@ fn install_plans() -> Value {
     let mut crd = crd::<InstallPlan>(&["ip"], &columns, [("v1alpha1", schema)]);
     crd["spec"]["versions"][0]["additionalPrinterColumns"][2]["type"] = json!("boolean");
     crd
+}
+
+fn upgrade_policies() -> Value {
+    let columns = [
+        ("Valid", r#".status.conditions[?(@.type=="Valid")].status"#),
+        ("Selected", ".status.selected"),
+        ("Held", ".status.held"),
+    ];
+    crd::<UpgradePolicy>(&[], &columns, [("v1alpha1", schema::of_kind::<UpgradePolicy>(&[]))])
 }
 
 fn olm_configs() -> Value {
@@ -108,7 +119,14 @@ fn operators() -> Value {
 }
 
 fn subscriptions() -> Value {
-    let columns = [("Package", ".spec.name"), ("Source", ".spec.source"), ("Channel", ".spec.channel")];
+    let columns = [
+        ("Package", ".spec.name"),
+        ("Source", ".spec.source"),
+        ("Channel", ".spec.channel"),
+        ("Installed", ".status.installedCSV"),
+        ("Ready", r#".status.conditions[?(@.type=="Ready")].status"#),
+        ("Withheld", r#".status.conditions[?(@.type=="UpgradeWithheld")].reason"#),
+    ];
     let schema = schema::of_kind::<Subscription>(&["metadata", "spec"]);
     crd::<Subscription>(&["sub", "subs"], &columns, [("v1alpha1", schema)])
 }
@@ -133,9 +151,9 @@ fn crd<K: Resource<Scope: 'static>>(
     });
     let namespaced = TypeId::of::<K::Scope>() == TypeId::of::<NamespaceResourceScope>();
     json!({
-        "metadata": {"name": format!("{}.{GROUP}", K::URL_PATH_SEGMENT)},
+        "metadata": {"name": format!("{}.{}", K::URL_PATH_SEGMENT, K::GROUP)},
         "spec": {
-            "group": GROUP,
+            "group": K::GROUP,
             "scope": if namespaced { "Namespaced" } else { "Cluster" },
             "names": {
                 "kind": K::KIND,

@@ -1,5 +1,7 @@
 //! InstallPlan: the objects that one install or upgrade creates, and how far it has got.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
@@ -8,9 +10,27 @@ use serde::{Deserialize, Serialize};
 use crate::kind::{is_default, kind, wire_enum};
 use crate::schema;
 
+/// Annotation on a Failed plan, with the value `true`: the plan is tried again. We set it when a plan fails, so a plan
+/// that failed under upstream, perhaps months ago, stays as it is until somebody sets it.
+pub const RETRY: &str = "steward.dev/retry";
+/// The annotation that holds a [`PlanRecord`] as JSON. Plans by upstream, by release 0.1 or by hand lack it.
+pub const RECORD: &str = "steward.dev/plan";
+/// The type of a plan's one condition.
+pub const INSTALLED: &str = "Installed";
+
+/// What the controller knew when it made a plan.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PlanRecord {
+    /// The plan's bundles, each with those of the others that it cannot be installed without.
+    pub bundles: BTreeMap<String, BTreeSet<String>>,
+    /// Whether the plan undoes an upgrade.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_rollback: bool,
+}
+
 kind! {
     /// Lists the objects that an install or upgrade creates, and holds them back until it is approved.
-    #[non_exhaustive]
     InstallPlan(InstallPlanSpec, InstallPlanStatus),
     "InstallPlan", "v1alpha1", "installplans", NamespaceResourceScope
 }
@@ -19,7 +39,6 @@ kind! {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("required" = ["approval", "approved", "clusterServiceVersionNames"]))]
-#[non_exhaustive]
 pub struct InstallPlanSpec {
     /// Stored, but not acted on: each step names its CatalogSource.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -41,7 +60,6 @@ pub struct InstallPlanSpec {
 
 wire_enum! {
     /// Who approves a plan.
-    #[non_exhaustive]
     Approval {
         /// A person.
         Manual,
@@ -56,7 +74,6 @@ wire_enum! {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("required" = ["catalogSources", "phase"]))]
-#[non_exhaustive]
 pub struct InstallPlanStatus {
     /// RequiresApproval, Installing, Complete or Failed.
     pub phase: PlanPhase,
@@ -83,9 +100,15 @@ pub struct InstallPlanStatus {
     pub message: String,
 }
 
+impl InstallPlanStatus {
+    /// The condition [`INSTALLED`].
+    pub fn installed(&self) -> Option<&PlanCondition> {
+        self.conditions.iter().find(|condition| condition.type_ == INSTALLED)
+    }
+}
+
 wire_enum! {
     /// How far a plan has got.
-    #[non_exhaustive]
     PlanPhase {
         /// Its steps are being worked out.
         Planning,
@@ -108,7 +131,6 @@ wire_enum! {
 /// A condition of a plan.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PlanCondition {
     /// The aspect that it is about.
     #[serde(rename = "type")]
@@ -129,11 +151,24 @@ pub struct PlanCondition {
     pub message: String,
 }
 
+impl conditions::AnyCondition for PlanCondition {
+    fn type_(&self) -> &str {
+        &self.type_
+    }
+
+    fn status(&self) -> &str {
+        &self.status
+    }
+
+    fn keep_transition_time(&mut self, stored: &Self) {
+        self.last_transition_time.clone_from(&stored.last_transition_time);
+    }
+}
+
 /// The writing of one object.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(extend("required" = ["resolving", "resource", "status"]))]
-#[non_exhaustive]
 pub struct Step {
     /// The ClusterServiceVersion whose bundle has the object.
     pub resolving: String,
@@ -148,7 +183,6 @@ pub struct Step {
 
 wire_enum! {
     /// What a step has done.
-    #[non_exhaustive]
     StepStatus {
         /// The same as `Unknown`.
         NotPresent,
@@ -180,7 +214,6 @@ impl StepStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("required" = ["group", "kind", "name", "sourceName", "sourceNamespace", "version"]))]
-#[non_exhaustive]
 pub struct StepResource {
     /// The CatalogSource that it comes from.
     pub source_name: String,
@@ -203,7 +236,6 @@ pub struct StepResource {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("required" = ["catalogSourceRef", "identifier", "path", "replaces"]))]
-#[non_exhaustive]
 pub struct BundleLookup {
     /// The image.
     pub path: String,

@@ -4,6 +4,9 @@
 /// kinds allow.
 macro_rules! kind {
     ($(#[$doc:meta])* $name:ident($spec:ty, $status:ty), $kind:literal, $version:literal, $plural:literal, $scope:ident) => {
+        kind! { $(#[$doc])* $name($spec, $status), $kind, "operators.coreos.com", $version, $plural, $scope }
+    };
+    ($(#[$doc:meta])* $name:ident($spec:ty, $status:ty), $kind:literal, $group:literal, $version:literal, $plural:literal, $scope:ident) => {
         $(#[$doc])*
         #[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, schemars::JsonSchema)]
         #[serde(default)]
@@ -27,8 +30,8 @@ macro_rules! kind {
         }
 
         impl k8s_openapi::Resource for $name {
-            const API_VERSION: &'static str = concat!("operators.coreos.com/", $version);
-            const GROUP: &'static str = crate::GROUP;
+            const API_VERSION: &'static str = concat!($group, "/", $version);
+            const GROUP: &'static str = $group;
             const KIND: &'static str = $kind;
             const VERSION: &'static str = $version;
             const URL_PATH_SEGMENT: &'static str = $plural;

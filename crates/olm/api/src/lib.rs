@@ -25,10 +25,12 @@ pub mod install_plan;
 mod kind;
 pub mod names;
 pub mod operator;
+pub mod policy;
 pub mod properties;
 mod schema;
 pub mod subscription;
 mod targets;
+pub mod text;
 mod times;
 pub mod tuning;
 pub mod validity;
@@ -36,5 +38,5 @@ pub mod validity;
 pub use crds::{catalog_crds, crds, csv_schema};
 pub use targets::Targets;
 
-/// The API group of every kind in this crate.
+/// The API group of OLM's own kinds.
 pub const GROUP: &str = "operators.coreos.com";

@@ -51,17 +51,7 @@ pub const ALONGSIDE_PREFIX: &str = "operatorframework.io/installed-alongside-";
 pub const CA_HASH: &str = "olmcahash";
 /// Annotation, with the value `true`, on a ClusterServiceVersion that the controller is to leave as it is.
 pub const PAUSED: &str = "steward.dev/paused";
-/// Annotation on a Subscription: a version or range to go to and stay in.
-pub const VERSION: &str = "steward.dev/version";
-/// Annotation on a Subscription, with the value `true`: a lower [`VERSION`] rolls the operator back.
-pub const ALLOW_DOWNGRADE: &str = "steward.dev/allow-downgrade";
-/// Annotation on a Subscription, with the value `true`: a newer version is installed even if no upgrade leads there.
-pub const ALLOW_JUMP: &str = "steward.dev/allow-jump";
-/// Annotation on a Subscription, with the value `own`: its plans are its own, and so is their approval.
-pub const APPROVAL: &str = "steward.dev/approval";
-/// Annotation on a Subscription, with the value `uninstall`: deleting it removes the operator.
-pub const ON_DELETE: &str = "steward.dev/on-delete";
-/// Holds a Subscription that has [`ON_DELETE`] until its operator is gone.
+/// Holds a Subscription whose operator goes with it, until the operator is gone.
 pub const UNINSTALL_FINALIZER: &str = "steward.dev/uninstall";
 /// Starts the label [`installed_for`].
 pub const INSTALLED_FOR_PREFIX: &str = "installed.steward.dev/";

@@ -29,7 +29,6 @@ pub const MAX_OPENSHIFT_VERSION: &str = "olm.maxOpenShiftVersion";
 /// One property. Anyone may invent a type, so the value is passed through as it is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Property {
     /// What the value means, such as [`PACKAGE`].
     #[serde(rename = "type")]

@@ -27,6 +27,9 @@ pub fn of_kind<K: JsonSchema>(required: &[&str]) -> Value {
         for key in ["nullable", "default", "title"] {
             node.remove(key);
         }
+        if let Some(Value::Array(values)) = node.get_mut("enum") {
+            values.retain(|value| !value.is_null());
+        }
         if let Some(default) = node.remove("x-default") {
             node.insert("default".into(), default);
         }

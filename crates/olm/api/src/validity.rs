@@ -36,7 +36,6 @@ pub enum RuleList {
 
 /// Why the API server would store no role with a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[non_exhaustive]
 pub enum RuleFault {
     /// It allows nothing.
     #[strum(to_string = "policy rule must have at least one verb")]
@@ -81,7 +80,6 @@ pub fn rule_fault(rule: &PolicyRule, list: RuleList) -> Option<RuleFault> {
 
 /// What a webhook may not intercept, because it could then keep OLM, or an admin, from removing it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[non_exhaustive]
 pub enum BarredRule {
     /// Every API group.
     #[strum(to_string = "webhook rules cannot include all groups")]

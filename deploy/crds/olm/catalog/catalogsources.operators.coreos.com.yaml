@@ -29,6 +29,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.connectionState.lastObservedState
+      name: State
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:

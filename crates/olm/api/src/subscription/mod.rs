@@ -1,5 +1,9 @@
 //! Subscription: a request to a catalog for a package, with overrides for its pods.
 
+mod conditions;
+mod history;
+mod options;
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1 as core;
@@ -8,13 +12,42 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::kind::{is_default, kind};
+pub use self::conditions::{ConditionType, Reason};
+pub use self::history::{HISTORY, History, Run, UndoCause, Undone};
+pub use self::options::{OptionKey, Options};
+use crate::kind::{is_default, kind, wire_enum};
 use crate::schema;
 
 kind! {
     /// Asks a catalog operator to install a package and keep it current, and adjusts the operator's pods.
     Subscription(SubscriptionSpec, SubscriptionStatus),
     "Subscription", "v1alpha1", "subscriptions", NamespaceResourceScope
+}
+
+impl Subscription {
+    /// Its condition of this type.
+    pub fn condition(&self, type_: ConditionType) -> Option<&SubscriptionCondition> {
+        self.status.as_ref()?.condition(type_)
+    }
+
+    /// The value of an option, exactly as it is stored.
+    pub fn annotation(&self, key: OptionKey) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(key.as_str()).map(String::as_str)
+    }
+
+    /// Whether it has this condition, with the status True.
+    pub fn is(&self, type_: ConditionType) -> bool {
+        self.condition(type_).is_some_and(SubscriptionCondition::is_true)
+    }
+
+    /// The name of the InstallPlan whose approval it waits for. Upstream's catalog operator says so in the same way.
+    pub fn waiting_plan(&self) -> Option<&str> {
+        let pending = self.condition(ConditionType::InstallPlanPending)?;
+        if pending.known_reason() != Some(Reason::RequiresApproval) {
+            return None;
+        }
+        self.status.as_ref()?.plan_name()
+    }
 }
 
 /// Which package, and from where.
@@ -101,8 +134,8 @@ pub struct SubscriptionStatus {
     #[serde(rename = "installplan", skip_serializing_if = "Option::is_none")]
     pub install_plan: Option<InstallPlanReference>,
     /// Whether an upgrade is available or under way.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub state: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub state: State,
     /// Why, for programs.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub reason: String,
@@ -123,6 +156,44 @@ pub struct SubscriptionStatus {
     /// When this status was written.
     #[serde(deserialize_with = "crate::times::optional")]
     pub last_updated: Option<Time>,
+    /// The generation that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// The value of the annotation steward.dev/version that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_pin: Option<String>,
+    /// The newest version in its channel.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latest_version: Option<String>,
+}
+
+impl SubscriptionStatus {
+    /// The condition of this type.
+    pub fn condition(&self, type_: ConditionType) -> Option<&SubscriptionCondition> {
+        self.conditions.iter().find(|condition| condition.has_type(type_))
+    }
+
+    /// The name of the latest InstallPlan.
+    pub fn plan_name(&self) -> Option<&str> {
+        self.install_plan_ref.as_ref()?.name.as_deref()
+    }
+}
+
+wire_enum! {
+    /// How far a Subscription has got with the CSV that it is working towards.
+    State {
+        /// That CSV does not exist yet.
+        UpgradePending,
+        /// That CSV exists, in any phase.
+        AtLatestKnown,
+        /// Under fail-forward, the plan has failed before it made that CSV.
+        UpgradeFailed,
+        /// No CSV has been chosen.
+        #[default]
+        #[serde(rename = "", other)]
+        #[strum(serialize = "")]
+        Unset,
+    }
 }
 
 /// Names an InstallPlan in the same namespace.
@@ -179,4 +250,35 @@ pub struct SubscriptionCondition {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[serde(deserialize_with = "crate::times::optional")]
     pub last_transition_time: Option<Time>,
+}
+
+impl SubscriptionCondition {
+    /// Whether it is of this type.
+    pub fn has_type(&self, type_: ConditionType) -> bool {
+        self.type_ == <&str>::from(type_)
+    }
+
+    /// Whether its status is True.
+    pub fn is_true(&self) -> bool {
+        self.status == ::conditions::Status::True.as_str()
+    }
+
+    /// Its reason, unless another writer has given one that we do not know.
+    pub fn known_reason(&self) -> Option<Reason> {
+        self.reason.parse().ok()
+    }
+}
+
+impl ::conditions::AnyCondition for SubscriptionCondition {
+    fn type_(&self) -> &str {
+        &self.type_
+    }
+
+    fn status(&self) -> &str {
+        &self.status
+    }
+
+    fn keep_transition_time(&mut self, stored: &Self) {
+        self.last_transition_time.clone_from(&stored.last_transition_time);
+    }
 }

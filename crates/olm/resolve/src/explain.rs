@@ -2,12 +2,12 @@
 //!
 //! The solver's proof is of no use to a person. So the choices are made once more under the facts of the conflict alone,
 //! with no backtracking, and the dead end that they run into is told. Each of those facts is needed for the conflict,
-//! so the story has no bystander in it.
+//! so the explanation has no bystander in it.
 
 use olm_api::csv::Phase;
 
-use crate::facts::{Choice, Fact, Motive, Queue, Rules, root};
-use crate::graph::{Claim, Graph, NeedId, NodeId, WishId};
+use crate::facts::{Choice, Fact, Queue, Rules, Trigger, root};
+use crate::graph::{Claim, DemandId, Graph, NeedId, NodeId, Origin};
 use crate::{Cause, Installed, hints};
 
 pub struct Explanation {
@@ -16,43 +16,52 @@ pub struct Explanation {
     pub trouble: String,
     /// What to do.
     pub remedy: String,
+    /// Whether the remedy is one edit that gives everybody what they ask for.
+    is_an_edit: bool,
+}
+
+impl Explanation {
+    /// An operator that works should not be told to delete anything, so only a remedy that is an edit is given.
+    pub fn for_a_withheld_upgrade(self) -> String {
+        if self.is_an_edit { format!("{}; {}", self.trouble, self.remedy) } else { self.trouble }
+    }
 }
 
 /// What keeps a candidate from being chosen.
 enum Barrier<'a> {
     Rival(Choice, Claim<'a>),
-    Hold(WishId),
+    Hold(DemandId),
     Withdrawn,
 }
 
 /// `facts` must be in order, and must not be able to hold together.
 pub fn conflict(graph: &Graph, rules: &Rules, facts: &[Fact]) -> Explanation {
     let mut queue = Queue::new(graph, facts);
-    while let Some((motive, candidates)) = queue.front() {
-        let story = Story { graph, rules, facts, choices: &queue.choices };
-        // People know what is installed, so the story keeps to that where it can.
+    while let Some((trigger, candidates)) = queue.front() {
+        let replay = Replay { graph, rules, facts, choices: &queue.choices };
+        // People know what is installed, so the explanation keeps to that where it can.
         let mut candidates = candidates.to_vec();
         candidates.sort_by_key(|id| graph.nodes[*id].csv().is_none());
-        match candidates.iter().find(|id| story.barrier(**id).is_none()) {
-            Some(&possible) => queue.choose(possible, motive),
-            None => return story.dead_end(motive, candidates.first().copied()),
+        match candidates.iter().find(|id| replay.barrier(**id).is_none()) {
+            Some(&possible) => queue.choose(possible, trigger),
+            None => return replay.dead_end(trigger, candidates.first().copied()),
         }
     }
     unsatisfiable("these operators do not fit together".into(), "remove one of them".into())
 }
 
 fn unsatisfiable(trouble: String, remedy: String) -> Explanation {
-    Explanation { cause: Cause::Unsatisfiable, trouble, remedy }
+    Explanation { cause: Cause::Unsatisfiable, trouble, remedy, is_an_edit: false }
 }
 
-struct Story<'a> {
+struct Replay<'a> {
     graph: &'a Graph<'a>,
     rules: &'a Rules<'a>,
     facts: &'a [Fact],
     choices: &'a [Choice],
 }
 
-impl<'a> Story<'a> {
+impl<'a> Replay<'a> {
     fn has(&self, fact: Fact) -> bool {
         self.facts.binary_search(&fact).is_ok()
     }
@@ -69,8 +78,8 @@ impl<'a> Story<'a> {
         }
         for fact in self.facts {
             match *fact {
-                Fact::Held(wish) if self.rules.barred_by_hold[wish].binary_search(&id).is_ok() => {
-                    return Some(Barrier::Hold(wish));
+                Fact::Held(demand) if self.rules.barred_by_hold[demand].binary_search(&id).is_ok() => {
+                    return Some(Barrier::Hold(demand));
                 }
                 Fact::Withdrawn(withdrawn) if withdrawn == id => return Some(Barrier::Withdrawn),
                 _ => {}
@@ -79,9 +88,9 @@ impl<'a> Story<'a> {
         None
     }
 
-    fn dead_end(&self, motive: Motive, best: Option<NodeId>) -> Explanation {
-        let blocked = best.and_then(|node| Some((Choice { node, motive }, self.barrier(node)?)));
-        let Motive::Need(need, index) = motive else {
+    fn dead_end(&self, trigger: Trigger, best: Option<NodeId>) -> Explanation {
+        let blocked = best.and_then(|node| Some((Choice { node, trigger }, self.barrier(node)?)));
+        let Trigger::Need(need, index) = trigger else {
             return match blocked {
                 Some((choice, barrier)) => self.barred(choice, &self.describe(choice), barrier),
                 None => unsatisfiable("there is no candidate".into(), "check the Subscription".into()),
@@ -116,8 +125,8 @@ impl<'a> Story<'a> {
                 let remedy = "follow a channel that has an upgrade from it, or uninstall it";
                 return unsatisfiable(format!("{subject} is deprecated"), remedy.into());
             }
-            Barrier::Hold(wish) => {
-                let held = &self.graph.wishes[wish].subscription.name;
+            Barrier::Hold(demand) => {
+                let held = &self.graph.demands[demand].subscription.name;
                 let trouble = format!("{subject} belongs to the package of subscription {held}, which is blocked");
                 return unsatisfiable(trouble, format!("mend or delete subscription {held} first"));
             }
@@ -133,11 +142,29 @@ impl<'a> Story<'a> {
             Claim::Place => "one is to replace the other".to_owned(),
         };
         let trouble = format!("{subject} cannot be installed beside {}, as {both}", self.describe(rival));
-        unsatisfiable(trouble, self.remedy_for_rivals(choice, rival))
+        match self.change_of_channel(choice, rival) {
+            Some(remedy) => Explanation { cause: Cause::Unsatisfiable, trouble, remedy, is_an_edit: true },
+            None => unsatisfiable(trouble, self.remedy_for_rivals(choice, rival)),
+        }
+    }
+
+    /// The edit that helps where a dependency's next version is in a channel which its Subscription does not follow.
+    fn change_of_channel(&self, needed: Choice, rival: Choice) -> Option<String> {
+        let Origin::Offered(offer) = self.graph.nodes[needed.node].origin else { return None };
+        let Trigger::Fact(Fact::Demand(demand) | Fact::Held(demand) | Fact::Given(demand, _)) = rival.trigger else {
+            return None;
+        };
+        let subscription = self.graph.demands[demand].subscription;
+        let installed = self.graph.nodes[rival.node].csv()?.installed;
+        let channel = offer.channel.name();
+        let helps = subscription.package == offer.package.name()
+            && !subscription.takes_channel(channel)
+            && offer.entry.upgrades(&installed.name, &installed.version);
+        helps.then(|| format!("set spec.channel of subscription {} to {channel}", subscription.name))
     }
 
     fn remedy_for_rivals(&self, choice: Choice, rival: Choice) -> String {
-        let roots = [rival, choice].map(|it| root(self.choices, it.motive));
+        let roots = [rival, choice].map(|it| root(self.choices, it.trigger));
         if let Some(Fact::Unsubscribed(id)) = roots.iter().find(|fact| matches!(fact, Fact::Unsubscribed(_))) {
             let name = self.graph.nodes[*id].name();
             return format!(
@@ -156,7 +183,7 @@ impl<'a> Story<'a> {
 
     fn subscription(&self, fact: Fact) -> Option<&'a str> {
         match fact {
-            Fact::Wish(id) | Fact::Held(id) | Fact::Given(id, _) => Some(&self.graph.wishes[id].subscription.name),
+            Fact::Demand(id) | Fact::Held(id) | Fact::Given(id, _) => Some(&self.graph.demands[id].subscription.name),
             _ => None,
         }
     }
@@ -165,10 +192,10 @@ impl<'a> Story<'a> {
     fn describe(&self, choice: Choice) -> String {
         let node = &self.graph.nodes[choice.node];
         let name = if node.csv().is_some() { format!("the installed {}", node.name()) } else { node.name().to_owned() };
-        match (choice.motive, self.subscription(root(self.choices, choice.motive))) {
-            (Motive::Fact(_), Some(subscription)) => format!("{name} (subscription {subscription})"),
-            (Motive::Fact(_), None) => format!("{name} (which is not referenced by a subscription)"),
-            (Motive::Need(_, index), subscription) => {
+        match (choice.trigger, self.subscription(root(self.choices, choice.trigger))) {
+            (Trigger::Fact(_), Some(subscription)) => format!("{name} (subscription {subscription})"),
+            (Trigger::Fact(_), None) => format!("{name} (which is not referenced by a subscription)"),
+            (Trigger::Need(_, index), subscription) => {
                 let purpose = subscription.map(|it| format!(" for subscription {it}")).unwrap_or_default();
                 format!("{name} (which {} needs{purpose})", self.graph.nodes[self.choices[index].node].name())
             }
@@ -188,5 +215,5 @@ fn upgrade_in_progress(one: &Installed, other: &Installed) -> Option<Explanation
         _ => format!("the next can start once {} has succeeded", new.name),
     };
     let trouble = format!("the upgrade from {} to {} is not finished", old.name, new.name);
-    Some(Explanation { cause: Cause::UpgradeInProgress, trouble, remedy })
+    Some(Explanation { cause: Cause::UpgradeInProgress, trouble, remedy, is_an_edit: false })
 }

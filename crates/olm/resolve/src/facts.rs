@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::graph::{Graph, NeedId, NodeId, Origin, WishId};
+use crate::graph::{DemandId, Graph, NeedId, NodeId, Origin};
 use crate::solver::{Failure, Solver, Strategy, Variable};
 
 /// Something that a solution must respect.
@@ -20,16 +20,16 @@ pub enum Fact {
     /// This installed CSV stays, since no Subscription could replace it.
     Unsubscribed(NodeId),
     /// This Subscription keeps what it has installed, and nothing else of its package is installed.
-    Held(WishId),
+    Held(DemandId),
     /// This Subscription has this candidate.
-    Given(WishId, NodeId),
+    Given(DemandId, NodeId),
     /// This Subscription has one of its candidates.
-    Wish(WishId),
+    Demand(DemandId),
 }
 
 /// Why a node was chosen.
 #[derive(Clone, Copy)]
-pub enum Motive {
+pub enum Trigger {
     Fact(Fact),
     /// It meets this need of the choice with this index.
     Need(NeedId, usize),
@@ -38,21 +38,21 @@ pub enum Motive {
 #[derive(Clone, Copy)]
 pub struct Choice {
     pub node: NodeId,
-    pub motive: Motive,
+    pub trigger: Trigger,
 }
 
 /// The fact that a chain of needs began with.
-pub fn root(choices: &[Choice], mut motive: Motive) -> Fact {
+pub fn root(choices: &[Choice], mut trigger: Trigger) -> Fact {
     loop {
-        match motive {
-            Motive::Fact(fact) => return fact,
-            Motive::Need(_, index) => motive = choices[index].motive,
+        match trigger {
+            Trigger::Fact(fact) => return fact,
+            Trigger::Need(_, index) => trigger = choices[index].trigger,
         }
     }
 }
 
 /// Why no choices were found.
-pub enum Impasse {
+pub enum NoSolution {
     /// These facts cannot all hold.
     Conflict(Vec<Fact>),
     Exhausted,
@@ -88,9 +88,9 @@ impl<'a> Rules<'a> {
                 Fact::Clash(first, second) => solver.require(&[switch, first, second], &[]),
                 Fact::Withdrawn(id) => solver.require(&[switch, id], &[]),
                 Fact::Unsubscribed(id) | Fact::Given(_, id) => solver.require(&[switch], &[id]),
-                Fact::Wish(id) => solver.require(&[switch], &graph.wishes[id].candidates),
+                Fact::Demand(id) => solver.require(&[switch], &graph.demands[id].candidates),
                 Fact::Held(id) => {
-                    graph.wishes[id].installed.iter().for_each(|csv| solver.require(&[switch], &[*csv]));
+                    graph.demands[id].installed.iter().for_each(|csv| solver.require(&[switch], &[*csv]));
                     barred_by_hold[id].iter().for_each(|entry| solver.require(&[switch, *entry], &[]));
                 }
             }
@@ -102,16 +102,16 @@ impl<'a> Rules<'a> {
     pub fn independent_parts(&self) -> Vec<Vec<Fact>> {
         let graph = self.graph;
         let need = |id| graph.nodes.len() + id;
-        let wish = |id| graph.nodes.len() + graph.needs.len() + id;
-        let mut parts = Partition((0..wish(graph.wishes.len())).collect());
+        let demand = |id| graph.nodes.len() + graph.needs.len() + id;
+        let mut parts = Partition((0..demand(graph.demands.len())).collect());
         for (id, node) in graph.nodes.iter().enumerate() {
             node.needs.iter().for_each(|it| parts.join(id, &[need(*it)]));
         }
         graph.needs.iter().enumerate().for_each(|(id, it)| parts.join(need(id), &it.candidates));
         graph.exclusions.iter().for_each(|it| parts.join(it.members[0], &it.members));
-        for (id, it) in graph.wishes.iter().enumerate() {
+        for (id, it) in graph.demands.iter().enumerate() {
             for nodes in [&it.candidates, it.installed.as_slice(), &self.barred_by_hold[id]] {
-                parts.join(wish(id), nodes);
+                parts.join(demand(id), nodes);
             }
         }
 
@@ -120,13 +120,13 @@ impl<'a> Rules<'a> {
             let member = match fact {
                 Fact::Need(id) => need(id),
                 Fact::Clash(id, _) | Fact::Withdrawn(id) | Fact::Unsubscribed(id) => id,
-                Fact::Wish(id) => wish(id),
+                Fact::Demand(id) => demand(id),
                 Fact::Held(_) | Fact::Given(..) => continue,
             };
             by_part.entry(parts.leader(member)).or_default().push(fact);
         }
         let mut parts: Vec<_> = by_part.into_values().collect();
-        parts.sort_by_key(|facts| facts.iter().find(|fact| matches!(fact, Fact::Wish(_))).copied());
+        parts.sort_by_key(|facts| facts.iter().find(|fact| matches!(fact, Fact::Demand(_))).copied());
         parts
     }
 
@@ -135,29 +135,29 @@ impl<'a> Rules<'a> {
     }
 
     /// The best choices under these facts, which must be in order.
-    pub fn solve(&mut self, facts: &[Fact]) -> Result<Vec<Choice>, Impasse> {
+    pub fn solve(&mut self, facts: &[Fact]) -> Result<Vec<Choice>, NoSolution> {
         let assumptions: Vec<_> = facts.iter().map(|fact| self.variable(*fact)).collect();
         let mut queue = Queue::new(self.graph, facts);
         match self.solver.solve(&assumptions, &mut queue) {
             Ok(()) => Ok(queue.choices),
-            Err(Failure::Exhausted) => Err(Impasse::Exhausted),
+            Err(Failure::Exhausted) => Err(NoSolution::Exhausted),
             Err(Failure::Conflict(variables)) => {
                 let variables: HashSet<_> = variables.into_iter().collect();
                 let involved = facts.iter().zip(assumptions).filter(|(_, variable)| variables.contains(variable));
-                Err(Impasse::Conflict(involved.map(|(fact, _)| *fact).collect()))
+                Err(NoSolution::Conflict(involved.map(|(fact, _)| *fact).collect()))
             }
         }
     }
 
     /// Shrinks a conflict until each of its facts is needed, so that no bystander is blamed. If the steps run out, what
     /// is left is a conflict all the same.
-    pub fn essence(&mut self, mut conflict: Vec<Fact>) -> Vec<Fact> {
+    pub fn minimal_conflict(&mut self, mut conflict: Vec<Fact>) -> Vec<Fact> {
         for fact in conflict.clone().into_iter().rev() {
             let others: Vec<_> = conflict.iter().copied().filter(|other| *other != fact).collect();
             if others.len() < conflict.len() {
                 match self.solve(&others) {
-                    Err(Impasse::Conflict(smaller)) => conflict = smaller,
-                    Err(Impasse::Exhausted) => break,
+                    Err(NoSolution::Conflict(smaller)) => conflict = smaller,
+                    Err(NoSolution::Exhausted) => break,
                     Ok(_) => {}
                 }
             }
@@ -188,7 +188,7 @@ fn all_facts(graph: &Graph) -> Vec<Fact> {
             facts.extend((!csv.is_subscribed).then_some(Fact::Unsubscribed(id)));
         }
     }
-    facts.extend((0..graph.wishes.len()).flat_map(|id| [Fact::Held(id), Fact::Wish(id)]));
+    facts.extend((0..graph.demands.len()).flat_map(|id| [Fact::Held(id), Fact::Demand(id)]));
     facts.sort();
     facts.dedup();
     facts
@@ -203,12 +203,12 @@ fn barred_by_hold(graph: &Graph) -> Vec<Vec<NodeId>> {
             by_package.entry(offer.package.name()).or_default().push(id);
         }
     }
-    let mut is_wished = vec![false; graph.nodes.len()];
-    graph.wishes.iter().flat_map(|wish| &wish.candidates).for_each(|id| is_wished[*id] = true);
+    let mut is_demanded = vec![false; graph.nodes.len()];
+    graph.demands.iter().flat_map(|demand| &demand.candidates).for_each(|id| is_demanded[*id] = true);
     let mut barred = Vec::new();
-    for wish in &graph.wishes {
-        let entries = by_package.get(wish.subscription.package.as_str()).into_iter().flatten().copied();
-        barred.push(entries.filter(|id| wish.obstacle.is_none() || !is_wished[*id]).collect());
+    for demand in &graph.demands {
+        let entries = by_package.get(demand.subscription.package.as_str()).into_iter().flatten().copied();
+        barred.push(entries.filter(|id| demand.obstacle.is_none() || !is_demanded[*id]).collect());
     }
     barred
 }
@@ -239,7 +239,7 @@ impl Partition {
 pub struct Queue<'a> {
     graph: &'a Graph<'a>,
     facts: &'a [Fact],
-    pending: Vec<Motive>,
+    pending: Vec<Trigger>,
     next: usize,
     pub choices: Vec<Choice>,
     chosen: HashSet<NodeId>,
@@ -256,39 +256,39 @@ impl<'a> Queue<'a> {
     }
 
     /// The first choice that is not settled, and its candidates.
-    pub fn front(&mut self) -> Option<(Motive, &'a [NodeId])> {
+    pub fn front(&mut self) -> Option<(Trigger, &'a [NodeId])> {
         loop {
-            let motive = *self.pending.get(self.next)?;
-            let candidates = self.candidates(motive);
+            let trigger = *self.pending.get(self.next)?;
+            let candidates = self.candidates(trigger);
             match candidates {
                 Some(candidates) if !candidates.iter().any(|id| self.chosen.contains(id)) => {
-                    return Some((motive, candidates));
+                    return Some((trigger, candidates));
                 }
                 _ => self.next += 1,
             }
         }
     }
 
-    pub fn choose(&mut self, node: NodeId, motive: Motive) {
+    pub fn choose(&mut self, node: NodeId, trigger: Trigger) {
         for &need in &self.graph.nodes[node].needs {
             if self.facts.binary_search(&Fact::Need(need)).is_ok() && self.queued.insert(need) {
-                self.pending.push(Motive::Need(need, self.choices.len()));
+                self.pending.push(Trigger::Need(need, self.choices.len()));
             }
         }
         self.chosen.insert(node);
-        self.choices.push(Choice { node, motive });
+        self.choices.push(Choice { node, trigger });
         self.next += 1;
     }
 
-    fn candidates(&self, motive: Motive) -> Option<&'a [NodeId]> {
-        let fact = match motive {
-            Motive::Need(id, _) => return Some(&self.graph.needs[id].candidates),
-            Motive::Fact(fact) => &self.facts[self.facts.binary_search(&fact).ok()?],
+    fn candidates(&self, trigger: Trigger) -> Option<&'a [NodeId]> {
+        let fact = match trigger {
+            Trigger::Need(id, _) => return Some(&self.graph.needs[id].candidates),
+            Trigger::Fact(fact) => &self.facts[self.facts.binary_search(&fact).ok()?],
         };
         match fact {
             Fact::Unsubscribed(id) | Fact::Given(_, id) => Some(std::slice::from_ref(id)),
-            Fact::Held(id) => self.graph.wishes[*id].installed.as_ref().map(std::slice::from_ref),
-            Fact::Wish(id) => Some(&self.graph.wishes[*id].candidates),
+            Fact::Held(id) => self.graph.demands[*id].installed.as_ref().map(std::slice::from_ref),
+            Fact::Demand(id) => Some(&self.graph.demands[*id].candidates),
             Fact::Need(_) | Fact::Clash(..) | Fact::Withdrawn(_) => None,
         }
     }
@@ -297,10 +297,10 @@ impl<'a> Queue<'a> {
 impl Strategy for Queue<'_> {
     fn decide(&mut self, values: &[Option<bool>]) -> Option<Variable> {
         loop {
-            let (motive, candidates) = self.front()?;
+            let (trigger, candidates) = self.front()?;
             // The solver would have reported a conflict if all were ruled out.
             let best = *candidates.iter().find(|id| values[**id] != Some(false))?;
-            self.choose(best, motive);
+            self.choose(best, trigger);
             if values[best].is_none() {
                 return Some(best);
             }
@@ -309,7 +309,7 @@ impl Strategy for Queue<'_> {
 
     fn restart(&mut self) {
         let first_choice = self.facts.partition_point(|fact| *fact < Fact::Unsubscribed(0));
-        self.pending = self.facts[first_choice..].iter().copied().map(Motive::Fact).collect();
+        self.pending = self.facts[first_choice..].iter().copied().map(Trigger::Fact).collect();
         self.next = 0;
         self.choices.clear();
         self.chosen.clear();

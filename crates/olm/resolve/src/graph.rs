@@ -6,12 +6,13 @@
 use std::collections::HashMap;
 use std::ptr;
 
+use olm_api::subscription::OptionKey;
 use olm_catalog::{Api, Matcher, Meaning, Property, Requirement, TooCostly};
 
 use crate::installed::{Csv, Namespace, package_of};
-use crate::offers::{self, Obstacle, Offer};
+use crate::offers::{self, Obstacle, Offer, Offers};
 use crate::options;
-use crate::{Cause, Request, Source, Subscription};
+use crate::{Cause, ForeignApi, Installed, Request, Source, Subscription};
 
 /// The most candidates that all requirements together may have, which bounds time and memory.
 const CANDIDATES: usize = 2_000_000;
@@ -20,8 +21,8 @@ const CANDIDATES: usize = 2_000_000;
 pub type NodeId = usize;
 /// An index into [`Graph::needs`].
 pub type NeedId = usize;
-/// An index into [`Graph::wishes`].
-pub type WishId = usize;
+/// An index into [`Graph::demands`].
+pub type DemandId = usize;
 
 #[derive(Clone, Copy)]
 pub enum Origin<'a> {
@@ -43,6 +44,8 @@ pub struct Node<'a> {
     pub is_withdrawn: bool,
     /// Why one of its requirements cannot be judged.
     unreadable: Option<String>,
+    /// Why the request forbids it.
+    denial: Option<String>,
 }
 
 impl<'a> Node<'a> {
@@ -54,6 +57,7 @@ impl<'a> Node<'a> {
             exclusions: Vec::new(),
             is_withdrawn: false,
             unreadable: None,
+            denial: None,
         };
         node.package = package_of(node.properties());
         node
@@ -84,7 +88,8 @@ impl<'a> Node<'a> {
         match &self.unreadable {
             _ if self.csv().is_some() => None,
             Some(cause) => Some(format!("{} has a requirement that cannot be judged: {cause}", self.name())),
-            None => self.is_withdrawn.then(|| format!("bundle {} is deprecated", self.name())),
+            None if self.is_withdrawn => Some(format!("bundle {} is deprecated", self.name())),
+            None => self.denial.clone(),
         }
     }
 }
@@ -102,7 +107,7 @@ pub struct Need<'a> {
 }
 
 /// What a Subscription asks for.
-pub struct Wish<'a> {
+pub struct Demand<'a> {
     pub subscription: &'a Subscription,
     pub installed: Option<NodeId>,
     /// Best first, and last the installed CSV.
@@ -134,7 +139,7 @@ pub struct Graph<'a> {
     pub nodes: Vec<Node<'a>>,
     pub needs: Vec<Need<'a>>,
     /// By the Subscription's name.
-    pub wishes: Vec<Wish<'a>>,
+    pub demands: Vec<Demand<'a>>,
     /// Those of packages first.
     pub exclusions: Vec<Exclusion<'a>>,
 }
@@ -147,8 +152,9 @@ impl<'a> Graph<'a> {
         warnings: &mut Vec<String>,
     ) -> Self {
         let nodes = namespace.csvs.iter().map(|csv| Node::new(Origin::Installed(csv))).collect();
-        let graph = Self { sources, nodes, needs: Vec::new(), wishes: Vec::new(), exclusions: Vec::new() };
+        let graph = Self { sources, nodes, needs: Vec::new(), demands: Vec::new(), exclusions: Vec::new() };
         let mut builder = Builder {
+            request,
             graph,
             csvs: &namespace.csvs,
             matcher: Matcher::default(),
@@ -160,7 +166,7 @@ impl<'a> Graph<'a> {
         };
         builder.expand();
         for &(subscription, installed) in &namespace.subscriptions {
-            builder.add_wish(request, subscription, installed);
+            builder.add_demand(subscription, installed);
         }
         let mut graph = builder.graph;
         graph.drop_barred_candidates();
@@ -200,9 +206,9 @@ impl<'a> Graph<'a> {
                 }
             }
         }
-        for wish in &self.wishes {
-            if let Some(installed) = wish.installed {
-                let upgrades = wish.candidates.iter().filter(|id| **id != installed);
+        for demand in &self.demands {
+            if let Some(installed) = demand.installed {
+                let upgrades = demand.candidates.iter().filter(|id| **id != installed);
                 all.extend(upgrades.map(|id| Exclusion { claim: Claim::Place, members: vec![installed, *id] }));
             }
         }
@@ -224,6 +230,7 @@ impl<'a> Graph<'a> {
 }
 
 struct Builder<'a, 'w> {
+    request: &'w Request,
     graph: Graph<'a>,
     csvs: &'a [Csv<'a>],
     matcher: Matcher,
@@ -242,33 +249,32 @@ fn address<T>(value: &T) -> usize {
 }
 
 impl<'a> Builder<'a, '_> {
-    fn add_wish(&mut self, request: &Request, subscription: &'a Subscription, installed: Option<NodeId>) {
+    fn add_demand(&mut self, subscription: &'a Subscription, installed: Option<NodeId>) {
         let csv = installed.map(|id| self.csvs[id].installed);
-        let offers = offers::for_subscription(request, self.graph.sources, subscription, csv);
-        let offers = options::apply(offers, subscription, csv);
+        let offers = self.offers(subscription, csv);
         let offered: Vec<_> = offers.candidates.iter().map(|offer| self.node_id(*offer)).collect();
         self.expand();
 
         let (obstacle, out_of_reach) = (offers.obstacle, offers.withheld);
-        let mut wish = Wish { subscription, installed, candidates: Vec::new(), obstacle, out_of_reach };
+        let mut demand = Demand { subscription, installed, candidates: Vec::new(), obstacle, out_of_reach };
         for id in offered {
             let node = &self.graph.nodes[id];
             match node.bar() {
-                None => wish.candidates.push(id),
+                None => demand.candidates.push(id),
                 // To go on to an older one would be a guess at what the author meant.
                 Some(bar) if node.unreadable.is_some() => {
                     let message = format!("{bar}; the catalog's author must correct it");
-                    wish.obstacle = Some(Obstacle { cause: Cause::BrokenCatalog, message });
+                    demand.obstacle = Some(Obstacle { cause: Cause::BrokenCatalog, message });
                     break;
                 }
-                Some(bar) if wish.candidates.is_empty() => {
-                    wish.out_of_reach = wish.out_of_reach.or(Some((node.name(), bar)))
+                Some(bar) if demand.candidates.is_empty() => {
+                    demand.out_of_reach = demand.out_of_reach.or(Some((node.name(), bar)))
                 }
                 Some(_) => {}
             }
         }
         if let (Some(csv), Some(head), []) = (csv, offers.head, &offers.candidates[..])
-            && wish.out_of_reach.is_none()
+            && demand.out_of_reach.is_none()
             && head.entry.name() != csv.name
             && head.bundle().version().is_some_and(|version| version.cmp_precedence(&csv.version).is_gt())
         {
@@ -277,29 +283,64 @@ impl<'a> Builder<'a, '_> {
                 "{newest} is the head of channel {channel}, but no entry there replaces or skips the installed {}; \
                  follow a channel that has an upgrade from it, or set the annotation {}=true",
                 csv.name,
-                olm_api::names::ALLOW_JUMP
+                OptionKey::AllowJump
             );
-            wish.out_of_reach = Some((newest, message));
+            demand.out_of_reach = Some((newest, message));
         }
 
-        match (&wish.obstacle, &wish.out_of_reach) {
-            (None, Some((_, bar))) if wish.candidates.is_empty() && installed.is_none() => {
+        match (&demand.obstacle, &demand.out_of_reach) {
+            (None, Some((_, bar))) if demand.candidates.is_empty() && installed.is_none() => {
                 let message = format!("{bar}, and subscription {} has no other to choose", subscription.name);
-                wish.obstacle = Some(Obstacle { cause: Cause::Unsatisfiable, message });
+                demand.obstacle = Some(Obstacle { cause: Cause::Unsatisfiable, message });
             }
-            (None, _) => wish.candidates.extend(installed),
-            (Some(obstacle), _) if !wish.candidates.is_empty() => {
+            (None, _) => demand.candidates.extend(installed),
+            (Some(obstacle), _) if !demand.candidates.is_empty() => {
                 self.warnings.push(obstacle.message.clone());
-                wish.obstacle = None;
+                demand.obstacle = None;
             }
             (Some(_), _) => {}
         }
-        self.graph.wishes.push(wish);
+        self.graph.demands.push(demand);
+    }
+
+    fn offers(&self, subscription: &Subscription, installed: Option<&Installed>) -> Offers<'a> {
+        let offers_from = |installed| {
+            let offers = offers::for_subscription(self.request, self.graph.sources, subscription, installed);
+            options::apply(offers, subscription, installed)
+        };
+        if subscription.starts_afresh
+            && let Some(csv) = installed
+        {
+            let mut fresh = offers_from(None);
+            if let Some(place) = fresh.candidates.iter().position(|offer| offer.entry.name() == csv.name) {
+                fresh.candidates.truncate(place);
+            }
+            if !fresh.candidates.is_empty() {
+                return fresh;
+            }
+        }
+        offers_from(installed)
+    }
+
+    /// Whether a CRD from outside OLM meets a need, which then binds no choice.
+    fn is_met_by_the_cluster(&self, need: NeedId) -> bool {
+        let need = &self.graph.needs[need];
+        let Requirement::Api(api) = need.requirement else { return false };
+        match self.request.foreign_apis.get(api) {
+            Some(ForeignApi::Managed) => true,
+            Some(ForeignApi::Unmarked) => need.candidates.is_empty(),
+            None => false,
+        }
     }
 
     fn node_id(&mut self, offer: Offer<'a>) -> NodeId {
         *self.node_ids.entry((address(offer.source), address(offer.entry))).or_insert_with(|| {
-            self.graph.nodes.push(Node::new(Origin::Offered(offer)));
+            let mut node = Node::new(Origin::Offered(offer));
+            if !self.request.denied.is_empty() {
+                let key = (offer.package.name().to_owned(), offer.entry.name().to_owned());
+                node.denial = self.request.denied.get(&key).cloned();
+            }
+            self.graph.nodes.push(node);
             self.graph.nodes.len() - 1
         })
     }
@@ -319,6 +360,9 @@ impl<'a> Builder<'a, '_> {
                     }
                     _ => continue,
                 };
+                if need.as_ref().is_ok_and(|need| self.is_met_by_the_cluster(*need)) {
+                    continue;
+                }
                 let node = &mut self.graph.nodes[id];
                 match need {
                     Ok(need) => node.needs.push(need),

@@ -11,6 +11,7 @@
 //! facts       that as rules for the solver, and upstream's order of choices
 //! solver      rules out the choices that lead nowhere, and finds the facts that a conflict rests on
 //! search      holds the Subscriptions in a conflict, and tries again
+//! coupling    which of the chosen bundles cannot be installed without which others
 //! explain     turns a conflict into a sentence
 //! ```
 //!
@@ -40,6 +41,7 @@
 //! # Ok::<(), olm_catalog::Error>(())
 //! ```
 
+mod coupling;
 mod explain;
 mod facts;
 mod graph;
@@ -55,7 +57,8 @@ mod solver;
 
 pub use hints::closest;
 pub use objects::BadObject;
-pub use request::{Group, Installed, Request, Source, SourceId, Subscription};
+pub use options::is_patch_release;
+pub use request::{ForeignApi, Group, Installed, Request, Source, SourceId, Subscription};
 pub use resolution::{Adopted, Blocked, Cause, Install, NeededBy, Resolution, Withheld};
 
 use crate::graph::Graph;

@@ -64,7 +64,7 @@ pub fn for_subscription<'a>(
         channels.sort_by_key(|channel| channel.name() != package.default_channel());
         for channel in channels {
             let offer = |entry| Offer { source, package, channel, entry };
-            if subscription.pin.is_some() || subscription.allows_jump {
+            if subscription.pin.is_some() || subscription.allows_jump || !subscription.passed_over.is_empty() {
                 offers.entries.extend(channel.entries().iter().map(offer));
             }
             if !starting_csv.is_empty() {

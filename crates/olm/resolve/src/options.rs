@@ -1,36 +1,111 @@
 //! What a Subscription's options make of upstream's candidates. With none set, these stay exactly as they are.
 
-use olm_api::names::{ALLOW_DOWNGRADE, ALLOW_JUMP, VERSION};
+use std::ptr;
+
+use olm_api::subscription::OptionKey;
 use versions::{Range, Version};
 
 use crate::offers::{Offer, Offers};
 use crate::request::{Installed, Subscription};
 use crate::resolution::Cause;
 
+const VERSION: OptionKey = OptionKey::Version;
+
 pub fn apply<'a>(mut offers: Offers<'a>, subscription: &Subscription, installed: Option<&Installed>) -> Offers<'a> {
     if subscription.is_held {
-        return Offers::default().up_to(Cause::Held, "it waits for a plan of its own".into());
+        return Offers::default().up_to(Cause::Held, "it is held at what it has installed".into());
     }
-    match subscription.pin.as_deref().map(Range::parse_pin) {
-        Some(Err(error)) => return refuse(format!("the annotation {VERSION} cannot be read: {error}")),
+    let pin = match subscription.pin.as_deref().map(Range::parse_pin).transpose() {
+        Ok(pin) => pin,
+        Err(error) => return refuse(format!("the annotation {VERSION} cannot be read: {error}")),
+    };
+    match &pin {
         // An obstacle hides some of the channel, so nothing can be said about what the pin leaves.
-        Some(Ok(_)) if offers.obstacle.is_some() => offers.candidates.clear(),
-        Some(Ok(pin)) => offers = pinned(offers, &pin, subscription, installed),
-        None => {
-            if let (true, Some(csv), Some(head), []) =
-                (subscription.allows_jump, installed, offers.head, &offers.candidates[..])
-                && is_above(&head, &csv.version)
-            {
-                offers.candidates.push(head);
-            }
+        Some(_) if offers.obstacle.is_some() => offers.candidates.clear(),
+        Some(pin) => offers = pinned(offers, pin, subscription, installed),
+        None if subscription.allows_jump && offers.candidates.is_empty() => {
+            let newer = offers.head.filter(|head| installed.is_some_and(|csv| is_above(head, &csv.version)));
+            offers.candidates.extend(newer);
+        }
+        None => {}
+    }
+    let mut hint = String::new();
+    if let Some(csv) = installed {
+        hint = get_past_bad_versions(&mut offers, subscription, csv, pin.as_ref());
+    }
+
+    let reason = |offer: &Offer| {
+        let name = offer.entry.name();
+        subscription.passed_over.get(name).or(subscription.postponed.get(name))
+    };
+    if let Some(best) = offers.candidates.first()
+        && let Some(reason) = reason(best)
+    {
+        offers.withheld = Some((best.entry.name(), format!("{reason}{hint}")));
+    }
+    offers.candidates.retain(|offer| reason(offer).is_none());
+    offers
+}
+
+/// Adds the candidates that lie beyond those which are passed over. A patch release has the same migrations as the bad
+/// version, so it can stand in for that version. Anything further is a jump, and the result says so if one is needed.
+fn get_past_bad_versions(
+    offers: &mut Offers,
+    subscription: &Subscription,
+    installed: &Installed,
+    pin: Option<&Range>,
+) -> String {
+    let is_passed_over = |offer: &Offer| subscription.passed_over.contains_key(offer.entry.name());
+    let is_bad_upgrade = |offer: &Offer| is_passed_over(offer) && is_above(offer, &installed.version);
+    if !offers.candidates.iter().any(is_bad_upgrade) {
+        return String::new();
+    }
+    let mut on_the_chain = offers.entries.clone();
+    on_the_chain.retain(|offer| offer.channel.chain().unwrap_or_default().iter().any(|it| ptr::eq(it, offer.entry)));
+    let mut goals = on_the_chain.clone();
+    goals.retain(|offer| pin.is_none_or(|pin| is_inside(offer, pin)));
+    let mut usable = leading_to(&goals, &on_the_chain);
+    usable.retain(|offer| offers.candidates.iter().all(|known| !ptr::eq(known.entry, offer.entry)));
+
+    let mut index = 0;
+    while let Some(&bad) = offers.candidates.get(index) {
+        match usable.iter().position(|offer| is_bad_upgrade(&bad) && is_patch_release_of(offer, &bad)) {
+            Some(fix) => offers.candidates.insert(index, usable.remove(fix)),
+            None => index += 1,
         }
     }
-    let best = offers.candidates.first().map(|best| best.entry.name());
-    if let Some((best, reason)) = best.and_then(|best| Some((best, subscription.passed_over.get(best)?))) {
-        offers.withheld = Some((best, reason.clone()));
+    if !offers.candidates.iter().all(is_passed_over) {
+        return String::new();
     }
-    offers.candidates.retain(|offer| !subscription.passed_over.contains_key(offer.entry.name()));
-    offers
+    let worst = offers.candidates.iter().filter_map(|offer| offer.bundle().version()).max();
+    goals.retain(|offer| !is_passed_over(offer) && worst.is_some_and(|worst| is_above(offer, worst)));
+    match goals.first() {
+        Some(_) if subscription.allows_jump => {
+            offers.candidates = goals;
+            String::new()
+        }
+        Some(goal) => format!(
+            "; {} is newer, but may rely on what that version does; set the annotation {}=true to go there anyway",
+            goal.entry.name(),
+            OptionKey::AllowJump
+        ),
+        None => String::new(),
+    }
+}
+
+fn is_patch_release_of(offer: &Offer, bad: &Offer) -> bool {
+    let Some(version) = offer.bundle().version() else { return false };
+    let Some(bad_version) = bad.bundle().version() else { return false };
+    is_patch_release(version, bad_version) && offer.entry.upgrades(bad.entry.name(), bad_version)
+}
+
+/// Whether `version` is newer than `other`, and has the same major and minor number.
+pub fn is_patch_release(version: &Version, other: &Version) -> bool {
+    version.major == other.major && version.minor == other.minor && version > other
+}
+
+fn is_inside(offer: &Offer, pin: &Range) -> bool {
+    offer.bundle().version().is_some_and(|version| pin.contains(version))
 }
 
 fn refuse<'a>(message: String) -> Offers<'a> {
@@ -47,11 +122,10 @@ fn pinned<'a>(
     subscription: &Subscription,
     installed: Option<&Installed>,
 ) -> Offers<'a> {
-    let is_inside = |offer: &Offer| offer.bundle().version().is_some_and(|version| pin.contains(version));
     let mut inside = offers.entries.clone();
-    inside.retain(is_inside);
+    inside.retain(|offer| is_inside(offer, pin));
     if let Some(head) = offers.head
-        && !is_inside(&head)
+        && !is_inside(&head, pin)
         && installed.is_none_or(|csv| is_above(&head, &csv.version))
     {
         let name = head.entry.name();
@@ -84,7 +158,7 @@ fn pinned<'a>(
         return offers;
     }
     let (higher, lower): (Vec<_>, Vec<_>) = inside.into_iter().partition(|offer| is_above(offer, &csv.version));
-    let needs = |what: &str, key: &str| {
+    let needs = |what: &str, key: OptionKey| {
         refuse(format!(
             "the annotation {VERSION} is \"{pin}\", which {what} the installed {}; set {key}=true to allow that",
             csv.name
@@ -95,13 +169,13 @@ fn pinned<'a>(
     } else if is_there {
         return offers;
     } else if !higher.is_empty() {
-        return needs("no upgrade leads to from", ALLOW_JUMP);
+        return needs("no upgrade leads to from", OptionKey::AllowJump);
     } else if lower.is_empty() {
         return none_inside();
     } else if subscription.allows_downgrade {
         offers.candidates = lower;
     } else {
-        return needs("means a rollback of", ALLOW_DOWNGRADE);
+        return needs("means a rollback of", OptionKey::AllowDowngrade);
     }
     offers
 }
@@ -109,7 +183,7 @@ fn pinned<'a>(
 /// The `goals`, and after them the other `entries` from which upgrades lead to one, nearest first.
 fn leading_to<'a>(goals: &[Offer<'a>], entries: &[Offer<'a>]) -> Vec<Offer<'a>> {
     let (mut found, mut others) = (goals.to_vec(), entries.to_vec());
-    others.retain(|other| goals.iter().all(|goal| !std::ptr::eq(goal.entry, other.entry)));
+    others.retain(|other| goals.iter().all(|goal| !ptr::eq(goal.entry, other.entry)));
     let mut next = 0;
     while let Some(&later) = found.get(next) {
         next += 1;

@@ -9,7 +9,8 @@ use olm_api::csv::{ApiServiceDescription, ClusterServiceVersion, CrdDescription,
 use olm_api::group::{OperatorGroup, UpgradeStrategy};
 use olm_api::names;
 use olm_api::properties::{self as types, Property as Wire};
-use olm_catalog::{Catalog, Property};
+use olm_api::subscription::Options;
+use olm_catalog::{Api, Catalog, Property};
 use serde::{Serialize, Serializer};
 use versions::Version;
 
@@ -18,7 +19,6 @@ const EXCLUDE_GLOBAL: &str = "olm.operatorframework.io/exclude-global-namespace-
 
 /// One namespace, and the catalogs around it.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Request {
     /// The namespace to resolve.
     pub namespace: String,
@@ -32,6 +32,19 @@ pub struct Request {
     pub subscriptions: Vec<Subscription>,
     /// The namespace's CSVs.
     pub installed: Vec<Installed>,
+    /// The bundles that nothing may install, by package and name, each with the reason.
+    pub denied: BTreeMap<(String, String), String>,
+    /// The APIs that the cluster serves through CRDs which OLM did not install.
+    pub foreign_apis: BTreeMap<Api, ForeignApi>,
+}
+
+/// What is known of whoever put an API on the cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ForeignApi {
+    /// A tool such as Helm manages its CRD. The API meets a requirement, and no operator is installed over it.
+    Managed,
+    /// Nothing shows that a controller stands behind its CRD. The API meets a requirement only if no catalog does.
+    Unmarked,
 }
 
 impl Request {
@@ -44,6 +57,8 @@ impl Request {
             sources: Vec::new(),
             subscriptions: Vec::new(),
             installed: Vec::new(),
+            denied: BTreeMap::new(),
+            foreign_apis: BTreeMap::new(),
         }
     }
 
@@ -63,8 +78,7 @@ pub(crate) fn by_name<'a, T>(items: &'a [T], name: impl Fn(&'a T) -> &'a String)
 }
 
 /// What resolution needs of an OperatorGroup.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub struct Group {
     /// Whether a CSV that has failed may be upgraded.
     pub fail_forward: bool,
@@ -84,7 +98,6 @@ impl From<&OperatorGroup> for Group {
 
 /// Names a CatalogSource. It is shown and serialized as `namespace/name`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub struct SourceId {
     /// Its namespace.
     pub namespace: String,
@@ -113,7 +126,6 @@ impl Serialize for SourceId {
 
 /// A CatalogSource and its content.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Source {
     /// Which it is.
     pub id: SourceId,
@@ -131,8 +143,7 @@ impl Source {
 }
 
 /// What resolution needs of a Subscription. An empty text is a field that is not set.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub struct Subscription {
     /// Its name.
     pub name: String,
@@ -154,8 +165,12 @@ pub struct Subscription {
     pub allows_downgrade: bool,
     /// Whether a newer version is installed even if no upgrade leads there.
     pub allows_jump: bool,
-    /// The bundles that it must not choose, each with the reason.
+    /// The bundles that it must not choose, each with the reason. A patch release of such a bundle may take its place.
     pub passed_over: BTreeMap<String, String>,
+    /// The bundles that it must not choose yet, each with the reason. Nothing takes their place.
+    pub postponed: BTreeMap<String, String>,
+    /// Whether its installed CSV has never run, so that it need not follow the upgrades from there.
+    pub starts_afresh: bool,
     /// Whether it is to stay at what it has installed, whatever there is for it.
     pub is_held: bool,
 }
@@ -178,7 +193,7 @@ impl Subscription {
 impl From<&olm_api::subscription::Subscription> for Subscription {
     fn from(subscription: &olm_api::subscription::Subscription) -> Self {
         let (spec, status) = (&subscription.spec, subscription.status.as_ref());
-        let annotation = |key| subscription.metadata.annotations.as_ref()?.get(key).cloned();
+        let options = Options::of(subscription);
         let has_source = !spec.source.is_empty() || !spec.source_namespace.is_empty();
         Self {
             name: subscription.metadata.name.clone().unwrap_or_default(),
@@ -188,17 +203,16 @@ impl From<&olm_api::subscription::Subscription> for Subscription {
             starting_csv: spec.starting_csv.clone(),
             installed_csv: status.map(|status| status.installed_csv.clone()).unwrap_or_default(),
             current_csv: status.map(|status| status.current_csv.clone()).unwrap_or_default(),
-            pin: annotation(names::VERSION),
-            allows_downgrade: annotation(names::ALLOW_DOWNGRADE).as_deref() == Some("true"),
-            allows_jump: annotation(names::ALLOW_JUMP).as_deref() == Some("true"),
+            pin: options.pin,
+            allows_downgrade: options.allows_downgrade,
+            allows_jump: options.allows_jump,
             ..Self::default()
         }
     }
 }
 
 /// What resolution needs of a ClusterServiceVersion in the namespace.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Installed {
     /// Its name.
     pub name: String,

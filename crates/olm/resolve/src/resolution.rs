@@ -1,5 +1,8 @@
 //! The answer. Its messages quote catalogs and objects, so escape them before they reach a terminal.
 
+use std::collections::BTreeSet;
+
+use olm_api::subscription::Reason;
 use serde::Serialize;
 
 use crate::SourceId;
@@ -9,7 +12,6 @@ const MESSAGE_CHARS: usize = 1_000;
 
 /// What to do in a namespace. It is the same for the same request, down to the order of each list.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Resolution {
     /// The bundles to install, each before the dependencies that it brings in.
     pub install: Vec<Install>,
@@ -39,9 +41,8 @@ impl Resolution {
 }
 
 /// One bundle to install.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Install {
     /// Its name.
     pub bundle: String,
@@ -71,11 +72,13 @@ pub struct Install {
     /// The requirement that brought it in, if no Subscription did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub needed_by: Option<NeededBy>,
+    /// The other bundles of the resolution that must be installed before this one, or together with it.
+    #[serde(skip)]
+    pub requires: BTreeSet<String>,
 }
 
 /// Why a dependency is installed.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize)]
 pub struct NeededBy {
     /// The bundle or installed CSV that needs it.
     pub bundle: String,
@@ -85,7 +88,6 @@ pub struct NeededBy {
 
 /// Why a Subscription is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub enum Cause {
     /// What it asks for does not exist, lacks a dependency, or clashes with another operator.
     Unsatisfiable,
@@ -105,10 +107,10 @@ pub enum Cause {
 
 impl Cause {
     /// The reason of the condition `ResolutionFailed`, or none where nothing has failed to resolve.
-    pub fn reason(self) -> Option<&'static str> {
+    pub fn reason(self) -> Option<Reason> {
         match self {
-            Self::Unsatisfiable => Some("ConstraintsNotSatisfiable"),
-            Self::SourceUnavailable | Self::BrokenCatalog | Self::TooHard => Some("ErrorPreventedResolution"),
+            Self::Unsatisfiable => Some(Reason::ConstraintsNotSatisfiable),
+            Self::SourceUnavailable | Self::BrokenCatalog | Self::TooHard => Some(Reason::ErrorPreventedResolution),
             Self::UpgradeInProgress | Self::OperatorGroup | Self::Held => None,
         }
     }
@@ -116,7 +118,6 @@ impl Cause {
 
 /// A Subscription that stays at what it has installed.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Blocked {
     /// Its name.
     pub subscription: String,
@@ -135,7 +136,6 @@ impl Blocked {
 
 /// A bundle that a Subscription would rather have.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Withheld {
     /// The Subscription.
     pub subscription: String,
@@ -147,7 +147,6 @@ pub struct Withheld {
 
 /// An installed CSV that belongs to a Subscription whose status does not say so, as after a restore.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Adopted {
     /// The Subscription.
     pub subscription: String,

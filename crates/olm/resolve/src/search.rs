@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::coupling::Transition;
 use crate::explain::{self, Explanation};
-use crate::facts::{Choice, Fact, Impasse, Motive, Rules, root};
-use crate::graph::{Graph, Node, NodeId, Origin, WishId};
+use crate::facts::{Choice, Fact, NoSolution, Rules, Trigger, root};
+use crate::graph::{DemandId, Graph, Node, NodeId, Origin};
 use crate::installed::Namespace;
 use crate::offers::{self, Obstacle, Offer};
 use crate::{Blocked, Cause, Install, NeededBy, Resolution, Withheld};
@@ -17,7 +18,7 @@ pub fn run(graph: &Graph, namespace: &Namespace, resolution: &mut Resolution) {
     let mut ownerless = Vec::new();
     for facts in rules.independent_parts() {
         rules.allow_steps(STEPS);
-        let mut part = Part { graph, rules: &mut rules, facts, resolution, ownerless: &mut ownerless };
+        let mut part = Subproblem { graph, rules: &mut rules, facts, resolution, ownerless: &mut ownerless };
         let choices = part.solve();
         part.report_withheld(&choices);
         part.report_installs(namespace, &choices);
@@ -41,7 +42,7 @@ fn hold_namespace(namespace: &Namespace, trouble: &str, resolution: &mut Resolut
     }
 }
 
-struct Part<'a, 'g> {
+struct Subproblem<'a, 'g> {
     graph: &'g Graph<'g>,
     rules: &'a mut Rules<'g>,
     /// Those in force, in order.
@@ -51,15 +52,15 @@ struct Part<'a, 'g> {
     ownerless: &'a mut Vec<String>,
 }
 
-fn wishes(facts: &[Fact]) -> Vec<WishId> {
-    facts.iter().filter_map(|fact| if let Fact::Wish(id) = fact { Some(*id) } else { None }).collect()
+fn demands(facts: &[Fact]) -> Vec<DemandId> {
+    facts.iter().filter_map(|fact| if let Fact::Demand(id) = fact { Some(*id) } else { None }).collect()
 }
 
-impl Part<'_, '_> {
+impl Subproblem<'_, '_> {
     /// Each round that fails holds a Subscription or waives a fact, so the rounds come to an end.
     fn solve(&mut self) -> Vec<Choice> {
-        for id in wishes(&self.facts) {
-            if let Some(Obstacle { cause, message }) = &self.graph.wishes[id].obstacle {
+        for id in demands(&self.facts) {
+            if let Some(Obstacle { cause, message }) = &self.graph.demands[id].obstacle {
                 self.hold(&[id], *cause, message);
             }
         }
@@ -67,11 +68,11 @@ impl Part<'_, '_> {
             match self.rules.solve(&self.facts) {
                 Ok(choices) if self.wait_for_unknown_source(&choices) => {}
                 Ok(choices) => return choices,
-                Err(Impasse::Conflict(conflict)) if self.give_way(&conflict) => {}
+                Err(NoSolution::Conflict(conflict)) if self.give_way(&conflict) => {}
                 Err(_) => {
                     let message = "the search for versions that fit together reached its limit; name a startingCSV for \
                                    some of these Subscriptions, or install them a few at a time";
-                    match &wishes(&self.facts)[..] {
+                    match &demands(&self.facts)[..] {
                         [] => self
                             .resolution
                             .warnings
@@ -85,14 +86,14 @@ impl Part<'_, '_> {
     }
 
     /// A held Subscription keeps what is installed for it safe, and brings in nothing new.
-    fn hold(&mut self, ids: &[WishId], cause: Cause, message: &str) {
+    fn hold(&mut self, ids: &[DemandId], cause: Cause, message: &str) {
         for &id in ids {
-            let wish = &self.graph.wishes[id];
-            self.resolution.blocked.push(Blocked::new(&wish.subscription.name, cause, message));
+            let demand = &self.graph.demands[id];
+            self.resolution.blocked.push(Blocked::new(&demand.subscription.name, cause, message));
             let needs =
-                wish.installed.iter().flat_map(|csv| &self.graph.nodes[*csv].needs).map(|need| Fact::Need(*need));
+                demand.installed.iter().flat_map(|csv| &self.graph.nodes[*csv].needs).map(|need| Fact::Need(*need));
             let mut dropped: HashSet<_> = needs.filter(|need| self.is_unmet_today(*need)).collect();
-            dropped.insert(Fact::Wish(id));
+            dropped.insert(Fact::Demand(id));
             self.facts.retain(|fact| !dropped.contains(fact));
             self.facts.push(Fact::Held(id));
         }
@@ -109,10 +110,10 @@ impl Part<'_, '_> {
     /// Holds the Subscriptions in a conflict. If it has none, the trouble is among what is installed, and no choice can
     /// mend it, so the least that will do is waived.
     fn give_way(&mut self, conflict: &[Fact]) -> bool {
-        let conflict = self.rules.essence(conflict.to_vec());
-        let Explanation { cause, trouble, remedy } = explain::conflict(self.graph, self.rules, &conflict);
+        let conflict = self.rules.minimal_conflict(conflict.to_vec());
+        let Explanation { cause, trouble, remedy, .. } = explain::conflict(self.graph, self.rules, &conflict);
         let message = format!("{trouble}; {remedy}");
-        let involved = wishes(&conflict);
+        let involved = demands(&conflict);
         if !involved.is_empty() {
             self.hold(&involved, cause, &message);
             return true;
@@ -146,8 +147,8 @@ impl Part<'_, '_> {
     /// If the best choices include what a source that cannot be read might offer, the answer depends on that source.
     fn wait_for_unknown_source(&mut self, choices: &[Choice]) -> bool {
         for choice in choices {
-            let (Origin::Unknown(source), Motive::Need(need, index)) =
-                (self.graph.nodes[choice.node].origin, choice.motive)
+            let (Origin::Unknown(source), Trigger::Need(need, index)) =
+                (self.graph.nodes[choice.node].origin, choice.trigger)
             else {
                 continue;
             };
@@ -157,12 +158,12 @@ impl Part<'_, '_> {
                 self.graph.needs[need].requirement,
                 self.graph.nodes[choices[index].node].name(),
             );
-            if let Fact::Wish(id) = root(choices, choice.motive) {
+            if let Fact::Demand(id) = root(choices, choice.trigger) {
                 self.hold(&[id], Cause::SourceUnavailable, &message);
             } else {
                 // The chain began with a need of an installed CSV, which has to wait.
                 let mut first = (need, index);
-                while let Motive::Need(need, index) = choices[first.1].motive {
+                while let Trigger::Need(need, index) = choices[first.1].trigger {
                     first = (need, index);
                 }
                 self.facts.retain(|fact| *fact != Fact::Need(first.0));
@@ -177,28 +178,28 @@ impl Part<'_, '_> {
     fn report_withheld(&mut self, choices: &[Choice]) {
         let chosen: HashSet<_> = choices.iter().map(|choice| choice.node).collect();
         let mut given = Vec::new();
-        for id in wishes(&self.facts) {
-            let wish = &self.graph.wishes[id];
-            let Some(&got) = wish.candidates.iter().find(|candidate| chosen.contains(candidate)) else { continue };
-            let best = self.graph.nodes[wish.candidates[0]].name();
-            let withheld = match &wish.out_of_reach {
+        for id in demands(&self.facts) {
+            let demand = &self.graph.demands[id];
+            let Some(&got) = demand.candidates.iter().find(|candidate| chosen.contains(candidate)) else { continue };
+            let best = self.graph.nodes[demand.candidates[0]].name();
+            let withheld = match &demand.out_of_reach {
                 Some(out_of_reach) => Some(out_of_reach.clone()),
                 None if best == self.graph.nodes[got].name() => None,
                 None => {
-                    let mut facts = [&self.facts[..], &given, &[Fact::Given(id, wish.candidates[0])]].concat();
+                    let mut facts = [&self.facts[..], &given, &[Fact::Given(id, demand.candidates[0])]].concat();
                     facts.sort();
                     match self.rules.solve(&facts) {
-                        Err(Impasse::Conflict(conflict)) => {
-                            let conflict = self.rules.essence(conflict);
-                            Some((best, explain::conflict(self.graph, self.rules, &conflict).trouble))
+                        Err(NoSolution::Conflict(conflict)) => {
+                            let conflict = self.rules.minimal_conflict(conflict);
+                            Some((best, explain::conflict(self.graph, self.rules, &conflict).for_a_withheld_upgrade()))
                         }
-                        Err(Impasse::Exhausted) => Some((best, format!("{best} does not fit the other operators"))),
+                        Err(NoSolution::Exhausted) => Some((best, format!("{best} does not fit the other operators"))),
                         Ok(_) => None,
                     }
                 }
             };
             if let Some((bundle, message)) = withheld {
-                let subscription = wish.subscription.name.clone();
+                let subscription = demand.subscription.name.clone();
                 self.resolution.withheld.push(Withheld { subscription, bundle: bundle.to_owned(), message });
             }
             given.push(Fact::Given(id, got));
@@ -207,11 +208,15 @@ impl Part<'_, '_> {
 
     fn report_installs(&mut self, namespace: &Namespace, choices: &[Choice]) {
         let mut replaced = HashMap::<NodeId, NodeId>::new();
-        for wish in wishes(&self.facts).into_iter().map(|id| &self.graph.wishes[id]) {
-            if let Some(installed) = wish.installed {
-                replaced.extend(wish.candidates.iter().map(|candidate| (*candidate, installed)));
+        for demand in demands(&self.facts).into_iter().map(|id| &self.graph.demands[id]) {
+            if let Some(installed) = demand.installed {
+                replaced.extend(demand.candidates.iter().map(|candidate| (*candidate, installed)));
             }
         }
+        let chosen: HashSet<_> = choices.iter().map(|choice| choice.node).collect();
+        replaced.retain(|new, old| new != old && chosen.contains(new));
+        let successors = replaced.iter().map(|(new, old)| (*old, *new)).collect();
+        let transition = Transition { graph: self.graph, chosen, successors };
         for choice in choices {
             let Origin::Offered(offer) = self.graph.nodes[choice.node].origin else { continue };
             let Offer { source, package, channel, entry } = offer;
@@ -238,9 +243,10 @@ impl Part<'_, '_> {
                 is_upgrade: replaced.is_some(),
                 new_subscription: subscriptions.is_empty().then(|| generated_name.join("-")),
                 subscriptions: subscriptions.iter().map(|subscription| subscription.name.clone()).collect(),
-                needed_by: match choice.motive {
-                    Motive::Fact(_) => None,
-                    Motive::Need(need, index) => Some(NeededBy {
+                requires: transition.required_by(choice.node),
+                needed_by: match choice.trigger {
+                    Trigger::Fact(_) => None,
+                    Trigger::Need(need, index) => Some(NeededBy {
                         bundle: self.graph.nodes[choices[index].node].name().to_owned(),
                         requirement: self.graph.needs[need].requirement.to_string(),
                     }),

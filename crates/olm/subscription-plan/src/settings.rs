@@ -4,7 +4,6 @@ use std::time::Duration;
 
 /// What the command line decides. The defaults are upstream's.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Settings {
     /// The namespace whose CatalogSources every namespace sees.
     pub global_namespace: String,

@@ -6,11 +6,12 @@ use k8s_openapi::{
     api::rbac::v1::{Role, RoleBinding},
     apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
-use kube::Resource;
+use kube_core::Resource;
 use olm_api::names;
 use olm_install::Object;
-use reconciler::Target;
 use serde_json::{Value, json};
+
+use crate::key::Target;
 
 /// Annotation on a source's ServiceAccount: the pull secrets that came from the source, as against from others.
 pub const OWN_SECRETS: &str = "steward.dev/pull-secrets";
@@ -18,25 +19,28 @@ pub const OWN_SECRETS: &str = "steward.dev/pull-secrets";
 /// One such object as it should be. Of a live one, all else stays.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Part {
+    /// Which object it is.
     pub target: Target,
-    pub owner: OwnerReference,
-    pub labels: BTreeMap<String, String>,
+    pub(crate) owner: OwnerReference,
+    pub(crate) labels: BTreeMap<String, String>,
+    /// The annotations that it must have.
     pub annotations: BTreeMap<String, String>,
     /// Its top-level fields other than metadata.
-    pub fields: Value,
+    pub(crate) fields: Value,
 }
 
-/// What the caches keep of one.
+/// What the caches keep of such an object.
 #[derive(Debug, PartialEq)]
 pub struct PartView {
-    pub owners: Vec<OwnerReference>,
-    pub labels: BTreeMap<String, String>,
-    pub own_secrets: Vec<String>,
-    pub essence: Value,
+    owners: Vec<OwnerReference>,
+    labels: BTreeMap<String, String>,
+    pub(crate) own_secrets: Vec<String>,
+    /// The value of its [`compared_field`].
+    pub(crate) compared: Value,
 }
 
 /// The field by which a live object is told to be right, and to which the API server adds no defaults.
-fn essence(kind: &str, fields: &Value) -> Value {
+fn compared_field(kind: &str, fields: &Value) -> Value {
     match kind {
         "Service" => fields["spec"]["selector"].clone(),
         "ServiceAccount" => fields["imagePullSecrets"].clone(),
@@ -55,12 +59,13 @@ impl PartView {
             owners: object.owners().to_vec(),
             labels: object.labels().clone(),
             own_secrets: listed.split_terminator(',').map(str::to_owned).collect(),
-            essence: essence(kind, &object.data),
+            compared: compared_field(kind, &object.data),
         })
     }
 }
 
 impl Part {
+    /// A part with our label and these top-level fields.
     pub fn new<K: Resource<DynamicType = ()>>(
         namespace: &str,
         name: &str,
@@ -78,7 +83,7 @@ impl Part {
 
     /// A Role that allows `verbs` on some ConfigMaps, and its binding to an account. `names` are those of the Role,
     /// the binding and the account.
-    pub fn config_map_access(
+    pub(crate) fn config_map_access(
         namespace: &str,
         [role, binding, account]: [&str; 3],
         owner: &OwnerReference,
@@ -97,7 +102,7 @@ impl Part {
         ]
     }
 
-    pub fn labelled(mut self, key: &str, value: &str) -> Self {
+    pub(crate) fn labelled(mut self, key: &str, value: &str) -> Self {
         self.labels.insert(key.into(), value.into());
         self
     }
@@ -107,15 +112,15 @@ impl Part {
         self.target.resource.kind == "ServiceAccount"
     }
 
-    pub fn is_met_by(&self, live: &PartView) -> bool {
+    pub(crate) fn is_met_by(&self, live: &PartView) -> bool {
         (self.may_be_borrowed() || live.owners.iter().any(|owner| owner.uid == self.owner.uid))
             && self.labels.iter().all(|(key, value)| live.labels.get(key) == Some(value))
-            && live.essence == essence(&self.target.resource.kind, &self.fields)
+            && live.compared == compared_field(&self.target.resource.kind, &self.fields)
     }
 
-    /// The object to write, which is `live` with this part laid over it. The error says whose the live one is.
+    /// The object to write, which is `live` with this part laid over it. The error says whose the live object is.
     pub fn over(&self, live: Option<Object>) -> Result<Object, String> {
-        let Target { resource, namespace, name, .. } = &self.target;
+        let Target { resource, key } = &self.target;
         let is_owner = |it: &OwnerReference| it.kind == self.owner.kind && it.name == self.owner.name;
         // To take over a Service would cut somebody off, and to take over a Role would grant its holders our rights.
         if let Some(live) = &live
@@ -134,7 +139,7 @@ impl Part {
         let is_borrowed =
             self.may_be_borrowed() && live.as_ref().is_some_and(|live| !live.owners().iter().any(is_owner));
         let api = olm_install::Api::new(&resource.api_version, &resource.kind);
-        let mut object = live.unwrap_or_else(|| api.named(Some(namespace), name).into());
+        let mut object = live.unwrap_or_else(|| api.named(Some(key.namespace()), key.name()).into());
         let metadata = &mut object.metadata;
         metadata.labels.get_or_insert_default().extend(self.labels.clone());
         metadata.annotations.get_or_insert_default().extend(self.annotations.clone());

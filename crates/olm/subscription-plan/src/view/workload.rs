@@ -1,20 +1,23 @@
-//! What the caches keep of registry pods, unpack Jobs and their pods.
+//! What the caches keep of registry pods, unpack Jobs and their pods, and what a rollback needs to know of an
+//! operator's pods.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use jiff::Timestamp;
 use k8s_openapi::{
     api::{
         batch::v1::Job,
-        core::v1::{ContainerStatus, PodStatus},
+        core::v1::{ContainerStatus, Pod, PodStatus},
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
-use kube::ResourceExt;
+use kube_core::ResourceExt;
+use olm_api::names;
+use olm_catalog::unpacked::{MOST_PARTS, PARTS};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::views::Identity;
+use crate::key::Identity;
 
 /// Label on the pod that serves a source: the source's name.
 pub const SERVES: &str = "olm.catalogSource";
@@ -29,12 +32,10 @@ pub const FAILURES: &str = "steward.dev/failures";
 /// Annotation on an unpack Job: why the last one failed.
 pub const LAST_FAILURE: &str = "steward.dev/last-failure";
 
-/// Annotation on an unpack Job: how many ConfigMaps it may fill.
-pub const ALLOWED_PARTS: &str = olm_catalog::unpacked::PARTS;
-
 /// The most of a container's last words that a message quotes.
 const QUOTED_CHARS: usize = 400;
 
+/// The parts of a pod that its view is made from.
 #[derive(Deserialize)]
 pub struct WirePod {
     metadata: ObjectMeta,
@@ -44,29 +45,35 @@ pub struct WirePod {
     status: PodStatus,
 }
 
+/// A registry pod, or the pod of an unpack Job.
 #[derive(Debug, PartialEq)]
 pub struct PodView {
+    /// Which pod it is.
     pub id: Identity,
-    pub labels: BTreeMap<String, String>,
+    pub(crate) labels: BTreeMap<String, String>,
     /// The UID of the CatalogSource that owns it.
-    pub owner: Option<String>,
-    pub is_made_here: bool,
+    pub(crate) owner: Option<String>,
+    pub(crate) is_made_here: bool,
     /// What of its spec follows from the source's.
-    pub shape: Value,
+    pub(crate) shape: Value,
+    /// Whether it is Ready.
     pub is_ready: bool,
     /// Whether it has been deleted with no grace period.
-    pub is_forced: bool,
+    pub(crate) is_forced: bool,
     /// Whether it has finished or been evicted, and will never serve again.
-    pub has_ended: bool,
+    pub(crate) has_ended: bool,
     /// Why it does not run.
-    pub trouble: Option<String>,
+    pub trouble: Option<Trouble>,
+    /// How many ConfigMaps its bundle needs, if it has ended because it had too few.
+    pub(crate) parts_needed: Option<usize>,
     /// Why a container was last restarted.
-    pub restart: Option<String>,
+    pub(crate) restart: Option<String>,
     /// What the catalog's image resolved to on the node.
-    pub image_id: String,
+    pub(crate) image_id: String,
 }
 
 impl PodView {
+    /// The view of a pod, if it is of either kind.
     pub fn of(WirePod { metadata, spec, status }: WirePod) -> Option<Self> {
         let labels = metadata.labels.clone()?;
         if [SERVES, POLLS, UNPACKS].iter().all(|key| !labels.contains_key(*key)) {
@@ -87,45 +94,71 @@ impl PodView {
             is_ready: holds("Ready"),
             is_forced: metadata.deletion_grace_period_seconds == Some(0),
             has_ended: holds("DisruptionTarget") || matches!(status.phase.as_deref(), Some("Failed" | "Succeeded")),
-            trouble: containers().find_map(trouble).or(unscheduled.map(|why| format!("{UNSCHEDULED}: {why}"))),
+            trouble: containers().find_map(trouble).or(unscheduled.map(Trouble::Unschedulable)),
+            parts_needed: containers().find_map(parts_needed),
             restart: containers().find_map(last_exit),
             image_id: catalog.map(|container| container.image_id.clone()).unwrap_or_default(),
         })
     }
 
+    /// The value of a label, which is empty if the pod lacks the label.
     pub fn label(&self, key: &str) -> &str {
         self.labels.get(key).map_or("", String::as_str)
     }
 }
 
-/// How the trouble of a pod begins that has no node.
-pub const UNSCHEDULED: &str = "it cannot be scheduled";
-/// How the trouble of a pod begins whose image cannot be pulled.
-pub const PULL_FAILED: &str = "the image cannot be pulled";
+/// Why a pod does not run. Each variant has the details.
+#[derive(Debug, PartialEq)]
+pub enum Trouble {
+    /// No node takes the pod.
+    Unschedulable(String),
+    /// An image cannot be pulled.
+    ImagePull(String),
+    /// A container fails, or cannot be made.
+    Container(String),
+}
+
+impl fmt::Display for Trouble {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unschedulable(cause) => write!(f, "it cannot be scheduled: {cause}"),
+            Self::ImagePull(cause) => write!(f, "the image cannot be pulled: {cause}"),
+            Self::Container(cause) => f.write_str(cause),
+        }
+    }
+}
+
+/// Our extractor ends with these words when a bundle does not fit into the ConfigMaps that it may fill. A container's
+/// last words are its only way to tell us anything.
+fn parts_needed(container: &ContainerStatus) -> Option<usize> {
+    let count: usize = last_exit(container)?.strip_suffix(" ConfigMaps")?.rsplit_once("it needs ")?.1.parse().ok()?;
+    Some(count.min(MOST_PARTS))
+}
 
 /// The kubelet alternates between an error and a back-off. Both give one text here, so that status stays still.
-fn trouble(container: &ContainerStatus) -> Option<String> {
+fn trouble(container: &ContainerStatus) -> Option<Trouble> {
     let state = container.state.as_ref()?;
     if state.terminated.as_ref().is_some_and(|end| end.exit_code != 0) {
-        return last_exit(container);
+        return last_exit(container).map(Trouble::Container);
     }
     let waiting = state.waiting.as_ref()?;
     let message = waiting.message.as_deref().unwrap_or_default();
     match waiting.reason.as_deref()? {
         "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" => {
             let cause = message.split_once("ErrImagePull: ").map_or(message, |(_, cause)| cause);
-            Some(format!("{PULL_FAILED}: {}: {}", container.image, quoted(cause)))
+            Some(Trouble::ImagePull(format!("{}: {}", container.image, quoted(cause))))
         }
-        "CrashLoopBackOff" => last_exit(container),
+        "CrashLoopBackOff" => last_exit(container).map(Trouble::Container),
         "ContainerCreating" | "PodInitializing" => None,
-        reason => Some(format!("container {} is in {reason}: {}", container.name, quoted(message))),
+        reason => Some(Trouble::Container(format!("container {} is in {reason}: {}", container.name, quoted(message)))),
     }
 }
 
 fn last_exit(container: &ContainerStatus) -> Option<String> {
     let mut ends = container.state.iter().chain(&container.last_state).filter_map(|state| state.terminated.as_ref());
     let end = ends.find(|end| end.exit_code != 0)?;
-    let (reason, words) = (end.reason.as_deref().unwrap_or("Error"), end.message.as_deref().unwrap_or_default());
+    let reason = end.reason.as_deref().unwrap_or("Error");
+    let words = end.message.as_deref().unwrap_or_default();
     let words = words.trim_end().lines().last().map(|line| format!(": {}", quoted(line))).unwrap_or_default();
     Some(format!("container {} ended with {reason}, code {}{words}", container.name, end.exit_code))
 }
@@ -157,17 +190,19 @@ pub fn shape(spec: &Value) -> Value {
     ])
 }
 
+/// An unpack Job.
 #[derive(Debug, PartialEq)]
 pub struct JobView {
+    /// Which Job it is.
     pub id: Identity,
     /// The ConfigMap that it fills.
     pub unpacks: String,
-    pub state: JobState,
-    pub deadline_seconds: Option<i64>,
-    pub pull_secrets: Vec<String>,
-    pub parts: usize,
-    pub failures: u32,
-    pub last_failure: Option<String>,
+    pub(crate) state: JobState,
+    pub(crate) deadline_seconds: Option<i64>,
+    pub(crate) pull_secrets: Vec<String>,
+    pub(crate) parts: usize,
+    pub(crate) failures: u32,
+    pub(crate) last_failure: Option<String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -178,6 +213,7 @@ pub enum JobState {
 }
 
 impl JobView {
+    /// The view of a Job, if it unpacks a bundle.
     pub fn of(job: Job) -> Option<Self> {
         let id = Identity::from(&job.metadata);
         let conditions = || job.status.iter().flat_map(|status| status.conditions.iter().flatten());
@@ -198,9 +234,46 @@ impl JobView {
             state,
             deadline_seconds: spec.active_deadline_seconds,
             pull_secrets: secrets.map(|secret| secret.name.clone()).collect(),
-            parts: job.annotations().get(ALLOWED_PARTS).and_then(|count| count.parse().ok()).unwrap_or(1),
+            parts: job.annotations().get(PARTS).and_then(|count| count.parse().ok()).unwrap_or(1),
             failures: job.annotations().get(FAILURES).and_then(|count| count.parse().ok()).unwrap_or(0),
             last_failure: job.annotations().get(LAST_FAILURE).cloned(),
         })
+    }
+}
+
+/// One pod of an operator.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct OperatorPod {
+    /// The Deployment that it belongs to.
+    pub deployment: String,
+    /// The CSV whose version it runs.
+    pub csv: String,
+    /// Whether any of its containers has ever started.
+    pub has_started: bool,
+    /// Since when it has been Ready, if it is.
+    pub ready_since: Option<Timestamp>,
+}
+
+impl OperatorPod {
+    /// What a pod of this Deployment shows.
+    pub fn of(deployment: &str, pod: &Pod) -> Self {
+        let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
+        let mut variables = containers.flat_map(|container| container.env.iter().flatten());
+        // An operator's OperatorCondition has the name of its CSV.
+        let csv = variables.find(|variable| variable.name == names::CONDITION_NAME_VARIABLE);
+        let status = pod.status.clone().unwrap_or_default();
+        let mut statuses = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
+        let has_started = statuses.any(|container| {
+            let mut states = container.state.iter().chain(&container.last_state);
+            container.restart_count > 0 || states.any(|state| state.running.is_some() || state.terminated.is_some())
+        });
+        let ready = status.conditions.iter().flatten().find(|it| it.type_ == "Ready" && it.status == "True");
+        let ready = ready.filter(|_| pod.metadata.deletion_timestamp.is_none());
+        Self {
+            deployment: deployment.into(),
+            csv: csv.and_then(|variable| variable.value.clone()).unwrap_or_default(),
+            has_started,
+            ready_since: ready.and_then(|ready| Some(ready.last_transition_time.as_ref()?.0)),
+        }
     }
 }

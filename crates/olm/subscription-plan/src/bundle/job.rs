@@ -2,13 +2,14 @@
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use olm_api::{catalog_source::CatalogSource, names};
+use olm_catalog::unpacked::PARTS;
 use serde_json::{Value, json};
 
 use crate::{
+    key::Identity,
     settings::Settings,
-    source::{pull_policy, restrict},
-    views::Identity,
-    workloads::{ALLOWED_PARTS, FAILURES, LAST_FAILURE, UNPACKS},
+    source::pod::{pull_policy, restrict},
+    view::{FAILURES, LAST_FAILURE, UNPACKS},
 };
 
 /// One try at unpacking a bundle.
@@ -28,7 +29,9 @@ pub fn pull_secrets(source: &CatalogSource) -> Vec<String> {
 }
 
 pub fn wanted(settings: &Settings, source: &CatalogSource, attempt: &Attempt) -> Value {
-    let (namespace, name, image) = (attempt.config_map.namespace(), attempt.config_map.name(), attempt.image);
+    let namespace = attempt.config_map.namespace();
+    let name = attempt.config_map.name();
+    let image = attempt.image;
     let container = |name: &str, image: &str, command: &[&str], volumes: &[&str]| {
         let mounts: Vec<_> =
             volumes.iter().map(|name| json!({"name": name, "mountPath": format!("/{name}")})).collect();
@@ -65,7 +68,7 @@ pub fn wanted(settings: &Settings, source: &CatalogSource, attempt: &Attempt) ->
     restrict(&mut pod, settings);
 
     let labels = json!({names::MANAGED: "true", UNPACKS: name});
-    let mut annotations = json!({FAILURES: attempt.failures.to_string(), ALLOWED_PARTS: attempt.parts.to_string()});
+    let mut annotations = json!({FAILURES: attempt.failures.to_string(), PARTS: attempt.parts.to_string()});
     if let Some(cause) = &attempt.last_failure {
         annotations[LAST_FAILURE] = json!(cause);
     }

@@ -7,16 +7,17 @@ use k8s_openapi::{
     },
     apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
-use olm_api::{catalog_source::CatalogSource, hash, names};
-use olm_catalog::grpc::PORT;
-use reconciler::Target;
+use olm_api::{
+    catalog_source::{CatalogSource, GRPC_PORT},
+    hash, names,
+};
 use serde_json::{Value, json};
 
 use crate::{
-    parts::{OWN_SECRETS, Part},
-    views::{ConfigMapView, Identity},
-    workloads::{SERVES, UNPACKS},
-    world::World,
+    context::Context,
+    key::{Identity, Target},
+    part::{OWN_SECRETS, Part},
+    view::{ConfigMapView, SERVES, UNPACKS},
 };
 
 /// Label on the pod of a ConfigMap source: the revision that it has read.
@@ -43,22 +44,25 @@ pub fn pod_labels(name: &str, config_map: Option<&ConfigMapView>) -> Value {
     labels
 }
 
-pub fn wanted(world: &World, source: &CatalogSource, id: &Identity, config_map: Option<&ConfigMapView>) -> Objects {
-    let (namespace, name, owner) = (id.namespace(), id.name(), id.as_owner::<CatalogSource>());
+pub fn wanted(context: &Context, source: &CatalogSource, id: &Identity, config_map: Option<&ConfigMapView>) -> Objects {
+    let namespace = id.namespace();
+    let name = id.name();
+    let owner = id.as_owner::<CatalogSource>();
     let mut parts = Vec::new();
 
     let account_name = if config_map.is_some() { format!("{name}-configmap-server") } else { name.to_owned() };
-    let (account, pull_secrets) = account(world, source, id, &account_name);
+    let (account, pull_secrets) = account(context, source, id, &account_name);
     parts.push(account);
     if let Some(config_map) = config_map {
-        let (role, binding) = (format!("{name}-configmap-reader"), format!("{name}-server-configmap-reader"));
+        let role = format!("{name}-configmap-reader");
+        let binding = format!("{name}-server-configmap-reader");
         let readable = [config_map.id.name().to_owned()];
         parts.extend(Part::config_map_access(namespace, [&role, &binding, &account_name], &owner, &["get"], &readable));
     }
 
     let service = name.replace('.', "-");
     let selector = if config_map.is_some() { json!({SERVES: name}) } else { pod_labels(name, None) };
-    let spec = json!({"ports": [{"name": "grpc", "port": PORT, "targetPort": PORT}], "selector": selector});
+    let spec = json!({"ports": [{"name": "grpc", "port": GRPC_PORT, "targetPort": GRPC_PORT}], "selector": selector});
     let part = Part::new::<Service>(namespace, &service, &owner, json!({"spec": spec}));
     parts.push(part.labelled("olm.service-spec-hash", &hash::spec_hash(&spec)));
 
@@ -70,12 +74,12 @@ pub fn wanted(world: &World, source: &CatalogSource, id: &Identity, config_map: 
 }
 
 /// The account has the source's pull secrets, and keeps those that others have given it, as OpenShift does.
-fn account(world: &World, source: &CatalogSource, id: &Identity, name: &str) -> (Part, Vec<Value>) {
+fn account(context: &Context, source: &CatalogSource, id: &Identity, name: &str) -> (Part, Vec<Value>) {
     let own: Vec<_> = source.spec.secrets.iter().map(String::as_str).filter(|secret| !secret.is_empty()).collect();
     let mut secrets = Vec::new();
-    if let Some(live) = world.part(&Target::of::<ServiceAccount>(id.namespace(), name)) {
+    if let Some(live) = context.cluster.part(&Target::of::<ServiceAccount>(id.namespace(), name)) {
         let is_withdrawn = |it: &str| live.own_secrets.iter().any(|before| before == it) && !own.contains(&it);
-        secrets.extend(live.essence.as_array().into_iter().flatten().cloned());
+        secrets.extend(live.compared.as_array().into_iter().flatten().cloned());
         secrets.retain(|secret| !is_withdrawn(secret["name"].as_str().unwrap_or_default()));
     }
     for secret in own.iter().map(|name| json!({"name": name})) {
@@ -95,7 +99,7 @@ fn server_policy(name: &str, config_map: Option<&ConfigMapView>) -> Value {
     let mut spec = json!({
         "podSelector": {"matchLabels": pod_labels(name, config_map)},
         "policyTypes": ["Ingress", "Egress"],
-        "ingress": [{"ports": [{"protocol": "TCP", "port": PORT}]}],
+        "ingress": [{"ports": [{"protocol": "TCP", "port": GRPC_PORT}]}],
     });
     if config_map.is_some() {
         spec["egress"] = api_server_and_dns();

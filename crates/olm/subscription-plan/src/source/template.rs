@@ -1,26 +1,27 @@
 //! Image templates, by which a source follows the version of Kubernetes.
 
-use kube::ResourceExt;
+use kube_core::ResourceExt;
 use olm_api::catalog_source::CatalogSource;
 
 use super::status::Report;
-use crate::{timing, world::World};
+use crate::{context::Context, timing};
 
 const TEMPLATE: &str = "olm.catalogImageTemplate";
 const HAVE_RESOLVED: &str = "TemplatesHaveResolved";
 const RESOLVED_IMAGE: &str = "ResolvedImage";
 
 /// Reports on the source's template, and returns the image that it comes to if `spec.image` is another.
-pub fn resolve(world: &World, source: &CatalogSource, report: &mut Report) -> Option<String> {
+pub fn resolve(context: &Context, source: &CatalogSource, report: &mut Report) -> Option<String> {
     let Some(template) = source.annotations().get(TEMPLATE).filter(|template| !template.is_empty()) else {
-        report.condition(HAVE_RESOLVED, "", None);
-        report.condition(RESOLVED_IMAGE, "", None);
+        report.clear(HAVE_RESOLVED);
+        report.clear(RESOLVED_IMAGE);
         return None;
     };
     // Nothing announces an upgrade of the cluster.
-    world.wake_at(timing::after(world.now(), world.settings.interval));
-    let (image, trouble) = fill(template, world.server_version()?);
-    let (holds, reason) = if trouble.is_none() { (true, "AllTemplatesResolved") } else { (false, "UnableToResolve") };
+    context.wake_at(timing::after(context.now, context.settings.interval));
+    let (image, trouble) = fill(template, &context.cluster.server_version()?);
+    let holds = trouble.is_none();
+    let reason = if holds { "AllTemplatesResolved" } else { "UnableToResolve" };
     let message = match trouble {
         Some(trouble) => format!("cannot construct catalog image reference, because {trouble}"),
         None => "catalog image reference was successfully resolved".into(),

@@ -1,20 +1,19 @@
 //! The registry pod. Upstream compares a hash of its spec, so the spec has exactly upstream's fields.
 
 use k8s_openapi::apimachinery::pkg::{apis::meta::v1::OwnerReference, util::intstr::IntOrString};
-use kube::ResourceExt;
+use kube_core::ResourceExt;
 use olm_api::{
-    catalog_source::{CatalogSource, ExtractContent, PodSecurity},
+    catalog_source::{CatalogSource, ExtractContent, GRPC_PORT, PodSecurity},
     hash, names,
 };
-use olm_catalog::grpc::PORT;
 use serde_json::{Value, json};
 
 use super::objects::{Account, CONFIG_MAP_REVISION, pod_labels};
 use crate::{
+    context::Context,
+    key::Identity,
     settings::Settings,
-    views::{ConfigMapView, Identity},
-    workloads::{MADE_HERE, PodView, shape},
-    world::World,
+    view::{ConfigMapView, MADE_HERE, PodView, shape},
 };
 
 const SPEC_HASH: &str = "olm.pod-spec-hash";
@@ -38,14 +37,14 @@ impl WantedPod {
 }
 
 pub fn wanted(
-    world: &World,
+    context: &Context,
     source: &CatalogSource,
     id: &Identity,
     config_map: Option<&ConfigMapView>,
     account: &Account,
 ) -> WantedPod {
-    let is_enforced = world.namespace(id.namespace()).is_some_and(|namespace| namespace.is_restricted);
-    let spec = spec(world.settings, source, config_map.map(|it| it.id.name()), account, is_enforced);
+    let is_enforced = context.cluster.namespace(id.namespace()).is_some_and(|namespace| namespace.is_restricted());
+    let spec = spec(context.settings, source, config_map.map(|it| it.id.name()), account, is_enforced);
     let mut labels = pod_labels(id.name(), config_map);
     labels[SPEC_HASH] = json!(hash::spec_hash(&spec));
     let mut annotations = source.annotations().clone();
@@ -68,12 +67,12 @@ fn spec(
 ) -> Value {
     let config = source.spec.grpc_pod_config.clone().unwrap_or_default();
     let image = if config_map.is_some() { &settings.config_map_server_image } else { &source.spec.image };
-    let grpc = json!({"port": PORT, "service": null});
+    let grpc = json!({"port": GRPC_PORT, "service": null});
     let probe = |delay: u32| json!({"grpc": grpc, "initialDelaySeconds": delay, "timeoutSeconds": 5});
     let mut server = json!({
         "name": "registry-server",
         "image": image,
-        "ports": [{"name": "grpc", "containerPort": PORT}],
+        "ports": [{"name": "grpc", "containerPort": GRPC_PORT}],
         "resources": {"requests": {"cpu": "10m", "memory": "50Mi"}},
         "readinessProbe": probe(5),
         "livenessProbe": probe(10),
@@ -144,7 +143,8 @@ fn extract_content(spec: &mut Value, settings: &Settings, content: &ExtractConte
     let mut copy =
         vec![format!("--catalog.from={}", content.catalog_dir), "--catalog.to=/extracted-catalog/catalog".into()];
     let mut serve = vec!["serve", "/extracted-catalog/catalog"];
-    let (mut volumes, mut mounts) = (vec!["utilities", "catalog-content"], vec![extracted.clone()]);
+    let mut volumes = vec!["utilities", "catalog-content"];
+    let mut mounts = vec![extracted.clone()];
     if content.cache_dir.is_empty() {
         volumes.push("tmpdir");
         mounts.insert(0, json!({"name": "tmpdir", "mountPath": "/tmp/"}));

@@ -5,20 +5,21 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use olm_api::catalog_source::{
-    CatalogSource, CatalogSourceStatus, ConfigMapReference, Connection, ConnectionState, RegistryService, SourceReason,
+    CATALOG_UNAVAILABLE, CatalogSource, CatalogSourceStatus, ConfigMapReference, Connection, ConnectionState,
+    GRPC_PORT, RegistryService, SourceReason,
 };
+use olm_api::text;
 use olm_catalog::{Catalog, Impact};
 
 use crate::{
+    context::Context,
+    key::{Identity, Key},
     timing,
-    views::{ConfigMapView, Identity},
-    world::World,
+    view::ConfigMapView,
 };
 
 /// The conditions that are there, and True, only while something is wrong.
 pub const POD_RESTARTED: &str = "RegistryPodRestarted";
-pub const POLL_FAILED: &str = "PollFailed";
-const UNAVAILABLE: &str = "CatalogUnavailable";
 const BROKEN_PACKAGES: &str = "PackagesBroken";
 
 /// For this long after a start, the state that the last process stored stands in for one that is not known yet.
@@ -34,40 +35,38 @@ pub struct Report {
 impl Report {
     pub fn new(source: &CatalogSource, now: Timestamp) -> Self {
         let mut status = source.status.clone().unwrap_or_default();
-        (status.reason, status.message) = (None, String::new());
+        status.reason = None;
+        status.message.clear();
         Self { status, now }
     }
 
-    pub fn fault(&mut self, reason: SourceReason, message: String) {
-        (self.status.reason, self.status.message) = (Some(reason), message);
+    pub fn fault(&mut self, reason: SourceReason, message: &str) {
+        self.status.reason = Some(reason);
+        self.status.message = text::message(message, MESSAGE_CHARS);
     }
 
-    /// Sets a condition to True with this message, or removes it.
-    pub fn condition(&mut self, type_: &str, reason: &str, message: Option<String>) {
+    /// Sets a condition to True with this message, or removes the condition if there is no message.
+    pub fn condition(&mut self, type_: &str, reason: &str, message: Option<&str>) {
         match message {
-            Some(message) => self.set(type_, true, reason, &message),
-            None => self.status.conditions.retain(|condition| condition.type_ != type_),
+            Some(message) => self.set(type_, true, reason, message),
+            None => self.clear(type_),
         }
+    }
+
+    pub fn clear(&mut self, type_: &str) {
+        self.status.conditions.retain(|condition| condition.type_ != type_);
     }
 
     pub fn set(&mut self, type_: &str, holds: bool, reason: &str, message: &str) {
-        let mut new = Condition {
+        let condition = Condition {
             type_: type_.into(),
             status: conditions::Status::from(holds).to_string(),
             reason: reason.into(),
-            message: message.chars().take(MESSAGE_CHARS).collect(),
+            message: text::message(message, MESSAGE_CHARS),
             last_transition_time: timing::stored(self.now),
             observed_generation: None,
         };
-        match self.status.conditions.iter_mut().find(|stored| stored.type_ == type_) {
-            Some(stored) => {
-                if stored.status == new.status {
-                    new.last_transition_time = stored.last_transition_time.clone();
-                }
-                *stored = new;
-            }
-            None => self.status.conditions.push(new),
-        }
+        conditions::set(&mut self.status.conditions, condition);
     }
 
     pub fn since(&self, type_: &str) -> Option<Timestamp> {
@@ -75,12 +74,12 @@ impl Report {
     }
 
     /// Records the namespace and name of the source's Service, or that it needs none.
-    pub fn service(&mut self, service: Option<(&str, &str)>) {
-        let mut new = RegistryService::default();
-        new.protocol = "grpc".into();
-        if let Some((namespace, name)) = service {
-            (new.service_namespace, new.service_name) = (namespace.into(), name.into());
-            new.port = olm_catalog::grpc::PORT.to_string();
+    pub fn service(&mut self, service: Option<&Key>) {
+        let mut new = RegistryService { protocol: "grpc".into(), ..RegistryService::default() };
+        if let Some(service) = service {
+            new.service_namespace = service.namespace().into();
+            new.service_name = service.name().into();
+            new.port = GRPC_PORT.to_string();
         }
         let same = self.status.registry_service.take().filter(|stored| stored.address() == new.address());
         new.created_at = same.and_then(|stored| stored.created_at).or(Some(timing::stored(self.now)));
@@ -90,10 +89,13 @@ impl Report {
     pub fn config_map(&mut self, config_map: Option<&ConfigMapView>) {
         let stored = self.status.config_map_reference.take().unwrap_or_default();
         let Some(ConfigMapView { id, .. }) = config_map else { return };
-        let mut new = ConfigMapReference::default();
-        (new.namespace, new.name) = (id.namespace().into(), id.name().into());
-        (new.uid, new.resource_version) = (id.uid.clone(), id.revision.to_string());
-        new.last_update_time.clone_from(&stored.last_update_time);
+        let mut new = ConfigMapReference {
+            namespace: id.namespace().into(),
+            name: id.name().into(),
+            uid: id.uid.clone(),
+            resource_version: id.revision.to_string(),
+            last_update_time: stored.last_update_time.clone(),
+        };
         if new != stored {
             // Clients tell new content by a later time, so two edits within a second must not get the same one.
             let next = stored.last_update_time.map(|time| timing::after(time.0, Duration::from_secs(1)));
@@ -107,37 +109,34 @@ impl Report {
         self.status.latest_image_registry_poll = stored.max(Some(timing::stored(time)));
     }
 
-    /// How often the source is polled, if at all. An interval that cannot be read is reported, and the default counts.
-    pub fn poll_interval(&mut self, source: &CatalogSource) -> Option<Duration> {
-        let text = source.spec.poll_interval()?;
-        if operator_runtime::parse_duration(text).is_err() && !text.is_empty() {
+    /// Reports an interval that cannot be read. The default then counts.
+    pub fn check_poll_interval(&mut self, source: &CatalogSource) {
+        let Some(text) = source.spec.poll_interval() else { return };
+        if timing::parse_duration(text).is_err() && !text.is_empty() {
             let message = format!(
                 "error parsing spec.updateStrategy.registryPoll.interval. Using the default value of 15m0s instead. Error: {}",
                 duration_error(text)
             );
-            self.fault(SourceReason::InvalidIntervalError, message);
+            self.fault(SourceReason::InvalidIntervalError, &message);
         }
-        olm_sources::poll_interval(source)
     }
 
-    pub fn connection(&mut self, world: &World, source: &CatalogSource, id: &Identity) {
-        let Some(feed) = world.feed(&id.key) else { return };
+    pub fn connection(&mut self, context: &Context, source: &CatalogSource, id: &Identity) {
+        let Some(feed) = context.cluster.feed(&id.key) else { return };
         let service = self.status.registry_service.as_ref().and_then(RegistryService::address);
-        let image = world.caches.sources.pulls_catalog(source).then_some(source.spec.image.as_str());
+        let image = context.cluster.reading(source).pulls_catalog.then_some(source.spec.image.as_str());
         let Some(address) = image.or(source.spec.given_address()).map(str::to_owned).or(service) else { return };
         let is_known = self.status.connection_state.as_ref().is_some_and(|stored| stored.address == address);
-        if feed.is_untried() && is_known && !world.has_come(timing::after(feed.since, START_GRACE)) {
+        if feed.is_untried() && is_known && !context.has_come(timing::after(feed.since, START_GRACE)) {
             return;
         }
-        let mut connection = Connection::default();
-        (connection.address, connection.last_observed_state) = (address, feed.state);
-        connection.last_connect = Some(timing::stored(feed.since));
-        self.status.connection_state = Some(connection);
+        let last_connect = Some(timing::stored(feed.since));
+        self.status.connection_state = Some(Connection { address, last_observed_state: feed.state, last_connect });
         if feed.state != ConnectionState::Connecting {
-            self.condition(UNAVAILABLE, "ReadFailed", feed.failure.clone());
+            self.condition(CATALOG_UNAVAILABLE, "ReadFailed", feed.failure.as_deref());
         }
         if let Some(catalog) = &feed.catalog {
-            self.condition(BROKEN_PACKAGES, "InvalidContent", problems(catalog));
+            self.condition(BROKEN_PACKAGES, "InvalidContent", problems(catalog).as_deref());
         }
     }
 }
@@ -157,7 +156,7 @@ fn duration_error(text: &str) -> String {
     if !text.starts_with(|c: char| c.is_ascii_digit()) {
         return format!("time: invalid duration {text:?}");
     }
-    let is_unknown = |unit: &&str| !unit.is_empty() && operator_runtime::parse_duration(&format!("1{unit}")).is_err();
+    let is_unknown = |unit: &&str| !unit.is_empty() && timing::parse_duration(&format!("1{unit}")).is_err();
     match text.split(is_numeric).find(is_unknown) {
         Some(unit) => format!("time: unknown unit {unit:?} in duration {text:?}"),
         None if text.ends_with(is_numeric) => format!("time: missing unit in duration {text:?}"),

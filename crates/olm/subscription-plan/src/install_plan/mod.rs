@@ -1,0 +1,151 @@
+//! One InstallPlan: whether its steps may run now, and with whose rights.
+
+mod gate;
+mod outcome;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use olm_api::{
+    install_plan::PlanPhase,
+    subscription::{Options, Subscription},
+};
+use olm_install::Permits;
+
+pub use self::outcome::{StepFailure, conclude, hold, release};
+use crate::{
+    context::Context,
+    namespace::Namespace,
+    timing::{self, Backoff},
+    view::{GroupView, PlanView},
+};
+
+/// Somebody may be watching a plan that is Installing, and granting it rights one by one.
+const WHILE_INSTALLING: Backoff = Backoff::seconds(2, 20);
+const WHILE_FAILED: Backoff = Backoff::seconds(2, 300);
+
+/// What to do with a plan.
+#[derive(Debug)]
+pub enum Action {
+    /// Say why no step can run.
+    Hold(String),
+    /// Take that back.
+    Release,
+    /// Run the steps that have not run. In a Complete plan, those are the steps that were left out.
+    Run {
+        /// The ServiceAccount whose rights to use, if the OperatorGroup names one.
+        account: Option<Box<ObjectReference>>,
+        /// The Subscriptions that refer to the plan.
+        subscriptions: Vec<Arc<Subscription>>,
+        /// The refusals that are lifted, by the name of the CSV.
+        permits: BTreeMap<String, Permits>,
+    },
+}
+
+/// Decides what to do with a plan, if anything.
+pub fn plan(context: &Context, plan: &PlanView) -> Option<Action> {
+    let is_open = matches!(plan.phase(), PlanPhase::RequiresApproval | PlanPhase::Installing);
+    let may_go_on = plan.phase() == PlanPhase::Failed && plan.may_retry;
+    let has_left_out = plan.phase() == PlanPhase::Complete && !plan.left_out.is_empty();
+    if !(is_open || may_go_on || has_left_out) || !plan.has_steps || plan.id.deleted.is_some() {
+        return None;
+    }
+    if context.is_terminating(plan.id.namespace()) {
+        return None;
+    }
+    let held_for = outcome::held_for(&plan.status);
+    let hold = |message: String| (is_open && held_for != Some(&message)).then_some(Action::Hold(message));
+    let groups = context.cluster.groups(plan.id.namespace());
+    let group = match gate::managing_group(plan.id.namespace(), &groups) {
+        Ok(group) => group,
+        Err(message) => return hold(message),
+    };
+    if plan.awaits_approval() {
+        return held_for.map(|_| Action::Release);
+    }
+
+    let namespace = Namespace::read(context, plan.id.namespace());
+    if has_left_out {
+        return has_a_kind_appeared(&namespace, plan).then(|| run(&namespace, plan, group));
+    }
+    if may_go_on && !is_retried(&namespace, plan) {
+        return None;
+    }
+    if let Some(message) = gate::objection(&namespace, plan) {
+        return hold(message);
+    }
+    let started = plan.status.start_time.as_ref().map_or(context.now, |time| time.0);
+    let backoff = if is_open { WHILE_INSTALLING } else { WHILE_FAILED };
+    context.wake_at(backoff.next_try(started, context.now));
+    context.has_come(timing::after(started, context.settings.retry_timeout));
+    Some(run(&namespace, plan, group))
+}
+
+fn run(namespace: &Namespace, plan: &PlanView, group: &GroupView) -> Action {
+    let mut subscriptions = namespace.subscriptions.clone();
+    subscriptions.retain(|subscription| refers_to(subscription, plan));
+    let options: Vec<_> = namespace.subscriptions.iter().map(|subscription| Options::of(subscription)).collect();
+    let mut permits = BTreeMap::new();
+    for csv in plan.sources.keys() {
+        let mut permit = permits_for(&options, csv);
+        let mut own = subscriptions.iter().filter(|subscription| wants(subscription, csv));
+        permit.downgrade = plan.is_rollback() || own.any(|subscription| Options::of(subscription).allows_downgrade);
+        permits.insert(csv.clone(), permit);
+    }
+    let account = group.account_name.as_ref().and(group.account.clone()).map(Box::new);
+    Action::Run { account, subscriptions, permits }
+}
+
+/// The refusals that any of a namespace's Subscriptions has lifted by naming a CSV. A new dependency has no
+/// Subscription of its own that could.
+pub(crate) fn permits_for<'a>(options: impl IntoIterator<Item = &'a Options>, csv: &str) -> Permits {
+    let mut permits = Permits::default();
+    for options in options {
+        permits.data_loss |= options.accepts_data_loss.as_deref() == Some(csv);
+        permits.ownership |= options.takes_ownership.as_deref() == Some(csv);
+    }
+    permits
+}
+
+fn refers_to(subscription: &Subscription, plan: &PlanView) -> bool {
+    subscription.status.as_ref().is_some_and(|status| status.plan_name() == Some(plan.name()))
+}
+
+fn wants(subscription: &Subscription, csv: &str) -> bool {
+    subscription.status.as_ref().is_some_and(|status| status.current_csv == csv)
+}
+
+/// A Failed plan is tried again while all of it is still what somebody wants. Under fail-forward its failure is the
+/// signal to go on to a newer version, and so is final.
+fn is_retried(namespace: &Namespace, plan: &PlanView) -> bool {
+    let is_offered = |(csv, key): (&String, &crate::Key)| {
+        let feed = namespace.source(key.namespace(), key.name()).and_then(|source| source.feed.as_ref());
+        let catalog = feed.and_then(|feed| feed.current().ok());
+        catalog.is_some_and(|catalog| catalog.packages().iter().any(|package| package.bundle(csv).is_some()))
+    };
+    plan.has_steps_to_run
+        && plan.spec.approved
+        && !namespace.fails_forward()
+        && namespace.subscriptions.iter().any(|subscription| refers_to(subscription, plan))
+        && gate::unwanted_bundle(namespace, plan).is_none()
+        && plan.created_csvs.iter().all(|csv| namespace.csv(csv).is_some())
+        && (plan.is_rollback() || plan.sources.iter().all(is_offered))
+}
+
+/// Whether the cluster now has a CRD for an object that a running operator's plan left out.
+fn has_a_kind_appeared(namespace: &Namespace, plan: &PlanView) -> bool {
+    let context = namespace.context;
+    for object in &plan.left_out {
+        let is_current = namespace.subscriptions.iter().any(|it| refers_to(it, plan) && wants(it, &object.csv));
+        if !is_current || namespace.csv(&object.csv).is_none() {
+            continue;
+        }
+        // The caches have no CRD's spec, and the plural of each optional kind begins with the kind.
+        let singular = object.kind.to_lowercase();
+        if let Some(crd) = context.cluster.crds(&object.group).iter().find(|crd| crd.name.starts_with(&singular)) {
+            context.wake_at(WHILE_FAILED.next_try(crd.created, context.now));
+            return true;
+        }
+    }
+    false
+}

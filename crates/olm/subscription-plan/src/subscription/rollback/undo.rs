@@ -1,0 +1,131 @@
+//! Going back to the last good version, with the steps that installed it. That needs no catalog and no registry.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use olm_api::{
+    csv::ClusterServiceVersion,
+    install_plan::{Approval, PlanPhase, PlanRecord},
+};
+
+use super::memory::undoing;
+use crate::{
+    cluster::{InvalidBundle, StoredBundle},
+    namespace::Namespace,
+    subscription::{
+        draft::{Draft, plan_of},
+        plans::{self, Proposal},
+    },
+    view::CsvView,
+    write::Write,
+};
+
+const QUOTED_CHARS: usize = 1_000;
+
+/// One operator's way back.
+struct Way<'a> {
+    /// The index of its Subscription.
+    index: usize,
+    bad: &'a CsvView,
+    /// The name of the CSV to go back to.
+    good: String,
+}
+
+pub fn advance(namespace: &Namespace, drafts: &mut [Draft]) {
+    // Those that go back because of one failure share a plan.
+    let mut by_failure = BTreeMap::<String, Vec<Way>>::new();
+    for (index, draft) in drafts.iter().enumerate() {
+        if let Some((bad, undone)) = undoing(namespace, draft)
+            && let Some(bad) = namespace.csv(bad.name())
+            && let Some(good) = draft.history.last_good(bad.name())
+        {
+            by_failure.entry(undone.failed.clone()).or_default().push(Way { index, bad, good: good.csv.clone() });
+        }
+    }
+    for ways in by_failure.values().filter(|ways| !ways.is_empty()) {
+        if ways.iter().all(|way| drafts[way.index].is_history_stored())
+            && let Err(refusal) = go_back(namespace, drafts, ways)
+        {
+            give_up(namespace, drafts, ways, &refusal);
+        }
+    }
+}
+
+/// Takes the next step. The error says why there is no way back.
+fn go_back(namespace: &Namespace, drafts: &mut [Draft], ways: &[Way]) -> Result<(), String> {
+    let own_plan = |way: &Way| {
+        let plan = plan_of(namespace, &drafts[way.index])?;
+        (plan.is_rollback() && plan.has_steps && plan.bundles().contains(way.good.as_str())).then_some(plan)
+    };
+    if let Some(plan) = ways.iter().find_map(own_plan) {
+        match plan.phase() {
+            PlanPhase::Complete => remove_bad_versions(namespace, drafts, ways),
+            PlanPhase::Failed if !plan.has_steps_done => return Err(plan.status.message.clone()),
+            _ => {}
+        }
+        return Ok(());
+    }
+
+    let mut proposal = Proposal {
+        goals: Vec::new(),
+        record: PlanRecord { is_rollback: true, ..PlanRecord::default() },
+        approval: Approval::Automatic,
+        bundles: Vec::new(),
+        subscription_steps: Vec::new(),
+    };
+    for Way { index, bad, good } in ways {
+        let is_still_there = namespace.csv(good).is_some();
+        let Some(plan) = namespace.plan_that_completed(good) else {
+            // The old CSV alone brings the old pods back, which is better than nothing.
+            if is_still_there {
+                continue;
+            }
+            return Err(format!("the InstallPlan of {good} is gone; pin that version and allow a downgrade instead"));
+        };
+        let replaces = if is_still_there { String::new() } else { bad.name().into() };
+        let stored = StoredBundle { plan: plan.id.key.clone(), csv: good.clone(), replaces };
+        let steps = namespace.context.cluster.stored_steps(&stored).transpose().map_err(|InvalidBundle(it)| it)?;
+        proposal.bundles.extend(steps);
+        proposal.goals.push((*index, good.clone()));
+        proposal.record.bundles.insert(good.clone(), BTreeSet::new());
+    }
+    if proposal.goals.is_empty() {
+        remove_bad_versions(namespace, drafts, ways);
+    } else if proposal.bundles.len() == proposal.goals.len() {
+        plans::make(namespace, drafts, &proposal);
+    }
+    Ok(())
+}
+
+/// An old CSV that is still there takes over again once its successors are gone. An old CSV that the plan has made
+/// anew replaces the bad CSV, and the CSV controller then removes that.
+fn remove_bad_versions(namespace: &Namespace, drafts: &mut [Draft], ways: &[Way]) {
+    for way in ways {
+        let predecessors = namespace.predecessors(way.bad);
+        let Some(place) = predecessors.iter().position(|csv| csv.name() == way.good) else { continue };
+        let draft = &mut drafts[way.index];
+        if !plan_of(namespace, draft).is_some_and(|plan| plan.is_rollback()) {
+            draft.forget_plan();
+        }
+        draft.settle_at(&way.good);
+        // Until the Subscription is stored as back, its status would name a CSV that has been deleted.
+        if draft.object.status.as_ref().is_some_and(|stored| stored.installed_csv == way.good) {
+            for csv in predecessors[..place].iter().chain([&way.bad]).filter(|csv| csv.id.deleted.is_none()) {
+                namespace.context.attempt(Write::delete::<ClusterServiceVersion>(&csv.id));
+            }
+        }
+    }
+}
+
+fn give_up(namespace: &Namespace, drafts: &mut [Draft], ways: &[Way], refusal: &str) {
+    for way in ways {
+        let draft = &mut drafts[way.index];
+        match namespace.plan_that_created(way.bad.name()) {
+            Some(plan) => draft.follow(plan, way.bad.name()),
+            None => draft.forget_plan(),
+        }
+        draft.settle_at(way.bad.name());
+        if let Some(undone) = draft.history.runs.last_mut().and_then(|run| run.undone.as_mut()) {
+            undone.refusal = Some(olm_api::text::message(refusal, QUOTED_CHARS));
+        }
+    }
+}

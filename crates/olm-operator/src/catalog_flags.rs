@@ -37,15 +37,16 @@ pub struct CatalogFlags {
 
 impl CatalogFlags {
     pub fn into_settings(self) -> Settings {
-        let mut settings = Settings::default();
-        settings.config_map_server_image = self.config_map_server_image;
-        settings.opm_image = self.opm_image;
-        settings.util_image = self.util_image;
-        settings.sets_workload_user = self.set_workload_user_id;
-        settings.unpack_timeout = self.bundle_unpack_timeout;
-        settings.retry_timeout = self.install_plan_retry_timeout;
-        settings.allowed_kinds = self.allow_kind;
-        settings.status_name = self.catalog_status_name;
-        settings
+        Settings {
+            config_map_server_image: self.config_map_server_image,
+            opm_image: self.opm_image,
+            util_image: self.util_image,
+            sets_workload_user: self.set_workload_user_id,
+            unpack_timeout: self.bundle_unpack_timeout,
+            retry_timeout: self.install_plan_retry_timeout,
+            allowed_kinds: self.allow_kind,
+            status_name: self.catalog_status_name,
+            ..Settings::default()
+        }
     }
 }

@@ -180,12 +180,7 @@ impl Sources {
     }
 
     /// Pulls a bundle with the credentials of its source, and holds it to the signature policies.
-    pub async fn pull_bundle(
-        &self,
-        source: CatalogSource,
-        image: String,
-        _has_failed: bool,
-    ) -> anyhow::Result<PulledBundle> {
+    pub async fn pull_bundle(&self, source: CatalogSource, image: String) -> anyhow::Result<PulledBundle> {
         let Shared { access, puller, .. } = &*self.shared;
         let rule = access.signature_rule(&image);
         let options = access.options(&source, &image).await?;

@@ -1,40 +1,33 @@
-//! The controller of CatalogSources, Subscriptions and InstallPlans: the job of upstream's `catalog-operator`.
+//! The watches and requests for CatalogSources, Subscriptions, InstallPlans and UpgradePolicies: the job of upstream's
+//! `catalog-operator`. The decisions are those of [`olm_subscription_plan`] and [`olm_install`].
 //!
 //! ```text
-//! source        a CatalogSource's pod, Service and status
-//! subscription  a namespace's Subscriptions: what they should install, the InstallPlan for it, and their status
-//! bundle        a bundle's way from its image to the steps of a plan
-//! install_plan  an InstallPlan's phases, and the running of its steps
+//! caches, cluster      the watches, and how a decision reads them
+//! questions, lookups   what a decision can ask for that no cache holds, and the answers
+//! controller           the tasks, and the way from each to its decision
+//! writes, removal      the requests for what has been decided
+//! bundle               reading and pulling the content of bundles
+//! install_plan         running a plan's steps
 //! ```
-//!
-//! Each decides by a pure function of a `World`, which reads the caches. Only `lookups`, `writes` and the running of
-//! steps talk to the API server.
 
 mod bundle;
 mod caches;
-mod cluster_operator;
+mod cluster;
 mod controller;
 mod inspect;
 mod install_plan;
+mod keys;
 mod lookups;
 mod metrics;
-mod options;
-mod parts;
 mod questions;
+mod removal;
 mod rivals;
 mod run;
-mod settings;
-mod source;
-mod subscription;
-mod timing;
-mod views;
-mod workloads;
-mod world;
 mod writes;
 
 pub use inspect::bundles_of;
+pub use olm_subscription_plan::Settings;
 pub use run::run;
-pub use settings::Settings;
 
 /// The name that our writes are recorded under. It is upstream's, so that a hand-over changes no field's owner.
 const FIELD_MANAGER: &str = "catalog";

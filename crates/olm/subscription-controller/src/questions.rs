@@ -2,43 +2,66 @@
 
 use std::{cmp::Ordering, sync::Arc};
 
+use olm_catalog::Api;
 use olm_install::Review;
 use olm_resolve::{Request, Resolution};
-use queueinformer::{ObjectKey, Term};
-
-use crate::{
-    bundle::{Chosen, Steps},
-    views::ConfigMapView,
+use olm_subscription_plan::{
+    Chosen, InvalidBundle, Key, Steps, StoredBundle,
+    view::{ConfigMapView, OperatorPod},
 };
+use queueinformer::Term;
 
+/// See the questions of [`olm_subscription_plan::Cluster`].
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Question {
     ServerVersion,
-    /// A ConfigMap that lacks our label.
-    ConfigMap(ObjectKey),
+    ConfigMap(Key),
+    ServedApis { crd: String, generation: i64 },
     Resolve(Keyed<Request>),
-    Steps(Keyed<Chosen>),
     Review(Keyed<Chosen>),
+    Steps(Keyed<Chosen>),
+    StoredSteps(StoredBundle),
+    OperatorPods(Key),
 }
 
 pub enum Answer {
     ServerVersion(String),
     ConfigMap(Option<ConfigMapView>),
-    Resolution(Resolution),
-    /// The error says what is wrong with the bundle.
-    Steps(Result<Box<Steps>, String>),
-    Review(Result<Review, String>),
+    ServedApis(Vec<Api>),
+    Resolution(Arc<Resolution>),
+    Review(Result<Arc<Review>, InvalidBundle>),
+    Steps(Result<Arc<Steps>, InvalidBundle>),
+    OperatorPods(Vec<OperatorPod>),
 }
 
-/// An input that cannot be compared, with a hash of all that it was made from.
+/// An input that cannot be compared, with a hash of all that bears on the answer. A catalog never changes, so its
+/// address stands for its content. The input keeps the catalog alive, so no other catalog can get that address.
 pub struct Keyed<T> {
     key: Term,
     pub input: Arc<T>,
 }
 
-impl<T> Keyed<T> {
-    pub fn new(made_from: impl std::hash::Hash, input: T) -> Self {
-        Self { key: Term::of(made_from), input: Arc::new(input) }
+impl Keyed<Request> {
+    pub fn request(request: Request) -> Self {
+        let Request { namespace, global_namespace: _, groups, sources, subscriptions, installed, denied, foreign_apis } =
+            &request;
+        let sources: Vec<_> = sources
+            .iter()
+            .map(|source| (&source.id, source.priority, source.catalog.as_ref().map(Arc::as_ptr)))
+            .collect();
+        let key = Term::of((namespace, groups, sources, subscriptions, installed, denied, foreign_apis));
+        Self { key, input: Arc::new(request) }
+    }
+}
+
+impl Keyed<Chosen> {
+    pub fn bundle(bundle: &Chosen) -> Self {
+        let Chosen { namespace, install, catalog, config_map, targets, permits } = bundle;
+        let entry = catalog.package(&install.package).and_then(|package| package.bundle(&install.bundle));
+        // A change to some other package must not have an unpacked bundle read again.
+        let content = config_map.as_ref().map(|config_map| config_map.revision).ok_or(Arc::as_ptr(catalog));
+        let key = Term::of((namespace, install, entry.map(|entry| entry.properties()), content, targets, permits));
+        Self { key, input: Arc::new(bundle.clone()) }
     }
 }
 

@@ -9,7 +9,7 @@ use prometheus::IntGauge;
 use queueinformer::{Cache, Informers, ObjectKey, Projection};
 use tokio::sync::{Notify, watch};
 
-use crate::{caches, views::Identity};
+use crate::{caches, keys::key_of};
 
 const RETRY: Duration = Duration::from_secs(5);
 
@@ -34,7 +34,8 @@ impl Rivals {
         let changed = Arc::new(Notify::new());
         let candidates = pod.map(|(own_namespace, own_pod)| {
             let view = move |deployment: Deployment| {
-                let (key, spec) = (Identity::from(&deployment.metadata).key, deployment.spec?);
+                let key = key_of(&deployment.metadata);
+                let spec = deployment.spec?;
                 let has_pods =
                     spec.replicas != Some(0) || deployment.status.and_then(|it| it.replicas).unwrap_or(0) > 0;
                 let account = spec.template.spec?.service_account_name.unwrap_or_else(|| "default".into());

@@ -1,6 +1,12 @@
 //! Setting the role up, and running it while this replica may write.
 
-use olm_sources::Sources;
+use std::sync::Arc;
+
+use olm_sources::{RegistryPod, Sources};
+use olm_subscription_plan::{
+    Identity, Settings,
+    view::{PodView, SERVES},
+};
 use operator_runtime::Runtime;
 use queueinformer::{Informers, ObjectKey};
 use reconciler::{Clients, Engine};
@@ -9,16 +15,12 @@ use crate::{
     FIELD_MANAGER,
     bundle::Pulls,
     caches::{Caches, pod_term},
-    cluster_operator::Reporter,
-    controller::{CatalogController, Task},
+    cluster::feed_topic,
+    controller::{SubscriptionController, Task},
+    keys::{cache_key, key_of},
     lookups::Answerer,
     metrics::Series,
     rivals::Rivals,
-    settings::Settings,
-    source::registry_pod,
-    views::Identity,
-    workloads::SERVES,
-    world::feed_topic,
 };
 
 /// Runs the role until the process is told to stop. `sources` must have been started to follow pods.
@@ -29,9 +31,7 @@ pub async fn run(
     settings: Settings,
 ) -> anyhow::Result<()> {
     let informers = Informers::new(runtime.client(), series, runtime.shutdown().clone());
-    let caches = Caches::start(&informers, sources.clone());
-    let reporter =
-        (!settings.status_name.is_empty()).then(|| Reporter::start(&informers, &caches, &settings.status_name));
+    let caches = Caches::start(&informers, sources.clone(), &settings);
     let rivals = Rivals::new(&runtime, &informers, settings.pod.clone())?;
     let clients = Clients::new(runtime.client(), FIELD_MANAGER).with_tokens({
         let runtime = runtime.clone();
@@ -39,9 +39,6 @@ pub async fn run(
     });
     let mut engine = Engine::new(clients, series);
     follow(&mut engine, &caches);
-    if let Some(reporter) = &reporter {
-        engine.follow(&reporter.cache, |_| Vec::new());
-    }
     runtime.add_readiness_check("catalog", {
         let informers = informers.clone();
         move || informers.ready().and_then(|()| sources.ready())
@@ -52,10 +49,12 @@ pub async fn run(
         csvs: caches.csvs.clone(),
         series: Series::register(runtime.registry(), &caches)?,
     };
-    let (events, pulls) = (runtime.events().clone(), Pulls::new(caches.sources.clone(), engine.waker()));
-    let controller =
-        CatalogController { caches, settings, answerer, events, pulls, reporter, refusals: Default::default() };
+    let events = runtime.events().clone();
+    let pulls = Pulls::new(caches.sources.clone(), engine.waker());
+    let controller = SubscriptionController { caches, settings, answerer, events, pulls, refusals: Default::default() };
     let serving = async {
+        controller.caches.crds.synced().await;
+        controller.caches.close_unopened_gates();
         informers.synced().await;
         controller.caches.sources.cache().synced().await;
         rivals.refresh().await;
@@ -74,32 +73,57 @@ pub async fn run(
     Ok(())
 }
 
-fn follow(engine: &mut Engine<CatalogController>, caches: &Caches) {
+/// Says which tasks each object starts. A task that has started is woken by whatever it has read.
+fn follow(engine: &mut Engine<SubscriptionController>, caches: &Caches) {
     let subscriptions_in = |id: &Identity| Task::Subscriptions(id.namespace().into());
-    engine.follow(caches.sources.cache(), |source| vec![Task::Source(Identity::from(&source.metadata).key)]);
+    engine.follow(caches.sources.cache(), |source| vec![Task::Source(key_of(&source.metadata))]);
     engine.follow(&caches.subscriptions, move |it| vec![subscriptions_in(&Identity::from(&it.metadata))]);
-    engine.follow(&caches.plans, move |plan| vec![Task::InstallPlan(plan.id.key.clone()), subscriptions_in(&plan.id)]);
+    engine.follow(&caches.plans, move |plan| {
+        vec![Task::InstallPlan(cache_key(&plan.id.key)), subscriptions_in(&plan.id)]
+    });
+    engine.follow(&caches.policies, |policy| vec![Task::Policy(key_of(&policy.metadata))]);
+    engine.follow(&caches.config_maps, |config_map| {
+        if config_map.is_filled { vec![Task::Bundle(cache_key(&config_map.id.key))] } else { Vec::new() }
+    });
     engine.follow(&caches.groups, |_| Vec::new());
     engine.follow(&caches.csvs, |_| Vec::new());
     engine.follow(&caches.namespaces, |_| Vec::new());
     engine.follow(&caches.crds, |_| Vec::new());
-    engine.follow(&caches.config_maps, |_| Vec::new());
     engine.follow(&caches.pods, |_| Vec::new());
     engine.follow(&caches.jobs, |_| Vec::new());
     for cache in &caches.parts {
         engine.follow(cache, |_| Vec::new());
     }
+    if let Some(cache) = &caches.cluster_operators {
+        engine.follow(cache, |_| Vec::new());
+    }
 
     let waker = engine.waker();
     caches.sources.on_change(move |key| waker.wake(&[feed_topic(key)]));
-    let (sources, pods) = (caches.sources.clone(), caches.pods.clone());
+    tell_sources_of_their_pods(caches);
+}
+
+fn tell_sources_of_their_pods(caches: &Caches) {
+    let sources = caches.sources.clone();
+    let pods = caches.pods.clone();
     caches.pods.on_change(move |change| {
         let namespace = change.key.namespace();
-        for name in
-            change.old.into_iter().chain(change.new).map(|pod| pod.label(SERVES)).filter(|name| !name.is_empty())
-        {
-            sources
-                .set_pod(&ObjectKey::new(namespace, name), registry_pod(&pods.find(pod_term(namespace, SERVES, name))));
+        for pod in change.old.into_iter().chain(change.new) {
+            let source = pod.label(SERVES);
+            if !source.is_empty() {
+                let serving = pods.find(pod_term(namespace, SERVES, source));
+                sources.set_pod(&ObjectKey::new(namespace, source), registry_pod(&serving));
+            }
         }
     });
+}
+
+/// The state of a source's registry, by all the pods that are there to serve it.
+fn registry_pod(pods: &[Arc<PodView>]) -> RegistryPod {
+    let alive = || pods.iter().filter(|pod| pod.id.deleted.is_none());
+    if let Some(pod) = alive().filter(|pod| pod.is_ready).max_by_key(|pod| pod.id.created) {
+        return RegistryPod::Ready(pod.id.uid.clone());
+    }
+    let trouble = alive().find_map(|pod| Some(format!("pod {}: {}", pod.id.name(), pod.trouble.as_ref()?)));
+    trouble.map_or(RegistryPod::Starting, RegistryPod::Failing)
 }

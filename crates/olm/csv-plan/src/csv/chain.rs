@@ -122,7 +122,7 @@ impl ReplacementChain {
         let was_replaced = || csv.status.unpack().conditions.iter().any(|entry| entry.phase == Phase::Replacing);
         (!named.is_empty() && world.live_csv(csv.namespace(), named).is_none() && was_replaced()).then(|| {
             let object = Target::new(Kind::Subscription, csv.namespace(), subscription.name());
-            let step = "recreate the Subscription, so that it follows this CSV again";
+            let step = "`olm-operator status` with its name says what the Subscription does next";
             Blocker::new(object, format!("still names the deleted CSV {named}"), step)
         })
     }

@@ -103,7 +103,7 @@ impl Requirements {
             };
             let came_with = |csv: &View<Csv>| crd.came_with(&csv.meta);
             let earlier: Vec<_> = chain.ancestors.iter().filter(|old| came_with(old)).map(|old| old.name()).collect();
-            let update = "apply the CRD from this CSV's bundle";
+            let update = "see why its InstallPlan has not updated the CRD, or with no plan run `olm-operator install` with the bundle";
             self.statuses.push(if csv.owns_crd(name) && !earlier.is_empty() && !came_with(csv) {
                 let earlier = earlier.join(", ");
                 let message = format!("CRD installed alongside other CSV(s): {earlier}");

@@ -3,12 +3,12 @@
 use olm_api::{names, properties};
 use olm_catalog::Property;
 use olm_install::{Bundle, Object, folded};
+use olm_subscription_plan::Chosen;
 use reconciler::Reader;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
-use super::Chosen;
 use super::budget::{self, Share};
 use super::stored::{self, Manifests, ReadError};
 

@@ -1,5 +1,4 @@
-//! Bundles that the process pulls itself. Each is pulled in the background, and then written into its ConfigMaps by
-//! whichever namespace wants it, in the same form as a Job would write it.
+//! The bundles that the process is pulling in the background, and those that wait to be written into their ConfigMaps.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -8,8 +7,12 @@ use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
 use olm_api::catalog_source::CatalogSource;
 use olm_catalog::unpacked::part_name;
 use olm_sources::{PulledBundle, Sources};
+use olm_subscription_plan::{
+    Identity, Key, Part, PullRequest,
+    view::{PULLED_AT, PullState, PullView},
+};
 use parking_lot::Mutex;
-use queueinformer::{ObjectKey, Topic};
+use queueinformer::Topic;
 use reconciler::Waker;
 use serde_json::json;
 use tokio::{
@@ -17,174 +20,111 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::Unpacking;
-use crate::{
-    parts::Part,
-    timing,
-    views::{ConfigMapView, Identity, PULLED_AT},
-    world::World,
-    writes::Write,
-};
-
-/// What was pulled under a tag is taken to be current for as long as a finished Job is kept.
-const FRESH: Duration = Duration::from_secs(300);
 /// An outcome that nobody has taken up by then is dropped. It is longer than any wait between two tries.
 const KEPT: Duration = Duration::from_secs(600);
-const FIRST_RETRY: Duration = Duration::from_secs(2);
-const SLOWEST_RETRY: Duration = Duration::from_secs(120);
-/// A pull that takes longer than this no longer holds up the other Subscriptions of its namespace.
-const SLOW: Duration = Duration::from_secs(30);
 const AT_ONCE: usize = 4;
+/// Slow images must not keep all others waiting, so a turn is waited for only this long.
+const WAIT_FOR_TURN: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Pulls {
     sources: Sources,
-    states: Arc<Mutex<HashMap<ObjectKey, Arc<Pull>>>>,
+    /// By the bundle's first ConfigMap.
+    pulls: Arc<Mutex<HashMap<Key, Pull>>>,
     turns: Arc<Semaphore>,
     waker: Waker,
 }
 
 struct Pull {
-    /// When it began, or once it has an outcome, when it ended.
-    at: Timestamp,
-    /// The UID and the generation of the source whose secrets it used.
-    source_uid: Option<String>,
-    generation: Option<i64>,
-    failures: u32,
-    last_failure: Option<String>,
-    is_running: bool,
+    view: PullView,
     bundle: Option<PulledBundle>,
-}
-
-/// The start of a pull.
-#[derive(Debug)]
-pub struct Start {
-    config_map: ObjectKey,
-    source: CatalogSource,
-    image: String,
-    timeout: Duration,
-}
-
-fn topic(config_map: &ObjectKey) -> Topic {
-    Topic::of(("pull", config_map))
 }
 
 impl Pulls {
     pub fn new(sources: Sources, waker: Waker) -> Self {
-        Self { sources, states: Arc::default(), turns: Arc::new(Semaphore::new(AT_ONCE)), waker }
+        Self { sources, pulls: Arc::default(), turns: Arc::new(Semaphore::new(AT_ONCE)), waker }
+    }
+
+    /// Announced when the state of a pull changes.
+    pub fn topic(config_map: &Key) -> Topic {
+        Topic::of(("pull", config_map))
+    }
+
+    pub fn state(&self, config_map: &Key) -> Option<PullView> {
+        self.pulls.lock().get(config_map).map(|pull| pull.view.clone())
     }
 
     /// Frees a bundle that has been written.
-    pub fn forget(&self, config_map: &ObjectKey) {
-        self.states.lock().remove(config_map);
+    pub fn forget(&self, config_map: &Key) {
+        self.pulls.lock().remove(config_map);
     }
 
-    pub fn start(&self, start: &Start) {
-        let Start { config_map, source, image, .. } = start;
-        let before = self.states.lock().get(config_map).cloned();
-        if before.as_ref().is_some_and(|pull| pull.is_running || pull.bundle.is_some()) {
+    pub fn start(&self, config_map: &Key, request: &PullRequest) {
+        let before = self.state(config_map);
+        if before.as_ref().is_some_and(|pull| pull.state != PullState::Failed) {
             return;
         }
-        let (failures, last_failure) =
-            before.map(|pull| (pull.failures, pull.last_failure.clone())).unwrap_or_default();
-        let (source_uid, generation) = (source.metadata.uid.clone(), source.metadata.generation);
-        self.set(
-            config_map,
-            Pull {
-                at: Timestamp::now(),
-                source_uid: source_uid.clone(),
-                generation,
-                failures,
-                last_failure,
-                is_running: true,
-                bundle: None,
-            },
-        );
+        let mut view = PullView {
+            state: PullState::Running,
+            since: Timestamp::now(),
+            source_uid: request.source.metadata.uid.clone(),
+            source_generation: request.source.metadata.generation,
+            failures: before.as_ref().map_or(0, |pull| pull.failures),
+            last_failure: before.and_then(|pull| pull.last_failure),
+        };
+        self.set(config_map, Pull { view: view.clone(), bundle: None });
 
-        let (pulls, key, source, image) = (self.clone(), config_map.clone(), source.clone(), image.clone());
-        let limit = if start.timeout.is_zero() { Duration::MAX } else { start.timeout };
+        let pulls = self.clone();
+        let config_map = config_map.clone();
+        let source = request.source.clone();
+        let image = request.image.clone();
+        let limit = if request.timeout.is_zero() { Duration::MAX } else { request.timeout };
         tokio::spawn(async move {
-            let pulling = async {
-                // Slow images must not keep all others waiting, so a turn is waited for only so long.
-                let _turn = timeout(SLOW / 3, pulls.turns.acquire()).await;
-                pulls.sources.pull_bundle(source, image.clone(), failures > 0).await
-            };
-            let (bundle, last_failure) = match timeout(limit, pulling).await {
-                Ok(Ok(bundle)) => (Some(bundle), None),
-                Ok(Err(error)) => (None, Some(format!("PullFailed: {image}: {error:#}"))),
-                Err(_) => (None, Some(format!("DeadlineExceeded: {image} was not pulled within {limit:?}"))),
-            };
-            let (at, failures) = (Timestamp::now(), failures.saturating_add(1));
-            pulls.set(&key, Pull { at, source_uid, generation, failures, last_failure, is_running: false, bundle });
+            let outcome = pulls.pull(source, &image, limit).await;
+            let ended = Timestamp::now();
+            view.since = ended;
+            view.state = if outcome.is_ok() { PullState::Pulled } else { PullState::Failed };
+            view.failures = view.failures.saturating_add(u32::from(outcome.is_err()));
+            view.last_failure = outcome.as_ref().err().cloned();
+            pulls.set(&config_map, Pull { view, bundle: outcome.ok() });
             sleep(KEPT).await;
-            pulls.states.lock().retain(|other, pull| *other != key || pull.at != at);
+            pulls.pulls.lock().retain(|key, pull| *key != config_map || pull.view.since != ended);
         });
     }
 
-    fn set(&self, config_map: &ObjectKey, pull: Pull) {
-        self.states.lock().insert(config_map.clone(), Arc::new(pull));
-        self.waker.wake(&[topic(config_map)]);
-    }
-}
-
-pub fn is_fresh(world: &World, config_map: &ConfigMapView) -> bool {
-    config_map.pulled_at.is_some_and(|time| timing::elapsed(time, world.now()) < FRESH)
-}
-
-/// The next step for a bundle that is not in its ConfigMap, or not in a state that will do.
-pub fn advance(
-    world: &World,
-    source: &CatalogSource,
-    image: &str,
-    key: &ObjectKey,
-    timeout: Duration,
-    attempts: &mut Vec<Write>,
-) -> Unpacking {
-    world.snapshot.depend_on(topic(key));
-    let mut start = || {
-        attempts.push(Write::Pull(Box::new(Start {
-            config_map: key.clone(),
-            source: source.clone(),
-            image: image.into(),
-            timeout,
-        })))
-    };
-    let Some(pull) = world.pulls.states.lock().get(key).cloned() else {
-        start();
-        return Unpacking::Running;
-    };
-    if let Some(bundle) = &pull.bundle {
-        attempts.push(Write::Fill(key.clone(), parts(source, key, bundle, pull.at)));
-        return world.refusal.clone().map_or(Unpacking::Running, Unpacking::Prevented);
-    }
-    let wait = FIRST_RETRY.saturating_mul(2_u32.saturating_pow(pull.failures)).min(SLOWEST_RETRY);
-    // Two sources may name one image, and must not take each other's failure for a change of their own.
-    let has_changed = pull.source_uid == source.metadata.uid && pull.generation != source.metadata.generation;
-    if !pull.is_running && (has_changed || world.has_come(timing::after(pull.at, wait))) {
-        start();
-    }
-    match &pull.last_failure {
-        Some(cause) => Unpacking::Failed(cause.clone()),
-        None if world.has_come(timing::after(pull.at, SLOW)) => {
-            Unpacking::Stalled(format!("{image} is still being pulled"))
+    async fn pull(&self, source: CatalogSource, image: &str, limit: Duration) -> Result<PulledBundle, String> {
+        let pulling = async {
+            let _turn = timeout(WAIT_FOR_TURN, self.turns.acquire()).await;
+            self.sources.pull_bundle(source, image.to_owned()).await
+        };
+        match timeout(limit, pulling).await {
+            Ok(outcome) => outcome.map_err(|error| format!("PullFailed: {image}: {error:#}")),
+            Err(_) => Err(format!("DeadlineExceeded: {image} was not pulled within {limit:?}")),
         }
-        None => Unpacking::Running,
     }
-}
 
-/// The first ConfigMap comes last, since its annotations say that the bundle is whole.
-fn parts(source: &CatalogSource, key: &ObjectKey, bundle: &PulledBundle, pulled_at: Timestamp) -> Vec<Part> {
-    let owner = Identity::from(&source.metadata).as_owner::<CatalogSource>();
-    let mut parts = Vec::new();
-    for (index, entries) in bundle.parts.iter().enumerate().rev() {
-        let entries: HashMap<_, _> = entries.iter().map(|(key, entry)| (key, ByteString(entry.clone()))).collect();
-        let fields = json!({"data": null, "binaryData": entries});
-        let mut part = Part::new::<ConfigMap>(key.namespace(), &part_name(key.name(), index), &owner, fields);
-        if index == 0 {
-            part.annotations.clone_from(&bundle.annotations);
-            part.annotations.insert(PULLED_AT.into(), pulled_at.to_string());
-        }
-        parts.push(part);
+    fn set(&self, config_map: &Key, pull: Pull) {
+        self.pulls.lock().insert(config_map.clone(), pull);
+        self.waker.wake(&[Self::topic(config_map)]);
     }
-    parts
+
+    /// The ConfigMaps of a bundle that has been pulled, in the form that a Job would write. The first ConfigMap comes
+    /// last, since its annotations say that the bundle is whole.
+    pub fn config_maps(&self, first: &Key, source: &Identity) -> Vec<Part> {
+        let pulls = self.pulls.lock();
+        let Some(Pull { view, bundle: Some(bundle) }) = pulls.get(first) else { return Vec::new() };
+        let owner = source.as_owner::<CatalogSource>();
+        let mut parts = Vec::new();
+        for (index, entries) in bundle.parts.iter().enumerate().rev() {
+            let entries: HashMap<_, _> = entries.iter().map(|(key, entry)| (key, ByteString(entry.clone()))).collect();
+            let fields = json!({"data": null, "binaryData": entries});
+            let mut part = Part::new::<ConfigMap>(first.namespace(), &part_name(first.name(), index), &owner, fields);
+            if index == 0 {
+                part.annotations.clone_from(&bundle.annotations);
+                part.annotations.insert(PULLED_AT.into(), view.since.to_string());
+            }
+            parts.push(part);
+        }
+        parts
+    }
 }

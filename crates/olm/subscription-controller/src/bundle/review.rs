@@ -7,10 +7,11 @@ use olm_api::{
 };
 use olm_install::{Facts, Installed, Origin, Request, Review};
 use olm_install_client::Cluster;
+use olm_subscription_plan::{Chosen, view::CsvView};
 use queueinformer::Cache;
 
-use super::{Chosen, Content};
-use crate::{install_plan::bundle_of, views::CsvView};
+use super::Content;
+use crate::install_plan::bundle_of;
 
 pub async fn review(
     client: &Client,

@@ -8,27 +8,30 @@ use k8s_openapi::{
 };
 use kube::Client;
 use olm_api::{
-    install_plan::{InstallPlan, PlanPhase, Step, StepStatus},
+    install_plan::{InstallPlan, PlanPhase, RETRY, Step, StepStatus},
     names,
     subscription::Subscription,
 };
 use olm_install::{Object, folded};
+use olm_subscription_plan::{
+    Identity, Settings,
+    install_plan::{self, Action},
+};
 use operator_runtime::Recorder;
 use reconciler::{Account, Applier, Target, found};
 use serde_json::json;
 
 use super::{
-    Action, Pass, manifests,
-    outcome::{self, Failure},
+    Pass,
+    failure::Failure,
+    manifests,
     steps::{StepRunner, is_due},
 };
 use crate::{
     bundle::Reference,
     caches::Caches,
+    keys::{account, address},
     metrics::Series,
-    settings::Settings,
-    views::{Identity, RETRY},
-    writes::target,
 };
 
 /// A new CRD is mostly served within these waits, which saves the plan a pass and a write.
@@ -47,7 +50,7 @@ pub struct Runner<'a> {
 
 impl Runner<'_> {
     pub async fn run(&self, pass: &Pass) -> anyhow::Result<()> {
-        let target = target::<InstallPlan>(&pass.plan.id);
+        let target = address(&pass.plan.id.target::<InstallPlan>());
         let Some(json) = found(self.applier.read(|reader| reader.get(&target)).await)? else { return Ok(()) };
         let mut plan: InstallPlan = serde_json::from_str(&json)?;
         drop(json);
@@ -60,19 +63,25 @@ impl Runner<'_> {
         let mut status = stored.clone();
         let mut left_out = Ok(());
         match &pass.action {
-            Action::Hold(message) => outcome::hold(&mut status, message, Timestamp::now()),
-            Action::Release => outcome::release(&mut status, Timestamp::now()),
-            Action::Run { account, reference, subscriptions, permits } => {
+            Action::Hold(message) => install_plan::hold(&mut status, message, Timestamp::now()),
+            Action::Release => install_plan::release(&mut status, Timestamp::now()),
+            Action::Run { account: reference, subscriptions, permits } => {
+                let account = account(pass.plan.id.namespace(), reference.as_ref().and_then(|it| it.name.as_deref()));
                 let wanted =
                     |it: &Arc<Subscription>| Some((it.status.as_ref()?.current_csv.clone(), it.spec.name.clone()));
                 let packages = subscriptions.iter().filter_map(wanted).collect();
-                let steps = StepRunner { runner: self, plan: &pass.plan, account: account.clone(), packages, permits };
+                let steps = StepRunner { runner: self, plan: &pass.plan, account, packages, permits };
                 if stored.phase == PlanPhase::Complete {
                     left_out = steps.run_left_out(&mut status.plan).await;
                 } else {
                     status.attenuated_service_account_ref = reference.as_deref().cloned();
                     let failure = run_steps(&steps, &mut status.plan).await.err();
-                    outcome::conclude(&mut status, failure, self.settings.retry_timeout, Timestamp::now());
+                    install_plan::conclude(
+                        &mut status,
+                        failure.map(Into::into),
+                        self.settings.retry_timeout,
+                        Timestamp::now(),
+                    );
                 }
             }
         }

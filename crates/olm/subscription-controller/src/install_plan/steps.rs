@@ -15,20 +15,18 @@ use olm_install::{
     Revision, Warning,
 };
 use olm_install_client::{Cluster, Execution, built_in};
+use olm_subscription_plan::view::PlanView;
 use operator_runtime::EventType;
 use queueinformer::Term;
 use reconciler::{Account, Cause, Target};
 
 use super::{
     Runner,
+    failure::Failure,
     manifests::{self, CRD, CSV, StepGroup},
-    outcome::Failure,
     writes::StepWrites,
 };
-use crate::{
-    bundle::{self, Reference, budget},
-    views::PlanView,
-};
+use crate::bundle::{self, Reference, budget};
 
 /// How often a pass decides anew because an object has changed between its reading and its writing.
 const ATTEMPTS: usize = 4;

@@ -1,10 +1,9 @@
 //! The requests of one step of a revision.
 
 use olm_install::{Object, ObjectId, folded};
+use olm_subscription_plan::{Identity, view::Metadata};
 use reconciler::{Account, Applier, Error, Reply, Target, Writer, found};
 use serde_json::{Value, json};
-
-use crate::views::{Identity, Metadata};
 
 pub struct StepWrites<'a> {
     pub applier: &'a Applier<'a>,

@@ -116,7 +116,7 @@ impl PhaseMachine<'_> {
         let message = format!("{}: {names}", if fails_forward { FAIL_FORWARD } else { "being replaced by csv" });
         let state = CsvState::new(Phase::Replacing, Reason::BeingReplaced, message);
         let Some(last) = self.chain.descendants.last() else { return state };
-        let step = "see what that CSV waits for, or delete it to go back to this one";
+        let step = "see what that CSV waits for; to go back, run `olm-operator rollback`, or with no Subscription delete that CSV";
         state.meaning(Blocker::new(last.meta.target(), "has yet to succeed", step))
     }
 

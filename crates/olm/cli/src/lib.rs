@@ -52,6 +52,12 @@ pub enum Command {
     /// Show the waiting InstallPlans, approve them, and wait until the operators run
     #[command(after_help = subscription::review::UPGRADE_EXAMPLES)]
     Upgrade(subscription::review::UpgradeArgs),
+    /// Go back to the last version that ran, and stay there until a fix is published
+    #[command(after_help = subscription::rollback::EXAMPLES)]
+    Rollback(subscription::rollback::Args),
+    /// List the versions that a Subscription has run, and how each ended
+    #[command(after_help = subscription::history::EXAMPLES)]
+    History(subscription::history::Args),
     /// Print the CustomResourceDefinitions that the controller needs
     #[command(after_help = "Example:\n  olm-operator crds | kubectl apply --server-side -f -")]
     Crds,
@@ -96,6 +102,8 @@ async fn dispatch(command: Command, mut root: clap::Command) -> Result<(), Failu
         Command::Images(args) => catalog::images::run(&args).await,
         Command::Diff(args) => subscription::review::diff(&args).await,
         Command::Upgrade(args) => subscription::review::upgrade(&args).await,
+        Command::Rollback(args) => subscription::rollback::run(&args).await,
+        Command::History(args) => subscription::history::run(&args).await,
         Command::Crds => print_crds(olm_api::crds()),
         Command::AllCrds => print_crds([olm_api::crds(), olm_api::catalog_crds()].concat()),
         Command::Completions { shell } => {

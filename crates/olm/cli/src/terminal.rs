@@ -7,20 +7,11 @@ use std::time::Duration;
 
 use console::{Alignment, Style, style};
 use indicatif::ProgressBar;
+use olm_api::text::is_active;
 use serde::Serialize;
 
-/// Characters that move the cursor, start an escape sequence or reorder a line.
-fn is_active(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// The text as one inert line.
 fn inert(text: impl Display) -> String {
-    text.to_string()
-        .chars()
-        .map(|c| if is_active(c) { c.escape_default().collect() } else { String::from(c) })
-        .collect()
+    olm_api::text::inert(&text.to_string())
 }
 
 /// The first failure to print. It is reported at the end, so that a full disk cuts no install short.

@@ -9,7 +9,7 @@ mod scope;
 mod wording;
 
 use anyhow::Context;
-use olm_api::Targets;
+use olm_api::{Targets, subscription::OptionKey};
 use olm_install::{Action, Change, Facts, Object, Request, Revision};
 
 use self::bundles::Bundles;
@@ -80,6 +80,24 @@ pub(crate) struct Overrides {
     /// Install although a required API or package is missing
     #[arg(long)]
     skip_needs: bool,
+}
+
+impl Overrides {
+    /// A flag that has been given and that a Subscription cannot follow, and what to do instead.
+    pub(crate) fn only_for_bundles(self) -> Option<(&'static str, String)> {
+        let by_name = |key| format!("a Subscription that is held says which CSV to name in the annotation {key}");
+        if self.take_ownership {
+            Some(("--take-ownership", by_name(OptionKey::TakeOwnership)))
+        } else if self.skip_crd_check {
+            Some(("--skip-crd-check", by_name(OptionKey::AcceptDataLoss)))
+        } else if self.skip_needs {
+            Some(("--skip-needs", "a Subscription installs what its operator needs".into()))
+        } else if self.allow_shared {
+            Some(("--allow-shared", "a Subscription shares CRDs wherever that harms no other operator".into()))
+        } else {
+            None
+        }
+    }
 }
 
 /// An OperatorGroup writes "all namespaces" as an empty name.

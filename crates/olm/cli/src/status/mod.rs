@@ -16,11 +16,13 @@ use serde_json::{Value, json, value::RawValue};
 use crate::cluster::{Cluster, Connection};
 use crate::failure::{Exit, Failure};
 use crate::installed;
+use crate::subscription::outdated;
 use crate::subscription::overview::{self, Line};
 use crate::terminal::{self, Format, Tone};
 
 pub const EXAMPLES: &str = "Examples:
   olm-operator status -A
+  olm-operator status -A --outdated
   olm-operator status shop-operator -n shop
   olm-operator status shop-operator -n shop -o json";
 
@@ -38,6 +40,9 @@ pub struct Args {
     /// Print the result for a program to read
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
+    /// List only the Subscriptions whose channel has a newer version
+    #[arg(long)]
+    outdated: bool,
     #[command(flatten)]
     connection: Connection,
 }
@@ -125,6 +130,10 @@ fn phase(phase: Phase) -> (Tone, &'static str) {
 
 pub async fn run(args: &Args) -> Result<(), Failure> {
     let cluster = args.connection.open().await?;
+    if args.outdated {
+        let namespace = (!args.all_namespaces).then(|| cluster.namespace.clone());
+        return Ok(outdated::run(cluster, namespace.as_deref(), args.name.as_deref(), args.output).await?);
+    }
     let (namespace, place) = if args.all_namespaces {
         (None, "any namespace".to_owned())
     } else {

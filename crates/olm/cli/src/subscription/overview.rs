@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use kube::ResourceExt;
-use olm_api::catalog_source::{CatalogSource, ConnectionState};
-use olm_api::{names, subscription::Subscription};
+use olm_api::catalog_source::{CATALOG_UNAVAILABLE, CatalogSource, ConnectionState, POLL_FAILED};
+use olm_api::install_plan::Approval;
+use olm_api::subscription::{ConditionType, Options, Reason, Subscription};
 use serde::Serialize;
 
-use super::{NOT_SERVED, condition, waiting_plan};
+use super::NOT_SERVED;
 use crate::cluster::{Cluster, unless_forbidden};
 use crate::terminal::{self, Tone};
 
@@ -37,7 +38,9 @@ pub async fn lines(cluster: &Cluster, namespace: Option<&str>, name: Option<&str
         terminal::warn("Subscriptions are left out, since you may not read them");
         return Ok(Vec::new());
     };
-    subscriptions.retain(|it| name.is_none_or(|name| it.name_any() == name || it.spec.name == name));
+    let manual = subscriptions.iter().filter(|it| Options::of(it).approval == Approval::Manual);
+    let manual_namespaces: BTreeSet<_> = manual.map(ResourceExt::namespace).collect();
+    subscriptions.retain(|it| super::is_meant(it, name));
     let mut sources = Vec::new();
     let namespaces: BTreeSet<_> = subscriptions.iter().map(|it| it.spec.source_namespace.as_str()).collect();
     for namespace in namespaces.into_iter().filter(|namespace| olm_api::validity::is_dns_label(namespace)) {
@@ -46,38 +49,29 @@ pub async fn lines(cluster: &Cluster, namespace: Option<&str>, name: Option<&str
             unless_forbidden(cluster.list::<CatalogSource>(Some(namespace), &["status"]).await)?.unwrap_or_default(),
         );
     }
-    Ok(subscriptions.iter().map(|subscription| line(subscription, &sources)).collect())
+    let mut lines = Vec::new();
+    for subscription in &subscriptions {
+        let mut line = line(subscription, &sources);
+        // Upstream makes a whole namespace Manual, and people have come to rely on that.
+        let is_automatic = Options::of(subscription).approval == Approval::Automatic;
+        if is_automatic && manual_namespaces.contains(&subscription.namespace()) {
+            line.notes.push("it upgrades by itself, although another Subscription of its namespace is Manual".into());
+        }
+        lines.push(line);
+    }
+    Ok(lines)
 }
 
 fn line(subscription: &Subscription, sources: &[CatalogSource]) -> Line {
-    let (spec, status) = (&subscription.spec, subscription.status.clone().unwrap_or_default());
-    let (ready, waiting_plan) = (condition(subscription, "Ready"), waiting_plan(subscription));
+    let spec = &subscription.spec;
+    let status = subscription.status.clone().unwrap_or_default();
+    let waiting_plan = subscription.waiting_plan();
     let catalog = format!("{}/{}", spec.source_namespace, spec.source);
-
-    let mut notes = Vec::new();
-    if subscription.status.is_none() {
-        notes.push(NOT_SERVED.to_owned());
-    }
-    match (waiting_plan, ready.filter(|ready| ready.status != "True")) {
-        (Some(plan), _) => notes.push(format!("InstallPlan {plan} waits for approval; `diff` shows what it changes")),
-        (None, Some(ready)) => notes.push(ready.message.clone()),
-        (None, None) => notes.extend(condition(subscription, "ResolutionFailed").map(|it| it.message.clone())),
-    }
-    notes.extend(condition(subscription, "UpgradeWithheld").map(|it| it.message.clone()));
-    notes.extend(condition(subscription, "Deprecated").map(|it| format!("deprecated: {}", it.message.trim_end())));
+    let mut notes = notes(subscription);
     let is_its =
         |it: &&CatalogSource| it.name_any() == spec.source && it.namespace().as_ref() == Some(&spec.source_namespace);
-    if let Some(source) = sources.iter().find(is_its).and_then(|source| source.status.as_ref()) {
-        let is_down =
-            source.connection_state.as_ref().is_none_or(|it| it.last_observed_state != ConnectionState::Ready);
-        let trouble =
-            source.conditions.iter().find(|it| matches!(it.type_.as_str(), "CatalogUnavailable" | "PollFailed"));
-        if is_down || trouble.is_some() {
-            notes.push(format!(
-                "catalog {catalog} does not answer: {}",
-                trouble.map_or(&source.message, |it| &it.message)
-            ));
-        }
+    if let Some(trouble) = sources.iter().find(is_its).and_then(source_trouble) {
+        notes.push(format!("catalog {catalog} does not answer: {trouble}"));
     }
     Line {
         namespace: subscription.namespace().unwrap_or_default(),
@@ -88,10 +82,53 @@ fn line(subscription: &Subscription, sources: &[CatalogSource]) -> Line {
         update: waiting_plan.and(Some(status.current_csv)),
         installed: status.installed_csv,
         waiting_plan: waiting_plan.map(str::to_owned),
-        pin: subscription.annotations().get(names::VERSION).cloned(),
-        ready: ready.map(|ready| ready.status == "True"),
+        pin: Options::of(subscription).pin,
+        ready: subscription.condition(ConditionType::Ready).map(|ready| ready.is_true()),
         notes,
     }
+}
+
+/// What the conditions say that a person should know. Their messages give the next step.
+fn notes(subscription: &Subscription) -> Vec<String> {
+    if subscription.status.is_none() {
+        return vec![NOT_SERVED.to_owned()];
+    }
+    let mut notes = Vec::<String>::new();
+    if let Some(plan) = subscription.waiting_plan() {
+        notes.push(format!(
+            "InstallPlan {plan} waits for approval; `diff` shows what it changes, and `upgrade` gives it"
+        ));
+    }
+    let unready = subscription.condition(ConditionType::Ready).filter(|ready| !ready.is_true());
+    let others = [
+        ConditionType::ResolutionFailed,
+        ConditionType::BundleUnpackFailed,
+        ConditionType::RolledBack,
+        ConditionType::UpgradeWithheld,
+        ConditionType::DeniedVersionRunning,
+        ConditionType::UninstallBlocked,
+        ConditionType::ObjectsLeftOut,
+        ConditionType::UnknownOptions,
+    ];
+    for condition in unready.into_iter().chain(others.into_iter().filter_map(|type_| subscription.condition(type_))) {
+        let is_said = notes.iter().any(|note| note.contains(&condition.message));
+        let is_the_wait =
+            condition.has_type(ConditionType::Ready) && condition.known_reason() == Some(Reason::RequiresApproval);
+        if !is_said && !is_the_wait {
+            notes.push(condition.message.clone());
+        }
+    }
+    if let Some(deprecated) = subscription.condition(ConditionType::Deprecated) {
+        notes.push(format!("deprecated: {}", deprecated.message.trim_end()));
+    }
+    notes
+}
+
+fn source_trouble(source: &CatalogSource) -> Option<&str> {
+    let status = source.status.as_ref()?;
+    let is_down = status.connection_state.as_ref().is_none_or(|it| it.last_observed_state != ConnectionState::Ready);
+    let trouble = status.conditions.iter().find(|it| [CATALOG_UNAVAILABLE, POLL_FAILED].contains(&it.type_.as_str()));
+    trouble.map(|condition| condition.message.as_str()).or(is_down.then_some(&status.message))
 }
 
 pub fn print(lines: &[Line], with_namespace: bool) {

@@ -4,14 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use kube::ResourceExt;
-use olm_api::{install_plan::InstallPlan, subscription::Subscription};
+use olm_api::{
+    install_plan::InstallPlan,
+    subscription::{ConditionType, Reason, Subscription},
+};
 use olm_install::{Api, Object};
 use serde::Serialize;
 use serde_json::json;
 
 use super::{
     changes::{Changes, markdown_text},
-    condition, waiting_plan,
+    is_meant,
 };
 use crate::catalog::compare::{self, Comparison, Versions};
 use crate::cluster::{Cluster, Connection, Mode};
@@ -25,7 +28,8 @@ pub const DIFF_EXAMPLES: &str = "Examples:
   olm-operator diff shop-operator --catalog ./catalog --from 1.0.0 --to 1.2.0 -o markdown";
 pub const UPGRADE_EXAMPLES: &str = "Examples:
   olm-operator upgrade -n shop
-  olm-operator upgrade shop-operator -n shop --yes";
+  olm-operator upgrade shop-operator -n shop --yes
+  olm-operator upgrade shop-operator -n shop --retry";
 
 /// The arguments of `diff`.
 #[derive(Debug, clap::Args)]
@@ -59,6 +63,9 @@ pub struct UpgradeArgs {
     /// Do not ask
     #[arg(short, long)]
     yes: bool,
+    /// Try the version that was rolled back once more
+    #[arg(long, requires = "name")]
+    retry: bool,
     #[command(flatten)]
     patience: Patience,
     #[command(flatten)]
@@ -123,12 +130,11 @@ fn print_comparison(comparison: &Comparison, format: Option<DiffFormat>) -> Resu
     Ok(())
 }
 
-fn is_meant(subscription: &Subscription, name: Option<&str>) -> bool {
-    name.is_none_or(|name| subscription.name_any() == name || subscription.spec.name == name)
-}
-
 pub async fn upgrade(args: &UpgradeArgs) -> Result<(), Failure> {
     let cluster = args.connection.open().await?;
+    if let Some(name) = args.name.as_deref().filter(|_| args.retry) {
+        return super::rollback::retry(&cluster, name, args.patience).await;
+    }
     let all = waiting(&cluster, args.name.as_deref()).await?;
     print(&all, &format!("namespace {}", cluster.namespace));
     if !all.is_empty() && !args.yes && !terminal::confirm("Approve?").await {
@@ -141,7 +147,7 @@ pub async fn upgrade(args: &UpgradeArgs) -> Result<(), Failure> {
         cluster.merge(&plan.id(), &patch, Mode::Real).await?;
         terminal::print(format_args!("  approved  {}", plan.id()));
         for subscription in subscriptions {
-            super::settle(&cluster, &super::id(subscription), Some(install_plan), args.patience.start()).await?;
+            super::settle(&cluster, subscription, Some(install_plan), args.patience.start()).await?;
         }
     }
     Ok(())
@@ -157,7 +163,7 @@ async fn waiting(cluster: &Cluster, name: Option<&str>) -> Result<Vec<Waiting>, 
     }
     let mut by_plan = BTreeMap::<String, Vec<_>>::new();
     for subscription in subscriptions {
-        match (waiting_plan(&subscription), condition(&subscription, "UpgradeWithheld")) {
+        match (subscription.waiting_plan(), subscription.condition(ConditionType::UpgradeWithheld)) {
             (Some(plan), _) => by_plan.entry(plan.into()).or_default().push(subscription),
             (None, Some(withheld)) => terminal::warn(&withheld.message),
             (None, None) => {}
@@ -173,9 +179,11 @@ async fn waiting(cluster: &Cluster, name: Option<&str>) -> Result<Vec<Waiting>, 
             terminal::warn(format_args!("only the controller's summary of {id} is shown: {error:#}"));
             Vec::new()
         });
-        let reviews = subscriptions.iter().filter_map(|it| condition(it, "InstallPlanReview"));
-        let notes =
-            reviews.filter(|it| it.reason == "Warnings" || changes.is_empty()).map(|it| it.message.clone()).collect();
+        let reviews = subscriptions.iter().filter_map(|it| it.condition(ConditionType::InstallPlanReview));
+        let notes = reviews
+            .filter(|it| it.known_reason() == Some(Reason::Warnings) || changes.is_empty())
+            .map(|it| it.message.clone())
+            .collect();
         all.push(Waiting { namespace: cluster.namespace.clone(), install_plan, changes, notes, plan, subscriptions });
     }
     Ok(all)

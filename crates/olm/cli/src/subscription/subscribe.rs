@@ -5,8 +5,8 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::ResourceExt;
 use olm_api::csv::{ClusterServiceVersion, InstallModeType};
 use olm_api::group::OperatorGroup;
-use olm_api::subscription::{Subscription, SubscriptionSpec};
-use olm_api::{Targets, names, tuning};
+use olm_api::subscription::{HISTORY, OptionKey, Subscription, SubscriptionSpec};
+use olm_api::{Targets, names};
 use olm_install::{Api, Object};
 use olm_resolve::{Group, Request, Source, SourceId};
 use serde_json::json;
@@ -45,6 +45,10 @@ impl PackageArgs {
 }
 
 pub async fn run(args: &Args, package: &str) -> Result<(), Failure> {
+    if let Some((flag, advice)) = args.overrides.only_for_bundles() {
+        let headline = format!("{flag} is for a bundle, and {package} is a package");
+        return Err(Failure::new(Exit::Refused, headline).because([advice]));
+    }
     let unknown = |cause: String| {
         Failure::new(Exit::BadBundle, format!("cannot read {package}: it is neither a path nor a package"))
             .because([cause])
@@ -101,11 +105,7 @@ pub async fn run(args: &Args, package: &str) -> Result<(), Failure> {
         }
         terminal::print(format_args!("  {}   {}", if is_update(object) { "updated" } else { "created" }, object.id()));
     }
-    if existing.is_some() {
-        // A Subscription's status does not say which state of its spec it is about.
-        tokio::time::sleep(std::time::Duration::from_secs(2)).await;
-    }
-    super::settle(&cluster, &super::id(&subscription), None, args.patience.start()).await
+    super::settle(&cluster, existing.as_ref().unwrap_or(&subscription), None, args.patience.start()).await
 }
 
 fn find<'a>(catalogs: &'a [Loaded], package: &str, source: Option<&str>) -> Result<&'a Loaded, String> {
@@ -162,6 +162,8 @@ fn subscription(
     subscription.metadata.namespace = Some(namespace.into());
     if let Some(existing) = existing {
         subscription.metadata.annotations.clone_from(&existing.metadata.annotations);
+        // The controller may add to the history at any moment, and what is printed goes into Git.
+        subscription.annotations_mut().remove(HISTORY);
     }
     if existing.is_none() || args.package.source.is_some() {
         (subscription.spec.source_namespace, subscription.spec.source) =
@@ -170,16 +172,14 @@ fn subscription(
     if args.package.channel.is_some() {
         subscription.spec.channel = channel;
     }
-    let mut annotations = Vec::from_iter(args.package.pin.as_ref().map(|pin| (names::VERSION, pin.to_string())));
-    annotations.extend(args.config()?.map(|config| (tuning::CONFIG, config)));
-    annotations.extend(args.overrides.allow_downgrade.then(|| (names::ALLOW_DOWNGRADE, "true".into())));
+    let mut annotations = Vec::from_iter(args.package.pin.as_ref().map(|pin| (OptionKey::Version, pin.to_string())));
+    annotations.extend(args.config()?.map(|config| (OptionKey::Config, config)));
+    annotations.extend(args.overrides.allow_downgrade.then(|| (OptionKey::AllowDowngrade, "true".into())));
     if args.package.manual {
         subscription.spec.install_plan_approval = "Manual".into();
-        // Its neighbours would otherwise become Manual with it.
-        annotations.push((names::APPROVAL, "own".into()));
     }
     for (key, value) in annotations {
-        subscription.annotations_mut().insert(key.into(), value);
+        subscription.annotations_mut().insert(key.to_string(), value);
     }
     Ok(subscription)
 }

@@ -4,23 +4,35 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use kube::ResourceExt;
-use olm_api::{names, subscription::Subscription};
+use olm_api::{
+    names,
+    subscription::{ConditionType, OptionKey, Subscription},
+};
 use olm_install::{Installed, Object};
 use serde_json::json;
 
-use super::{FIRST_STATUS, condition, id};
+use super::{FIRST_STATUS, id};
 use crate::cluster::{Cluster, Mode};
 use crate::failure::Failure;
 use crate::terminal;
-use crate::waiting::{Deadline, Seen, until_gone};
+use crate::waiting::{Deadline, Seen, lingering};
 
 /// Deletes a Subscription. Our catalog role is first asked to remove its operator with it, since it knows what the
 /// plans have created, and has rights to that which the user may lack.
-pub async fn remove(cluster: &Cluster, subscription: &Subscription, deadline: Deadline) -> Result<(), Failure> {
+pub async fn remove(
+    cluster: &Cluster,
+    subscription: &Subscription,
+    ignores_dependents: bool,
+    deadline: Deadline,
+) -> Result<(), Failure> {
     let id = id(subscription);
     let mut object = Object::new(id.api.clone(), subscription.metadata.clone());
-    if condition(subscription, "Ready").is_some() && subscription.metadata.deletion_timestamp.is_none() {
-        cluster.merge(&id, &json!({"metadata": {"annotations": {names::ON_DELETE: "uninstall"}}}), Mode::Real).await?;
+    if is_served_by_us(subscription) && subscription.metadata.deletion_timestamp.is_none() {
+        let mut options = json!({OptionKey::OnDelete.as_str(): "uninstall"});
+        if ignores_dependents {
+            options[OptionKey::IgnoreDependents.as_str()] = json!("true");
+        }
+        cluster.merge(&id, &json!({"metadata": {"annotations": options}}), Mode::Real).await?;
         // The condition outlasts a return to upstream, which never sets the finalizer. The caller then deletes the CSVs.
         let asked = Instant::now();
         let is_held = async || {
@@ -35,9 +47,20 @@ pub async fn remove(cluster: &Cluster, subscription: &Subscription, deadline: De
         object = deadline.wait(is_held).await?;
     }
     cluster.delete(&object).await?;
-    until_gone(cluster, &[object], deadline).await?;
+    let is_gone = async || {
+        let Some(left) = cluster.survivor(std::slice::from_ref(&object)).await? else { return Ok(Seen::Done(())) };
+        let live = super::read(cluster, &id).await?;
+        let blocked = live.condition(ConditionType::UninstallBlocked);
+        Ok(blocked.map_or_else(|| lingering(&left), |blocked| Seen::Waiting(blocked.message.clone())))
+    };
+    deadline.wait(is_gone).await?;
     terminal::print(format_args!("  deleted   {id}"));
     Ok(())
+}
+
+fn is_served_by_us(subscription: &Subscription) -> bool {
+    let ours = [ConditionType::Ready, ConditionType::InstallPlanReview];
+    ours.into_iter().any(|type_| subscription.condition(type_).is_some())
 }
 
 fn requires(needer: &Installed, provider: &Installed) -> bool {

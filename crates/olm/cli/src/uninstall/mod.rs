@@ -216,7 +216,7 @@ impl Removal<'_> {
                 let name = subscription.metadata.name.as_deref().unwrap_or_default();
                 terminal::print(format_args!("  delete    Subscription {}/{name}", self.cluster.namespace));
             } else {
-                unsubscribe::remove(self.cluster, subscription, args.patience.start()).await?;
+                unsubscribe::remove(self.cluster, subscription, args.ignore_dependents, args.patience.start()).await?;
             }
         }
         Ok(())

@@ -39,6 +39,21 @@ impl Bundle {
         self
     }
 
+    /// Gives it an image that cannot be pulled.
+    #[must_use]
+    pub fn broken(self) -> Self {
+        let image = format!("example.test/broken:{}", text(&self.csv, "/spec/version"));
+        self.running(&image)
+    }
+
+    /// Sets its operator's image.
+    #[must_use]
+    pub fn running(mut self, image: &str) -> Self {
+        self.csv["spec"]["install"]["spec"]["deployments"][0]["spec"]["template"]["spec"]["containers"][0]["image"] =
+            json!(image);
+        self
+    }
+
     /// Adds an object.
     #[must_use]
     pub fn with(mut self, object: Value) -> Self {
@@ -111,6 +126,18 @@ pub fn example() -> [Bundle; 3] {
         ["1.0.0", "1.1.0"].map(|it| described(bundle("shop", it).needs("database"), "Runs web shops."));
     second.csv["spec"]["install"]["spec"]["permissions"][0]["rules"][0]["resources"] = json!(["configmaps", "secrets"]);
     [described(bundle("database", "2.0.0"), "Runs databases."), first, second]
+}
+
+/// What follows the [`example`]: a release of the shop whose image cannot be pulled, and its fix.
+pub fn example_sequel() -> [Bundle; 2] {
+    let [_, _, latest] = example();
+    let release = |version: &str| {
+        let mut bundle = latest.clone().running(&format!("example.test/pause:{version}"));
+        bundle.csv["metadata"]["name"] = json!(format!("shop.v{version}"));
+        bundle.csv["spec"]["version"] = json!(version);
+        bundle
+    };
+    [release("1.2.0").broken(), release("1.2.1")]
 }
 
 /// A registry that speaks plain HTTP and asks for no credentials. It keeps its images in memory.
@@ -207,11 +234,25 @@ impl Cluster {
 
     /// Waits until a Subscription is Ready with this version of its app.
     pub async fn wait_ready(&self, namespace: &str, app: &str, version: &str) -> Result<Value> {
-        let is_there = |it: &Value| it["status"]["installedCSV"] == format!("{app}.v{version}");
-        self.wait_for(kind::SUBSCRIPTION, namespace, app, |it| {
-            is_there(it) && condition(it, "Ready")["status"] == "True"
-        })
-        .await
+        let csv = format!("{app}.v{version}");
+        // While an upgrade is held, Ready is about the old version.
+        let runs = |it: &Value| {
+            let ready = condition(it, "Ready");
+            it["status"]["installedCSV"] == csv
+                && ready["status"] == "True"
+                && text(ready, "/message").starts_with(&csv)
+        };
+        self.wait_for(kind::SUBSCRIPTION, namespace, app, runs).await
+    }
+
+    /// Makes or changes the UpgradePolicy of one app.
+    pub async fn policy(&self, app: &str, mut spec: Value) -> Result<()> {
+        spec["packages"] = json!([app]);
+        let kind::Kind(api_version, kind) = kind::UPGRADE_POLICY;
+        self.apply("", json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": app}, "spec": spec}))
+            .await?;
+        let is_valid = |policy: &Value| condition(policy, "Valid")["status"] == "True";
+        self.wait_for(kind::UPGRADE_POLICY, "", app, is_valid).await.map(drop)
     }
 }
 
@@ -221,6 +262,16 @@ impl Registry {
         crate::install_tls_provider();
         recipe.build()?.push(&format!("127.0.0.1:{}/{tag}", self.port)).await?;
         Ok(format!("{}/{tag}", self.address))
+    }
+
+    /// Uploads the catalogs with which the tutorial publishes a broken release, and then its fix.
+    pub async fn publish_sequel(&self, example: &[Bundle], [broken, fix]: [Bundle; 2]) -> Result<()> {
+        let mut bundles = example.to_vec();
+        for (name, bundle) in [("broken-release", broken), ("fixed-release", fix)] {
+            bundles.push(bundle);
+            self.publish(name, &bundles).await?;
+        }
+        Ok(())
     }
 
     /// Uploads these bundles and a [`catalog`] of them as `NAME:latest`, and returns the name of that image.

@@ -46,5 +46,5 @@ kinds! {
     "operators.coreos.com/v2" { OPERATOR_CONDITION "OperatorCondition" }
     "config.openshift.io/v1" { CLUSTER_OPERATOR "ClusterOperator" }
     "operator.openshift.io/v1" { DNS "DNS" }
-    "steward.dev/v1alpha1" { DNS_REPORT "DNSReport", DNS_PROBE_PLAN "DNSProbePlan", DNS_NODE_REPORT "DNSNodeReport" }
+    "steward.dev/v1alpha1" { DNS_REPORT "DNSReport", DNS_PROBE_PLAN "DNSProbePlan", DNS_NODE_REPORT "DNSNodeReport", UPGRADE_POLICY "UpgradePolicy" }
 }

@@ -8,7 +8,7 @@ use testbed::{Cluster, items, kind, olm, paths, text};
 use super::Site;
 
 /// Runs a command line, asserts its exit status, and returns all that it printed.
-async fn run(cluster: &Cluster, line: &str, status: i32) -> Result<String> {
+pub async fn run(cluster: &Cluster, line: &str, status: i32) -> Result<String> {
     let output = cluster
         .command(paths::binary("olm-operator")?)
         .args(line.split(' '))
@@ -21,7 +21,7 @@ async fn run(cluster: &Cluster, line: &str, status: i32) -> Result<String> {
 }
 
 #[track_caller]
-fn has(text: String, words: &[&str]) {
+pub fn has(text: String, words: &[&str]) {
     assert!(words.iter().all(|words| text.contains(words)), "not all of {words:?} are in:\n{text}");
 }
 
@@ -33,6 +33,7 @@ async fn a_package_is_previewed_installed_reviewed_and_removed() -> Result<()> {
     cluster.offer(GLOBAL, "main", &site.registry.publish("main", &bundles).await?).await?;
 
     has(run(cluster, "install shpo", 3).await?, &["neither a path nor a package", "did you mean shop?"]);
+    has(run(cluster, "install shop --take-ownership", 4).await?, &["is for a bundle", "steward.dev/take-ownership"]);
     has(run(cluster, "install shop --version 9", 4).await?, &["no such version"]);
     run(cluster, "uninstall shop -n shops", 0).await?;
     cluster.wait_gone(kind::NAMESPACE, "", "shops").await?;

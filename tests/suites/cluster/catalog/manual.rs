@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result, ensure};
 use testbed::catalog::{self, GLOBAL};
-use testbed::{Cluster, Tool, Workloads, output, paths};
+use testbed::{Cluster, Tool, Workloads, output, paths, text};
 
 #[tokio::test]
 async fn the_commands_of_the_manual_work() -> Result<()> {
@@ -14,11 +14,13 @@ async fn the_commands_of_the_manual_work() -> Result<()> {
     let _operator = cluster.start_all_roles(None).await?;
     // The air gap copies the operators' images too, so they have to exist.
     let mut bundles = catalog::example();
-    for bundle in &mut bundles {
-        let image = registry.push(&bundle.tag().replace("-bundle", ""), image_builder::Recipe::new()).await?;
-        bundle.csv["spec"]["install"]["spec"]["deployments"][0]["spec"]["template"]["spec"]["containers"][0]["image"] =
-            image.into();
+    let mut sequel = catalog::example_sequel();
+    for bundle in bundles.iter_mut().chain(&mut sequel) {
+        let image = text(&bundle.csv, "/spec/install/spec/deployments/0/spec/template/spec/containers/0/image");
+        let image = registry.push(image.trim_start_matches("example.test/"), image_builder::Recipe::new()).await?;
+        *bundle = bundle.clone().running(&image);
     }
+    registry.publish_sequel(&bundles, sequel).await?;
     cluster.offer(GLOBAL, "main", &registry.publish("catalog", &bundles).await?).await?;
     let roles = cluster
         .release("olm-operator")
@@ -29,10 +31,11 @@ async fn the_commands_of_the_manual_work() -> Result<()> {
     let programs = [paths::binary("olm-operator")?, Tool::Kubectl.path().await?, Tool::Crane.path().await?];
     let folders = programs.iter().filter_map(|program| program.parent()).chain(["/usr/bin".as_ref(), "/bin".as_ref()]);
     let path = std::env::join_paths(folders)?;
-    for page in ["tutorial", "how-to/gitops", "how-to/air-gap", "how-to/tenants", "how-to/backup"] {
-        let text = std::fs::read_to_string(paths::workspace(format!("docs/{page}.md")))?;
+    for page in ["tutorial", "how-to/unattended", "how-to/gitops", "how-to/air-gap", "how-to/tenants", "how-to/backup"]
+    {
+        let source = std::fs::read_to_string(paths::workspace(format!("docs/{page}.md")))?;
         let script: String =
-            text.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix("sh\n")).collect();
+            source.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix("sh\n")).collect();
         ensure!(!script.is_empty(), "{page} has no commands");
         let mut shell = cluster.command("bash");
         shell.env("PATH", &path).env("REGISTRY", &registry.address).env("MIRROR", &mirror.address);

@@ -9,13 +9,14 @@ mod safety;
 mod signatures;
 mod sources;
 mod subscriptions;
+mod unattended;
 
 use std::net::Ipv4Addr;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use testbed::catalog::{Bundle, Registry};
-use testbed::{Cluster, Operator, Workloads, condition, kind, text};
+use testbed::{Cluster, Operator, Workloads, condition, eventually, kind, text};
 
 /// A cluster with all roles, and a registry.
 struct Site {
@@ -73,6 +74,17 @@ impl App<'_> {
         self.cluster.wait_ready(self.name, package, version).await
     }
 
+    /// Waits until this version runs, and is the namespace's only CSV.
+    async fn runs_alone(&self, package: &str, version: &str) -> Result<()> {
+        self.runs(package, version).await?;
+        eventually("one CSV", async || {
+            let names = self.names(kind::CSV).await?;
+            ensure!(names == [format!("{package}.v{version}")], "{names:?}");
+            Ok(())
+        })
+        .await
+    }
+
     /// Waits until a condition of a Subscription has these words in its message, and returns the Subscription.
     async fn says(&self, package: &str, type_: &str, words: &str) -> Result<Value> {
         self.cluster
@@ -84,7 +96,11 @@ impl App<'_> {
 
     /// Waits until a Subscription's plan for this version needs approval, and returns the plan's name.
     async fn waiting_plan(&self, package: &str, version: &str) -> Result<String> {
-        let subscription = self.says(package, "Ready", &format!("{package}.v{version} waits for the approval")).await?;
+        let waits = |it: &Value| {
+            it["status"]["currentCSV"] == format!("{package}.v{version}")
+                && condition(it, "InstallPlanPending")["reason"] == "RequiresApproval"
+        };
+        let subscription = self.cluster.wait_for(kind::SUBSCRIPTION, self.name, package, waits).await?;
         Ok(text(&subscription, "/status/installPlanRef/name").to_owned())
     }
 

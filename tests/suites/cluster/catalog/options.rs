@@ -1,4 +1,4 @@
-//! The annotations by which a Subscription asks for more than upstream would do.
+//! The options of a Subscription, and the defaults that go beyond what upstream does.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ async fn each_option_does_what_it_says_and_only_once_it_is_set() -> Result<()> {
         a_rollback_keeps_the_newer_crd_and_its_data(&site),
         a_broken_upgrade_is_reverted(&site),
         a_head_out_of_reach_is_jumped_to(&site),
-        an_own_approval_ignores_a_manual_neighbour(&site),
+        a_manual_neighbour_holds_nobody_up(&site),
         an_outdated_plan_is_replaced(&site),
         what_cannot_run_here_is_left_out(&site),
         a_dependency_is_shared_with_another_namespace(&site),
@@ -43,8 +43,7 @@ async fn a_rollback_keeps_the_newer_crd_and_its_data(site: &Site) -> Result<()> 
 }
 
 async fn a_broken_upgrade_is_reverted(site: &Site) -> Result<()> {
-    let mut versions = chain("revert", &["1.0.0", "1.1.0"]);
-    versions[1].csv = testbed::olm::csv("revert", "1.1.0").image("example.test/broken:1").body;
+    let versions = [bundle("revert", "1.0.0"), bundle("revert", "1.1.0").broken()];
     let app = site.app("revert", &versions).await?;
     let pin =
         async |version| app.subscribe("revert", json!({}), &[("version", version), ("allow-downgrade", "true")]).await;
@@ -53,9 +52,7 @@ async fn a_broken_upgrade_is_reverted(site: &Site) -> Result<()> {
     pin("1.1.0").await?;
     site.cluster.wait_phase("revert", "revert.v1.1.0", "Installing").await?;
     pin("1.0.0").await?;
-    app.runs("revert", "1.0.0").await?;
-    assert_eq!(app.names(kind::CSV).await?, ["revert.v1.0.0"]);
-    Ok(())
+    app.runs_alone("revert", "1.0.0").await
 }
 
 async fn a_head_out_of_reach_is_jumped_to(site: &Site) -> Result<()> {
@@ -69,13 +66,11 @@ async fn a_head_out_of_reach_is_jumped_to(site: &Site) -> Result<()> {
     app.runs("jump", "4.0.0").await.map(drop)
 }
 
-async fn an_own_approval_ignores_a_manual_neighbour(site: &Site) -> Result<()> {
+async fn a_manual_neighbour_holds_nobody_up(site: &Site) -> Result<()> {
     let app = site.app("own", &[bundle("own", "1.0.0"), bundle("own-manual", "1.0.0")]).await?;
     app.subscribe("own-manual", manual_approval(), &[]).await?;
     app.waiting_plan("own-manual", "1.0.0").await?;
     app.subscribe("own", json!({}), &[]).await?;
-    app.waiting_plan("own", "1.0.0").await?;
-    app.subscribe("own", json!({}), &[("approval", "own")]).await?;
     app.runs("own", "1.0.0").await?;
     app.waiting_plan("own-manual", "1.0.0").await?;
     assert_eq!(app.names(kind::CSV).await?, ["own.v1.0.0"]);
@@ -84,7 +79,7 @@ async fn an_own_approval_ignores_a_manual_neighbour(site: &Site) -> Result<()> {
 
 async fn an_outdated_plan_is_replaced(site: &Site) -> Result<()> {
     let app = site.app("stale", &chain("stale", &["1.0.0"])).await?;
-    app.subscribe("stale", manual_approval(), &[("outdated-plan", "replace")]).await?;
+    app.subscribe("stale", manual_approval(), &[]).await?;
     app.waiting_plan("stale", "1.0.0").await?;
     app.publish(&chain("stale", &["1.0.0", "1.1.0"])).await?;
     let plan = app.waiting_plan("stale", "1.1.0").await?;
@@ -98,7 +93,7 @@ async fn what_cannot_run_here_is_left_out(site: &Site) -> Result<()> {
     versions[1].csv["spec"]["minKubeVersion"] = json!("9.0.0");
     versions[2].csv["spec"]["installModes"] = json!([{"type": "AllNamespaces", "supported": true}]);
     let app = site.app("fit", &versions).await?;
-    app.subscribe("fit", json!({}), &[("incompatible-versions", "skip"), ("optional-kinds", "skip")]).await?;
+    app.subscribe("fit", json!({}), &[]).await?;
     app.runs("fit", "1.0.0").await?;
     app.says("fit", "UpgradeWithheld", "fit.v1.1.0 needs Kubernetes 9.0.0").await?;
     let plans = site.cluster.list(kind::INSTALL_PLAN, "fit", "").await?;
@@ -116,10 +111,7 @@ async fn a_dependency_is_shared_with_another_namespace(site: &Site) -> Result<()
     provider.subscribe("provider", json!({}), &[]).await?;
     provider.runs("provider", "1.0.0").await?;
 
-    app.subscribe("sharer", manual_approval(), &[]).await?;
-    app.says("sharer", "InstallPlanReview", "will clash with provider/provider.v1.0.0").await?;
-    site.cluster.delete(kind::SUBSCRIPTION, "sharer", "sharer").await?;
-    app.subscribe("sharer", json!({}), &[("dependencies", "shared")]).await?;
+    app.subscribe("sharer", json!({}), &[]).await?;
     app.runs("sharer", "1.0.0").await?;
     assert_eq!(app.names(kind::CSV).await?, ["sharer.v1.0.0"]);
     Ok(())

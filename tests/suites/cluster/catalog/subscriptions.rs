@@ -18,6 +18,7 @@ async fn subscriptions_get_out_of_dead_ends_and_then_fall_silent() -> Result<()>
         a_subscription_that_is_made_again_adopts_its_csv(&site),
         a_waiting_plan_is_reviewed_on_its_subscriptions(&site),
         a_plan_goes_on_when_its_api_appears(&site),
+        an_object_is_created_when_its_api_appears(&site),
         a_crd_upgrade_goes_on_when_the_offender_is_corrected(&site),
         an_upgrade_that_would_prune_a_field_waits_until_no_object_has_it(&site, "pruned", &["v1"]),
         an_upgrade_that_would_prune_a_field_waits_until_no_object_has_it(&site, "restored", &["v1", "v2"]),
@@ -86,21 +87,19 @@ async fn a_subscription_that_is_made_again_adopts_its_csv(site: &Site) -> Result
 }
 
 async fn a_waiting_plan_is_reviewed_on_its_subscriptions(site: &Site) -> Result<()> {
-    let mut demanding = bundle("review", "1.0.0");
-    demanding.csv["spec"]["minKubeVersion"] = json!("9.0.0");
-    let neighbour = bundle("review-too", "1.0.0");
-    let app = site.app("review", &[demanding.clone(), neighbour.clone()]).await?;
+    let mut versions = chain("review", &["1.0.0", "1.1.0"]);
+    versions[1].csv["spec"]["install"]["spec"]["permissions"][0]["rules"][0]["resources"] = json!(["secrets"]);
+    let app = site.app("review", &versions[..1]).await?;
     app.subscribe("review", manual_approval(), &[]).await?;
-    app.says("review", "InstallPlanReview", "needs Kubernetes 9.0.0").await?;
-    app.subscribe("review-too", json!({}), &[]).await?;
-    app.says("review-too", "InstallPlanReview", "because Subscription review is Manual").await?;
+    app.approve(&app.waiting_plan("review", "1.0.0").await?).await?;
+    app.runs("review", "1.0.0").await?;
 
-    app.publish(&[demanding, bundle("review", "1.1.0"), neighbour]).await?;
-    app.says("review", "InstallPlanReview", "is outdated, since review.v1.1.0 would be chosen").await?;
+    app.publish(&versions).await?;
+    let subscription = app.says("review", "InstallPlanReview", "gains get, list, watch on secrets").await?;
+    assert_eq!(condition(&subscription, "Ready")["status"], "True");
+    assert_eq!(app.names(kind::CSV).await?, ["review.v1.0.0"]);
     app.subscribe("review", json!({"installPlanApproval": "Automatic"}), &[]).await?;
-    app.says("review", "InstallPlanReview", "was made while approval was Manual").await?;
-    assert_eq!(app.names(kind::CSV).await?, [] as [&str; 0]);
-    Ok(())
+    app.runs("review", "1.1.0").await.map(drop)
 }
 
 async fn a_plan_goes_on_when_its_api_appears(site: &Site) -> Result<()> {
@@ -120,6 +119,26 @@ async fn a_plan_goes_on_when_its_api_appears(site: &Site) -> Result<()> {
     Ok(())
 }
 
+async fn an_object_is_created_when_its_api_appears(site: &Site) -> Result<()> {
+    let monitor = Kind("monitoring.coreos.com/v1", "ServiceMonitor");
+    let app =
+        site.app("monitored", &[bundle("monitored", "1.0.0").with(object(monitor.0, monitor.1, "monitored"))]).await?;
+    app.subscribe("monitored", json!({}), &[]).await?;
+    app.runs("monitored", "1.0.0").await?;
+    app.says("monitored", "ObjectsLeftOut", "ServiceMonitor monitored").await?;
+
+    let mut crd = olm::crd("", &["v1"]);
+    (crd["metadata"]["name"], crd["spec"]["group"]) =
+        (json!("servicemonitors.monitoring.coreos.com"), json!("monitoring.coreos.com"));
+    crd["spec"]["names"] = json!({"plural": "servicemonitors", "kind": monitor.1});
+    site.cluster.apply_crd(crd).await?;
+    site.cluster
+        .wait_for(kind::SUBSCRIPTION, "monitored", "monitored", |it| condition(it, "ObjectsLeftOut").is_null())
+        .await?;
+    assert_eq!(app.names(monitor).await?, ["monitored"]);
+    Ok(())
+}
+
 async fn a_crd_upgrade_goes_on_when_the_offender_is_corrected(site: &Site) -> Result<()> {
     let app = site.app("strict", &chain("strict", &["1.0.0"])).await?;
     app.subscribe("strict", json!({}), &[]).await?;
@@ -131,7 +150,7 @@ async fn a_crd_upgrade_goes_on_when_the_offender_is_corrected(site: &Site) -> Re
     let schema = json!({"type": "object", "required": ["spec"], "properties": {"spec": {"type": "object"}}});
     strict.objects[0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = schema;
     app.publish(&[bundle("strict", "1.0.0"), strict]).await?;
-    app.says("strict", "Ready", "\"strict/old\": updated validation is too restrictive").await?;
+    app.says("strict", "UpgradeWithheld", "\"strict/old\": updated validation is too restrictive").await?;
     site.cluster.patch(widget, "strict", "old", json!({"spec": {}})).await?;
     app.runs("strict", "1.1.0").await.map(drop)
 }
@@ -161,7 +180,7 @@ async fn an_upgrade_that_would_prune_a_field_waits_until_no_object_has_it(
         }
     }
     app.publish(&[bundle(name, "1.0.0"), narrow]).await?;
-    app.says(name, "ResolutionFailed", &format!("would drop data: /spec of \"{name}/old\"")).await?;
+    app.says(name, "UpgradeWithheld", &format!("would drop data: /spec of \"{name}/old\"")).await?;
     assert_eq!(app.names(kind::CSV).await?, [format!("{name}.v1.0.0")]);
     assert_eq!(site.cluster.get(widget, name, "old").await?["spec"], json!({"size": 1}));
 
@@ -191,7 +210,7 @@ async fn a_scoped_plan_waits_for_its_rights(site: &Site) -> Result<()> {
     cluster.apply_crd(olm::crd("theirs", &["v1"])).await?;
     app.publish(&[bundle("scoped", "1.0.0"), bundle("scoped", "1.1.0").with(olm::crd("theirs", &["v1", "v2"]))])
         .await?;
-    app.says("scoped", "Ready", "cannot update resource \"customresourcedefinitions\"").await?;
+    app.says("scoped", "UpgradeWithheld", "cannot update resource \"customresourcedefinitions\"").await?;
     assert_eq!(cluster.get(kind::CRD, "", "widgets.theirs.example.com").await?["metadata"]["generation"], 1);
     // A plan that is being retried would break the silence that follows.
     cluster.delete(kind::NAMESPACE, "", "scoped").await?;

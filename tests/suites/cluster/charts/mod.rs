@@ -40,7 +40,10 @@ async fn a_bare_cluster_gets_crds_and_a_global_group_that_outlive_the_release(cl
     let crds = cluster.list(kind::CRD, "", "").await?;
     let groups: Vec<_> = crds.iter().map(|crd| text(crd, "/spec/group")).collect();
     assert_eq!(groups.iter().filter(|group| **group == "operators.coreos.com").count(), 8, "{groups:?}");
-    assert_eq!(groups.iter().filter(|group| **group != "operators.coreos.com").collect::<Vec<_>>(), [&"steward.dev"]);
+    assert_eq!(
+        groups.iter().filter(|group| **group != "operators.coreos.com").collect::<Vec<_>>(),
+        [&"steward.dev"; 2]
+    );
     let group = cluster.get(kind::OPERATOR_GROUP, "operators", "global-operators").await?;
     assert!(items(&group, "/spec/targetNamespaces").is_empty());
     let namespace = cluster.get(kind::NAMESPACE, "", "operators").await?;

@@ -7,7 +7,7 @@ use kube::api::PostParams;
 use serde_json::{Value, json};
 use testbed::{Kind, Node, eventually, kind, olm, paths, text};
 
-const APP: &str = "served";
+pub const APP: &str = "served";
 const SECRET: &str = "served-service-cert";
 const WIDGET: Kind = Kind("served.example.com/v1", "Widget");
 const WIDGET_V2: Kind = Kind("served.example.com/v2", "Widget");
@@ -60,7 +60,7 @@ async fn webhooks_and_an_aggregated_api_work_through_a_rotation_and_an_upgrade()
     node.wait_gone(kind::API_SERVICE, "", "v1.api.served.example.com").await
 }
 
-fn release(version: &str) -> olm::Csv {
+pub fn release(version: &str) -> olm::Csv {
     let container = format!("{}/template/spec/containers/0", olm::DEPLOYMENT_SPEC);
     olm::csv(APP, version)
         .image("example.test/fixture:1")
@@ -71,7 +71,7 @@ fn release(version: &str) -> olm::Csv {
         .api_service()
 }
 
-fn widget(size: u64) -> Value {
+pub fn widget(size: u64) -> Value {
     json!({"apiVersion": WIDGET.0, "kind": WIDGET.1, "metadata": {"name": "stored"}, "spec": {"size": size}})
 }
 
@@ -97,7 +97,7 @@ async fn call_all(node: &Node) -> Result<BTreeSet<String>> {
     Ok([refuser, text(&converted, "/spec/convertedBy"), text(&gadget, "/release")].map(String::from).into())
 }
 
-async fn answered_by(node: &Node, release: &str) -> Result<()> {
+pub async fn answered_by(node: &Node, release: &str) -> Result<()> {
     eventually(&format!("{release} to answer"), async || {
         let releases = call_all(node).await?;
         ensure!(releases.iter().eq([release]), "answered by {releases:?}");
@@ -106,7 +106,7 @@ async fn answered_by(node: &Node, release: &str) -> Result<()> {
     .await
 }
 
-async fn without_a_failed_request<T>(node: &Node, change: impl Future<Output = Result<T>>) -> Result<T> {
+pub async fn without_a_failed_request<T>(node: &Node, change: impl Future<Output = Result<T>>) -> Result<T> {
     let traffic = async {
         loop {
             if let Err(failure) = call_all(node).await {

@@ -56,11 +56,10 @@ pub async fn run(args: Args) -> Result<()> {
     .await?;
 
     let mut bundles = catalog::example();
+    let [broken, mut fix] = catalog::example_sequel();
     if !lists_packages {
-        for bundle in &mut bundles {
-            bundle.csv["spec"]["install"]["spec"]["deployments"][0]["spec"]["template"]["spec"]["containers"][0]["image"] =
-                json!(PAUSE);
-        }
+        bundles = bundles.map(|bundle| bundle.running(PAUSE));
+        fix = fix.running(PAUSE);
     }
     let registry = cluster.registry(Ipv4Addr::LOCALHOST).await?;
     let image = step("Publish a catalog, and offer it to the cluster", async {
@@ -93,6 +92,29 @@ pub async fn run(args: Args) -> Result<()> {
     step("Approve it", async {
         olm_operator(&cluster, "upgrade --yes").await?;
         cluster.wait_ready(NAMESPACE, "shop", "1.1.0").await
+    })
+    .await?;
+
+    step("Switch to automatic upgrades, publish a broken release, and watch it undone", async {
+        println!("    An UpgradePolicy shortens the wait from five minutes to ten seconds.");
+        cluster.policy("shop", json!({"rollback": {"after": "10s"}})).await?;
+        let automatic = json!({"spec": {"installPlanApproval": "Automatic"}});
+        cluster.patch(kind::SUBSCRIPTION, NAMESPACE, "shop", automatic).await?;
+        registry.publish("catalog", &[&bundles[..], std::slice::from_ref(&broken)].concat()).await?;
+        let is_undone = |it: &Value| condition(it, "UpgradeWithheld")["reason"] == "RolledBack";
+        cluster.wait_for(kind::SUBSCRIPTION, NAMESPACE, "shop", is_undone).await?;
+        cluster.wait_ready(NAMESPACE, "shop", "1.1.0").await?;
+        olm_operator(&cluster, "status").await
+    })
+    .await?;
+    step("Publish the fix, which follows by itself", async {
+        registry.publish("catalog", &[&bundles[..], &[broken.clone(), fix.clone()]].concat()).await?;
+        cluster.wait_ready(NAMESPACE, "shop", "1.2.1").await?;
+        olm_operator(&cluster, "history shop").await?;
+        // The tutorial starts from the catalog as it was.
+        cluster.delete(kind::UPGRADE_POLICY, "", "shop").await?;
+        registry.publish_sequel(&bundles, [broken, fix]).await?;
+        registry.publish("catalog", &bundles).await
     })
     .await?;
 
@@ -160,7 +182,7 @@ async fn olm_operator(cluster: &Cluster, line: &str) -> Result<()> {
 async fn waiting_plan(cluster: &Cluster, version: &str) -> Result<()> {
     let waits = |it: &Value| {
         it["status"]["currentCSV"] == format!("shop.v{version}")
-            && condition(it, "Ready")["reason"] == "RequiresApproval"
+            && condition(it, "InstallPlanPending")["reason"] == "RequiresApproval"
     };
     cluster.wait_for(kind::SUBSCRIPTION, NAMESPACE, "shop", waits).await.map(drop)
 }

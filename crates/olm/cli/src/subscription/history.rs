@@ -1,8 +1,9 @@
 //! `history`: the versions that a Subscription has run, and how each ended.
 
 use jiff::Timestamp;
+use kube::ResourceExt;
+use olm_api::csv::ClusterServiceVersion;
 use olm_api::subscription::{History, UndoCause};
-use olm_install::Installed;
 use serde::Serialize;
 use serde_json::json;
 
@@ -51,8 +52,9 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
     let cluster = args.connection.open().await?;
     let subscription = super::find(&cluster, &args.name).await?;
     let name = subscription.status.as_ref().map_or("", |status| &status.installed_csv);
-    let operators = crate::installed::list(&cluster, Some(&cluster.namespace)).await?;
-    let lines = lines(history_of(&subscription)?, operators.iter().find(|operator| operator.name == name));
+    let fields = ["metadata.creationTimestamp", "spec.version"];
+    let csvs = cluster.list::<ClusterServiceVersion>(Some(&cluster.namespace), &fields).await?;
+    let lines = lines(history_of(&subscription)?, csvs.iter().find(|csv| csv.name_any() == name));
     match args.output {
         Some(format) => format.print(&json!({"versions": lines}))?,
         None if lines.is_empty() => terminal::print(format_args!("{} has installed nothing yet.", args.name)),
@@ -61,9 +63,9 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
     Ok(())
 }
 
-fn lines(mut history: History, installed: Option<&Installed>) -> Vec<Line> {
+fn lines(mut history: History, installed: Option<&ClusterServiceVersion>) -> Vec<Line> {
     // The history already has a version that is about to be left, or that could not be undone.
-    let same = history.runs.pop_if(|last| installed.is_some_and(|installed| installed.name == last.csv));
+    let same = history.runs.pop_if(|last| installed.is_some_and(|installed| installed.name_any() == last.csv));
     let last_rollback = history.undone().next().map(|(_, undone)| undone.at);
     let mut lines = Vec::new();
     for run in history.runs {
@@ -77,11 +79,11 @@ fn lines(mut history: History, installed: Option<&Installed>) -> Vec<Line> {
         });
     }
     let Some(installed) = installed else { return lines };
-    let created = installed.csv.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
+    let created = installed.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
     let refusal = same.and_then(|run| run.undone?.refusal);
     lines.push(Line {
-        csv: installed.name.clone(),
-        version: installed.csv.spec.version.clone(),
+        csv: installed.name_any(),
+        version: installed.spec.version.clone(),
         // A CSV that has taken over again is older than the rollback.
         since: created.max(last_rollback.unwrap_or(created)),
         outcome: Outcome::Installed,

@@ -24,10 +24,11 @@ use crate::failure::{Exit, Failure};
 
 /// A Subscription that is served has a status long before this.
 const FIRST_STATUS: Duration = Duration::from_secs(10);
+const FIELDS: [&str; 3] = ["metadata.generation", "spec", "status"];
 const NOT_SERVED: &str = "nothing serves Subscriptions here; run olm-operator with --roles all";
 
 pub async fn list(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<Subscription>> {
-    cluster.list(namespace, &["metadata.generation", "spec", "status"]).await
+    cluster.list(namespace, &FIELDS).await
 }
 
 fn id(subscription: &Subscription) -> ObjectId {
@@ -54,7 +55,7 @@ async fn find(cluster: &Cluster, name: &str) -> Result<Subscription, Failure> {
 }
 
 async fn read(cluster: &Cluster, id: &ObjectId) -> Result<Subscription> {
-    let object = cluster.get(id).await?.with_context(|| format!("{id} has been deleted"))?;
+    let object = cluster.get_part(id, &FIELDS).await?.with_context(|| format!("{id} has been deleted"))?;
     Ok(serde_json::from_value(json!(object))?)
 }
 

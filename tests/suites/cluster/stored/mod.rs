@@ -1,8 +1,12 @@
 //! What earlier releases have stored in users' clusters.
 //!
 //! `format-1.jsonl` is what the programs of commit 8341e06 left after `install` of the example bundle 0.1.0, with a
-//! ConfigMap added to it, on a cluster with no DNS. Owners come before what they own. Never edit it: a later format
-//! gets a file of its own.
+//! ConfigMap added to it, on a cluster with no DNS.
+//!
+//! `format-2.jsonl` is what commit e584015 left of two Subscriptions at 1.0.0, of which one is Manual. One plan waits
+//! to upgrade both, and the bundles are in their ConfigMaps.
+//!
+//! Owners come before what they own. Never edit these files: a later format gets a file of its own.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -83,4 +87,37 @@ async fn the_command_line_understands_its_old_marks(cluster: &Cluster) -> Result
     assert_eq!(cluster.get(kind::CONFIG_MAP, NAMESPACE, "settings").await?["data"]["greeting"], "hi");
     run(&["uninstall", "hello-operator"]).await?;
     cluster.wait_gone(kind::NAMESPACE, "", NAMESPACE).await
+}
+
+#[tokio::test]
+async fn format_2_is_read_whole_and_its_plans_run_and_go_back_with_no_catalog() -> Result<()> {
+    let cluster = Cluster::start_with(Workloads::StatusOnly).await?;
+    cluster.prepare_for_catalogs().await?;
+    let nobody_listens = testbed::free_address()?.to_string();
+    let restored =
+        restore(&cluster, &include_str!("format-2.jsonl").replace("127.0.0.1:5000", &nobody_listens)).await?;
+
+    let mirror = format!("--registry-mirror=example.test={nobody_listens}");
+    let operator = cluster.olm_operator().args(["--roles=csv,catalog", "--pull=direct", &mirror]).start().await?;
+    cluster.wait_ready("team", "shop", "1.0.0").await?;
+    cluster.audit(operator.user())?.until_quiet(Duration::from_secs(2)).await?;
+    for before in &restored {
+        let (kind, namespace, name) = place(before);
+        let now = cluster.get(kind, namespace, name).await?;
+        for part in ["/metadata/uid", "/metadata/generation", "/spec", "/data", "/binaryData", "/status/plan"] {
+            assert_eq!(now.pointer(part), before.pointer(part), "{part} of {} {name}", kind.1);
+        }
+    }
+
+    let subscription = cluster.get(kind::SUBSCRIPTION, "team", "shop").await?;
+    let plan = text(&subscription, "/status/installPlanRef/name");
+    cluster.patch(kind::INSTALL_PLAN, "team", plan, json!({"spec": {"approved": true}})).await?;
+    for app in ["shop", "blog"] {
+        cluster.wait_ready("team", app, "1.1.0").await?;
+    }
+    output(cluster.command(paths::binary("olm-operator")?).args(["rollback", "shop", "-n", "team", "--yes"])).await?;
+    for (name, release) in [("shop-settings", "1.0.0"), ("blog-settings", "1.1.0")] {
+        assert_eq!(cluster.get(kind::CONFIG_MAP, "team", name).await?["data"]["release"], release);
+    }
+    Ok(())
 }

@@ -75,8 +75,9 @@ impl<R: Read> Stream<R> {
             return Ok(Some(self.take(length, if is_empty { Syntax::Empty } else { Syntax::Yaml })));
         }
         self.take(blank, Syntax::Empty);
-        // opm takes YAML's separator between JSON values too.
+        // opm takes YAML's separator between JSON values too. JSON is also YAML, so YAML may follow.
         if self.unread().starts_with(SEPARATOR) {
+            self.is_json = None;
             return Ok(Some(self.take(SEPARATOR.len(), Syntax::Empty)));
         }
         self.next_json().map(Some)

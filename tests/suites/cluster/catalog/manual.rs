@@ -17,7 +17,8 @@ async fn the_commands_of_the_manual_work() -> Result<()> {
     let mut sequel = catalog::example_sequel();
     for bundle in bundles.iter_mut().chain(&mut sequel) {
         let image = text(&bundle.csv, "/spec/install/spec/deployments/0/spec/template/spec/containers/0/image");
-        let image = registry.push(image.trim_start_matches("example.test/"), image_builder::Recipe::new()).await?;
+        let tag = image.trim_start_matches("example.test/").replace("pause", &bundle.app);
+        let image = registry.push(&tag, image_builder::Recipe::new()).await?;
         *bundle = bundle.clone().running(&image);
     }
     registry.publish_sequel(&bundles, sequel).await?;

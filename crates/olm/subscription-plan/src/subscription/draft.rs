@@ -174,7 +174,8 @@ impl Draft {
             let json = (self.history != History::default()).then(|| json!(self.history).to_string());
             annotations.insert(HISTORY.into(), json!(json));
         }
-        for option in &self.used_options {
+        // An option goes only with the status that shows its effect, since a client waits for it to go.
+        for option in self.used_options.iter().filter(|_| !self.is_in_flux) {
             annotations.insert(option.to_string(), json!(null));
         }
         // The status has just moved the revision on. Nobody else writes these keys, so the UID is precondition enough.

@@ -31,11 +31,14 @@ struct Verdict {
 /// Notes in the history if the installed version is to be undone.
 pub fn judge(namespace: &Namespace, draft: &mut Draft) {
     let Some(new) = namespace.csv(&draft.status.installed_csv).filter(|csv| csv.id.deleted.is_none()) else { return };
+    let is_requested = draft.options.rollback.as_deref() == Some(new.name());
+    if is_requested && draft.history.last_good(new.name()).is_some() {
+        draft.used_options.push(OptionKey::Rollback);
+    }
     if undoing(namespace, draft).is_some() || draft.history.last_good(new.name()).is_none() {
         return;
     }
-    let verdict = if draft.options.rollback.as_deref() == Some(new.name()) {
-        draft.used_options.push(OptionKey::Rollback);
+    let verdict = if is_requested {
         Some(Verdict { cause: UndoCause::Requested, message: "somebody asked for that".into() })
     } else if draft.history.runs.last().is_some_and(|last| is_newer(new, last)) {
         reverted_pin(namespace, draft, new).or_else(|| failure(namespace, draft, new))

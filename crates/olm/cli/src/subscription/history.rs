@@ -66,13 +66,16 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
 fn lines(mut history: History, installed: Option<&ClusterServiceVersion>) -> Vec<Line> {
     // The history already has a version that is about to be left, or that could not be undone.
     let same = history.runs.pop_if(|last| installed.is_some_and(|installed| installed.name_any() == last.csv));
-    let last_rollback = history.undone().next().map(|(_, undone)| undone.at);
+    // A CSV that has taken over again is older than the rollback.
+    let mut last_rollback = Timestamp::MIN;
     let mut lines = Vec::new();
     for run in history.runs {
+        let since = if run.undone.is_some() { run.since } else { run.since.max(last_rollback) };
+        last_rollback = run.undone.as_ref().map_or(last_rollback, |undone| undone.at);
         lines.push(Line {
             csv: run.csv,
             version: run.version,
-            since: run.since,
+            since,
             outcome: if run.undone.is_some() { Outcome::RolledBack } else { Outcome::Upgraded },
             cause: run.undone.as_ref().map(|undone| undone.cause),
             message: run.undone.map(|undone| undone.message).unwrap_or_default(),
@@ -84,8 +87,7 @@ fn lines(mut history: History, installed: Option<&ClusterServiceVersion>) -> Vec
     lines.push(Line {
         csv: installed.name_any(),
         version: installed.spec.version.clone(),
-        // A CSV that has taken over again is older than the rollback.
-        since: created.max(last_rollback.unwrap_or(created)),
+        since: created.max(last_rollback),
         outcome: Outcome::Installed,
         cause: None,
         message: refusal.map(|refusal| format!("it cannot be undone: {refusal}")).unwrap_or_default(),

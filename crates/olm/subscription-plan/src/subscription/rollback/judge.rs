@@ -159,7 +159,7 @@ fn failure(namespace: &Namespace, draft: &mut Draft, new: &CsvView) -> Option<Ve
 
 /// To go back adds no risk if the new code never ran, or if the old code never stopped.
 fn verdict_by(namespace: &Namespace, rule: &RollbackRule, new: &CsvView, is_unfinished: bool) -> Option<Verdict> {
-    let message = format!("it was {}: {}", new.phase(), new.message);
+    let message = format!("it was not healthy: {}", new.message);
     if rule.when == RollbackWhen::Never {
         return None;
     }

@@ -48,6 +48,7 @@ mod problem;
 mod property;
 mod requirement;
 mod rule;
+mod saved;
 mod store;
 pub mod unpacked;
 

@@ -1,10 +1,6 @@
 //! Follows one gRPC registry server: reads its catalog, and reads it again whenever the connection has broken.
 
-use std::{
-    io,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{io, time::Duration};
 
 use anyhow::{Context, anyhow, bail};
 use http::Uri;
@@ -15,8 +11,8 @@ use hyper_util::{
     },
     rt::TokioIo,
 };
-use olm_catalog::{Catalog, Keep};
-use olm_images::{Owner, Puller};
+use olm_catalog::Keep;
+use olm_images::{Holder, Puller};
 use queueinformer::Backoff;
 use tokio::{
     io::{copy, duplex, split},
@@ -41,18 +37,16 @@ const BUFFER_BYTES: usize = 64 << 10;
 /// Whose budget of memory a server's catalog counts against.
 pub(crate) struct Account<'a> {
     pub puller: &'a Puller,
-    pub owner: Owner,
-    /// The catalog that the source has now.
-    pub catalog: Weak<Catalog>,
+    pub holder: Holder,
 }
 
 /// Never returns. With a `refresh`, the catalog is also read again at that interval.
-pub(crate) async fn follow(address: &str, refresh: Option<Duration>, mut account: Account<'_>, report: impl Fn(Event)) {
+pub(crate) async fn follow(address: &str, refresh: Option<Duration>, account: Account<'_>, report: impl Fn(Event)) {
     let first_try = Instant::now();
     let mut failures = 0;
     loop {
         let started = Instant::now();
-        match session(address, refresh, &mut account, &report).await {
+        match session(address, refresh, &account, &report).await {
             Ok(()) => report(Event::Connecting),
             // A Service leads to its pod only a moment after that has become ready.
             Err(_) if refresh.is_none() && first_try.elapsed() < ROUTING => {}
@@ -68,7 +62,7 @@ pub(crate) async fn follow(address: &str, refresh: Option<Duration>, mut account
 async fn session(
     address: &str,
     refresh: Option<Duration>,
-    account: &mut Account<'_>,
+    account: &Account<'_>,
     report: &impl Fn(Event),
 ) -> anyhow::Result<()> {
     let uri: Uri = format!("http://{address}").parse().context("this is no host and port")?;
@@ -97,9 +91,7 @@ async fn session(
             read = reading => read.map_err(|_| anyhow!("the catalog was not read within {READ_LIMIT:?}"))??,
             () = &mut closed => bail!("the server closed the connection before its catalog was read"),
         };
-        let catalog = account.puller.admit(catalog, &account.owner, &account.catalog)?;
-        account.catalog = Arc::downgrade(&catalog);
-        report(Event::Read(catalog));
+        report(Event::Read(account.puller.admit(&account.holder, catalog)?));
         if timeout(refresh.unwrap_or(Duration::MAX), &mut closed).await.is_ok() {
             return Ok(());
         }

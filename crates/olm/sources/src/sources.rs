@@ -260,34 +260,30 @@ impl Shared {
             feed = Arc::new(failed);
         }
         let stop = CancellationToken::new();
-        self.readers.spawn(self.clone().read(key.clone(), source.clone(), origin.clone(), feed.clone(), stop.clone()));
+        let digest = feed.current().ok().and(feed.digest.clone());
+        self.readers.spawn(self.clone().read(key.clone(), source.clone(), origin.clone(), digest, stop.clone()));
         slots.insert(key.clone(), Slot { origin, stamp, feed, _reader: stop.drop_guard() });
         drop(slots);
         self.announce(key);
     }
 
-    /// Reads the source's catalog from its origin, until `stop` is cancelled. `feed` is what has been read so far.
+    /// Reads the source's catalog from its origin, until `stop` is cancelled. `digest` is that of the catalog that
+    /// the source has, if the catalog is of this origin.
     async fn read(
         self: Arc<Self>,
         key: ObjectKey,
         source: CatalogSource,
         origin: Origin,
-        feed: Arc<Feed>,
+        digest: Option<String>,
         stop: CancellationToken,
     ) {
-        let catalog = feed.catalog.as_ref().map(Arc::downgrade).unwrap_or_default();
-        let digest = feed.current().ok().and(feed.digest.clone());
-        // The feed would keep its catalog in memory after a newer one has been read.
-        drop(feed);
         let report = |event| self.report(&key, event, &stop);
         let Self { puller, access, .. } = &*self;
-        let account = Account { puller, owner: access.owner(&source), catalog: catalog.clone() };
+        let account = Account { puller, holder: access.holder(&source) };
         let reading = async {
             match &origin {
                 Origin::Pending | Origin::Broken(_) => {}
-                Origin::Image(image) => {
-                    Follower { puller, access, source: &source, image, catalog, digest }.run(report).await
-                }
+                Origin::Image(image) => Follower { puller, access, source: &source, image, digest }.run(report).await,
                 Origin::Address(address) => {
                     server::follow(address, Some(self.settings.interval), account, report).await
                 }

@@ -1,6 +1,9 @@
 //! One budget of memory for all catalogs and pulls, in which tenants cannot crowd out the admin.
 
-use std::sync::{Arc, Weak};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+};
 
 use anyhow::{Result, ensure};
 use container_image::Memory;
@@ -16,12 +19,21 @@ const TENANT_PULL_BYTES: u64 = 32 * MIB;
 const PULLS_AT_ONCE: usize = 24;
 
 /// Whose source something is pulled for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Owner {
     /// The source is in the global namespace.
     Admin,
     /// It is in this other namespace.
     Tenant(String),
+}
+
+/// A source that holds a catalog.
+#[derive(Clone, Debug)]
+pub struct Holder {
+    /// The source's UID.
+    pub source: String,
+    /// Whose source it is.
+    pub owner: Owner,
 }
 
 pub struct Budget {
@@ -40,11 +52,13 @@ struct Share {
     memory: Memory,
 }
 
-/// A catalog counts for as long as anything holds it, and for the owner who first asked for it.
+/// A catalog counts once in the total, and in the share of each owner who holds it. If it counted only for the first,
+/// tenants could keep every old version of the admin's catalogs in memory at the admin's cost.
 struct Kept {
     catalog: Weak<Catalog>,
     bytes: u64,
-    owner: Owner,
+    /// The owner of each source that holds it, by the source's UID.
+    holders: HashMap<String, Owner>,
     /// What it is shared under, if it came from an image.
     key: Option<String>,
 }
@@ -77,54 +91,79 @@ impl Budget {
         Ok(self.parsing.clone().acquire_owned().await?)
     }
 
-    /// The catalog that is in memory under this key.
-    pub fn shared(&self, key: &str) -> Option<Arc<Catalog>> {
-        self.kept.lock().iter().filter(|kept| kept.key.as_deref() == Some(key)).find_map(|kept| kept.catalog.upgrade())
+    /// Lets a source hold the catalog that is in memory under this key, if there is one and it fits the source's share.
+    pub fn share_with(&self, holder: &Holder, key: &str) -> Result<Option<Arc<Catalog>>> {
+        let mut all = self.kept.lock();
+        let mut with_key = all.iter().enumerate().filter(|(_, kept)| kept.key.as_deref() == Some(key));
+        let found = with_key.find_map(|(index, kept)| Some((index, kept.catalog.upgrade()?)));
+        let Some((index, catalog)) = found else { return Ok(None) };
+        let others = all.iter().filter(|kept| kept.key.as_deref() != Some(key));
+        self.check_shares(&others.collect::<Vec<_>>(), all[index].bytes, holder)?;
+        all[index].holders.insert(holder.source.clone(), holder.owner.clone());
+        Ok(Some(catalog))
     }
 
-    /// Says why a catalog of this size would not be admitted.
-    pub fn check(&self, bytes: u64, owner: &Owner, replaces: &Weak<Catalog>) -> Result<()> {
-        self.check_beside(&self.kept.lock(), bytes, owner, replaces)
+    /// Says why a new catalog of this size would not be admitted.
+    pub fn check(&self, holder: &Holder, bytes: u64) -> Result<()> {
+        self.check_all(&self.kept.lock(), bytes, holder)
     }
 
-    /// Counts a catalog, or says why it does not fit. The catalog that it replaces is about to go and does not count,
-    /// or else a catalog that takes more than half of its room could never be updated.
-    pub fn admit(
-        &self,
-        catalog: Catalog,
-        key: Option<String>,
-        owner: &Owner,
-        replaces: &Weak<Catalog>,
-    ) -> Result<Arc<Catalog>> {
+    /// Counts a new catalog, or says why it does not fit.
+    pub fn admit(&self, holder: &Holder, catalog: Catalog, key: Option<String>) -> Result<Arc<Catalog>> {
         let bytes = catalog.memory_bytes() as u64;
-        let mut kept = self.kept.lock();
-        kept.retain(|kept| kept.catalog.strong_count() > 0);
-        self.check_beside(&kept, bytes, owner, replaces)?;
+        let mut all = self.kept.lock();
+        all.retain(|kept| kept.catalog.strong_count() > 0);
+        self.check_all(&all, bytes, holder)?;
         let catalog = Arc::new(catalog);
-        kept.push(Kept { catalog: Arc::downgrade(&catalog), bytes, owner: owner.clone(), key });
+        let holders = [(holder.source.clone(), holder.owner.clone())].into();
+        all.push(Kept { catalog: Arc::downgrade(&catalog), bytes, holders, key });
         Ok(catalog)
     }
 
-    /// The message leaves out what others use, which would change it at every try and tell a tenant about others.
-    fn check_beside(&self, kept: &[Kept], bytes: u64, owner: &Owner, replaces: &Weak<Catalog>) -> Result<()> {
-        let staying = || kept.iter().filter(|kept| kept.catalog.strong_count() > 0 && !kept.catalog.ptr_eq(replaces));
-        let fits = |room: u64, whose: &str, counts: &dyn Fn(&Owner) -> bool| {
-            let used: u64 = staying().filter(|kept| counts(&kept.owner)).map(|kept| kept.bytes).sum();
-            ensure!(
-                used + bytes <= room,
-                "its catalog takes {} MiB of memory, and does not fit into the {} MiB that {whose} share; \
-                 --catalog-memory sets that",
-                bytes.div_ceil(MIB),
-                room / MIB,
-            );
-            Ok(())
-        };
-        if *owner != Owner::Admin {
-            fits(self.limit / 3, "the catalogs of one namespace", &|other| other == owner)?;
-            fits(self.limit / 2, "the catalogs outside the global namespace", &|other| *other != Owner::Admin)?;
+    /// Notes that a source holds only this catalog from now on, or none.
+    pub fn hold_only(&self, source: &str, catalog: Option<&Arc<Catalog>>) {
+        for kept in self.kept.lock().iter_mut() {
+            if catalog.map(Arc::as_ptr) != Some(kept.catalog.as_ptr()) {
+                kept.holders.remove(source);
+            }
         }
-        fits(self.limit, "all catalogs", &|_| true)
     }
+
+    fn check_all(&self, all: &[Kept], bytes: u64, holder: &Holder) -> Result<()> {
+        let all: Vec<_> = all.iter().collect();
+        self.check_shares(&all, bytes, holder)?;
+        check_room(self.limit, "all catalogs", used_beside(holder, &all, |_| true), bytes)
+    }
+
+    fn check_shares(&self, others: &[&Kept], bytes: u64, holder: &Holder) -> Result<()> {
+        if holder.owner == Owner::Admin {
+            return Ok(());
+        }
+        let by_namespace =
+            used_beside(holder, others, |kept| kept.holders.values().any(|owner| *owner == holder.owner));
+        check_room(self.limit / 3, "the catalogs of one namespace", by_namespace, bytes)?;
+        let by_tenants = used_beside(holder, others, |kept| kept.holders.values().any(|owner| *owner != Owner::Admin));
+        check_room(self.limit / 2, "the catalogs outside the global namespace", by_tenants, bytes)
+    }
+}
+
+/// What some catalogs take. The one that the source holds now is about to go and does not count, or else a catalog that
+/// takes more than half of its room could never be updated.
+fn used_beside(holder: &Holder, catalogs: &[&Kept], counts: impl Fn(&Kept) -> bool) -> u64 {
+    let stays = |kept: &Kept| kept.catalog.strong_count() > 0 && !kept.holders.contains_key(&holder.source);
+    catalogs.iter().filter(|kept| stays(kept) && counts(kept)).map(|kept| kept.bytes).sum()
+}
+
+/// The message leaves out what is used, which would change it at every try and tell a tenant about others.
+fn check_room(room: u64, whose: &str, used: u64, bytes: u64) -> Result<()> {
+    ensure!(
+        used + bytes <= room,
+        "its catalog takes {} MiB of memory, and does not fit into the {} MiB that {whose} share; \
+                 --catalog-memory sets that",
+        bytes.div_ceil(MIB),
+        room / MIB,
+    );
+    Ok(())
 }
 
 #[cfg(test)]
@@ -139,26 +178,47 @@ mod tests {
         reader.finish().unwrap()
     }
 
+    /// A new source in this namespace. The admin's is the empty one.
+    fn source(namespace: &str, uid: &str) -> Holder {
+        let owner = if namespace.is_empty() { Owner::Admin } else { Owner::Tenant(namespace.into()) };
+        Holder { source: uid.into(), owner }
+    }
+
+    fn room_for(catalogs: u64) -> Budget {
+        Budget::new(catalogs * catalog().memory_bytes() as u64)
+    }
+
     #[test]
     fn tenants_leave_half_to_the_admin_and_a_catalog_can_always_be_updated() {
-        let budget = Budget::new(6 * catalog().memory_bytes() as u64);
-        let admit = |owner: &Owner| budget.admit(catalog(), None, owner, &Weak::new());
-        let refusal = |owner: &Owner| admit(owner).unwrap_err().to_string();
-        let greedy = Owner::Tenant("greedy".into());
-        let modest = Owner::Tenant("modest".into());
+        let budget = room_for(6);
+        let admit = |namespace, uid| budget.admit(&source(namespace, uid), catalog(), None);
+        let refusal = |namespace| admit(namespace, "refused").unwrap_err().to_string();
 
-        let mut held = vec![admit(&greedy).unwrap(), admit(&greedy).unwrap()];
-        assert!(refusal(&greedy).contains("one namespace"));
-        held.push(admit(&modest).unwrap());
-        assert!(refusal(&modest).contains("outside the global namespace"));
-        held.extend([(); 3].map(|()| admit(&Owner::Admin).unwrap()));
-        assert!(refusal(&Owner::Admin).contains("all catalogs"));
+        let mut held = vec![admit("greedy", "1").unwrap(), admit("greedy", "2").unwrap()];
+        assert!(refusal("greedy").contains("one namespace"));
+        held.push(admit("modest", "3").unwrap());
+        assert!(refusal("modest").contains("outside the global namespace"));
+        held.extend(["4", "5", "6"].map(|uid| admit("", uid).unwrap()));
+        assert!(refusal("").contains("all catalogs"));
 
-        let update = budget.admit(catalog(), Some("key".into()), &greedy, &Arc::downgrade(&held[0])).unwrap();
-        assert!(Arc::ptr_eq(&budget.shared("key").unwrap(), &update));
-        drop(update);
-        assert!(budget.shared("key").is_none());
+        assert!(admit("greedy", "1").is_ok(), "an update");
         held.pop();
-        assert!(admit(&Owner::Admin).is_ok(), "a catalog that nothing holds no longer counts");
+        assert!(admit("", "7").is_ok(), "a catalog that nothing holds no longer counts");
+    }
+
+    #[test]
+    fn a_shared_catalog_counts_once_but_for_every_owner() {
+        let budget = room_for(3);
+        let keys = ["old", "new"];
+        let admins = keys.map(|key| budget.admit(&source("", key), catalog(), Some(key.into())).unwrap());
+        for namespace in ["a", "b", "c", "d"] {
+            let shared = budget.share_with(&source(namespace, namespace), "old").unwrap().unwrap();
+            assert!(Arc::ptr_eq(&shared, &admins[0]));
+        }
+        assert!(budget.share_with(&source("a", "second"), "new").is_err());
+        budget.hold_only("a", None);
+        assert!(budget.share_with(&source("a", "second"), "new").unwrap_err().to_string().contains("outside"));
+        drop(admins);
+        assert!(budget.share_with(&source("", "later"), "new").unwrap().is_none());
     }
 }

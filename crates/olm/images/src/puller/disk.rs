@@ -1,9 +1,9 @@
-//! The cache of unpacked catalogs. It spares a download after a restart, and serves while the registry is down. Any of
-//! it may be lost or damaged at any time, since a catalog that has been read no longer needs it.
+//! The cache of catalogs. It spares downloading and parsing after a restart, and serves while the registry is down. Any
+//! of it may be lost or damaged at any time, since a catalog that has been read no longer needs it.
 //!
 //! ```text
-//! KEY/files/  KEY/record.json    one catalog, for all sources that have pulled it
-//! unpacking-*/                   a catalog on its way in
+//! KEY/files/  KEY/record.json    one catalog as it was read, for all sources that have pulled it
+//! unpacking-*/                   the files of an image, on their way in
 //! sources/ID                     what one source has last pulled
 //! ```
 //!
@@ -12,13 +12,15 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    io,
+    io::{self, BufReader, BufWriter, Seek, Write},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use flate2::CrcWriter;
+use olm_catalog::Catalog;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tempfile::TempDir;
@@ -28,23 +30,18 @@ use crate::{Unusable, catalog::FILE_OVERHEAD};
 
 const RECORD: &str = "record.json";
 const FILES: &str = "files";
+const SAVED: &str = "files/catalog";
 const SOURCES: &str = "sources";
 const UNFINISHED: &str = "unpacking-";
+const BUFFER_BYTES: usize = 64 << 10;
 
 /// What the folder of one catalog holds.
 #[derive(Serialize, Deserialize)]
-pub struct Record {
-    size: Size,
+struct Record {
+    bytes: u64,
     checksum: u32,
     is_tenants: bool,
-    /// What the catalog takes in memory, so that it need not be parsed to learn that it does not fit.
-    pub memory_bytes: u64,
-}
-
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Size {
-    files: u64,
-    bytes: u64,
+    memory_bytes: u64,
 }
 
 /// What a source has last pulled with its own credentials. Without a registry, that is all that it may be served.
@@ -73,11 +70,10 @@ struct Usage {
     granted_to_tenants: u64,
 }
 
-/// A finished catalog, which is not evicted while this lives.
+/// A finished catalog. Its file is open, so eviction cannot take it away.
 pub struct Stored {
-    pub record: Record,
-    pub files: PathBuf,
-    _lock: File,
+    record: Record,
+    file: File,
 }
 
 impl Disk {
@@ -85,11 +81,9 @@ impl Disk {
         Self { root, limit, usage: Mutex::default() }
     }
 
-    /// The catalog under this key. Its files have yet to be [verified](Stored::is_intact).
     pub fn find(&self, key: &str) -> Option<Stored> {
         let folder = self.root.join(key);
-        let lock = locked(&folder, File::try_lock_shared)?;
-        Some(Stored { record: read_json(&folder.join(RECORD))?, files: folder.join(FILES), _lock: lock })
+        Some(Stored { record: read_json(&folder.join(RECORD))?, file: File::open(folder.join(SAVED)).ok()? })
     }
 
     pub fn last_pull(&self, source: &str) -> Option<LastPull> {
@@ -128,7 +122,7 @@ impl Disk {
         let create = || {
             make_private_folder(&self.root)?;
             let folder = tempfile::Builder::new().prefix(UNFINISHED).tempdir_in(&self.root)?;
-            let lock = locked(folder.path(), File::try_lock).ok_or(io::ErrorKind::ResourceBusy)?;
+            let lock = locked(folder.path()).ok_or(io::ErrorKind::ResourceBusy)?;
             fs::create_dir(folder.path().join(FILES))?;
             io::Result::Ok((folder, lock))
         };
@@ -157,7 +151,7 @@ impl Disk {
             match read_json::<Record>(&folder.join(RECORD)) {
                 Some(record) if !is_unfinished => {
                     let written = entry.metadata().and_then(|it| it.modified()).ok();
-                    stored.push((!record.is_tenants, written, record.size.bytes, folder));
+                    stored.push((!record.is_tenants, written, record.bytes, folder));
                 }
                 // The admin may keep other things in the same folder.
                 _ if is_unfinished || is_key(&folder) || is_of_an_older_release(&folder) => {
@@ -191,18 +185,25 @@ impl Usage {
 }
 
 impl Stored {
-    /// After a power cut, a file can have its length and only zeros.
-    pub fn is_intact(&self) -> bool {
-        checksum(&self.files).is_ok_and(|checksum| checksum == self.record.checksum)
+    /// What the catalog takes in memory, so that it need not be loaded to learn that it does not fit.
+    pub fn memory_bytes(&self) -> u64 {
+        self.record.memory_bytes
     }
 
-    /// Whatever cleans a temporary folder takes files one by one, and a catalog that lacks some must not pass for whole.
-    pub fn has_all_files(&self) -> bool {
-        measure(&self.files) == self.record.size
+    /// None if the file is damaged. After a power cut, a file can have its length and only zeros.
+    pub fn load(self) -> Option<Catalog> {
+        let mut file = BufReader::with_capacity(BUFFER_BYTES, self.file);
+        let mut sum = CrcWriter::new(io::sink());
+        io::copy(&mut file, &mut sum).ok()?;
+        if sum.crc().sum() != self.record.checksum {
+            return None;
+        }
+        file.rewind().ok()?;
+        Catalog::load(file).ok()
     }
 }
 
-/// A catalog on its way into the cache. It is removed unless it is [kept](Self::keep).
+/// A catalog on its way into the cache. It is removed unless it is [finished](Self::finish).
 ///
 /// An image's size is known only at its end. So a first try takes only free room, and if that runs out, it goes on
 /// counting. Nothing is evicted for a catalog until it is known to fit.
@@ -247,24 +248,61 @@ impl Unpacking {
         (!self.is_whole).then_some(self.needed)
     }
 
-    /// Reads the files with `read`, which also says what the result takes in memory, and then keeps them under `key`.
-    pub fn keep<T>(self, key: &str, read: impl FnOnce(&Path) -> Result<(T, u64)>) -> Result<T> {
+    /// Parses the files, and keeps the catalog in their place under `key`.
+    pub fn finish(mut self, key: &str, parse: impl FnOnce(&Path) -> Result<Catalog>) -> Result<Catalog> {
         let files = self.files();
-        let size = measure(&files);
-        let checksum = checksum(&files)?;
-        let (value, memory_bytes) = read(&files)?;
-        ensure!(measure(&files) == size, "its files were deleted from the cache while they were being read");
+        let count = || WalkDir::new(&files).into_iter().flatten().count();
+        let before = count();
+        let catalog = parse(&files)?;
+        // Whatever cleans a temporary folder takes files one by one, and a part must not pass for the whole.
+        ensure!(count() == before, "its files were deleted from the cache while they were being read");
+        if let Err(error) = self.keep(key, &catalog) {
+            tracing::warn!(%error, "cannot keep a catalog in the cache");
+        }
+        Ok(catalog)
+    }
 
-        let record = Record { size, checksum, is_tenants: self.is_tenants, memory_bytes };
+    fn keep(&mut self, key: &str, catalog: &Catalog) -> Result<()> {
+        fs::remove_dir_all(self.files())?;
+        fs::create_dir(self.files())?;
+        // The saved form takes the room that the files had. Beside it are its folder and its record.
+        self.needed = 2 * FILE_OVERHEAD;
+        let file = File::create(self.folder.path().join(SAVED))?;
+        let mut output = CrcWriter::new(WithinRoom { unpacking: self, file });
+        catalog.save(BufWriter::with_capacity(BUFFER_BYTES, &mut output))?;
+        let record = Record {
+            checksum: output.crc().sum(),
+            bytes: self.needed,
+            is_tenants: self.is_tenants,
+            memory_bytes: catalog.memory_bytes() as u64,
+        };
+        fs::write(self.folder.path().join(RECORD), serde_json::to_vec(&record)?)?;
+
         let target = self.disk.root.join(key);
         let mut usage = self.disk.usage.lock();
         remove_unless_in_use(&target);
-        let written = fs::write(self.folder.path().join(RECORD), serde_json::to_vec(&record)?);
-        match written.and_then(|()| fs::rename(self.folder.path(), target)) {
-            Ok(()) => usage.stored += record.size.bytes,
-            Err(error) => tracing::warn!(%error, "cannot keep a catalog in the cache"),
+        fs::rename(self.folder.path(), target)?;
+        usage.stored += record.bytes;
+        Ok(())
+    }
+}
+
+/// A file that grows only while the cache has room.
+struct WithinRoom<'a> {
+    unpacking: &'a mut Unpacking,
+    file: File,
+}
+
+impl Write for WithinRoom<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if !self.unpacking.has_room(bytes.len() as u64).map_err(io::Error::other)? {
+            return Err(io::ErrorKind::StorageFull.into());
         }
-        Ok(value)
+        self.file.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
     }
 }
 
@@ -281,12 +319,12 @@ impl Drop for Unpacking {
 }
 
 /// None if somebody else holds the lock. A file system that has no locks must not stop us.
-fn locked(folder: &Path, lock: fn(&File) -> Result<(), TryLockError>) -> Option<File> {
-    File::open(folder).ok().filter(|file| !matches!(lock(file), Err(TryLockError::WouldBlock)))
+fn locked(folder: &Path) -> Option<File> {
+    File::open(folder).ok().filter(|file| !matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
 }
 
 fn remove_unless_in_use(folder: &Path) -> bool {
-    let Some(_lock) = locked(folder, File::try_lock) else { return false };
+    let Some(_lock) = locked(folder) else { return false };
     fs::remove_dir_all(folder).is_ok()
 }
 
@@ -308,34 +346,10 @@ fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
 
-fn measure(folder: &Path) -> Size {
-    let mut size = Size { files: 0, bytes: 0 };
-    for entry in WalkDir::new(folder).min_depth(1).into_iter().flatten() {
-        size.bytes += FILE_OVERHEAD;
-        if let Some(file) = entry.metadata().ok().filter(fs::Metadata::is_file) {
-            size.files += 1;
-            size.bytes += file.len();
-        }
-    }
-    size
-}
-
-/// Covers the names and the contents of all files.
-fn checksum(folder: &Path) -> io::Result<u32> {
-    let mut sum = flate2::CrcWriter::new(io::sink());
-    for entry in WalkDir::new(folder).min_depth(1).sort_by_file_name() {
-        let entry = entry?;
-        let name = entry.path().strip_prefix(folder).unwrap_or(entry.path());
-        io::copy(&mut name.as_os_str().as_encoded_bytes(), &mut sum)?;
-        if entry.file_type().is_file() {
-            io::copy(&mut io::BufReader::with_capacity(64 << 10, File::open(entry.path())?), &mut sum)?;
-        }
-    }
-    Ok(sum.crc().sum())
-}
-
 #[cfg(test)]
 mod tests {
+    use olm_catalog::Keep;
+
     use super::*;
 
     const LIMIT: u64 = 200_000;
@@ -346,19 +360,20 @@ mod tests {
         (root, disk)
     }
 
-    /// Stores a catalog of so many files of 10 kB, in one try or two, as a pull does.
+    /// Stores a catalog of so many files of 10 kB, in one try or two, as a pull does. Saved, it is a little smaller.
     fn store(disk: &Arc<Disk>, key: &str, is_tenants: bool, files: u64) -> Result<()> {
         let mut known_size = None;
         loop {
             let mut unpacking = disk.begin(is_tenants, known_size)?;
-            for number in 0..files {
+            for name in 0..files {
+                let package = serde_json::json!({"schema": "olm.package", "name": name.to_string(), "description": "x".repeat(8000)});
                 if unpacking.has_room(10_000)? {
-                    fs::write(unpacking.files().join(number.to_string()), vec![1; 10_000 - FILE_OVERHEAD as usize])?;
+                    fs::write(unpacking.files().join(format!("{name}.json")), package.to_string())?;
                 }
             }
             known_size = unpacking.missed_size();
             if known_size.is_none() {
-                return unpacking.keep(key, |_| Ok(((), 0)));
+                return unpacking.finish(key, |files| Ok(Catalog::open(files, Keep::Listings)?)).map(drop);
             }
         }
     }
@@ -376,19 +391,22 @@ mod tests {
         assert!(disk.find("admin").is_some() && disk.find("tenant").is_none());
         let in_use = disk.find("new").unwrap();
         store(&disk, "newer", true, 9).unwrap();
-        assert!(in_use.is_intact() && disk.find("admin").is_none());
+        assert!(disk.find("new").is_none() && disk.find("admin").is_some());
+        assert_eq!(in_use.load().unwrap().packages().len(), 9, "what is being loaded outlasts its eviction");
     }
 
     #[test]
-    fn a_file_that_is_missing_or_has_other_content_is_noticed() {
-        let (_root, disk) = cache();
+    fn a_damaged_catalog_does_not_load() {
+        let (root, disk) = cache();
         store(&disk, "key", false, 2).unwrap();
-        let stored = disk.find("key").unwrap();
-        assert!(stored.is_intact() && stored.has_all_files());
-        fs::write(stored.files.join("0"), vec![0; 10_000 - FILE_OVERHEAD as usize]).unwrap();
-        assert!(!stored.is_intact() && stored.has_all_files());
-        fs::remove_file(stored.files.join("0")).unwrap();
-        assert!(!stored.has_all_files());
+        assert!(disk.find("key").unwrap().load().is_some());
+        let file = root.path().join("key").join(SAVED);
+        let mut bytes = fs::read(&file).unwrap();
+        // This is within a description, which loading does not look at.
+        let index = bytes.len() - 1000;
+        bytes[index] = 0;
+        fs::write(file, bytes).unwrap();
+        assert!(disk.find("key").unwrap().load().is_none());
     }
 
     #[test]

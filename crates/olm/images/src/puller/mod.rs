@@ -5,33 +5,31 @@
 
 mod budget;
 mod disk;
+mod download;
+mod rate_limits;
 
 use std::{
     collections::HashMap,
-    fs,
     path::{Path, PathBuf},
     sync::{Arc, Weak},
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use container_image::{Image, RegistryOptions, SignatureRule};
-use olm_catalog::{Catalog, FOLDER_LABEL, Impact, Keep};
+use olm_catalog::{Catalog, Impact, Keep};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tokio::time::{sleep, timeout};
 
-pub use self::budget::Owner;
+pub use self::budget::{Holder, Owner};
 use self::{
     budget::Budget,
     disk::{Disk, LastPull, Unpacking},
+    download::Unpacked,
+    rate_limits::RateLimits,
 };
-use crate::{
-    PulledBundle, Unusable,
-    blocking::abandonable,
-    bundle::{self, Download},
-    catalog::{self, Content, FILE_OVERHEAD},
-};
+use crate::{PulledBundle, Unusable, blocking::abandonable, bundle, catalog};
 
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
 /// A pull that finds the memory taken by others tries again so often, and so far apart, before it says so.
@@ -62,16 +60,12 @@ impl Default for Capacity {
 /// The catalog that one source wants.
 #[derive(Clone, Debug)]
 pub struct CatalogRequest {
-    /// The source's UID.
-    pub source: String,
-    /// Whose source it is.
-    pub owner: Owner,
+    /// The source.
+    pub holder: Holder,
     /// The image's reference.
     pub image: String,
     /// The catalog's folder in the image, where the source names one.
     pub folder: Option<String>,
-    /// The catalog that the source has now, which will make way for the new one.
-    pub replaces: Weak<Catalog>,
 }
 
 /// A catalog, and the digest of its image.
@@ -103,6 +97,7 @@ pub enum Outcome {
 pub struct Puller {
     disk: Arc<Disk>,
     budget: Arc<Budget>,
+    rate_limits: RateLimits,
     /// A lock for each catalog that is being loaded, on which the other sources of that catalog wait.
     loading: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
 }
@@ -113,6 +108,7 @@ impl Puller {
         Self {
             disk: Arc::new(Disk::new(capacity.cache_folder, capacity.cache_bytes)),
             budget: Arc::new(Budget::new(capacity.catalog_memory_bytes)),
+            rate_limits: RateLimits::default(),
             loading: Mutex::default(),
         }
     }
@@ -120,7 +116,7 @@ impl Puller {
     /// Pulls a bundle.
     pub async fn bundle(&self, reference: &str, owner: &Owner, options: &RegistryOptions) -> Result<PulledBundle> {
         let options = RegistryOptions { memory: self.budget.memory(owner), ..options.clone() };
-        patiently(|| async {
+        self.patiently(owner, reference, || async {
             let turn = self.budget.turn_to_pull(owner).await?;
             let image = Image::pull(reference, &options, bundle::LIMITS).await?;
             let reference = reference.to_owned();
@@ -140,9 +136,9 @@ impl Puller {
         options: &RegistryOptions,
         known: Option<&str>,
     ) -> Result<Outcome> {
-        let options = RegistryOptions { memory: self.budget.memory(&request.owner), ..options.clone() };
-        patiently(|| async {
-            let turn = self.budget.turn_to_pull(&request.owner).await?;
+        let options = RegistryOptions { memory: self.budget.memory(&request.holder.owner), ..options.clone() };
+        self.patiently(&request.holder.owner, &request.image, || async {
+            let turn = self.budget.turn_to_pull(&request.holder.owner).await?;
             let image = Image::pull_if_changed(&request.image, &options, catalog::LIMITS, known).await?;
             drop(turn);
             let Some(image) = image else { return Ok(Outcome::Unchanged) };
@@ -168,22 +164,26 @@ impl Puller {
         let lock = self.lock_for(&last.key);
         let _loading = lock.lock().await;
         let catalog = self.cached(&last.key, request).await.ok()??;
+        self.budget.hold_only(&request.holder.source, Some(&catalog));
         Some(PulledCatalog { catalog, digest: last.digest })
     }
 
     /// Counts a catalog that came from elsewhere than an image against the budget, or says why it does not fit.
-    pub fn admit(&self, catalog: Catalog, owner: &Owner, replaces: &Weak<Catalog>) -> Result<Arc<Catalog>> {
-        self.budget.admit(catalog, None, owner, replaces)
+    pub fn admit(&self, holder: &Holder, catalog: Catalog) -> Result<Arc<Catalog>> {
+        let catalog = self.budget.admit(holder, catalog, None)?;
+        self.budget.hold_only(&holder.source, Some(&catalog));
+        Ok(catalog)
     }
 
     /// Removes from the cache what only this source needed. This blocks.
     pub fn forget(&self, source: &str) {
+        self.budget.hold_only(source, None);
         // What stays behind is evicted in its turn.
         let _ = self.disk.set_last_pull(source, None);
     }
 
     fn last_pull(&self, request: &CatalogRequest) -> Option<LastPull> {
-        let last = self.disk.last_pull(&request.source)?;
+        let last = self.disk.last_pull(&request.holder.source)?;
         (last.image == request.image && last.folder == request.folder).then_some(last)
     }
 
@@ -215,9 +215,10 @@ impl Puller {
             bail!(Unusable(format!("it has no usable package: {problem}")));
         }
 
+        self.budget.hold_only(&request.holder.source, Some(&catalog));
         let digest = pull.digest.clone();
         let disk = self.disk.clone();
-        let source = request.source.clone();
+        let source = request.holder.source.clone();
         if let Err(error) = abandonable(move |_| Ok(disk.set_last_pull(&source, Some(&pull))?)).await {
             tracing::warn!(%error, "cannot record a pull in the cache");
         }
@@ -226,17 +227,16 @@ impl Puller {
 
     /// The catalog from memory or from the disk. None if it has to be downloaded, and an error if it does not fit.
     async fn cached(&self, key: &str, request: &CatalogRequest) -> Result<Option<Arc<Catalog>>> {
-        if let Some(catalog) = self.budget.shared(key) {
+        if let Some(catalog) = self.budget.share_with(&request.holder, key)? {
             return Ok(Some(catalog));
         }
         let Some(stored) = self.disk.find(key) else { return Ok(None) };
-        self.budget.check(stored.record.memory_bytes, &request.owner, &request.replaces)?;
+        self.budget.check(&request.holder, stored.memory_bytes())?;
         let turn = self.budget.turn_to_parse().await?;
         let admit = self.admission(key, request);
         abandonable(move |_| {
             let _turn = turn;
-            let catalog = if stored.is_intact() { parse(&stored.files).ok() } else { None };
-            catalog.filter(|_| stored.has_all_files()).map(admit).transpose()
+            stored.load().map(admit).transpose()
         })
         .await
     }
@@ -247,12 +247,8 @@ impl Puller {
         let key = key.to_owned();
         abandonable(move |_| {
             let _turn = turn;
-            // The files are kept even if the catalog does not fit into memory now, so that the next try costs nothing.
-            admit(unpacking.keep(&key, |files| {
-                let catalog = parse(files)?;
-                let bytes = catalog.memory_bytes() as u64;
-                Ok((catalog, bytes))
-            })?)
+            // The catalog is kept on the disk even if it does not fit into memory now, so that the next try is cheap.
+            admit(unpacking.finish(&key, parse)?)
         })
         .await
     }
@@ -260,100 +256,30 @@ impl Puller {
     fn admission(&self, key: &str, request: &CatalogRequest) -> impl FnOnce(Catalog) -> Result<Arc<Catalog>> + use<> {
         let budget = self.budget.clone();
         let key = key.to_owned();
-        let request = request.clone();
-        move |catalog| budget.admit(catalog, Some(key), &request.owner, &request.replaces)
+        let holder = request.holder.clone();
+        move |catalog| budget.admit(&holder, catalog, Some(key))
     }
 
-    async fn download(&self, image: Image, request: &CatalogRequest, digest: &str) -> Result<Unpacked> {
-        let turn = self.budget.turn_to_pull(&request.owner).await?;
-        let disk = self.disk.clone();
-        let is_tenants = request.owner != Owner::Admin;
-        let named_folder = request.folder.clone();
-        let downloaded = abandonable(move |stop| {
-            let _turn = turn;
-            let content = match named_folder {
-                Some(folder) => Content::Files(container_image::relative_path(&folder)?),
-                None => Content::of(&image)?,
+    /// Runs a pull within the time limit, and again while other pulls hold the memory that it needs.
+    async fn patiently<T, F>(&self, owner: &Owner, image: &str, pull: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        self.rate_limits.check(owner, image)?;
+        let mut tries = 1;
+        loop {
+            let error = match timeout(TIME_LIMIT, pull()).await.context("it was not read within 15 minutes")? {
+                Ok(value) => return Ok(value),
+                Err(error) => error,
             };
-            match content {
-                Content::Files(folder) => {
-                    let unpacking = fill(&disk, is_tenants, |unpacking| {
-                        catalog::unpack(&image, &folder, &unpacking.files(), stop, |bytes| unpacking.has_room(bytes))
-                    });
-                    unpacking.map(Downloaded::Catalog)
-                }
-                Content::Sqlite => Ok(Downloaded::Sqlite),
-                Content::Unknown => Download::of(&image, stop).map(Downloaded::Other),
+            if !matches!(error.downcast_ref(), Some(container_image::Error::Busy)) || tries == TRIES_WHILE_BUSY {
+                self.rate_limits.note(owner, image, &error);
+                return Err(error);
             }
-        });
-        match downloaded.await? {
-            Downloaded::Catalog(unpacking) => Ok(Unpacked::Files(unpacking)),
-            Downloaded::Sqlite => Ok(Unpacked::NeedsPod("the image is an SQLite catalog".into())),
-            Downloaded::Other(files) if files.is_bundle() => {
-                let pinned = format!("{}@{digest}", name_without_digest(&request.image));
-                self.bundle_as_catalog(files, pinned, is_tenants).await.map(Unpacked::Files)
-            }
-            Downloaded::Other(_) => {
-                Ok(Unpacked::NeedsPod(format!("the image is no bundle, and lacks the label {FOLDER_LABEL}")))
-            }
+            tries += 1;
+            sleep(WAIT_WHILE_BUSY).await;
         }
     }
-
-    async fn bundle_as_catalog(&self, files: Download, pinned: String, is_tenants: bool) -> Result<Unpacking> {
-        let turn = self.budget.turn_to_parse().await?;
-        let disk = self.disk.clone();
-        abandonable(move |_| {
-            let _turn = turn;
-            let text = files.into_catalog(&pinned)?;
-            fill(&disk, is_tenants, |unpacking| {
-                if unpacking.has_room(text.len() as u64 + FILE_OVERHEAD)? {
-                    fs::write(unpacking.files().join("catalog.json"), &text)?;
-                }
-                Ok(())
-            })
-        })
-        .await
-    }
-}
-
-enum Downloaded {
-    Catalog(Unpacking),
-    Sqlite,
-    /// The files of what may be a bundle.
-    Other(Download),
-}
-
-enum Unpacked {
-    Files(Unpacking),
-    NeedsPod(String),
-}
-
-/// Runs a pull within the time limit, and again while other pulls hold the memory that it needs.
-async fn patiently<T, F: Future<Output = Result<T>>>(pull: impl Fn() -> F) -> Result<T> {
-    let mut tries = 1;
-    loop {
-        match timeout(TIME_LIMIT, pull()).await.context("it was not read within 15 minutes")? {
-            Err(error)
-                if matches!(error.downcast_ref(), Some(container_image::Error::Busy)) && tries < TRIES_WHILE_BUSY =>
-            {
-                tries += 1;
-                sleep(WAIT_WHILE_BUSY).await;
-            }
-            outcome => return outcome,
-        }
-    }
-}
-
-/// Writes a catalog into the cache, a second time if room has to be made for it.
-fn fill(disk: &Arc<Disk>, is_tenants: bool, write: impl Fn(&mut Unpacking) -> Result<()>) -> Result<Unpacking> {
-    let mut first = disk.begin(is_tenants, None)?;
-    write(&mut first)?;
-    let Some(size) = first.missed_size() else { return Ok(first) };
-    drop(first);
-    let mut second = disk.begin(is_tenants, Some(size))?;
-    write(&mut second)?;
-    ensure!(second.missed_size().is_none(), "its catalog has outgrown the room that was made for it in the cache");
-    Ok(second)
 }
 
 fn parse(files: &Path) -> Result<Catalog> {
@@ -370,8 +296,4 @@ fn key_of(image: &Image, request: &CatalogRequest) -> String {
     let asked = asked.as_ref().map(|name| [name.registry(), name.repository()]);
     let parts = serde_json::json!([image.repository().map(|it| it.name()), image.digest(), asked, request.folder]);
     hex::encode(Sha256::digest(parts.to_string()))
-}
-
-fn name_without_digest(reference: &str) -> &str {
-    reference.split('@').next().unwrap_or_default()
 }

@@ -7,7 +7,7 @@ use container_image::Logins;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, Client};
 use olm_api::catalog_source::CatalogSource;
-use olm_images::{Owner, Policy, RegistryOptions, SignatureRule};
+use olm_images::{Holder, Owner, Policy, RegistryOptions, SignatureRule};
 use parking_lot::RwLock;
 use queueinformer::ObjectKey;
 
@@ -44,6 +44,10 @@ impl Access {
 
     pub fn cluster_config(&self) -> Arc<ClusterConfig> {
         self.cluster.read().clone()
+    }
+
+    pub fn holder(&self, source: &CatalogSource) -> Holder {
+        Holder { source: source.metadata.uid.clone().unwrap_or_default(), owner: self.owner(source) }
     }
 
     pub fn owner(&self, source: &CatalogSource) -> Owner {

@@ -3,13 +3,9 @@
 mod access;
 mod openshift;
 
-use std::{
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::time::Duration;
 
 use olm_api::catalog_source::CatalogSource;
-use olm_catalog::Catalog;
 use olm_images::{CatalogRequest, Outcome, PulledCatalog, Puller, RegistryOptions, SignatureRule};
 use queueinformer::Backoff;
 use tokio::time::{Instant, sleep};
@@ -20,8 +16,6 @@ use crate::feed::Event;
 /// Annotation on a CatalogSource, with the value `pods`: it and its bundles come through pods all the same.
 const PULL: &str = "steward.dev/pull";
 const RETRY: Backoff = Backoff { first: Duration::from_secs(2), most: Duration::from_secs(60) };
-/// A registry that asks for a longer wait is more likely wrong than right.
-const LONGEST_WAIT: Duration = Duration::from_hours(6);
 
 pub(crate) fn asks_for_pods(source: &CatalogSource) -> bool {
     source.metadata.annotations.as_ref().and_then(|all| all.get(PULL)).is_some_and(|way| way == "pods")
@@ -43,9 +37,7 @@ pub(crate) struct Follower<'a> {
     pub access: &'a Access,
     pub source: &'a CatalogSource,
     pub image: &'a CatalogImage,
-    /// The catalog that the source has, of whichever image.
-    pub catalog: Weak<Catalog>,
-    /// Its digest, if it is of this image.
+    /// The digest of the catalog that the source has, if that is of this image.
     pub digest: Option<String>,
 }
 
@@ -55,14 +47,11 @@ struct Failure {
     cause: String,
     /// The digest whose content is at fault. It is not downloaded again.
     unusable_digest: Option<String>,
-    /// How long the registry has asked us to wait.
-    retry_after: Option<Duration>,
 }
 
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
-        let retry_after = error.downcast_ref().and_then(container_image::Error::retry_after);
-        Self { cause: format!("{error:#}"), unusable_digest: None, retry_after }
+        Self { cause: format!("{error:#}"), unusable_digest: None }
     }
 }
 
@@ -93,10 +82,9 @@ impl Follower<'_> {
                     options = None;
                     failures += 1;
                     self.report_failure(&failure, &report).await;
-                    let asked_for = failure.retry_after.unwrap_or_default().min(LONGEST_WAIT);
                     last_failure = Some(failure);
                     // An image that fails only after a long download must not keep the network busy.
-                    RETRY.after(failures).max(took * 4).max(asked_for)
+                    RETRY.after(failures).max(took * 4)
                 }
             };
             sleep(wait).await;
@@ -121,9 +109,7 @@ impl Follower<'_> {
                 self.take(pulled, report);
                 Ok(Next::Poll)
             }
-            Outcome::Unusable { digest, cause } => {
-                Err(Failure { cause, unusable_digest: Some(digest), retry_after: None })
-            }
+            Outcome::Unusable { digest, cause } => Err(Failure { cause, unusable_digest: Some(digest) }),
             Outcome::NeedsPod(reason) if self.image.rule == SignatureRule::Unrestricted => {
                 report(Event::NeedsPod(reason));
                 Ok(Next::Stop)
@@ -147,18 +133,15 @@ impl Follower<'_> {
     }
 
     fn take(&mut self, PulledCatalog { catalog, digest }: PulledCatalog, report: &impl Fn(Event)) {
-        self.catalog = Arc::downgrade(&catalog);
         self.digest = Some(digest.clone());
         report(Event::Pulled(catalog, digest));
     }
 
     fn request(&self) -> CatalogRequest {
         CatalogRequest {
-            source: self.source.metadata.uid.clone().unwrap_or_default(),
-            owner: self.access.owner(self.source),
+            holder: self.access.holder(self.source),
             image: self.image.reference.clone(),
             folder: self.image.folder.clone(),
-            replaces: self.catalog.clone(),
         }
     }
 }

@@ -115,6 +115,8 @@ pub struct SchemaCheck {
     pub(crate) served: Vec<String>,
     /// Whether the new CRD is an older one, so that storage may hold fields that the present schema hides.
     pub(crate) goes_back: bool,
+    /// The examples that the installed CSV gives of this kind.
+    pub(crate) examples: Vec<Value>,
     /// If set, only the objects of this namespace are named, and the others are counted.
     pub(crate) visible_namespace: Option<String>,
 }
@@ -138,6 +140,7 @@ pub(crate) fn checks(live: &Object, new: &Object, converts: bool) -> Vec<SchemaC
             is_hidden: !old.served,
             served: served.clone(),
             goes_back: false,
+            examples: Vec::new(),
             visible_namespace: None,
         }
     };

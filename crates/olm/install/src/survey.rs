@@ -107,7 +107,24 @@ impl<'a> Judge<'a> {
     fn is_data(&self, object: &Object, pointer: &str) -> bool {
         let is_status = pointer.split('/').nth(1) == Some("status");
         let field = schema::at(&self.before, pointer).zip(object.data.pointer(pointer));
-        !is_status && !field.is_some_and(|(schema, value)| schema::is_default(schema, value))
+        let is_default = field.is_some_and(|(schema, value)| schema::is_default(schema, value));
+        !is_status && (!is_default || self.may_be_chosen(object, pointer))
+    }
+
+    /// Whether somebody may have written a value that equals its default. The API server records that only for a
+    /// server-side apply. Otherwise kubectl's annotation shows it, or the example that the object was likely made from.
+    fn may_be_chosen(&self, object: &Object, pointer: &str) -> bool {
+        let in_field_set = pointer.replace('/', "/f:");
+        let entries = object.metadata.managed_fields.iter().flatten();
+        let applies = entries.filter(|entry| entry.operation.as_deref() == Some("Apply"));
+        let is_applied =
+            applies.filter_map(|entry| entry.fields_v1.as_ref()).any(|set| set.0.pointer(&in_field_set).is_some());
+        let last_applied = object.annotations().get(olm_api::names::LAST_APPLIED);
+        match last_applied.and_then(|json| serde_json::from_str::<Value>(json).ok()) {
+            _ if is_applied => true,
+            Some(written) => written.pointer(pointer).is_some(),
+            None => self.check.examples.iter().any(|example| example.pointer(pointer).is_some()),
+        }
     }
 }
 
@@ -200,6 +217,25 @@ mod tests {
             let mut survey = Survey::default();
             Judge::new(&check(version)).add(&mut survey, &widget("ns", filled), &before, found);
             assert_eq!(survey.lost.len() + survey.invalid.len(), usize::from(counts), "{case:?}");
+        }
+    }
+
+    #[test]
+    fn a_default_is_data_if_somebody_may_have_written_it() {
+        let written = json!({"spec": {"filled": 5}});
+        let applied = json!({"managedFields": [{"operation": "Apply", "fieldsV1": {"f:spec": {"f:filled": {}}}}]});
+        let by_kubectl = |object: &Value| json!({"annotations": {olm_api::names::LAST_APPLIED: object.to_string()}});
+        let cases = [
+            (json!({}), vec![], false),
+            (json!({}), vec![written.clone()], true),
+            (applied, vec![], true),
+            (by_kubectl(&written), vec![], true),
+            (by_kubectl(&json!({})), vec![written.clone()], false),
+        ];
+        for (metadata, examples, is_data) in cases {
+            let check = SchemaCheck { examples, ..check(1) };
+            let widget = object(json!({"metadata": metadata, "spec": {"filled": 5}}));
+            assert_eq!(Judge::new(&check).is_data(&widget, "/spec/filled"), is_data, "{metadata}");
         }
     }
 

@@ -23,10 +23,11 @@ const METADATA: [&str; 9] = [
 ];
 
 /// What tells who has written an object, in which version, and whether it has changed since.
-const HISTORY: [&str; 4] = [
+const HISTORY: [&str; 5] = [
     "metadata.resourceVersion",
     "metadata.managedFields.manager",
     "metadata.managedFields.apiVersion",
+    "metadata.managedFields.operation",
     "metadata.managedFields.fieldsV1",
 ];
 

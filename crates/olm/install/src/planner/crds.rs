@@ -1,6 +1,8 @@
 //! Whether a CRD that exists may become the bundle's.
 
-use super::Planner;
+use serde_json::Value;
+
+use super::{Lookup, Planner};
 use crate::edits::RECORD;
 use crate::facts::Question;
 use crate::installed::Installed;
@@ -45,6 +47,16 @@ impl Planner<'_> {
         false
     }
 
+    /// The examples of a kind that the installed CSV offers, and that consoles fill their forms with.
+    fn examples(&mut self, kind: &str) -> Vec<Value> {
+        let Some(old) = self.lineage.predecessor else { return Vec::new() };
+        let Lookup::Found(csv) = self.look_up(&old.id()) else { return Vec::new() };
+        let listed = csv.annotations().get("alm-examples").and_then(|json| serde_json::from_str(json).ok());
+        let mut examples: Vec<Value> = listed.unwrap_or_default();
+        examples.retain(|example| example["kind"] == kind);
+        examples
+    }
+
     fn converts(&self, crd: &Object) -> bool {
         conversion::has_webhook(crd) || self.request.bundle.describes_conversion(crd.name())
     }
@@ -61,6 +73,7 @@ impl Planner<'_> {
         }
         let mut refusals = Vec::new();
         for mut check in crd::checks(live, new, self.converts(new)) {
+            check.examples = self.examples(live.text("/spec/names/kind"));
             check.goes_back = self.goes_back(live);
             // Whoever can read the Subscription need not be able to read other namespaces.
             check.visible_namespace = self.is_for_a_plan().then(|| self.request.namespace.to_owned());

@@ -141,7 +141,8 @@ impl StepRunner<'_> {
             self.check_csv(decided, steps)?;
         }
         if let Some(failure) = failure(&all, steps) {
-            for mut decided in all.into_iter().filter(|decided| shows_its_csv(&decided.revision)) {
+            all.retain(|decided| shows_its_csv(decided, steps));
+            for mut decided in all {
                 decided.revision.steps.retain(|step| step.action == Action::Create && step.object.kind() == CSV);
                 self.execute(&mut decided, &resources, steps).await?;
             }
@@ -340,15 +341,20 @@ fn conclude(decided: &Decided, steps: &mut [Step]) {
     }
 }
 
-/// Upstream's clients expect the new CSV after a refused CRD, and look at it to see why an upgrade waits. It cannot
-/// start without the rest of its bundle, so its predecessor stays in charge.
-fn shows_its_csv(revision: &Revision) -> bool {
+/// Whether the new CSV is created although its bundle is refused. It cannot start without the rest of its bundle, so its
+/// predecessor stays in charge.
+///
+/// Upstream's clients look at that CSV to see that the operator holds its upgrade. Upstream's suite also wants it after a
+/// refused CRD, for bundles that are inline. A bundle from an image leaves nothing behind then.
+fn shows_its_csv(decided: &Decided, steps: &[Step]) -> bool {
+    let Decided { revision, places, .. } = decided;
+    let is_inline = places.values().flatten().all(|index| Reference::of(&steps[*index].resource.manifest).is_none());
     let is_expected = |refusal: &Refusal| {
-        matches!(refusal, Refusal::NotUpgradeable(..)) || refusal.obstacle_kind() == Some(ObstacleKind::RefusedCrd)
+        let is_refused_crd = refusal.obstacle_kind() == Some(ObstacleKind::RefusedCrd);
+        matches!(refusal, Refusal::NotUpgradeable(..)) || (is_refused_crd && is_inline)
     };
-    !revision.refusals.is_empty()
-        && revision.refusals.iter().all(is_expected)
-        && !matches!(revision.change, Change::Downgrade(_))
+    let goes_back = matches!(revision.change, Change::Downgrade(_));
+    !revision.refusals.is_empty() && revision.refusals.iter().all(is_expected) && !goes_back
 }
 
 /// Everything that speaks against the plan's bundles, if anything does.

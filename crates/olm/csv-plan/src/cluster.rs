@@ -4,7 +4,7 @@ use std::{any::Any, sync::Arc};
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector, Time};
-use kube::api::ApiResource;
+use kube_core::ApiResource;
 use olm_api::csv::Phase;
 
 use crate::{

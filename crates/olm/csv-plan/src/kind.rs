@@ -1,6 +1,6 @@
 use std::fmt;
 
-use kube::api::ApiResource;
+use kube_core::ApiResource;
 
 /// Every kind of object that a plan reads or writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::VariantArray)]

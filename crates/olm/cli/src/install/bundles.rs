@@ -18,16 +18,25 @@ pub struct Bundles {
 
 impl Bundles {
     pub async fn read(sources: &Sources) -> Result<Self, Failure> {
-        let (mut read, mut errors) = (Vec::new(), Vec::new());
+        let mut read = Vec::new();
+        let mut digests = Vec::new();
+        let mut errors = Vec::new();
         for source in sources.iter() {
-            let report = olm_images::read_bundle(&source, &sources.registry.options()).await.report;
+            let olm_images::BundleRead { report, digest } =
+                olm_images::read_bundle(&source, &sources.registry.options()).await;
+            digests.extend(report.bundle.is_some().then_some(digest));
             let (fatal, warnings): (Vec<_>, Vec<_>) = report.findings.into_iter().partition(Finding::is_error);
             warnings.iter().for_each(terminal::warn);
             errors.extend(fatal.iter().map(Finding::to_string));
             read.extend(report.bundle);
         }
         reject(errors)?;
-        let all = read.iter().map(plain).collect::<anyhow::Result<Vec<_>>>()?;
+        let mut all = read.iter().map(plain).collect::<anyhow::Result<Vec<_>>>()?;
+        for (bundle, digest) in all.iter_mut().zip(digests) {
+            if let Some(digest) = digest {
+                bundle.annotate(olm_images::DIGEST, &digest);
+            }
+        }
         let order = olm_install::install_order(&all);
         let mut pairs: Vec<_> = all.into_iter().zip(read).map(Some).collect();
         let (all, read) = order.into_iter().filter_map(|index| pairs[index].take()).unzip();

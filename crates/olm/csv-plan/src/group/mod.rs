@@ -7,7 +7,7 @@ mod roles;
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::ObjectReference;
-use kube::core::{Selector, SelectorExt};
+use kube_core::{Selector, SelectorExt};
 use olm_api::{Targets, group::OperatorGroupStatus, names};
 use serde_json::json;
 

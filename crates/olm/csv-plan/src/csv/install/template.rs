@@ -7,7 +7,7 @@ use k8s_openapi::{
     api::core::v1::{EnvVar, KeyToPath, SecretVolumeSource, Volume, VolumeMount},
     apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
-use kube::core::{Selector, SelectorExt};
+use kube_core::{Selector, SelectorExt};
 use olm_api::{
     certificates::{self, CertificateVolume},
     names,

@@ -118,7 +118,13 @@ impl SubscriptionController {
     }
 
     async fn write(&self, task: &Task, decision: &Decision, applier: &Applier<'_>) -> anyhow::Result<()> {
-        let executor = Executor { applier, events: &self.events, pulls: &self.pulls };
+        let executor = Executor {
+            applier,
+            client: &self.answerer.client,
+            csvs: &self.caches.csvs,
+            events: &self.events,
+            pulls: &self.pulls,
+        };
         let mut failure = None;
         for write in &decision.reports {
             failure = failure.or(executor.make(write).await.err());

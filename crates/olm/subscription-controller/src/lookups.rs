@@ -82,14 +82,18 @@ impl Answerer {
                 self.series.resolved(has_failed, started.elapsed());
                 Answer::Resolution(Arc::new(resolution))
             }
-            Question::Review(chosen) => Answer::Review(match bundle::load(reader, &chosen.input).await? {
+            Question::Review(chosen) => Answer::Review(match bundle::load(&self.client, &chosen.input).await? {
                 Ok(content) => Ok(Arc::new(bundle::review(&self.client, &self.csvs, &chosen.input, content).await?)),
                 Err(fault) => Err(InvalidBundle(fault)),
             }),
-            Question::Steps(chosen) => {
-                let content = bundle::load(reader, &chosen.input).await?.map_err(InvalidBundle);
-                Answer::Steps(content.map(|content| Arc::new(bundle::steps(&chosen.input, content))))
-            }
+            Question::Steps(chosen) => Answer::Steps(match bundle::load(&self.client, &chosen.input).await? {
+                Ok(content) => {
+                    let mut steps = bundle::steps(&chosen.input, content);
+                    bundle::secrets::move_steps(&self.client, &mut steps.steps).await?;
+                    Ok(Arc::new(steps))
+                }
+                Err(fault) => Err(InvalidBundle(fault)),
+            }),
             Question::StoredSteps(stored) => {
                 let json = reader.get(&Target::of::<InstallPlan>(stored.plan.namespace(), stored.plan.name())).await?;
                 Answer::Steps(bundle::steps_again(serde_json::from_str(&json)?, stored).map(Arc::new))

@@ -1,61 +1,72 @@
-//! The requests that remove an operator.
+//! The requests that remove an operator. What becomes of each of its objects is the installer's to say.
 
-use kube::api::{ApiResource, DeleteParams, ListParams};
+use kube::{Client, api::DeleteParams};
 use olm_api::{csv::ClusterServiceVersion, install_plan::InstallPlan, names};
-use olm_subscription_plan::{Identity, Removal, view::Metadata};
-use reconciler::{Account, Applier, Error, Target, Writer};
-use serde::Deserialize;
-use serde_json::json;
+use olm_install::{Disposal, Object};
+use olm_install_client::{Cluster, Writes};
+use olm_subscription_plan::{Identity, Removal, view::CsvView};
+use queueinformer::Cache;
+use reconciler::{Account, Applier, Cause, Error, Target, Writer};
 
-use crate::keys::{account, address};
+use crate::{
+    bundle,
+    install_plan::StepWrites,
+    keys::{account, address},
+};
 
-/// The kinds that a plan creates with no CSV as their owner. Bindings come first, so that no right outlives a stop.
-const UNOWNED_KINDS: [&str; 5] = ["ClusterRoleBinding", "RoleBinding", "ClusterRole", "Role", "ServiceAccount"];
-
-pub async fn make(removal: &Removal, applier: &Applier<'_>) -> Result<(), Error> {
+pub async fn make(
+    removal: &Removal,
+    applier: &Applier<'_>,
+    client: &Client,
+    csvs: &Cache<CsvView>,
+) -> Result<(), Error> {
+    let Removal { namespace, package, .. } = removal;
     if let Some(plan) = &removal.plan {
         let target = address(&plan.target::<InstallPlan>());
         delete(&applier.acting_as(Account::Controller), &target, plan).await?;
     }
-    let writer = applier.acting_as(account(&removal.namespace, removal.account.as_deref()));
+    let account = account(namespace, removal.account.as_deref());
     for csv in &removal.csvs {
-        delete(&writer, &address(&csv.target::<ClusterServiceVersion>()), csv).await?;
+        delete(&applier.acting_as(account.clone()), &address(&csv.target::<ClusterServiceVersion>()), csv).await?;
     }
-    for served in UNOWNED_KINDS.into_iter().filter_map(olm_install_client::built_in) {
-        let resource = served.resource();
-        let namespace = if served.namespaced { removal.namespace.as_str() } else { "" };
-        for Metadata { metadata } in labelled(applier, &resource, namespace, &removal.label).await? {
-            let id = Identity::from(&metadata);
-            let target = Target::new(resource.clone(), namespace, id.name());
-            let has_owner = metadata.owner_references.is_some_and(|owners| !owners.is_empty());
-            let is_another_operators =
-                |key: &String| key.starts_with(names::INSTALLED_FOR_PREFIX) && *key != removal.label;
-            let is_shared = metadata.labels.unwrap_or_default().keys().any(is_another_operators);
-            if has_owner || is_shared {
-                writer.merge_patch(&target, &json!({"metadata": {"labels": {&removal.label: null}}})).await?;
-            } else {
-                delete(&writer, &target, &id).await?;
-            }
+
+    let mut others = bundle::installed(csvs);
+    others.retain(|other| {
+        let is_of_the_package = other.package == *package || removal.csvs.iter().any(|csv| csv.name() == other.name);
+        other.namespace != *namespace || !is_of_the_package
+    });
+    let parts = applier.read(|_| parts(client, removal)).await;
+    for (target, part) in parts.map_err(|error| Error::new(Cause::Unavailable, format!("{error:#}")))? {
+        let mut writes = StepWrites { applier, account: account.clone(), target, warnings: Vec::new() };
+        match olm_install::disposal(&part, package, namespace, &others) {
+            Disposal::Delete => writes.delete(&part).await?,
+            Disposal::Release { patch, .. } => writes.merge(&part.id(), &patch).await?,
+            Disposal::Leave => {}
         }
     }
     Ok(())
 }
 
-async fn delete(writer: &Writer<'_>, target: &Target, id: &Identity) -> Result<(), Error> {
-    writer.delete(target, &id.uid, id.revision, DeleteParams::default()).await
+/// The operator's objects that its CSVs do not take along. The account need not have rights to the others.
+async fn parts(client: &Client, removal: &Removal) -> anyhow::Result<Vec<(Target, Object)>> {
+    let package = removal.package.clone();
+    Cluster::apart(client.clone(), removal.namespace.clone(), async move |cluster| {
+        let mut all = Vec::new();
+        for part in olm_install_client::parts(cluster, &package).await? {
+            let has_finalizer =
+                part.kind().starts_with("ClusterRole") && part.labels().contains_key(names::OWNER_NAMESPACE);
+            if part.owners().is_empty() && !has_finalizer {
+                let resource = cluster.must_serve(&part.api).await?.resource();
+                all.push((Target::new(resource, part.namespace().unwrap_or_default(), part.name()), part));
+            }
+        }
+        // Bindings come first, so that no right outlives a stop.
+        all.sort_by_key(|(_, part)| !part.kind().ends_with("Binding"));
+        Ok(all)
+    })
+    .await
 }
 
-async fn labelled(
-    applier: &Applier<'_>,
-    resource: &ApiResource,
-    namespace: &str,
-    label: &str,
-) -> Result<Vec<Metadata>, Error> {
-    #[derive(Deserialize)]
-    struct List {
-        items: Vec<Metadata>,
-    }
-    let params = ListParams::default().labels(label);
-    let json = applier.read(|reader| reader.list(resource, namespace, &params)).await?;
-    Ok(serde_json::from_str::<List>(&json)?.items)
+async fn delete(writer: &Writer<'_>, target: &Target, id: &Identity) -> Result<(), Error> {
+    writer.delete(target, &id.uid, id.revision, DeleteParams::default()).await
 }

@@ -1,14 +1,27 @@
 //! The requests for each of the planner's writes.
 
-use kube::api::{DeleteParams, PropagationPolicy};
-use olm_subscription_plan::{Part, Target, Write};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{
+    Client,
+    api::{DeleteParams, PropagationPolicy},
+};
+use olm_api::catalog_source::CatalogSource;
+use olm_subscription_plan::{Identity, Key, Part, Target, Write, view::CsvView};
 use operator_runtime::{EventType, Recorder};
+use queueinformer::Cache;
 use reconciler::{Account, Applier, Cause, Error, Writer, found};
+use serde_json::json;
 
-use crate::{bundle::Pulls, keys::address, removal};
+use crate::{
+    bundle::{Pulls, secrets},
+    keys::address,
+    removal,
+};
 
 pub struct Executor<'a> {
     pub applier: &'a Applier<'a>,
+    pub client: &'a Client,
+    pub csvs: &'a Cache<CsvView>,
     pub events: &'a Recorder,
     pub pulls: &'a Pulls,
 }
@@ -36,13 +49,14 @@ impl Executor<'_> {
             Write::Ensure(part) => self.ensure(part).await?,
             Write::Pull(config_map, request) => self.pulls.start(&config_map.key, request),
             Write::Fill(config_map, source) => {
+                self.keep_secret_files(&config_map.key, source).await?;
                 for part in self.pulls.config_maps(&config_map.key, source) {
                     self.ensure(&part).await?;
                 }
                 self.pulls.forget(&config_map.key);
             }
             Write::Uninstall(_, removal) => {
-                removal::make(removal, self.applier).await?;
+                removal::make(removal, self.applier, self.client, self.csvs).await?;
                 Box::pin(self.make(&removal.release)).await?;
             }
             Write::Warn { object, reason, message } => {
@@ -50,6 +64,19 @@ impl Executor<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The Secret goes with the bundle's ConfigMap, and has to be there before that says that the bundle is whole.
+    async fn keep_secret_files(&self, key: &Key, source: &Identity) -> Result<(), Error> {
+        let files = self.pulls.secret_files(key);
+        if files.is_empty() {
+            return Ok(());
+        }
+        let owner = source.as_owner::<CatalogSource>();
+        let empty = json!({});
+        self.ensure(&Part::new::<ConfigMap>(key.namespace(), key.name(), &owner, empty)).await?;
+        let keeping = secrets::keep_files(self.client, key.namespace(), key.name(), files);
+        self.applier.read(|_| keeping).await.map_err(|error| Error::new(Cause::Denied, format!("{error:#}")))
     }
 
     /// A cache of metadata takes in only replies of metadata.

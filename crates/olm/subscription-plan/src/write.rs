@@ -79,8 +79,8 @@ pub struct Removal {
     pub plan: Option<Identity>,
     /// The operator's CSVs.
     pub csvs: Vec<Identity>,
-    /// The label on what its plans created and no CSV owns.
-    pub label: String,
+    /// The operator's package.
+    pub package: String,
     /// The write that takes our finalizer off the Subscription.
     pub release: Write,
 }

@@ -58,7 +58,7 @@ async fn edits_stay_and_a_binding_changes_its_role(site: &Site) -> Result<()> {
     };
     let first = release("1.0.0", "1", "view");
     let app = site.app("edits", std::slice::from_ref(&first)).await?;
-    app.subscribe("edits", json!({}), &[]).await?;
+    app.subscribe("edits", json!({}), &[("on-delete", "uninstall")]).await?;
     app.runs("edits", "1.0.0").await?;
     site.cluster.patch(kind::SECRET, "edits", "login", json!({"stringData": {"password": "9"}})).await?;
 
@@ -71,7 +71,18 @@ async fn edits_stay_and_a_binding_changes_its_role(site: &Site) -> Result<()> {
     );
     let binding = site.cluster.get(kind::CLUSTER_ROLE_BINDING, "", "edits").await?;
     assert_eq!([text(&binding, "/roleRef/name"), text(&binding, "/subjects/0/namespace")], ["edit", "edits"]);
-    Ok(())
+
+    // What the role `view` can read has an empty entry where the bundle has its Secret.
+    let unpacked = site.cluster.list(kind::CONFIG_MAP, "edits", "olm.managed").await?;
+    assert!(!unpacked.is_empty());
+    for config_map in unpacked {
+        let entries = config_map["binaryData"].as_object().into_iter().flatten();
+        assert_eq!(entries.filter(|(_, entry)| *entry == "").count(), 1, "{config_map}");
+    }
+
+    // Both versions have carried the binding, so neither CSV takes it along.
+    site.cluster.delete(kind::SUBSCRIPTION, "edits", "edits").await?;
+    site.cluster.wait_gone(kind::CLUSTER_ROLE_BINDING, "", "edits").await
 }
 
 async fn somebody_elses_secret_holds_the_install_and_a_prepared_account_is_used(site: &Site) -> Result<()> {
@@ -107,7 +118,7 @@ async fn a_refused_crd_leaves_the_running_version_in_charge(site: &Site) -> Resu
     let subscription =
         app.mentions("1 object(s) outside this namespace: updated validation is too restrictive").await?;
     assert!(!subscription.to_string().contains("merger-plans"));
-    cluster.wait_phase("refused", "refused.v1.1.0", "Pending").await?;
+    assert_eq!(app.names(kind::CSV).await?, ["refused.v1.0.0"]);
     assert_eq!(cluster.find(kind::CONFIG_MAP, "refused", "new").await?, None);
     assert_eq!(app.crd_generation().await?, 1);
     let before = cluster.get(kind::DEPLOYMENT, "refused", "refused").await?;

@@ -54,7 +54,19 @@ pub struct Content {
 }
 
 /// Reads a chosen bundle. The outer error is a failed request, and the inner one says what is wrong with the bundle.
-pub async fn load(reader: &Reader, chosen: &Chosen) -> anyhow::Result<Result<Content, String>> {
+pub async fn load(client: &kube::Client, chosen: &Chosen) -> anyhow::Result<Result<Content, String>> {
+    let reader = &Reader::new(client.clone());
+    if let Some(key) = &chosen.config_map {
+        let exposed_in = match stored::read(reader, key.namespace(), key.name()).await {
+            Ok(manifests) => manifests.exposed_in,
+            Err(ReadError::InvalidBundle(fault)) => return Ok(Err(fault)),
+            Err(ReadError::Transient(error)) => return Err(error),
+        };
+        if let Some(count) = exposed_in {
+            let _turn = stored::turn().await;
+            super::secrets::move_files(client, key.namespace(), key.name(), count).await?;
+        }
+    }
     match budget::admit(|| read(reader, chosen), |content| budget::size_of(&content.objects)).await {
         Ok((content, share)) => Ok(Ok(Content { share: Some(share), ..content })),
         Err(ReadError::InvalidBundle(fault)) => Ok(Err(fault)),
@@ -112,7 +124,7 @@ fn inline(catalog: &olm_catalog::Catalog, install: &olm_resolve::Install) -> Res
 /// Reads the bundle that a reference names.
 pub async fn unpacked(reader: &Reader, reference: &Reference, namespace: &str) -> Result<Content, ReadError> {
     let manifests = stored::read(reader, &reference.namespace, &reference.name).await?;
-    let Manifests { objects, hash, warnings } = &*manifests;
+    let Manifests { objects, hash, warnings, .. } = &*manifests;
     if !reference.content_hash.is_empty() && reference.content_hash != *hash {
         let fault = "the bundle's image has changed since this plan was made; delete the plan to get a new one";
         return Err(fault.to_owned().into());

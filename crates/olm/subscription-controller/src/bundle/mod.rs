@@ -4,6 +4,7 @@ pub mod budget;
 mod content;
 mod pulls;
 mod review;
+pub mod secrets;
 mod steps;
 mod stored;
 

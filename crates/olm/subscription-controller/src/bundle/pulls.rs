@@ -20,6 +20,8 @@ use tokio::{
     time::{sleep, timeout},
 };
 
+use super::secrets::{self, Files};
+
 /// An outcome that nobody has taken up by then is dropped. It is longer than any wait between two tries.
 const KEPT: Duration = Duration::from_secs(600);
 const AT_ONCE: usize = 4;
@@ -38,6 +40,8 @@ pub struct Pulls {
 struct Pull {
     view: PullView,
     bundle: Option<PulledBundle>,
+    /// The bundle's files that hold Secrets, which have been taken out of its parts.
+    secret_files: Files,
 }
 
 impl Pulls {
@@ -72,7 +76,7 @@ impl Pulls {
             failures: before.as_ref().map_or(0, |pull| pull.failures),
             last_failure: before.and_then(|pull| pull.last_failure),
         };
-        self.set(config_map, Pull { view: view.clone(), bundle: None });
+        self.set(config_map, Pull { view: view.clone(), bundle: None, secret_files: Files::new() });
 
         let pulls = self.clone();
         let config_map = config_map.clone();
@@ -86,16 +90,23 @@ impl Pulls {
             view.state = if outcome.is_ok() { PullState::Pulled } else { PullState::Failed };
             view.failures = view.failures.saturating_add(u32::from(outcome.is_err()));
             view.last_failure = outcome.as_ref().err().cloned();
-            pulls.set(&config_map, Pull { view, bundle: outcome.ok() });
+            let (bundle, secret_files) = outcome.ok().unzip();
+            pulls.set(&config_map, Pull { view, bundle, secret_files: secret_files.unwrap_or_default() });
             sleep(KEPT).await;
             pulls.pulls.lock().retain(|key, pull| *key != config_map || pull.view.since != ended);
         });
     }
 
-    async fn pull(&self, source: CatalogSource, image: &str, limit: Duration) -> Result<PulledBundle, String> {
+    async fn pull(&self, source: CatalogSource, image: &str, limit: Duration) -> Result<(PulledBundle, Files), String> {
         let pulling = async {
             let _turn = timeout(WAIT_FOR_TURN, self.turns.acquire()).await;
-            self.sources.pull_bundle(source, image.to_owned()).await
+            let mut bundle = self.sources.pull_bundle(source, image.to_owned()).await?;
+            let _turn = super::stored::turn().await;
+            let separating = tokio::task::spawn_blocking(move || {
+                let files = secrets::take_files(&mut bundle.parts);
+                (bundle, files)
+            });
+            anyhow::Ok(separating.await?)
         };
         match timeout(limit, pulling).await {
             Ok(outcome) => outcome.map_err(|error| format!("PullFailed: {image}: {error:#}")),
@@ -108,11 +119,15 @@ impl Pulls {
         self.waker.wake(&[Self::topic(config_map)]);
     }
 
+    pub fn secret_files(&self, first: &Key) -> Files {
+        self.pulls.lock().get(first).map(|pull| pull.secret_files.clone()).unwrap_or_default()
+    }
+
     /// The ConfigMaps of a bundle that has been pulled, in the form that a Job would write. The first ConfigMap comes
     /// last, since its annotations say that the bundle is whole.
     pub fn config_maps(&self, first: &Key, source: &Identity) -> Vec<Part> {
         let pulls = self.pulls.lock();
-        let Some(Pull { view, bundle: Some(bundle) }) = pulls.get(first) else { return Vec::new() };
+        let Some(Pull { view, bundle: Some(bundle), .. }) = pulls.get(first) else { return Vec::new() };
         let owner = source.as_owner::<CatalogSource>();
         let mut parts = Vec::new();
         for (index, entries) in bundle.parts.iter().enumerate().rev() {

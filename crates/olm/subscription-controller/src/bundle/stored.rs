@@ -62,6 +62,8 @@ pub struct Manifests {
     pub objects: Vec<Object>,
     pub hash: String,
     pub warnings: Vec<String>,
+    /// If its ConfigMaps still hold a Secret, how many they are.
+    pub exposed_in: Option<usize>,
 }
 
 /// Waits until no other bundle is being parsed.
@@ -83,7 +85,27 @@ pub async fn read(reader: &Reader, namespace: &str, name: &str) -> Result<Arc<Ma
     for index in 1..unpacked::MOST_PARTS.min(count) {
         config_maps.push(decode_config_map(&target(index), reader.get(&target(index)).await)?);
     }
-    let parsed = Arc::new(spawn_blocking(move || parse(config_maps)).await??);
+    let count = config_maps.len();
+    let is_encoded = config_maps.iter().any(|it| it.annotations().contains_key(unpacked::ENCODING));
+    let mut entries = Vec::new();
+    for config_map in config_maps {
+        entries.extend(config_map.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes())));
+        entries.extend(config_map.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0)));
+    }
+    let mut files = unpacked::join(entries);
+    // No packed file is empty, so an empty entry stands for one that is kept in the Secret.
+    let has_secret = is_encoded && files.values().any(Vec::is_empty);
+    if has_secret {
+        let mut kept = super::secrets::read(reader, namespace, name).await?;
+        for (key, file) in files.iter_mut().filter(|(_, file)| file.is_empty()) {
+            *file = kept.remove(key).unwrap_or_default();
+        }
+    }
+    let mut parsed = spawn_blocking(move || parse(&files, is_encoded)).await??;
+    if is_encoded && !has_secret && parsed.objects.iter().any(|object| object.kind() == "Secret") {
+        parsed.exposed_in = Some(count);
+    }
+    let parsed = Arc::new(parsed);
     keep(key, parsed.clone());
     Ok(parsed)
 }
@@ -118,15 +140,9 @@ fn keep(key: String, parsed: Arc<Manifests>) {
     });
 }
 
-fn parse(config_maps: Vec<ConfigMap>) -> Result<Manifests, String> {
-    let is_encoded = config_maps.iter().any(|it| it.annotations().contains_key(unpacked::ENCODING));
-    let mut entries = Vec::new();
-    for config_map in config_maps {
-        entries.extend(config_map.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes())));
-        entries.extend(config_map.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0)));
-    }
+fn parse(files: &super::secrets::Files, is_encoded: bool) -> Result<Manifests, String> {
     let unpacked::Manifests { mut objects, mut warnings, .. } =
-        unpacked::decode(&unpacked::join(entries), is_encoded, folded::parse).map_err(|error| error.to_string())?;
+        unpacked::decode(files, is_encoded, folded::parse).map_err(|error| error.to_string())?;
     let has_text = |object: &Value, key: &str| object[key].as_str().is_some_and(|text| !text.is_empty());
     let is_csv = |object: &Value| {
         object["kind"] == CSV || (!has_text(object, "kind") && object["spec"].get("install").is_some())
@@ -144,7 +160,7 @@ fn parse(config_maps: Vec<ConfigMap>) -> Result<Manifests, String> {
         warnings.push(format!("{} file(s) with no kind are left out", before - objects.len()));
     }
     let hashes: String = objects.iter().map(|it| olm_api::hash::base62_sha224(it.to_string())).collect();
-    Ok(Manifests { objects: decode(objects)?, hash: olm_api::hash::base62_sha224(hashes), warnings })
+    Ok(Manifests { objects: decode(objects)?, hash: olm_api::hash::base62_sha224(hashes), warnings, exposed_in: None })
 }
 
 /// Decodes manifests, and forgives them what a catalog forgives.

@@ -6,7 +6,7 @@ use olm_install_client::built_in;
 use reconciler::Reader;
 use serde_json::json;
 
-use crate::bundle::{self, Content, ReadError, Reference};
+use crate::bundle::{self, Content, ReadError, Reference, secrets::SecretReference};
 
 pub const CSV: &str = "ClusterServiceVersion";
 pub const CRD: &str = "CustomResourceDefinition";
@@ -40,7 +40,15 @@ pub async fn groups(
     for &index in indexes {
         let Step { resolving, resource, .. } = &steps[index];
         let mut object = match Reference::of(&resource.manifest) {
-            None => inline(resource)?,
+            None => match SecretReference::of(&resource.manifest) {
+                None => inline(resource)?,
+                Some(secret) if resource.kind == "BundleSecret" && visible(&secret.secret_namespace) => {
+                    inline(&StepResource { manifest: secret.manifest(reader).await?, ..resource.clone() })?
+                }
+                Some(_) => {
+                    return Err(format!("the step {} refers to a Secret that it may not use", resource.name).into());
+                }
+            },
             // Else whoever may write a plan could have any ConfigMap of the cluster read for them.
             Some(reference) if !visible(&reference.namespace) => {
                 return Err(

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use olm_subscription_plan::{install_plan::Action, view::PlanView};
 
-pub use self::{manifests::bundle_of, run::Runner};
+pub use self::{manifests::bundle_of, run::Runner, writes::StepWrites};
 
 /// What to do with a plan.
 pub struct Pass {

@@ -36,7 +36,7 @@ fn removal_of(subscription: &Subscription, namespace: &str) -> Removal {
         account: None,
         plan: None,
         csvs: Vec::new(),
-        label: names::installed_for(&subscription.spec.name, namespace),
+        package: subscription.spec.name.clone(),
         release: set_finalizer(subscription, false),
     }
 }

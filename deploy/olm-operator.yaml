@@ -21,6 +21,19 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: "olm-operator-metrics"
+  labels:
+    app.kubernetes.io/name: olm-operator
+    app.kubernetes.io/instance: "olm-operator"
+    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/part-of: steward
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: "olm-operator"
   labels:
     app.kubernetes.io/name: olm-operator
@@ -192,10 +205,10 @@ spec:
           args:
             - --namespace=$(POD_NAMESPACE)
             - --listen-address=:8080
+            - --metrics-secure
             - --leader-elect
             - --leader-elect-resource-name=olm-operator
             - --log-format=text
-            - --copies-without-tracking
             - --roles=csv,catalog,packages
             - --global-namespace=olm-operator
             - --package-service=$(POD_NAMESPACE)/olm-operator-packages
@@ -217,11 +230,11 @@ spec:
             - name: packages
               containerPort: 5443
           readinessProbe:
-            httpGet: {path: /readyz, port: metrics}
+            httpGet: {path: /readyz, port: metrics, scheme: HTTPS}
             periodSeconds: 5
             timeoutSeconds: 3
           livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /healthz, port: metrics, scheme: HTTPS}
             failureThreshold: 6
             periodSeconds: 10
             timeoutSeconds: 5

@@ -15,7 +15,8 @@ replicaCount: 1
 roles: [csv, catalog, packages]
 
 # The namespace whose CatalogSources every namespace sees. By default it stays what it is, and begins as that of
-# upstream's catalog operator if there is one, and otherwise as the release's.
+# upstream's catalog operator if there is one, and otherwise as the release's. Set it for Argo CD and other tools
+# that only render the chart, since they cannot see what it is.
 globalCatalogNamespace: ""
 
 # CatalogSources to create there. Each has a name, and otherwise the fields of a CatalogSource's spec.
@@ -30,8 +31,10 @@ operatorHub:
 pull:
   # `direct`, by the process itself, or `pods`, by the nodes. The rest is for `direct`; for a proxy, use extraEnv.
   mode: direct
-  # A pull secret in the release's namespace that counts for every catalog.
+  # A pull secret in the release's namespace, for the catalogs of globalCatalogNamespace.
   secret: ""
+  # Further namespaces whose catalogs may use that secret. Whoever can create a CatalogSource there can pull with it.
+  secretNamespaces: []
   # A ConfigMap in the release's namespace whose `ca.crt` has further authorities to trust.
   caConfigMap: ""
   # Where to look first for the images of a registry or a repository.
@@ -40,13 +43,18 @@ pull:
   plainHttpRegistries: []
   # The most that unpacked catalogs may take of the node's disk, in MiB.
   cacheSize: 1024
+  # The most memory that catalogs may keep, in MiB. The default of 96 fits the memory limit below; raise both together.
+  catalogMemory:
+  # A containers-policy.json, as a YAML object or as JSON text. Only images that meet it are used, in either mode.
+  # Give keys as `keyData`, since the pod has no other file of yours.
+  signaturePolicy:
 
 # Creates two ClusterRoles. The view role lets those who may view a namespace see its operators.
 # The edit role lets its holders subscribe. Bind it yourself, and only where the OperatorGroup names a ServiceAccount.
 userRoles:
   create: true
 
-# Leave the marks by which Argo CD and Flux track an object off the copies of a CSV.
+# Leave the marks by which Argo CD and Flux track an object off the copies of a CSV, or they would prune the copies.
 copiesWithoutTracking: true
 
 # Install the CRDs that are missing, and upgrade those that this release installed. `helm uninstall` keeps them.
@@ -116,6 +124,9 @@ rbac:
 
 metrics:
   port: 8080
+  # The series name tenants, so serve them over TLS, and only for the token of an account that may get /metrics.
+  # The certificate is self-signed. With false, anybody who can reach the pod can read the series.
+  secure: true
 
 # The next two need the Prometheus Operator's CRDs. `labels` are for your Prometheus's selectors.
 serviceMonitor:

@@ -37,12 +37,27 @@ pub async fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
+/// Writes the plain manifests of a released chart into `files`. The CRDs have a file of their own, because to delete them
+/// deletes every object of theirs, and `kubectl delete -f` on the operator's manifest must not do that.
+pub async fn write_release(name: &str, chart: &Path, files: &Path) -> Result<()> {
+    let crds = render_folder(name, chart, &["--show-only=templates/crds.yaml"]).await?;
+    fs::write(files.join(format!("{name}-crds.yaml")), crds)?;
+
+    let mut args = vec!["--set=crds.install=false"];
+    if name == "olm-operator" {
+        // To delete the group's namespace would delete the operators in it. `install` makes a group where one is needed.
+        args.push("--set=globalOperatorGroup.create=false");
+    }
+    let manifest = namespace(name) + &render_folder(name, chart, &args).await?;
+    Ok(fs::write(files.join(format!("{name}-install.yaml")), manifest)?)
+}
+
 async fn with_namespace(chart: &str, args: &[&str]) -> Result<String> {
     Ok(namespace(chart) + &render(chart, args).await?)
 }
 
 /// The namespace that a chart's objects go into.
-pub fn namespace(chart: &str) -> String {
+fn namespace(chart: &str) -> String {
     format!(
         "---
 apiVersion: v1
@@ -63,10 +78,10 @@ async fn render(chart: &str, args: &[&str]) -> Result<String> {
 }
 
 /// The same for a chart in any folder, with its own values.
-pub async fn render_folder(chart: &str, folder: &Path, args: &[&str]) -> Result<String> {
+async fn render_folder(chart: &str, folder: &Path, args: &[&str]) -> Result<String> {
     let mut helm = Command::new(Tool::Helm.path().await?);
     helm.args(["template", chart, "--namespace", chart, "--no-hooks", "--kube-version=1.34.0"]).arg(folder);
-    let rendered = output(helm.arg("--api-versions=operators.coreos.com/v1/OperatorGroup").args(args)).await?;
+    let rendered = output(helm.args(args)).await?;
     let of_helm = ["# Source:", "helm.sh/chart:", "app.kubernetes.io/managed-by:"];
     let kept = |line: &&str| !line.trim().is_empty() && !of_helm.iter().any(|mark| line.trim_start().starts_with(mark));
     Ok(rendered.lines().filter(kept).flat_map(|line| [line, "\n"]).collect())

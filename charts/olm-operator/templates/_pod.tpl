@@ -1,4 +1,4 @@
-{{/* What the operator's pods and the test pod share. */}}
+{{/* What the operator's pods and those of the hooks share. */}}
 {{- define "olm-operator.pod" -}}
 serviceAccountName: {{ include "olm-operator.serviceAccountName" . | quote }}
 enableServiceLinks: false
@@ -9,6 +9,11 @@ securityContext:
 {{ dict $key $value | toYaml }}
 {{- end }}
 {{- end }}
+{{- end }}
+
+{{/* Empty if /metrics is open. Values that are reused from a release without this value get the safe default. */}}
+{{- define "olm-operator.securesMetrics" -}}
+{{- if ne (toString .Values.metrics.secure) "false" }}true{{ end }}
 {{- end }}
 
 {{- define "olm-operator.container" -}}

@@ -27,12 +27,8 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: {{ $.Release.Service }}
   {{- if not $served }}
-  {{- /* Its CRD comes with this release, so it has to wait. With these marks the next upgrade adopts it. */}}
   annotations:
-    helm.sh/hook: post-install,post-upgrade
-    helm.sh/hook-delete-policy: hook-failed
-    meta.helm.sh/release-name: {{ quote $.Release.Name }}
-    meta.helm.sh/release-namespace: {{ quote $.Release.Namespace }}
+    {{- include "olm-operator.afterItsCrd" $ | nindent 4 }}
   {{- end }}
 spec:
   {{- toYaml $spec | nindent 2 }}

@@ -1,6 +1,9 @@
 {{- include "olm-operator.refuseRivals" . -}}
 {{- $readsCatalogs := include "olm-operator.readsCatalogs" . -}}
 {{- $authorities := and $readsCatalogs (.Values.pull | default dict).caConfigMap -}}
+{{- $signaturePolicy := include "olm-operator.signaturePolicy" . -}}
+{{- $securesMetrics := include "olm-operator.securesMetrics" . -}}
+{{- $scheme := $securesMetrics | empty | ternary "HTTP" "HTTPS" -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -21,10 +24,13 @@ spec:
         {{- range $key, $value := omit .Values.podLabels "app.kubernetes.io/name" "app.kubernetes.io/instance" }}
         {{ quote $key }}: {{ include "olm-operator.text" $value }}
         {{- end }}
-      {{- if or .Values.annotations .Values.podAnnotations }}
+      {{- if or .Values.annotations $signaturePolicy .Values.podAnnotations }}
       annotations:
         {{- with .Values.annotations }}
         checksum/annotations: {{ toYaml . | sha256sum | quote }}
+        {{- end }}
+        {{- with $signaturePolicy }}
+        checksum/signature-policy: {{ sha256sum . | quote }}
         {{- end }}
         {{- range $key, $value := .Values.podAnnotations }}
         {{ quote $key }}: {{ include "olm-operator.text" $value }}
@@ -53,6 +59,9 @@ spec:
           args:
             - --namespace=$(POD_NAMESPACE)
             - --listen-address=:{{ .Values.metrics.port }}
+            {{- if $securesMetrics }}
+            - --metrics-secure
+            {{- end }}
             {{- with .Values.watchedNamespaces }}
             - {{ printf "--watchedNamespaces=%s" (join "," .) | quote }}
             {{- end }}
@@ -65,8 +74,8 @@ spec:
             {{- if .Values.annotations }}
             - --annotations=/etc/steward/annotations.yaml
             {{- end }}
-            {{- if .Values.copiesWithoutTracking }}
-            - --copies-without-tracking
+            {{- if eq (toString .Values.copiesWithoutTracking) "false" }}
+            - --copies-without-tracking=false
             {{- end }}
             {{- if $readsCatalogs }}
             {{- include "olm-operator.catalogArgs" . | trim | nindent 12 }}
@@ -90,12 +99,12 @@ spec:
               containerPort: 5443
             {{- end }}
           readinessProbe:
-            httpGet: {path: /readyz, port: metrics}
+            httpGet: {path: /readyz, port: metrics, scheme: {{ $scheme }}}
             {{- with .Values.readinessProbe }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
           livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /healthz, port: metrics, scheme: {{ $scheme }}}
             {{- with .Values.livenessProbe }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -107,12 +116,20 @@ spec:
             {{- if $authorities }}
             - {name: authorities, mountPath: /etc/steward-registry, readOnly: true}
             {{- end }}
+            {{- if $signaturePolicy }}
+            - {name: signatures, mountPath: /etc/steward-signatures, readOnly: true}
+            {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
         {{- if .Values.annotations }}
         - name: annotations
           configMap:
             name: {{ include "olm-operator.fullname" . | quote }}
+        {{- end }}
+        {{- if $signaturePolicy }}
+        - name: signatures
+          configMap:
+            name: {{ printf "%s-signatures" (include "olm-operator.fullname" .) | quote }}
         {{- end }}
         {{- with $authorities }}
         - name: authorities

@@ -41,8 +41,8 @@ metadata:
   namespace: {{ quote .namespace }}
   annotations:
     helm.sh/resource-policy: keep
-    {{- if not $served }}
-    {{- /* Its CRD comes with this release, so it has to wait. A hook's default policy would delete it on a rerun. */}}
+    {{- if and (not $served) (include "olm-operator.seesCluster" $) }}
+    {{- /* As in olm-operator.afterItsCrd, but no upgrade adopts the group, so none undoes an admin's edits to it. */}}
     helm.sh/hook: post-install,post-upgrade
     helm.sh/hook-delete-policy: hook-failed
     {{- end }}

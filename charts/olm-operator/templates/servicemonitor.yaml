@@ -15,4 +15,13 @@ spec:
       interval: {{ .Values.serviceMonitor.interval }}
       # The series' own namespace label names the CSV's, not the operator's.
       honorLabels: true
+      {{- if include "olm-operator.securesMetrics" . }}
+      scheme: https
+      # The certificate is self-signed, so the token is one that is good for nothing but metrics.
+      tlsConfig: {insecureSkipVerify: true}
+      authorization:
+        credentials:
+          name: {{ printf "%s-metrics" (include "olm-operator.fullname" .) | quote }}
+          key: token
+      {{- end }}
 {{- end }}

@@ -35,10 +35,7 @@ pub async fn release(name: &str, image: &Reference, digest: &str, builds: &[Buil
     output(push.args(container_image::is_loopback(image.registry()).then_some("--plain-http"))).await?;
     println!("pushed {charts}/{name}:{VERSION}");
 
-    // One `kubectl apply` cannot create a CRD and an object of it, and `install` makes a group where one is needed.
-    let args: &[&str] = if name == "olm-operator" { &["--set=globalOperatorGroup.create=false"] } else { &[] };
-    let manifest = manifests::namespace(name) + &manifests::render_folder(name, &chart, args).await?;
-    Ok(fs::write(files.join(format!("{name}-install.yaml")), manifest)?)
+    manifests::write_release(name, &chart, files).await
 }
 
 /// The values are edited as text, since their comments are what `helm show values` has to offer.

@@ -1,11 +1,15 @@
 //! What real Helm makes of the charts. No image runs here; the tests with a node do that.
 
+mod rendering;
+
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use testbed::{Cluster, Kind, Tool, eventually, items, kind, olm, output, paths, text};
 
 const OLM: &str = "olm-operator";
 const DNS: &str = "dns-status-operator";
+/// No pod runs here, so the check before an uninstall would never end.
+const NO_HOOKS: &str = "--no-hooks";
 const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce";
 const SERVICE_MONITOR: Kind = Kind("monitoring.coreos.com/v1", "ServiceMonitor");
 const PROMETHEUS_RULE: Kind = Kind("monitoring.coreos.com/v1", "PrometheusRule");
@@ -26,6 +30,8 @@ async fn the_charts_install_on_a_bare_cluster_and_beside_what_others_made() -> R
     every_option_is_accepted_under_the_restricted_profile(&cluster).await?;
     the_dns_operator_gets_no_more_than_it_uses(&cluster).await?;
     bad_values_are_named(&cluster).await?;
+    rendering::is_right_without_a_cluster_or_asks_for_the_value(&cluster).await?;
+    rendering::passes_on_the_settings_for_pulls(&cluster).await?;
     the_plain_manifests_apply(&cluster).await
 }
 
@@ -35,7 +41,7 @@ async fn a_bare_cluster_gets_crds_and_a_global_group_that_outlive_the_release(cl
         release.deploy("install", &json!({}), &[]).await?;
         release.deploy("upgrade", &json!({"replicaCount": 2}), &[]).await?;
         release.helm("rollback", &[]).await?;
-        release.helm("uninstall", &[]).await?;
+        release.helm("uninstall", &[NO_HOOKS]).await?;
     }
     let crds = cluster.list(kind::CRD, "", "").await?;
     let groups: Vec<_> = crds.iter().map(|crd| text(crd, "/spec/group")).collect();
@@ -58,7 +64,7 @@ async fn the_global_group_cannot_be_doubled_by_renaming_it(cluster: &Cluster) ->
     release.deploy("install", &named("first"), &[]).await?;
     let refusal = release.deploy("upgrade", &named("second"), &[]).await.err().context("it was accepted")?.to_string();
     assert!(refusal.contains("set it back to first"), "{refusal}");
-    release.helm("uninstall", &[]).await.map(drop)
+    release.helm("uninstall", &[NO_HOOKS]).await.map(drop)
 }
 
 async fn an_upgrade_leaves_the_pod_security_level_as_it_is(cluster: &Cluster) -> Result<()> {
@@ -67,7 +73,7 @@ async fn an_upgrade_leaves_the_pod_security_level_as_it_is(cluster: &Cluster) ->
     release.deploy("install", &with_level(""), &[]).await?;
     release.deploy("upgrade", &with_level("baseline"), &[]).await?;
     assert_eq!(cluster.get(kind::NAMESPACE, "", "unlabelled").await?["metadata"]["labels"][POD_SECURITY], Value::Null);
-    release.helm("uninstall", &[]).await.map(drop)
+    release.helm("uninstall", &[NO_HOOKS]).await.map(drop)
 }
 
 async fn what_others_made_is_left_as_it_is(cluster: &Cluster) -> Result<()> {
@@ -81,7 +87,7 @@ async fn what_others_made_is_left_as_it_is(cluster: &Cluster) -> Result<()> {
     release.deploy("install", &json!({"globalOperatorGroup": {"namespace": "theirs"}}), &[]).await?;
     assert_eq!(cluster.get(kind::CRD, "", name).await?["metadata"]["generation"], before["metadata"]["generation"]);
     assert_eq!(cluster.list(kind::OPERATOR_GROUP, "theirs", "").await?.len(), 1);
-    release.helm("uninstall", &[]).await.map(drop)
+    release.helm("uninstall", &[NO_HOOKS]).await.map(drop)
 }
 
 /// Whoever may subscribe under a group that is not scoped can take any right that a catalog's operator asks for.
@@ -96,7 +102,7 @@ async fn the_editor_of_a_namespace_gains_only_the_right_to_look(cluster: &Cluste
             assert_eq!(rule["verbs"], json!(["get", "list", "watch"]), "{role}");
         }
     }
-    release.helm("uninstall", &[]).await.map(drop)
+    release.helm("uninstall", &[NO_HOOKS]).await.map(drop)
 }
 
 async fn a_live_rival_is_refused(cluster: &Cluster) -> Result<()> {
@@ -171,7 +177,21 @@ async fn every_option_is_accepted_under_the_restricted_profile(cluster: &Cluster
         let dashboard: Value = serde_json::from_str(text(&dashboard, &format!("/data/{chart}.json")))?;
         assert_eq!(text(&dashboard, "/uid"), format!("steward-{chart}"));
     }
-    cluster.release(OLM).helm("uninstall", &[]).await.map(drop)
+    the_service_monitor_sends_a_token_that_can_only_scrape(cluster, OLM).await?;
+    cluster.release(OLM).helm("uninstall", &[NO_HOOKS]).await.map(drop)
+}
+
+async fn the_service_monitor_sends_a_token_that_can_only_scrape(cluster: &Cluster, chart: &str) -> Result<()> {
+    let monitor = cluster.get(SERVICE_MONITOR, chart, chart).await?;
+    assert_eq!(text(&monitor, "/spec/endpoints/0/scheme"), "https");
+    let secret = text(&monitor, "/spec/endpoints/0/authorization/credentials/name");
+    let secret = cluster.get(kind::SECRET, chart, secret).await?;
+    let account = text(&secret, "/metadata/annotations/kubernetes.io~1service-account.name");
+    let account = format!("--as=system:serviceaccount:{chart}:{account}");
+    eventually("the right to scrape", async || cluster.kubectl(&["auth", "can-i", &account, "get", "/metrics"]).await)
+        .await?;
+    assert!(cluster.kubectl(&["auth", "can-i", &account, "list", "pods", "--namespace", chart]).await.is_err());
+    Ok(())
 }
 
 async fn the_dns_operator_gets_no_more_than_it_uses(cluster: &Cluster) -> Result<()> {

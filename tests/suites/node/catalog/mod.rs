@@ -34,8 +34,11 @@ async fn a_release_leads_from_nothing_to_a_subscribed_operator_and_a_dns_report(
     let unpack = format!("sha256sum --check SHA256SUMS && tar -xzf {OLM}-{VERSION}-linux-amd64.tar.gz");
     output(node.command("sh").current_dir(&files).args(["-c", &unpack])).await?;
     for chart in [OLM, "dns-status-operator"] {
-        let manifest = files.join(format!("{chart}-install.yaml")).display().to_string();
-        node.kubectl(&["apply", "--dry-run=client", "-f", &manifest]).await?;
+        for (file, has_crds) in [("crds", true), ("install", false)] {
+            let manifest = files.join(format!("{chart}-{file}.yaml")).display().to_string();
+            let applied = node.kubectl(&["apply", "--dry-run=client", "-f", &manifest]).await?;
+            assert!(applied.lines().all(|line| line.starts_with("customresourcedefinition") == has_crds), "{applied}");
+        }
         helm(&node, "install", chart, &["--create-namespace"]).await?;
     }
     node.wait_for(kind::DNS_REPORT, "", "cluster", |report| condition(report, "Available")["status"] == "True").await?;
@@ -60,7 +63,7 @@ async fn a_release_leads_from_nothing_to_a_subscribed_operator_and_a_dns_report(
 
     pods_and_jobs_run_our_image_and_outlast_a_hand_over(&node).await?;
 
-    node.release(OLM).helm("uninstall", &["--wait"]).await?;
+    node.release(OLM).helm("uninstall", &["--wait", "--no-hooks"]).await?;
     node.wait_gone(kind::API_SERVICE, "", "v1.packages.operators.coreos.com").await
 }
 

@@ -73,8 +73,9 @@ async fn the_charts_run_the_images_from_install_to_uninstall() -> Result<()> {
         assert!(requests.writes() > 0 && denied.count() == 0, "{denied}");
     }
 
+    the_uninstall_is_refused_while_an_operator_is_installed(&node).await?;
     for chart in [OLM, DNS] {
-        node.release(chart).helm("uninstall", &WAIT).await?;
+        node.release(chart).helm("uninstall", &[&WAIT[..], &["--no-hooks"]].concat()).await?;
         let selector = format!("--selector=app.kubernetes.io/name={chart}");
         node.kubectl(&["wait", "pods", "--namespace", chart, &selector, "--for=delete", "--timeout=90s"]).await?;
     }
@@ -82,7 +83,22 @@ async fn the_charts_run_the_images_from_install_to_uninstall() -> Result<()> {
     let csv = node.get(kind::CSV, "operators", HELLO).await?;
     assert!(csv["status"]["phase"] == "Succeeded" && csv["metadata"]["deletionTimestamp"].is_null(), "{csv}");
     node.get(kind::DNS_REPORT, "", "cluster").await?;
-    remove_by_hand(&node).await
+    remove_by_hand(&node).await?;
+
+    node.release(OLM).deploy("install", &json!({"replicaCount": 0}), &[]).await?;
+    node.release(OLM).helm("uninstall", &WAIT).await.context("no operator is left").map(drop)
+}
+
+async fn the_uninstall_is_refused_while_an_operator_is_installed(node: &Node) -> Result<()> {
+    let hook = format!("{OLM}-uninstall-operators-first");
+    let refusal = node.release(OLM).helm("uninstall", &WAIT).await.err().context("it was uninstalled")?;
+    assert!(refusal.to_string().contains(&hook), "{refusal}");
+    let advice = node.kubectl(&["logs", &hook, "--namespace", OLM]).await?;
+    assert!(advice.contains(&format!("ClusterServiceVersion operators/{HELLO}")), "{advice}");
+    node.get(kind::DEPLOYMENT, OLM, OLM).await?;
+    // Helm now shows the release as uninstalling, and the advice is to roll back to its latest revision.
+    node.release(OLM).helm("rollback", &["2"]).await?;
+    node.release(OLM).deploy("upgrade", &json!({}), &["--reuse-values"]).await.map(drop)
 }
 
 fn is_deleted(namespace: &str) -> bool {

@@ -43,7 +43,7 @@ pub async fn prometheus_feeds_the_alerts_and_dashboards(node: &Node) -> Result<(
     let paused = node.install(APP, olm::csv(APP, "1.0.0").webhook("ValidatingAdmissionWebhook")).await?;
     node.patch(kind::CSV, APP, &paused, json!({"metadata": {"annotations": {"steward.dev/paused": "true"}}})).await?;
     subscribe(node).await?;
-    prometheus.sees("count(up == 1) == 3").await?;
+    prometheus.sees("count(up == 1) == 3 and count(up) == 3").await?;
     prometheus.sees("steward_csv_paused == 1").await?;
     node.submit(APP, olm::csv("broken", "1.0.0").set("/spec/installModes", json!([]))).await?;
 
@@ -66,7 +66,7 @@ pub async fn prometheus_feeds_the_alerts_and_dashboards(node: &Node) -> Result<(
         }
         let leader = format!(r#"steward_leader == 1 and on (instance) steward_build_info{{operator="{chart}"}}"#);
         let leader = prometheus.sees(&leader).await?;
-        let (_, served) = http_get(&format!("http://{}/metrics", text(&leader, "/0/metric/instance"))).await?;
+        let served = prometheus.scrape(node, chart, text(&leader, "/0/metric/instance")).await?;
         series::match_the_docs(chart, &served)?;
         series::satisfy_promtool(node, &served).await?;
     }
@@ -95,13 +95,20 @@ async fn subscribe(node: &Node) -> Result<()> {
     node.wait_ready(namespace, SUBSCRIBED, "1.0.0").await.map(drop)
 }
 
+/// The scheme of a chart's port for probes and metrics.
+async fn scheme(node: &Node, chart: &str) -> Result<String> {
+    let deployment = node.get(kind::DEPLOYMENT, chart, chart).await?;
+    Ok(text(&deployment, "/spec/template/spec/containers/0/readinessProbe/httpGet/scheme").to_lowercase())
+}
+
 struct Prometheus {
     address: SocketAddr,
+    token: String,
     _process: Process,
 }
 
 impl Prometheus {
-    /// Finds the pods as the charts' ServiceMonitors do, and loads their alerts less the waiting times, which
+    /// Finds and scrapes the pods as docs/metrics.md says, and loads their alerts less the waiting times, which
     /// promtool's tests cover.
     async fn start(node: &Node) -> Result<Self> {
         let mut rule_files = Vec::new();
@@ -110,30 +117,51 @@ impl Prometheus {
             let prompt: Vec<_> = rules.lines().filter(|line| !line.trim().starts_with("for:")).collect();
             rule_files.push(node.sandbox().write(&format!("prometheus/{chart}.yaml"), prompt.join("\n"))?);
         }
-        let discovery =
-            json!({"role": "endpoints", "kubeconfig_file": node.kubeconfig(), "namespaces": {"names": [OLM, DNS]}});
-        let config = json!({
-            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
-            "rule_files": rule_files,
-            "scrape_configs": [{
-                "job_name": "steward",
+        node.kubectl(&["create", "serviceaccount", "prometheus"]).await?;
+        let role = format!("--clusterrole={OLM}-metrics");
+        node.kubectl(&["create", "clusterrolebinding", "prometheus", &role, "--serviceaccount=default:prometheus"])
+            .await?;
+        let token = node.token("default", "prometheus").await?;
+        let mut jobs = Vec::new();
+        for chart in [OLM, DNS] {
+            let discovery =
+                json!({"role": "endpoints", "kubeconfig_file": node.kubeconfig(), "namespaces": {"names": [chart]}});
+            jobs.push(json!({
+                "job_name": chart,
                 "honor_labels": true,
+                "scheme": scheme(node, chart).await?,
+                "tls_config": {"insecure_skip_verify": true},
+                "bearer_token": token,
                 "kubernetes_sd_configs": [discovery],
                 "relabel_configs": [
                     {"source_labels": ["__meta_kubernetes_endpoint_port_name"], "regex": "metrics", "action": "keep"},
                     {"source_labels": ["__meta_kubernetes_namespace"], "target_label": "namespace"},
                     {"source_labels": ["__meta_kubernetes_pod_name"], "target_label": "pod"},
                 ],
-            }],
-        });
+            }));
+        }
+        let global = json!({"scrape_interval": "1s", "evaluation_interval": "1s"});
+        let config = json!({"global": global, "rule_files": rule_files, "scrape_configs": jobs});
         node.sandbox().write("prometheus/config.json", config.to_string())?;
         let address = free_address()?;
         let mut command = Command::new(Tool::Prometheus.path().await?);
         command.args(["--config.file=prometheus/config.json", "--storage.tsdb.path=prometheus/data"]);
         Ok(Self {
             address,
+            token,
             _process: node.sandbox().spawn("prometheus", command.arg(format!("--web.listen-address={address}")))?,
         })
+    }
+
+    /// The series of one pod, as it serves them.
+    async fn scrape(&self, node: &Node, chart: &str, instance: &str) -> Result<String> {
+        let scheme = scheme(node, chart).await?;
+        let client = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).build()?;
+        let request = || client.get(format!("{scheme}://{instance}/metrics"));
+        if chart == OLM || scheme == "https" {
+            assert_eq!(request().send().await?.status(), 401, "{chart} serves its metrics to anybody");
+        }
+        Ok(request().bearer_auth(&self.token).send().await?.error_for_status()?.text().await?)
     }
 
     /// Waits until the query has a result that is a number, and returns all of them.

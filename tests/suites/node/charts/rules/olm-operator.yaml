@@ -71,6 +71,40 @@ tests:
               summary: A webhook or API certificate was not renewed.
               description: The certificate in Secret shop/s has less than a day left, and its renewal is overdue.
 
+  - name: one cluster's health hides nothing of another's
+    interval: 1m
+    input_series:
+      - {series: 'csv_succeeded{cluster="east", namespace="shop", name="cart"}', values: '0x40'}
+      - {series: 'csv_succeeded{cluster="west", namespace="shop", name="cart"}', values: '1x40'}
+      - {series: 'steward_csv_paused{cluster="west", namespace="shop", name="cart"}', values: '1x40'}
+      - {series: 'steward_build_info{cluster="east", job="j", instance="a", operator="olm-operator"}', values: '1x40'}
+      - {series: 'steward_build_info{cluster="west", job="j", instance="a", operator="olm-operator"}', values: '1x40'}
+      - {series: 'steward_build_info{cluster="north", job="j", instance="a", operator="olm-operator"}', values: '1x4 stale'}
+      - {series: 'steward_leader{cluster="east", job="j", instance="a"}', values: '0x40'}
+      - {series: 'steward_leader{cluster="west", job="j", instance="a"}', values: '1x40'}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: CsvStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: east, namespace: shop, name: cart}
+            exp_annotations:
+              summary: An operator does not finish installing or upgrading.
+              description: CSV shop/cart has not been Succeeded for 30 minutes. Run `olm-operator status cart -n shop`.
+      - eval_time: 30m
+        alertname: OlmOperatorAbsent
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: north, operator: olm-operator}
+            exp_annotations:
+              summary: No olm-operator is being scraped.
+              description: Installed operators keep running, but nothing installs, upgrades or repairs them.
+      - eval_time: 30m
+        alertname: OlmOperatorHasNoLeader
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: east}
+            exp_annotations:
+              summary: No replica of olm-operator may write.
+              description: No replica holds the Lease. Their logs say why.
+
   - name: a certificate alerts only once its renewal is overdue
     interval: 1m
     input_series:

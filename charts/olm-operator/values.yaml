@@ -28,6 +28,11 @@ operatorHub:
   image: quay.io/operatorhubio/catalog:latest
   pollInterval: 60m
 
+# UpgradePolicies to create; see docs/policies.md. Only a cluster admin may change them.
+#   - name: production
+#     spec: {minimumAge: 72h, approvalFor: [NewRights]}
+upgradePolicies: []
+
 pull:
   # `direct`, by the process itself, or `pods`, by the nodes. The rest is for `direct`; for a proxy, use extraEnv.
   mode: direct

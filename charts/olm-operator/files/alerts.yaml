@@ -54,15 +54,42 @@ groups:
       - alert: InstallPlanWaiting
         expr: >-
           max by (cluster, namespace, name) (label_replace(steward_subscription_ready{reason="RequiresApproval"}, "namespace", "$1", "exported_namespace", "(.+)")) == 0
+          or max by (cluster, namespace, name) (label_replace(steward_subscription_upgrade_withheld{reason="RequiresApproval"}, "namespace", "$1", "exported_namespace", "(.+)")) == 1
         for: 1h
         labels: {severity: info}
         annotations:
           summary: An install or upgrade waits for approval.
           description: "Run `olm-operator diff {{ $labels.name }} -n {{ $labels.namespace }}` to see what it would change."
+      - alert: UpgradeHeld
+        expr: >-
+          max by (cluster, namespace, name, reason) (label_replace(steward_subscription_upgrade_withheld{reason=~"CannotRun|DataLoss|ForeignObject|SharedCRD|InstallPlanFailed|InvalidPolicy"}, "namespace", "$1", "exported_namespace", "(.+)")) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: An upgrade cannot go ahead without an admin.
+          description: "The upgrade of Subscription {{ $labels.namespace }}/{{ $labels.name }} is held ({{ $labels.reason }}). Run `olm-operator status -n {{ $labels.namespace }}`."
+      - alert: UpgradeRolledBack
+        expr: >-
+          max by (cluster, namespace, name) (label_replace(steward_subscription_rolled_back, "namespace", "$1", "exported_namespace", "(.+)")) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: An upgrade failed and was undone.
+          description: "Subscription {{ $labels.namespace }}/{{ $labels.name }} is back at its last good version. Run `olm-operator history {{ $labels.name }} -n {{ $labels.namespace }}`."
+      - alert: DeniedVersionRunning
+        expr: >-
+          max by (cluster, namespace, name, package) (label_replace(steward_subscription_denied_version_running, "namespace", "$1", "exported_namespace", "(.+)")) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A version that a policy denies is running.
+          description: "Subscription {{ $labels.namespace }}/{{ $labels.name }} runs a denied version of {{ $labels.package }}. Run `olm-operator status -n {{ $labels.namespace }}`."
+      # The other reasons have alerts of their own, or pass with time.
       - alert: OperatorUpdateWithheld
         expr: >-
           max by (cluster, namespace, name) (label_replace(steward_subscription_update_available, "namespace", "$1", "exported_namespace", "(.+)")) == 1
           unless on (cluster, namespace, name) label_replace(steward_subscription_ready{reason="RequiresApproval"}, "namespace", "$1", "exported_namespace", "(.+)")
+          unless on (cluster, namespace, name) label_replace(steward_subscription_upgrade_withheld{reason!~"NewerVersionExists|Denied"}, "namespace", "$1", "exported_namespace", "(.+)")
         for: 24h
         labels: {severity: info}
         annotations:

@@ -22,6 +22,7 @@ async fn the_charts_install_on_a_bare_cluster_and_beside_what_others_made() -> R
         cluster.release(chart).create_namespace().await?;
     }
     a_bare_cluster_gets_crds_and_a_global_group_that_outlive_the_release(&cluster).await?;
+    a_policy_comes_with_its_crd_and_follows_the_values(&cluster).await?;
     the_global_group_cannot_be_doubled_by_renaming_it(&cluster).await?;
     an_upgrade_leaves_the_pod_security_level_as_it_is(&cluster).await?;
     what_others_made_is_left_as_it_is(&cluster).await?;
@@ -56,6 +57,32 @@ async fn a_bare_cluster_gets_crds_and_a_global_group_that_outlive_the_release(cl
     assert_eq!(namespace["metadata"]["labels"][POD_SECURITY], "baseline");
     assert!(crds.iter().chain([&namespace]).all(|kept| kept["metadata"]["deletionTimestamp"].is_null()));
     Ok(())
+}
+
+async fn a_policy_comes_with_its_crd_and_follows_the_values(cluster: &Cluster) -> Result<()> {
+    // As in a cluster whose release is older than this kind.
+    cluster.delete(kind::CRD, "", "upgradepolicies.steward.dev").await?;
+    eventually("the kind to go", async || {
+        let served = cluster.client().list_api_group_resources(kind::UPGRADE_POLICY.0).await?.resources;
+        ensure!(served.iter().all(|resource| resource.kind != kind::UPGRADE_POLICY.1), "it is still served");
+        Ok(())
+    })
+    .await?;
+    cluster.wait_gone(kind::CRD, "", "upgradepolicies.steward.dev").await?;
+    let release = cluster.release(OLM);
+    for (verb, age) in [("install", "72h"), ("upgrade", "24h")] {
+        let values = json!({"upgradePolicies": [{"name": "production", "spec": {"minimumAge": age}}]});
+        release.deploy(verb, &values, &[]).await?;
+        assert_eq!(cluster.get(kind::UPGRADE_POLICY, "", "production").await?["spec"]["minimumAge"], age);
+    }
+    for role in cluster.list(kind::CLUSTER_ROLE, "", &format!("app.kubernetes.io/name={OLM}")).await? {
+        for rule in items(&role, "/rules").iter().filter(|rule| rule["apiGroups"] == json!(["steward.dev"])) {
+            assert_eq!(rule["verbs"], json!(["get", "list", "watch"]), "only an admin may write a policy");
+        }
+    }
+    release.deploy("upgrade", &json!({"upgradePolicies": []}), &[]).await?;
+    cluster.wait_gone(kind::UPGRADE_POLICY, "", "production").await?;
+    release.helm("uninstall", &[NO_HOOKS]).await.map(drop)
 }
 
 async fn the_global_group_cannot_be_doubled_by_renaming_it(cluster: &Cluster) -> Result<()> {

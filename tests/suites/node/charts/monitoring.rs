@@ -5,7 +5,7 @@ use std::{fs, net::SocketAddr, process::Command};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use testbed::{
-    Node, Process, Tool, catalog, eventually, free_address, http_get, items, kind, olm, output, paths, text,
+    Node, Process, Tool, catalog, condition, eventually, free_address, http_get, items, kind, olm, output, paths, text,
 };
 
 use super::{DNS, OLM, agents, series};
@@ -50,7 +50,12 @@ pub async fn prometheus_feeds_the_alerts_and_dashboards(node: &Node) -> Result<(
     prometheus
         .sees(r#"ALERTS{alertname="CsvFailed", alertstate="firing", namespace="monitored", name="broken.v1.0.0"}"#)
         .await?;
-    prometheus.sees(r#"absent(ALERTS{alertname!~"CsvFailed|CsvStuck"})"#).await?;
+    for alert in ["UpgradeRolledBack", "DeniedVersionRunning"] {
+        prometheus.sees(&format!(r#"ALERTS{{alertname="{alert}", namespace="{SUBSCRIBED}"}}"#)).await?;
+    }
+    prometheus
+        .sees(r#"absent(ALERTS{alertname!~"CsvFailed|CsvStuck|UpgradeRolledBack|DeniedVersionRunning"})"#)
+        .await?;
     agents::cut_off_the_agent(node).await?;
     let of_the_node = format!(r#"node="{}", reason="Node_Timeout""#, Node::NAME);
     prometheus.sees(&format!(r#"ALERTS{{alertname="ClusterDnsNodeFailing", {of_the_node}}}"#)).await?;
@@ -73,16 +78,19 @@ pub async fn prometheus_feeds_the_alerts_and_dashboards(node: &Node) -> Result<(
     agents::reconnect_the_agent(node).await
 }
 
-/// Gives the cluster a catalog and a Subscription that is Ready.
+/// Gives the cluster a catalog, and a Subscription that is Ready after a rollback, at a version that a policy denies.
 async fn subscribe(node: &Node) -> Result<()> {
-    let app = catalog::bundle(SUBSCRIBED, "1.0.0");
     let namespace = SUBSCRIBED;
-    let objects = json!([{"packageName": SUBSCRIBED, "channels": [{"name": "stable", "currentCSV": app.csv["metadata"]["name"]}]}]);
+    let good = catalog::bundle(SUBSCRIBED, "1.0.0");
+    let mut bad = catalog::bundle(SUBSCRIBED, "1.1.0").broken();
+    bad.csv["spec"]["replaces"] = good.csv["metadata"]["name"].clone();
+    let channel = json!({"name": "stable", "currentCSV": bad.csv["metadata"]["name"]});
     let data = json!({
-        "packages": objects.to_string(),
-        "clusterServiceVersions": json!([app.csv]).to_string(),
-        "customResourceDefinitions": json!(app.objects).to_string(),
+        "packages": json!([{"packageName": SUBSCRIBED, "channels": [channel]}]).to_string(),
+        "clusterServiceVersions": json!([good.csv, bad.csv]).to_string(),
+        "customResourceDefinitions": json!(good.objects).to_string(),
     });
+    node.policy(SUBSCRIBED, json!({"rollback": {"after": "3s"}})).await?;
     node.tenant(namespace).await?;
     let metadata = json!({"name": "main"});
     node.create(namespace, json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}))
@@ -91,8 +99,12 @@ async fn subscribe(node: &Node) -> Result<()> {
     let source =
         json!({"apiVersion": kind::CATALOG_SOURCE.0, "kind": "CatalogSource", "metadata": metadata, "spec": spec});
     node.create(namespace, source).await?;
-    node.subscribe(namespace, SUBSCRIBED, json!({"spec": {"sourceNamespace": namespace}})).await?;
-    node.wait_ready(namespace, SUBSCRIBED, "1.0.0").await.map(drop)
+    let spec = json!({"sourceNamespace": namespace, "startingCSV": good.csv["metadata"]["name"]});
+    node.subscribe(namespace, SUBSCRIBED, json!({"spec": spec})).await?;
+    let is_rolled_back = |subscription: &Value| condition(subscription, "RolledBack")["status"] == "True";
+    node.wait_for(kind::SUBSCRIPTION, namespace, SUBSCRIBED, is_rolled_back).await?;
+    node.wait_ready(namespace, SUBSCRIBED, "1.0.0").await?;
+    node.policy(SUBSCRIBED, json!({"deny": [{"package": SUBSCRIBED, "versions": "1.0.0", "reason": "a test"}]})).await
 }
 
 /// The scheme of a chart's port for probes and metrics.

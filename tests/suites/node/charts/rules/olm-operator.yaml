@@ -237,3 +237,56 @@ tests:
             exp_annotations:
               summary: An operator has a newer version that it does not get.
               description: The condition UpgradeWithheld of Subscription shop/pinned says which, and why.
+
+  - name: each reason to withhold an upgrade raises one alert at most
+    interval: 1m
+    input_series:
+      - {series: 'steward_subscription_upgrade_withheld{namespace="shop", name="manual", reason="RequiresApproval"}', values: '1x1500'}
+      - {series: 'steward_subscription_update_available{namespace="shop", name="manual"}', values: '1x1500'}
+      - {series: 'steward_subscription_upgrade_withheld{namespace="shop", name="lossy", reason="DataLoss"}', values: '1x1500'}
+      - {series: 'steward_subscription_update_available{namespace="shop", name="lossy"}', values: '1x1500'}
+      - {series: 'steward_subscription_upgrade_withheld{namespace="shop", name="young", reason="TooNew"}', values: '1x1500'}
+      - {series: 'steward_subscription_update_available{namespace="shop", name="young"}', values: '1x1500'}
+      - {series: 'steward_subscription_upgrade_withheld{namespace="shop", name="undone", reason="RolledBack"}', values: '1x1500'}
+      - {series: 'steward_subscription_update_available{namespace="shop", name="undone"}', values: '1x1500'}
+      - {series: 'steward_subscription_upgrade_withheld{namespace="shop", name="denied", reason="Denied"}', values: '1x1500'}
+      - {series: 'steward_subscription_update_available{namespace="shop", name="denied"}', values: '1x1500'}
+      - {series: 'steward_subscription_rolled_back{namespace="shop", name="undone", package="cart"}', values: '1x1500'}
+      - {series: 'steward_subscription_denied_version_running{namespace="shop", name="denied", package="till"}', values: '1x1500'}
+    alert_rule_test:
+      - eval_time: 24h
+        alertname: InstallPlanWaiting
+        exp_alerts:
+          - exp_labels: {severity: info, namespace: shop, name: manual}
+            exp_annotations:
+              summary: An install or upgrade waits for approval.
+              description: Run `olm-operator diff manual -n shop` to see what it would change.
+      - {eval_time: 14m, alertname: UpgradeHeld, exp_alerts: []}
+      - eval_time: 24h
+        alertname: UpgradeHeld
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: lossy, reason: DataLoss}
+            exp_annotations:
+              summary: An upgrade cannot go ahead without an admin.
+              description: The upgrade of Subscription shop/lossy is held (DataLoss). Run `olm-operator status -n shop`.
+      - eval_time: 1m
+        alertname: UpgradeRolledBack
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: undone}
+            exp_annotations:
+              summary: An upgrade failed and was undone.
+              description: Subscription shop/undone is back at its last good version. Run `olm-operator history undone -n shop`.
+      - eval_time: 15m
+        alertname: DeniedVersionRunning
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: denied, package: till}
+            exp_annotations:
+              summary: A version that a policy denies is running.
+              description: Subscription shop/denied runs a denied version of till. Run `olm-operator status -n shop`.
+      - eval_time: 24h
+        alertname: OperatorUpdateWithheld
+        exp_alerts:
+          - exp_labels: {severity: info, namespace: shop, name: denied}
+            exp_annotations:
+              summary: An operator has a newer version that it does not get.
+              description: The condition UpgradeWithheld of Subscription shop/denied says which, and why.

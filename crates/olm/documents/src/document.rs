@@ -1,11 +1,12 @@
 //! One JSON value or YAML document of a file.
 
 use std::borrow::Cow;
+use std::io;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{MAX_DEPTH, Outline, Texts, yaml};
+use crate::{MAX_DEPTH, MAX_YAML_BYTES, Outline, Texts, yaml};
 
 /// Why a document cannot be read. The message may quote the file.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -87,6 +88,8 @@ impl<'a> Document<'a> {
         }
         let mut value = self.value()?;
         let has_unquoted = texts.restore(&mut value, || self.outline());
+        // An escape of two characters in YAML can take six in JSON.
+        serde_json::to_writer(Room(MAX_YAML_BYTES), &value).map_err(|_| self.too_large())?;
         Ok(Json { text: value.to_string().into(), has_unquoted })
     }
 
@@ -129,6 +132,9 @@ impl<'a> Document<'a> {
 
     /// Files that were joined into one each bring their byte order mark along.
     fn yaml_text(&self) -> Result<Cow<'_, str>, Invalid> {
+        if self.bytes.len() > MAX_YAML_BYTES {
+            return Err(self.too_large());
+        }
         let text = self.text()?;
         Ok(if text.contains("\n\u{feff}") { text.replace("\n\u{feff}", "\n").into() } else { text.into() })
     }
@@ -148,6 +154,13 @@ impl<'a> Document<'a> {
         line_within(self.first_line, within)
     }
 
+    fn too_large(&self) -> Invalid {
+        Invalid {
+            line: self.line(),
+            message: format!("past the limit of {} MiB for a YAML document", MAX_YAML_BYTES >> 20),
+        }
+    }
+
     fn json_error(&self, error: &serde_json::Error) -> Invalid {
         Invalid { line: self.line_of(error.line() as u64), message: json_cause(error) }
     }
@@ -163,6 +176,20 @@ impl<'a> Document<'a> {
             format!("invalid YAML: {cause}")
         };
         Invalid { line: error.location().map_or(self.line(), |at| self.line_of(at.line())), message }
+    }
+}
+
+/// Takes so many bytes, and keeps none.
+struct Room(usize);
+
+impl io::Write for Room {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 = self.0.checked_sub(bytes.len()).ok_or(io::ErrorKind::FileTooLarge)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -36,6 +36,8 @@ pub use texts::Texts;
 
 /// The size of one document. A catalog's bundle may carry all of its CRDs.
 pub const MAX_BYTES: usize = 32 << 20;
+/// The size of one YAML document, and of the JSON that it becomes. Parsing makes several copies of a long text.
+pub const MAX_YAML_BYTES: usize = 16 << 20;
 /// The keys and values of one Kubernetes object, with aliases expanded. A CRD that fills etcd's 1.5 MiB has fewer.
 pub const MAX_VALUES: usize = 250_000;
 /// Nested maps and lists in YAML. An object has to come back inside a list, and serde_json stops at 128.

@@ -114,6 +114,10 @@ fn nesting_aliases_and_values_are_bounded() {
     let laughs = format!("l0: &l0 {}\n{}", "ha".repeat(5000), (1..12).map(level).collect::<String>());
     assert!(values(&laughs, MAX_VALUES).is_err());
 
+    let escapes = format!("a: &a \"{}\"\nb: [{}]", "\\0".repeat(10_000), "*a,".repeat(300));
+    let invalid = Document::from_yaml(&escapes, MAX_VALUES).json(Texts::new(&[])).unwrap_err();
+    assert!(invalid.message.contains("16 MiB"), "{invalid}");
+
     assert_eq!(count_values(r#"{"a,": [1, "\",[{"], "b": null}"#), 7);
     for start in ["{\"a\": [", "---\n{a: ["] {
         let with_items = |count: usize| format!("{start}{}0]}}", "0,".repeat(count - 1));

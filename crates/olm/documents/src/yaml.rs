@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_saphyr::{Deserializer, DuplicateKeyPolicy, Error, Options, UserMessageFormatter};
 
-use crate::{MAX_BYTES, MAX_DEPTH, on_large_stack};
+use crate::{MAX_DEPTH, MAX_YAML_BYTES, on_large_stack};
 
 /// Reads one document.
 pub(crate) fn parse<'a, T: Deserialize<'a>>(text: &'a str, max_values: usize) -> Result<T, Error> {
@@ -28,9 +28,9 @@ fn options(max_values: usize) -> Options {
             max_depth: MAX_DEPTH,
             max_nodes: max_values,
             max_events: 2 * max_values + 8,
-            max_total_scalar_bytes: MAX_BYTES,
+            max_total_scalar_bytes: MAX_YAML_BYTES,
             max_recorded_anchor_events: max_values,
-            max_recorded_anchor_bytes: MAX_BYTES / 4,
+            max_recorded_anchor_bytes: MAX_YAML_BYTES / 2,
             // One anchor used all over a document is ordinary, and the count of values bounds what it expands to.
             enforce_alias_anchor_ratio: false,
         },

@@ -1,6 +1,6 @@
 //! A bundle as a file-based catalog lists it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use olm_api::names;
 use olm_api::properties::{self, Property};
@@ -105,24 +105,34 @@ impl Bundle {
         sorted.into_values().chain([json!(Property::new(properties::CSV_METADATA, metadata))]).collect()
     }
 
-    /// Those of the CSV, and then without a name the bundle's own image and those of its containers, in order.
-    fn related_images(&self, own_image: &str) -> Vec<Value> {
-        let mut named: Vec<_> =
-            self.csv.spec.related_images.iter().map(|it| (it.image.as_str(), it.name.as_str())).collect();
-        let mut unnamed = vec![own_image];
+    /// The images of its containers, and those that its CSV lists as related.
+    pub fn images(&self) -> BTreeSet<&str> {
+        let mut images: BTreeSet<_> = self.csv.spec.related_images.iter().map(|it| it.image.as_str()).collect();
         for deployment in self.csv_manifest.items("/spec/install/spec/deployments") {
             let pod = &deployment["spec"]["template"]["spec"];
             let containers = ["containers", "initContainers"].into_iter().filter_map(|list| pod[list].as_array());
-            unnamed.extend(containers.flatten().filter_map(|container| container["image"].as_str()));
+            images.extend(containers.flatten().filter_map(|container| container["image"].as_str()));
         }
-        for image in unnamed {
-            if !named.iter().any(|(listed, _)| *listed == image) {
-                named.push((image, ""));
+        images.remove("");
+        images
+    }
+
+    /// Each image with each name that the CSV gives it, or with an empty name, in order.
+    fn related_images(&self, own_image: &str) -> Vec<Value> {
+        let mut names: BTreeMap<_, _> =
+            self.images().into_iter().chain([own_image]).map(|it| (it, BTreeSet::new())).collect();
+        for related in &self.csv.spec.related_images {
+            if let Some(names) = names.get_mut(related.image.as_str()) {
+                names.insert(related.name.as_str());
             }
         }
-        named.retain(|(image, _)| !image.is_empty());
-        named.sort_unstable();
-        named.dedup();
-        named.into_iter().map(|(image, name)| json!({"name": name, "image": image})).collect()
+        let mut related = Vec::new();
+        for (image, mut names) in names {
+            if names.is_empty() {
+                names.insert("");
+            }
+            related.extend(names.into_iter().map(|name| json!({"name": name, "image": image})));
+        }
+        related
     }
 }

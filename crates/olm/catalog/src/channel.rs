@@ -8,7 +8,7 @@ use versions::{Range, Version};
 use crate::problem::Origin;
 
 /// One bundle in one channel, with the edges that lead to it.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Entry {
     pub(crate) name: Arc<str>,
     pub(crate) bundle: usize,
@@ -125,8 +125,14 @@ impl Channel {
         self.chain().ok()?.first()
     }
 
+    /// The channel as it would be with only some of its entries, each with its edges as they are.
+    pub fn restricted_to(&self, is_kept: impl Fn(&Entry) -> bool) -> Self {
+        let entries = self.entries.iter().filter(|entry| is_kept(entry)).cloned().collect();
+        Self::new(self.name.clone(), self.origin.clone(), entries)
+    }
+
     /// The entries that opm calls stranded: not skipped, and not reached before the first skipped one.
-    pub(crate) fn stranded(&self) -> Vec<&str> {
+    pub fn stranded(&self) -> Vec<&str> {
         let Ok(chain) = self.chain() else { return Vec::new() };
         let unbroken = 1 + chain.windows(2).take_while(|pair| pair[0].replaces() == Some(pair[1].name())).count();
         let skipped: HashSet<_> = self.entries.iter().flat_map(Entry::skips).collect();

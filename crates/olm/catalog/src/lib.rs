@@ -40,6 +40,7 @@ mod content;
 mod fields;
 mod files;
 mod folder;
+#[cfg(feature = "grpc")]
 pub mod grpc;
 mod limits;
 mod manifests;
@@ -56,8 +57,8 @@ pub use bundle::Bundle;
 pub use catalog::{Catalog, Package};
 pub use channel::{BrokenChannel, Channel, Entry};
 pub use content::{Content, Listing, METADATA_FIELDS, is_icon_data};
-pub use files::Reader;
-pub use folder::is_catalog;
+pub use files::{Object, Reader};
+pub use folder::{files_in, is_catalog};
 pub use manifests::documents;
 pub use matcher::{Matcher, Position, TooCostly};
 pub use problem::{Error, Impact, Problem};

@@ -10,7 +10,8 @@ pub const FILES: usize = 200_000;
 pub const IGNORE_BYTES: u64 = 64 << 10;
 /// What one catalog may keep in memory, by the builder's estimate.
 pub const KEPT_BYTES: usize = 96 * MIB;
-/// One JSON object, YAML document or gRPC message.
+/// One gRPC message, which is as much as one object of a file.
+#[cfg(feature = "grpc")]
 pub const OBJECT_BYTES: usize = olm_documents::MAX_BYTES;
 /// The keys and values of one object of a catalog, or of one CSV. Published ones have up to 15,000.
 pub const OBJECT_VALUES: usize = 100_000;

@@ -62,6 +62,11 @@ impl<'a> Document<'a> {
         &self.bytes
     }
 
+    /// Whether it is one of a file of JSON values.
+    pub fn is_json(&self) -> bool {
+        matches!(self.syntax, Syntax::Json | Syntax::BrokenJson(_))
+    }
+
     /// The line on which its content begins.
     pub fn line(&self) -> u32 {
         self.first_line.saturating_add(self.bytes.starts_with(b"---").into())

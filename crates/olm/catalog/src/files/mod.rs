@@ -1,21 +1,23 @@
 //! File-based catalogs: streams of JSON or YAML objects, in any number of files.
 
-mod objects;
+mod adding;
+mod object;
 
 use std::io::Read;
 use std::sync::{Arc, LazyLock};
 
-use olm_documents::{Stream, Texts, pattern};
+use olm_documents::{Texts, pattern};
 use regex::bytes::Regex;
 
-use self::objects::Broken;
+use self::adding::Broken;
+pub use self::object::Object;
 use crate::builder::Builder;
 use crate::catalog::Format;
 use crate::problem::Origin;
 use crate::{Catalog, Error, Impact, Keep, limits};
 
 /// What is text in a file-based catalog.
-pub(crate) const TEXTS: Texts = Texts::new(&[
+const TEXTS: Texts = Texts::new(&[
     "name",
     "package",
     "defaultChannel",
@@ -40,7 +42,7 @@ static PACKAGE_FIELD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?:(?m:^)package|"package")\s*:\s*["']?([A-Za-z0-9][-A-Za-z0-9._]{0,252})"#));
 
 /// The package that an object seems to name, for an object that cannot be parsed.
-pub(crate) fn package_in(bytes: &[u8]) -> Option<String> {
+fn package_in(bytes: &[u8]) -> Option<String> {
     PACKAGE_FIELD.captures(bytes).map(|found| String::from_utf8_lossy(&found[1]).into_owned())
 }
 
@@ -58,7 +60,12 @@ impl Reader {
     /// Reads one file, which `name` stands for in problems. A fault in the file is a problem of the catalog, and no
     /// error. After an error the catalog is incomplete, and must not be used.
     pub fn read(&mut self, name: &str, file: impl Read) -> Result<(), Error> {
-        let mut stream = Stream::new(file, limits::OBJECT_VALUES);
+        self.read_noting(name, file, &mut |_| {})
+    }
+
+    /// `note` is told the package of each object, which is empty for an object that names none.
+    pub(crate) fn read_noting(&mut self, name: &str, file: impl Read, note: &mut dyn FnMut(&str)) -> Result<(), Error> {
+        let mut stream = Object::stream(file);
         let mut origin = Origin { file: Arc::from(name), line: 0 };
         let mut broken_objects = 0;
         let mut counted = 0;
@@ -70,10 +77,12 @@ impl Reader {
             origin.line = document.line();
             let outcome = match document.json(TEXTS) {
                 Ok(json) if json.text == "null" => Ok(()),
-                Ok(json) => objects::add(&mut self.builder, &origin, &json.text, json.has_unquoted)?,
+                Ok(json) => adding::add(&mut self.builder, &origin, &json.text, json.has_unquoted, note)?,
                 Err(invalid) => {
                     origin.line = invalid.line;
-                    Err(Broken { message: invalid.message, package: package_in(document.bytes()) })
+                    let package = package_in(document.bytes());
+                    note(package.as_deref().unwrap_or_default());
+                    Err(Broken { message: invalid.message, package })
                 }
             };
             match outcome {

@@ -35,13 +35,19 @@ impl Catalog {
 
     /// Does what [`open`](Self::open) does, and calls the path `name` in problems, as suits an unpacked image.
     pub fn open_as(path: &Path, name: &str, keep: Keep) -> Result<Self, Error> {
+        Self::open_noting(path, name, keep, &mut |_, _| {})
+    }
+
+    /// Does what [`open_as`](Self::open_as) does, and tells `note` the file and the package of each object, so that a
+    /// tool need not read every file again. The package is empty for an object that names none.
+    pub fn open_noting(path: &Path, name: &str, keep: Keep, note: &mut dyn FnMut(&Path, &str)) -> Result<Self, Error> {
         let unreadable = |source| Error::Read { path: name.to_owned(), source };
         let mut reader = Reader::new(keep);
         if !fs::metadata(path).map_err(unreadable)?.is_dir() {
             if let Some(data) = config_map::in_file(path) {
                 return Self::from_config_map(&data, keep);
             }
-            reader.read(name, File::open(path).map_err(unreadable)?)?;
+            reader.read_noting(name, File::open(path).map_err(unreadable)?, &mut |package| note(path, package))?;
             return reader.finish();
         }
 
@@ -58,12 +64,13 @@ impl Catalog {
                 Ok(metadata) if !metadata.is_file() => Err(io::Error::other("it is not a regular file")),
                 other => other.and_then(|_| File::open(&file)),
             };
-            let cause = match outcome.map(|file| reader.read(&name, file)) {
-                Ok(Ok(())) => continue,
-                Ok(Err(Error::Read { source, .. })) if source.kind() == io::ErrorKind::FileTooLarge => source,
-                Ok(Err(error)) => return Err(error),
-                Err(source) => source,
-            };
+            let cause =
+                match outcome.map(|opened| reader.read_noting(&name, opened, &mut |package| note(&file, package))) {
+                    Ok(Ok(())) => continue,
+                    Ok(Err(Error::Read { source, .. })) if source.kind() == io::ErrorKind::FileTooLarge => source,
+                    Ok(Err(error)) => return Err(error),
+                    Err(source) => source,
+                };
             let origin = Origin { file: name.into(), line: 0 };
             reader.builder.report(origin.problem(Impact::Unusable, None, format!("cannot read it: {cause}")));
         }
@@ -88,8 +95,9 @@ pub fn is_catalog(path: &Path) -> bool {
     files.filter(|file| file.is_file()).take(SNIFFED_FILES).any(|file| has_schema(&file))
 }
 
-/// The paths within a folder of all its files, by name, less those that `.indexignore` files exclude.
-fn files_in(folder: &Path, name: &str) -> Result<Vec<PathBuf>, Error> {
+/// The paths within a folder of all its files, by name, less those that `.indexignore` files exclude. `name` stands
+/// for the folder in an error.
+pub fn files_in(folder: &Path, name: &str) -> Result<Vec<PathBuf>, Error> {
     let unreadable = |source| Error::Read { path: name.to_owned(), source };
     let root = fs::canonicalize(folder).map_err(unreadable)?;
     let mut walk = WalkBuilder::new(&root);

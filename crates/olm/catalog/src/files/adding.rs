@@ -9,13 +9,12 @@ use crate::builder::{Builder, ChannelDraft, Declaration, Subject};
 use crate::content::Record;
 use crate::fields::Fields;
 use crate::problem::Origin;
-use crate::{Bundle, Error, Impact, Meaning};
+use crate::{Bundle, Error, Impact, Meaning, Object};
 
-const PACKAGE: &str = "olm.package";
-const CHANNEL: &str = "olm.channel";
-const BUNDLE: &str = "olm.bundle";
-const DEPRECATIONS: &str = "olm.deprecations";
-const SCHEMAS: [&str; 4] = [PACKAGE, CHANNEL, BUNDLE, DEPRECATIONS];
+const PACKAGE: &str = Object::PACKAGE;
+const CHANNEL: &str = Object::CHANNEL;
+const BUNDLE: &str = Object::BUNDLE;
+const DEPRECATIONS: &str = Object::DEPRECATIONS;
 
 /// An object that cannot be used.
 pub struct Broken {
@@ -38,12 +37,13 @@ impl From<String> for NotAdded {
     }
 }
 
-/// Adds one object, or says what is wrong with it.
+/// Adds one object, or says what is wrong with it. `note` is told its package.
 pub fn add(
     builder: &mut Builder,
     origin: &Origin,
     json: &str,
     has_unquoted: bool,
+    note: &mut dyn FnMut(&str),
 ) -> Result<Result<(), Broken>, Error> {
     let stray = |message: &str| Ok(Err(Broken { message: message.to_owned(), package: None }));
     let Ok(fields) = Fields::parse(json, "") else {
@@ -52,6 +52,7 @@ pub fn add(
     let Ok(schema) = fields.name("schema") else {
         return stray("this object has no schema; list a file that is not part of the catalog in .indexignore");
     };
+    note(&fields.text(Object::package_key(&schema)).unwrap_or_default());
     if let Some(key) = fields.in_two_cases() {
         builder.report(origin.problem(
             Impact::Refused,
@@ -59,19 +60,19 @@ pub fn add(
             format!("the field {key} is there again in another case"),
         ));
     }
-    if !SCHEMAS.contains(&&*schema) {
-        if let Some(meant) = SCHEMAS.iter().find(|known| known.eq_ignore_ascii_case(schema.trim())) {
+    if !Object::SCHEMAS.contains(&&*schema) {
+        if let Some(meant) = Object::SCHEMAS.iter().find(|known| known.eq_ignore_ascii_case(schema.trim())) {
             let message = format!("this object is passed over, since its schema is {schema:?} and not {meant}");
             builder.report(origin.problem(Impact::Warning, None, message));
         }
         return Ok(Ok(()));
     }
-    let package = match fields.name(if schema == PACKAGE { "name" } else { "package" }) {
+    let package = match fields.name(Object::package_key(&schema)) {
         Ok(package) => package,
         Err(cause) => return stray(&format!("{schema}: {cause}")),
     };
 
-    let mut object = Object { builder, origin, package: &package, fields: &fields, has_unquoted };
+    let mut object = Adder { builder, origin, package: &package, fields: &fields, has_unquoted };
     let outcome = match &*schema {
         PACKAGE => object.add_package(),
         CHANNEL => object.add_channel(),
@@ -100,7 +101,8 @@ pub fn add(
     }
 }
 
-struct Object<'a> {
+/// Adds one object to its package.
+struct Adder<'a> {
     builder: &'a mut Builder,
     origin: &'a Origin,
     package: &'a str,
@@ -108,7 +110,7 @@ struct Object<'a> {
     has_unquoted: bool,
 }
 
-impl Object<'_> {
+impl Adder<'_> {
     fn report(&mut self, impact: Impact, message: String) {
         self.builder.report(self.origin.problem(impact, Some(self.package), message));
     }

@@ -63,6 +63,17 @@ pub enum Error {
     /// The registry could not be reached, or did not send the image.
     #[error("cannot pull the image: {0}")]
     Pull(String),
+    /// The registry could not be reached, or did not take an upload.
+    #[error("cannot push the image: {0}")]
+    Push(String),
+    /// A local file could not be written.
+    #[error("cannot write {}: {cause}", path.display())]
+    Unwritable {
+        /// The file.
+        path: PathBuf,
+        /// What went wrong.
+        cause: io::Error,
+    },
     /// A local file could not be read.
     #[error("cannot read {}: {cause}", path.display())]
     Unreadable {

@@ -7,6 +7,7 @@ use crate::{
     layers::{Hidden, is_whiteout},
     limits::{Budget, DOCUMENT_BYTES, LAYERS, PARSED_GROWTH},
     manifest::Configuration,
+    push::{LaidOut, Layout},
     registry::Remote,
     saved::Saved,
 };
@@ -28,6 +29,7 @@ pub struct Image {
 enum Location {
     Registry(Box<Remote>),
     Archive(Saved),
+    Layout(Box<LaidOut>),
 }
 
 impl Image {
@@ -61,11 +63,16 @@ impl Image {
         Ok(Self { location: Location::Archive(Saved::open(path, limits)?), limits })
     }
 
+    /// Opens the image of this digest in an OCI layout.
+    pub fn in_layout(layout: Layout, digest: &str, limits: Limits) -> Result<Self, Error> {
+        Ok(Self { location: Location::Layout(Box::new(LaidOut::find(layout, digest)?)), limits })
+    }
+
     /// The digest under which the registry has it, or that of its index if it has one. None for an archive.
     pub fn digest(&self) -> Option<&str> {
         match &self.location {
             Location::Registry(remote) => Some(&remote.digest),
-            Location::Archive(_) => None,
+            Location::Archive(_) | Location::Layout(_) => None,
         }
     }
 
@@ -73,7 +80,7 @@ impl Image {
     pub fn repository(&self) -> Option<&Repository> {
         match &self.location {
             Location::Registry(remote) => Some(&remote.repository),
-            Location::Archive(_) => None,
+            Location::Archive(_) | Location::Layout(_) => None,
         }
     }
 
@@ -136,6 +143,7 @@ impl Image {
     fn config(&self) -> Result<Option<Box<dyn Read + '_>>, Error> {
         match &self.location {
             Location::Registry(remote) => remote.config.as_ref().map(|blob| remote.read(blob)).transpose(),
+            Location::Layout(image) => image.config.as_ref().map(|blob| image.read(blob)).transpose(),
             Location::Archive(saved) => saved.config.as_ref().map(|extent| saved.archive.read(extent)).transpose(),
         }
     }
@@ -143,6 +151,7 @@ impl Image {
     fn layer_count(&self) -> usize {
         match &self.location {
             Location::Registry(remote) => remote.layers.len(),
+            Location::Layout(image) => image.layers.len(),
             Location::Archive(saved) => saved.layers.len(),
         }
     }
@@ -150,6 +159,7 @@ impl Image {
     fn layer(&self, index: usize) -> Result<Box<dyn Read + '_>, Error> {
         match &self.location {
             Location::Registry(remote) => remote.read(&remote.layers[index]),
+            Location::Layout(image) => image.read(&image.layers[index]),
             Location::Archive(saved) => saved.archive.read(&saved.layers[index]),
         }
     }

@@ -1,6 +1,6 @@
 //! The files of a container image, streamed from a registry or an archive.
 //!
-//! Nothing is written to the disk, and no layer is held in memory, so a caller keeps only what it wants of each file.
+//! [`push`] writes and copies images. In reading, nothing is written to the disk, and no layer is held in memory, so a caller keeps only what it wants of each file.
 //! Layers may be plain, gzip or zstd. Everything that a registry or an archive sends is bounded in size, and a
 //! registry that all but stops sending is given up. [`Image::pull`] is where a signature [`Policy`] is enforced.
 //!
@@ -28,6 +28,7 @@ mod layers;
 mod limits;
 mod manifest;
 mod memory;
+pub mod push;
 mod registry;
 mod saved;
 mod signature;

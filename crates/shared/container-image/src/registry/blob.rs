@@ -21,7 +21,7 @@ const FRUITLESS_TRIES: u32 = 3;
 
 /// Computes a digest in one of the algorithms that OCI registers.
 #[derive(Clone)]
-pub(super) enum Digester {
+pub(crate) enum Digester {
     Sha256(Sha256),
     Sha512(Sha512),
 }
@@ -34,7 +34,7 @@ impl Default for Digester {
 
 impl Digester {
     /// One that can verify this digest, if it is well formed.
-    pub(super) fn for_digest(digest: &str) -> Result<Self, Error> {
+    pub(crate) fn for_digest(digest: &str) -> Result<Self, Error> {
         match digest.split_once(':').map(|(algorithm, value)| (algorithm, hex::decode(value).unwrap_or_default().len()))
         {
             Some(("sha256", 32)) => Ok(Self::Sha256(Sha256::new())),
@@ -43,14 +43,14 @@ impl Digester {
         }
     }
 
-    pub(super) fn update(&mut self, bytes: &[u8]) {
+    pub(crate) fn update(&mut self, bytes: &[u8]) {
         match self {
             Self::Sha256(hasher) => hasher.update(bytes),
             Self::Sha512(hasher) => hasher.update(bytes),
         }
     }
 
-    pub(super) fn digest(&self) -> String {
+    pub(crate) fn digest(&self) -> String {
         match self.clone() {
             Self::Sha256(hasher) => format!("sha256:{}", hex::encode(hasher.finalize())),
             Self::Sha512(hasher) => format!("sha512:{}", hex::encode(hasher.finalize())),

@@ -16,7 +16,6 @@ mod reply;
 mod repository;
 mod tls;
 
-pub(crate) use self::remote::Remote;
 pub use self::{
     blob::Blob,
     credentials::Logins,
@@ -27,3 +26,4 @@ pub use self::{
     reply::Reply,
     repository::{Access, Repository},
 };
+pub(crate) use self::{blob::Digester, remote::Remote};

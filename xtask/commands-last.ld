@@ -9,7 +9,8 @@ SECTIONS {
   .text.commands : {
     *(.text.*_7olm_cli* .text.*_10olm_bundle* .text.*_11olm_install* .text.*_11olm_catalog* .text.*_11olm_resolve*)
     *(.text.*_18olm_install_client* .text.*_10olm_images*)
-    *(.text.*_15container_image* .text.*_7reqwest* .text.*_10oci_client* .text.*_8oci_spec* .text.*_17docker_credential*)
+    *(.text.*_17olm_catalog_tools*)
+    *(.text.*_15container_image* .text.*_7reqwest* .text.*_13image_builder* .text.*_8oci_spec* .text.*_17docker_credential*)
     *(.text.*_8schemars* .text.*_13jsonpath_rust* .text.*_4pest* .text.*_3cel* .text.*_10antlr4rust* .text.*_2h2* .text.*_3zip*)
     *(.text.*_13clap_complete* .text.*_9indicatif* .text.*_6chrono* .text.*_7globset* .text.*_17annotate_snippets* .text.*_11encoding_rs*)
     /* C code, and the standard library's backtraces. */

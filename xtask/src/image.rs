@@ -6,10 +6,9 @@ use std::{
     process::Command,
 };
 
-use anyhow::{Context, Result, bail, ensure};
-use docker_credential::{CredentialRetrievalError, DockerCredential};
+use anyhow::{Context, Result, ensure};
+use container_image::{Reference, RegistryOptions, parse_reference};
 use image_builder::{Image, Recipe};
-use oci_client::{Reference, secrets::RegistryAuth};
 use testbed::paths;
 
 use crate::cargo;
@@ -80,7 +79,7 @@ pub async fn run(args: &Args) -> Result<()> {
             println!("{}  {:.1} MB  {}", archive.display(), image.size() as f64 / 1e6, image.digest());
         }
         if let Some(reference) = destination {
-            image.push_as(&reference, &credentials(&reference)?).await?;
+            image.push_to(&reference, &RegistryOptions::default()).await?;
             println!("pushed {reference}");
         }
     }
@@ -174,33 +173,7 @@ fn reads_packed_relocations(glibc: &str) -> bool {
 
 pub fn destination(registry: &str, name: &str) -> Result<Reference> {
     let reference = format!("{}/{name}:{VERSION}", registry.trim_end_matches('/'));
-    reference.parse().with_context(|| format!("{reference} is no image name; give a HOST or HOST/PATH"))
-}
-
-pub fn credentials(reference: &Reference) -> Result<RegistryAuth> {
-    // The name under which `docker login` stores Docker Hub.
-    let registry =
-        if reference.registry() == "docker.io" { "https://index.docker.io/v1/" } else { reference.registry() };
-    match docker_credential::get_credential(registry) {
-        Ok(DockerCredential::UsernamePassword(user, password)) => Ok(RegistryAuth::Basic(user, password)),
-        Ok(DockerCredential::IdentityToken(_)) => {
-            bail!("the login for {registry} is an identity token; log in with a password or an access token")
-        }
-        Err(
-            CredentialRetrievalError::ConfigNotFound
-            | CredentialRetrievalError::ConfigReadError
-            | CredentialRetrievalError::NoCredentialConfigured,
-        ) => {
-            eprintln!("found no `docker login` for {registry}; pushing without credentials");
-            Ok(RegistryAuth::Anonymous)
-        }
-        // It also fails when it merely has nothing for this registry.
-        Err(CredentialRetrievalError::HelperFailure { helper, stdout, stderr }) => {
-            eprintln!("{helper} says {:?}; pushing without credentials", (stdout + &stderr).trim());
-            Ok(RegistryAuth::Anonymous)
-        }
-        Err(error) => bail!("cannot read the Docker credentials for {registry}: {error}"),
-    }
+    parse_reference(&reference).with_context(|| format!("{reference} is no image name; give a HOST or HOST/PATH"))
 }
 
 #[cfg(test)]

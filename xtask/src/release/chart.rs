@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
-use oci_client::Reference;
+use container_image::Reference;
 use testbed::{Tool, output, paths};
 use tokio::process::Command;
 

@@ -15,21 +15,19 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use container_image::is_loopback;
-use flate2::{Compression, write::GzEncoder};
-use oci_client::{
-    Client, Reference, RegistryOperation,
-    client::{ClientConfig, ClientProtocol},
-    errors::OciDistributionError,
-    manifest::{
-        IMAGE_CONFIG_MEDIA_TYPE, IMAGE_LAYER_GZIP_MEDIA_TYPE, IMAGE_LAYER_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE,
-        OCI_IMAGE_MEDIA_TYPE,
-    },
-    secrets::RegistryAuth,
+use bytes::Bytes;
+use container_image::{
+    Access, Reference, RegistryOptions, Repository, parse_reference,
+    push::{INDEX_TYPE, MANIFEST_TYPE, ManifestText, Target, digest_of},
 };
+use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tar::{EntryType, Header};
+
+const CONFIG_TYPE: &str = "application/vnd.oci.image.config.v1+json";
+const LAYER_TYPE: &str = "application/vnd.oci.image.layer.v1.tar";
+const GZIP_LAYER_TYPE: &str = "application/vnd.oci.image.layer.v1.tar+gzip";
 
 /// What goes into an image.
 #[derive(Default)]
@@ -46,7 +44,12 @@ pub struct Recipe {
 }
 
 enum Entry {
-    File { content: Vec<u8>, mode: u32 },
+    File {
+        content: Vec<u8>,
+        mode: u32,
+    },
+    /// A local file of data, which is read when the image is built.
+    Local(PathBuf),
     Link(PathBuf),
 }
 
@@ -65,6 +68,11 @@ impl Recipe {
     /// Adds a file that anyone may read.
     pub fn data(self, path: &str, content: impl Into<Vec<u8>>) -> Self {
         self.with(path, Entry::File { content: content.into(), mode: 0o644 })
+    }
+
+    /// Adds a local file that anyone may read. It is never in memory as a whole.
+    pub fn data_from(self, path: &str, source: impl Into<PathBuf>) -> Self {
+        self.with(path, Entry::Local(source.into()))
     }
 
     /// Adds a symbolic link.
@@ -111,7 +119,16 @@ impl Recipe {
 
     /// Makes the image.
     pub fn build(self) -> Result<Image> {
-        let files = Blob::new(archive(&self.entries)?);
+        let (layer, layer_type, files_digest) = if self.compressed {
+            let gzip = GzEncoder::new(Vec::new(), Compression::default());
+            let Hashing { output: gzip, hasher } =
+                archive(&self.entries, Hashing { output: gzip, hasher: Sha256::new() })?;
+            (Blob::new(gzip.finish()?), GZIP_LAYER_TYPE, format!("sha256:{}", hex::encode(hasher.finalize())))
+        } else {
+            let files = Blob::new(archive(&self.entries, Vec::new())?);
+            let digest = files.digest.clone();
+            (files, LAYER_TYPE, digest)
+        };
         let architecture = match self.architecture.as_deref().unwrap_or(std::env::consts::ARCH) {
             "x86_64" => "amd64",
             "aarch64" => "arm64",
@@ -122,19 +139,12 @@ impl Recipe {
             "architecture": architecture,
             "os": "linux",
             "config": {"Entrypoint": self.entrypoint, "User": self.user, "Env": env, "Labels": self.labels},
-            "rootfs": {"type": "layers", "diff_ids": [files.digest]},
+            "rootfs": {"type": "layers", "diff_ids": [files_digest]},
         }));
-        let (layer, layer_type) = if self.compressed {
-            let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
-            gzip.write_all(&files.bytes)?;
-            (Blob::new(gzip.finish()?), IMAGE_LAYER_GZIP_MEDIA_TYPE)
-        } else {
-            (files, IMAGE_LAYER_MEDIA_TYPE)
-        };
         let manifest = Blob::json(json!({
             "schemaVersion": 2,
-            "mediaType": OCI_IMAGE_MEDIA_TYPE,
-            "config": config.descriptor(IMAGE_CONFIG_MEDIA_TYPE),
+            "mediaType": MANIFEST_TYPE,
+            "config": config.descriptor(CONFIG_TYPE),
             "layers": [layer.descriptor(layer_type)],
         }));
         Ok(Image { manifest, config, layer })
@@ -142,7 +152,7 @@ impl Recipe {
 }
 
 /// A tar archive in order of name, with every folder listed, owned by root and dated 1970.
-fn archive(entries: &BTreeMap<PathBuf, Entry>) -> Result<Vec<u8>> {
+fn archive<W: Write>(entries: &BTreeMap<PathBuf, Entry>, output: W) -> Result<W> {
     let header = |kind, mode, size: usize| {
         let mut header = Header::new_gnu();
         header.set_entry_type(kind);
@@ -152,7 +162,7 @@ fn archive(entries: &BTreeMap<PathBuf, Entry>) -> Result<Vec<u8>> {
         header.set_gid(0);
         header
     };
-    let mut tar = tar::Builder::new(Vec::new());
+    let mut tar = tar::Builder::new(output);
     let folders: BTreeSet<_> = entries.keys().flat_map(|path| path.ancestors().skip(1)).collect();
     for folder in folders.into_iter().filter(|folder| !folder.as_os_str().is_empty()) {
         tar.append_data(&mut header(EntryType::Directory, 0o755, 0), folder, std::io::empty())?;
@@ -162,20 +172,46 @@ fn archive(entries: &BTreeMap<PathBuf, Entry>) -> Result<Vec<u8>> {
             Entry::File { content, mode } => {
                 tar.append_data(&mut header(EntryType::Regular, *mode, content.len()), path, content.as_slice())?;
             }
+            Entry::Local(source) => {
+                let mut append = || {
+                    let file = File::open(source)?;
+                    let size = file.metadata()?.len();
+                    tar.append_data(&mut header(EntryType::Regular, 0o644, size as usize), path, file.take(size))
+                };
+                append().with_context(|| format!("cannot read {}", source.display()))?;
+            }
             Entry::Link(target) => tar.append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target)?,
         }
     }
     Ok(tar.into_inner()?)
 }
 
+/// Takes the digest of what passes on its way to the compressor.
+struct Hashing<W> {
+    output: W,
+    hasher: Sha256,
+}
+
+impl<W: Write> Write for Hashing<W> {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        let count = self.output.write(bytes)?;
+        self.hasher.update(&bytes[..count]);
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        self.output.flush()
+    }
+}
+
 struct Blob {
-    bytes: Vec<u8>,
+    bytes: Bytes,
     digest: String,
 }
 
 impl Blob {
     fn new(bytes: Vec<u8>) -> Self {
-        Self { digest: format!("sha256:{}", hex::encode(Sha256::digest(&bytes))), bytes }
+        Self { digest: digest_of(&bytes), bytes: bytes.into() }
     }
 
     /// `Value` sorts its keys, which the typed OCI models, with their hash maps, do not.
@@ -217,10 +253,10 @@ impl Image {
     /// Writes an OCI archive that loads as `name:tag`. It also has the index that older `docker load` looks for.
     pub fn save(&self, path: &Path, name: &str, tag: &str) -> Result<()> {
         let reference = format!("{name}:{tag}");
-        let mut manifest = self.manifest.descriptor(OCI_IMAGE_MEDIA_TYPE);
+        let mut manifest = self.manifest.descriptor(MANIFEST_TYPE);
         manifest["annotations"] =
             json!({"org.opencontainers.image.ref.name": tag, "io.containerd.image.name": reference});
-        let index = json!({"schemaVersion": 2, "mediaType": OCI_IMAGE_INDEX_MEDIA_TYPE, "manifests": [manifest]});
+        let index = json!({"schemaVersion": 2, "mediaType": INDEX_TYPE, "manifests": [manifest]});
         let [config, layer] = [&self.config, &self.layer].map(|blob| blob_path(&blob.digest));
         let documents = [
             ("oci-layout", json!({"imageLayoutVersion": "1.0.0"})),
@@ -228,10 +264,10 @@ impl Image {
             ("manifest.json", json!([{"Config": config, "RepoTags": [reference], "Layers": [layer]}])),
         ];
         let documents = documents.map(|(path, document)| (path.into(), document.to_string().into_bytes()));
-        let blobs = self.blobs().map(|blob| (blob_path(&blob.digest), blob.bytes.clone()));
+        let blobs = self.blobs().map(|blob| (blob_path(&blob.digest), blob.bytes.to_vec()));
         let files =
             documents.into_iter().chain(blobs).map(|(path, content)| (path, Entry::File { content, mode: 0o644 }));
-        fs::write(path, archive(&files.collect())?).with_context(|| format!("writing {}", path.display()))
+        fs::write(path, archive(&files.collect(), Vec::new())?).with_context(|| format!("writing {}", path.display()))
     }
 
     /// Reads back what [`save`](Self::save) wrote.
@@ -254,60 +290,47 @@ impl Image {
         Ok(Self { manifest, config: blob(&parts, "/config/digest")?, layer: blob(&parts, "/layers/0/digest")? })
     }
 
-    /// Uploads it to a registry that asks for no credentials.
+    /// Uploads it as the default options reach a registry: with the credentials of `docker login`, and over HTTPS
+    /// unless the registry is on loopback.
     pub async fn push(&self, reference: &str) -> Result<()> {
-        self.push_as(&reference.parse()?, &RegistryAuth::Anonymous).await
+        self.push_to(&parse_reference(reference)?, &RegistryOptions::default()).await
     }
 
-    /// Uploads it: over plain HTTP to a registry on loopback, and over HTTPS to any other. This needs an
-    /// installed rustls provider.
-    pub async fn push_as(&self, reference: &Reference, auth: &RegistryAuth) -> Result<()> {
-        let client = client(reference)?;
+    /// Uploads it.
+    pub async fn push_to(&self, reference: &Reference, options: &RegistryOptions) -> Result<()> {
         let upload = async {
-            client.auth(reference, auth, RegistryOperation::Push).await?;
-            for blob in [&self.layer, &self.config] {
-                located_or_not(client.push_blob(reference, blob.bytes.clone(), &blob.digest).await)?;
-            }
-            let media_type = http::HeaderValue::from_static(OCI_IMAGE_MEDIA_TYPE);
-            located_or_not(client.push_manifest_raw(reference, self.manifest.bytes.clone(), media_type).await)
+            let repository = Repository::connect(reference.clone(), options, Access::Push).await?;
+            self.write_to(Target::Registry(&repository), reference.tag()).await
         };
-        upload.await.with_context(|| format!("pushing {reference}"))
+        upload.await.with_context(|| reference.to_string())
     }
-}
 
-fn client(reference: &Reference) -> Result<Client> {
-    let protocol = if is_loopback(reference.registry()) { ClientProtocol::Http } else { ClientProtocol::Https };
-    Ok(Client::try_from(ClientConfig { protocol, use_monolithic_push: true, ..ClientConfig::default() })?)
+    /// Writes it to a registry or a layout.
+    pub async fn write_to(&self, target: Target<'_>, tag: Option<&str>) -> Result<()> {
+        for blob in [&self.layer, &self.config] {
+            target.put_blob(&blob.digest, blob.bytes.clone()).await?;
+        }
+        Ok(target.put_manifest(&ManifestText::new(self.manifest.bytes.clone(), MANIFEST_TYPE), tag).await?)
+    }
 }
 
 /// Uploads one image for each platform, and an index of them under `reference`. Returns the digest of the index.
-pub async fn push_index(images: &[Image], reference: &Reference, auth: &RegistryAuth) -> Result<String> {
-    let mut manifests = Vec::new();
-    for image in images {
-        let config: Value = serde_json::from_slice(&image.config.bytes)?;
-        // oci-client panics on a push by digest if the registry names no location, so each image gets a tag too.
-        let architecture = config["architecture"].as_str().unwrap_or_default();
-        let tag = format!("{}-{architecture}", reference.tag().unwrap_or("latest"));
-        image
-            .push_as(&Reference::with_tag(reference.registry().into(), reference.repository().into(), tag), auth)
-            .await?;
-        let mut manifest = image.manifest.descriptor(OCI_IMAGE_MEDIA_TYPE);
-        manifest["platform"] = json!({"os": config["os"], "architecture": config["architecture"]});
-        manifests.push(manifest);
-    }
-    let index =
-        Blob::json(json!({"schemaVersion": 2, "mediaType": OCI_IMAGE_INDEX_MEDIA_TYPE, "manifests": manifests}));
-    let (client, media_type) = (client(reference)?, http::HeaderValue::from_static(OCI_IMAGE_INDEX_MEDIA_TYPE));
-    client.auth(reference, auth, RegistryOperation::Push).await?;
-    let pushed = located_or_not(client.push_manifest_raw(reference, index.bytes, media_type).await);
-    pushed.with_context(|| format!("pushing {reference}"))?;
-    Ok(index.digest)
-}
-
-/// Some registries accept an upload without saying where it went, which nothing here needs to know.
-fn located_or_not(upload: Result<String, OciDistributionError>) -> Result<(), OciDistributionError> {
-    match upload {
-        Ok(_) | Err(OciDistributionError::RegistryNoLocationError) => Ok(()),
-        Err(error) => Err(error),
-    }
+pub async fn push_index(images: &[Image], reference: &Reference, options: &RegistryOptions) -> Result<String> {
+    let upload = async {
+        let repository = Repository::connect(reference.clone(), options, Access::Push).await?;
+        let target = Target::Registry(&repository);
+        let mut manifests = Vec::new();
+        for image in images {
+            image.write_to(target, None).await?;
+            let config: Value = serde_json::from_slice(&image.config.bytes)?;
+            let mut manifest = image.manifest.descriptor(MANIFEST_TYPE);
+            manifest["platform"] = json!({"os": config["os"], "architecture": config["architecture"]});
+            manifests.push(manifest);
+        }
+        let index = json!({"schemaVersion": 2, "mediaType": INDEX_TYPE, "manifests": manifests});
+        let index = ManifestText::new(index.to_string(), INDEX_TYPE);
+        target.put_manifest(&index, reference.tag()).await?;
+        anyhow::Ok(index.digest)
+    };
+    upload.await.with_context(|| reference.to_string())
 }

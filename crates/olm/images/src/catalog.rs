@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use container_image::{Image, Limits, Link, RegistryOptions};
+use container_image::{Image, Limits, Link, RegistryOptions, push::Layout};
 use olm_catalog::{Catalog, DATABASE_LABEL, FOLDER_LABEL, Keep};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Place, Unusable,
     blocking::{Stoppable, abandonable},
+    bundle::Download,
 };
 
 /// An image holds its catalog, a cache of about that size, and a base system.
@@ -27,6 +28,10 @@ const ARCHIVE_ENDINGS: [&str; 4] = [".tar", ".tar.gz", ".tgz", ".tar.zst"];
 pub(crate) const FILE_OVERHEAD: u64 = 4096;
 /// How many links in a row are followed. Each takes another pass over the image.
 const LINK_DEPTH: usize = 3;
+
+/// In a layout that `mirror` has filled, the names of the catalogs begin with this. No registry has that name, since it
+/// has neither a dot nor a port.
+pub const MIRRORED_CATALOGS: &str = "catalogs/";
 
 /// What an image's labels say that it holds.
 pub(crate) enum Content {
@@ -98,22 +103,53 @@ pub async fn unpack_catalog(place: &Place, options: &RegistryOptions) -> Result<
     unpack_image(place, image, content).await
 }
 
-/// None for an image, saved or not.
+/// None for an image: in a registry, in an archive or in a layout.
 fn plain_path(place: &Place) -> Option<&Path> {
     let Place::Path(path) = place else { return None };
     let is_archive = path.is_file() && ARCHIVE_ENDINGS.iter().any(|ending| path.to_string_lossy().ends_with(ending));
-    (!is_archive).then_some(path)
+    (!is_archive && !Layout::is_at(path)).then_some(path)
 }
 
 async fn open_image(place: &Place, options: &RegistryOptions) -> Result<(Image, Content)> {
     let image = match place.clone() {
         Place::Image(reference) => Image::pull(&reference, options, LIMITS).await?,
+        Place::Path(path) if Layout::is_at(&path) => catalog_in_layout(&path)?,
         Place::Path(path) => {
             let limits = if path.extension().is_some_and(|it| it == "tar") { LIMITS } else { COMPRESSED_LIMITS };
             abandonable(move |_| Ok(Image::open(&path, limits)?)).await?
         }
     };
     abandonable(move |_| Content::of(&image).map(|content| (image, content))).await
+}
+
+/// The only image of a layout, or the only catalog of a mirror.
+fn catalog_in_layout(folder: &Path) -> Result<Image> {
+    let layout = Layout::open(folder)?;
+    let mut images = layout.images();
+    if images.keys().any(|name| name.starts_with(MIRRORED_CATALOGS)) {
+        images.retain(|name, _| name.starts_with(MIRRORED_CATALOGS));
+    }
+    let digests: Vec<_> = images.values().collect();
+    let [digest] = digests[..] else {
+        bail!("the layout has {} images that could be the catalog, and not one", images.len())
+    };
+    Ok(Image::in_layout(layout, digest, LIMITS)?)
+}
+
+/// A catalog of the one bundle that an image holds, or None if the image is no bundle.
+async fn bundle_as_catalog(place: &Place, image: Image) -> Result<Option<CatalogFolder>> {
+    let name = place.to_string();
+    // The catalog has to name the bundle by an image that can be pulled.
+    let (Place::Image(reference), Some(digest)) = (place, image.digest()) else { return Ok(None) };
+    let pinned = format!("{}@{digest}", reference.split('@').next().unwrap_or_default());
+    let download = abandonable(move |stop| Download::of(&image, stop)).await?;
+    if !download.is_bundle() {
+        return Ok(None);
+    }
+    let temporary = tempfile::tempdir().context("cannot make a temporary folder; TMPDIR says where")?;
+    let path = temporary.path().join("catalog.json");
+    fs::write(&path, download.into_catalog(&pinned)?)?;
+    Ok(Some(CatalogFolder { path, name, _temporary: Some(temporary) }))
 }
 
 async fn unpack_image(place: &Place, image: Image, content: Content) -> Result<CatalogFolder> {
@@ -125,7 +161,12 @@ async fn unpack_image(place: &Place, image: Image, content: Content) -> Result<C
         (Content::Unknown, Place::Path(_)) => {
             bail!("{place} is no saved image with the label {FOLDER_LABEL}; unpack it, and name the catalog's folder")
         }
-        (Content::Unknown, Place::Image(_)) => bail!("{place} is no catalog: it lacks the label {FOLDER_LABEL}"),
+        (Content::Unknown, Place::Image(_)) => {
+            let catalog = bundle_as_catalog(place, image).await.with_context(|| place.to_string())?;
+            return catalog.with_context(|| {
+                format!("{place} is no catalog, since it lacks the label {FOLDER_LABEL}, and no bundle")
+            });
+        }
     };
     // The folder belongs to this future and not to the thread, so that Ctrl-C removes it.
     let temporary = tempfile::tempdir().context("cannot make a temporary folder; TMPDIR says where")?;

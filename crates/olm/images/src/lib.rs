@@ -17,7 +17,7 @@ mod place;
 mod puller;
 
 pub use bundle::{BundleRead, DIGEST, PulledBundle, load_bundle, read_bundle};
-pub use catalog::{CatalogFolder, read_catalog, read_if_catalog, unpack_catalog};
+pub use catalog::{CatalogFolder, MIRRORED_CATALOGS, read_catalog, read_if_catalog, unpack_catalog};
 pub use container_image::{Mirror, Policy, RegistryOptions, SignatureRule};
 pub use place::Place;
 pub use puller::{Capacity, CatalogRequest, Holder, Outcome, Owner, PulledCatalog, Puller};

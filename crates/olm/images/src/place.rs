@@ -16,9 +16,13 @@ pub enum Place {
 
 impl Place {
     /// Reads a command-line argument. It is an image if it starts with `docker://` or `oci://`, or with a registry's
-    /// host and is no local path. A mistyped folder is thus never looked up on Docker Hub.
+    /// host and is no local path. A mistyped folder is thus never looked up on Docker Hub. An OCI layout may have
+    /// `oci:` in front.
     pub fn from_argument(argument: &Path) -> Self {
         let text = argument.to_str().unwrap_or_default();
+        if let Some(layout) = text.strip_prefix("oci:").filter(|folder| !folder.starts_with("//")) {
+            return Self::Path(layout.into());
+        }
         let names_registry = text.split_once('/').is_some_and(|(host, _)| {
             !host.starts_with('.') && (host == "localhost" || host.contains(['.', ':'])) && !Path::new(host).exists()
         });
@@ -49,7 +53,9 @@ mod tests {
         for image in ["registry.example/a/b:v1", "localhost/a", "127.0.0.1:5000/a@sha256:00", "docker://a/b"] {
             assert!(is_image(image), "{image}");
         }
-        for path in ["bundle", "bundles/keda/2.19.0", "./no.such/folder", "../a", "/a.b/c", "bundle.tar.gz"] {
+        for path in
+            ["bundle", "bundles/keda/2.19.0", "./no.such/folder", "../a", "/a.b/c", "bundle.tar.gz", "oci:./disk"]
+        {
             assert!(!is_image(path), "{path}");
         }
     }

@@ -46,6 +46,15 @@ pub enum Command {
     /// List the images that packages or Subscriptions need, for mirroring
     #[command(after_help = catalog::images::EXAMPLES)]
     Images(catalog::images::Args),
+    /// Copy packages, with their dependencies, images and signatures, to another registry or into a folder
+    #[command(after_help = catalog::mirror::EXAMPLES)]
+    Mirror(catalog::mirror::Args),
+    /// Make and push the image of a bundle
+    #[command(subcommand)]
+    Bundle(catalog::authoring::BundleCommand),
+    /// Make, trim and push file-based catalogs
+    #[command(subcommand)]
+    Catalog(catalog::authoring::CatalogCommand),
     /// Show what the waiting InstallPlans, or the upgrades between two versions, would change
     #[command(after_help = subscription::review::DIFF_EXAMPLES)]
     Diff(subscription::review::DiffArgs),
@@ -100,6 +109,9 @@ async fn dispatch(command: Command, mut root: clap::Command) -> Result<(), Failu
         Command::Show(args) => catalog::show::run(&args).await,
         Command::Resolve(args) => catalog::resolve::run(&args).await,
         Command::Images(args) => catalog::images::run(&args).await,
+        Command::Mirror(args) => catalog::mirror::run(&args).await,
+        Command::Bundle(command) => catalog::authoring::run_bundle(&command).await,
+        Command::Catalog(command) => catalog::authoring::run_catalog(&command).await,
         Command::Diff(args) => subscription::review::diff(&args).await,
         Command::Upgrade(args) => subscription::review::upgrade(&args).await,
         Command::Rollback(args) => subscription::rollback::run(&args).await,

@@ -5,6 +5,7 @@ mod crds;
 mod extremes;
 mod habits;
 mod install;
+mod mirroring;
 mod real_bundles;
 mod refusals;
 mod registry;

@@ -1,5 +1,7 @@
 //! From the files of a release to running operators, first with direct pulls and then through pods and Jobs.
 
+mod mirror;
+
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use testbed::catalog::{self, FOLDER_LABEL, bundle};

@@ -62,6 +62,15 @@ impl Catalogs {
         &self.registry
     }
 
+    /// The name and the place of the catalog, for a command that takes exactly one.
+    pub fn only(&self) -> anyhow::Result<(String, Place)> {
+        let [Argument { name, place, .. }] = &self.arguments[..] else {
+            anyhow::bail!("this command takes one --catalog; run it once for each");
+        };
+        let place = Place::from_argument(place);
+        Ok((name.clone().unwrap_or_else(|| default_name(&place)), place))
+    }
+
     /// Reads them all, or if none is named, those that the cluster serves.
     pub async fn load_or_ask(&self, keep: Keep, connection: &Connection) -> Result<Vec<Loaded>, Failure> {
         if !self.arguments.is_empty() {

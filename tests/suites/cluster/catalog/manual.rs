@@ -29,11 +29,21 @@ async fn the_commands_of_the_manual_work() -> Result<()> {
         .await?;
     cluster.kubectl(&["apply", "-f", &cluster.sandbox().write("roles.yaml", roles)?.display().to_string()]).await?;
 
+    // Some pages use the examples, from the root of the checkout.
+    std::os::unix::fs::symlink(paths::workspace("deploy"), cluster.sandbox().dir().join("deploy"))?;
+
     let programs = [paths::binary("olm-operator")?, Tool::Kubectl.path().await?, Tool::Crane.path().await?];
     let folders = programs.iter().filter_map(|program| program.parent()).chain(["/usr/bin".as_ref(), "/bin".as_ref()]);
     let path = std::env::join_paths(folders)?;
-    for page in ["tutorial", "how-to/unattended", "how-to/gitops", "how-to/air-gap", "how-to/tenants", "how-to/backup"]
-    {
+    for page in [
+        "tutorial",
+        "how-to/unattended",
+        "how-to/gitops",
+        "how-to/air-gap",
+        "how-to/publish",
+        "how-to/tenants",
+        "how-to/backup",
+    ] {
         let source = std::fs::read_to_string(paths::workspace(format!("docs/{page}.md")))?;
         let script: String =
             source.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix("sh\n")).collect();

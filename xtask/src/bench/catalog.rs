@@ -67,6 +67,10 @@ impl Bench {
         Ok(Self { worker: paths::target("release/examples/measure")?, cases, once, tenfold })
     }
 
+    pub fn real_catalog(&self) -> &Path {
+        &self.once
+    }
+
     pub fn measure(&self, figures: &mut Figures) -> Result<()> {
         let (once, tenfold): (Load, Load) = (self.run("load", &self.once)?, self.run("load", &self.tenfold)?);
         ensure!(tenfold.bundles == COPIES * once.bundles, "the copies have {} bundles", tenfold.bundles);

@@ -2,6 +2,7 @@
 
 mod agents;
 mod catalog;
+mod catalog_tools;
 mod chart;
 mod dns;
 mod figures;
@@ -87,7 +88,6 @@ pub async fn run(args: Args) -> Result<()> {
     let catalog = if args.only.contains(&Group::Catalog) { Some(catalog::Bench::prepare()?) } else { None };
     let binaries = match &args.binaries {
         Some(folder) => folder.clone(),
-        None if args.only == [Group::Catalog] => PathBuf::new(),
         // After `isolate` has started us again, this finds the build done.
         None => image::build_static()?,
     };
@@ -122,7 +122,12 @@ pub async fn run(args: Args) -> Result<()> {
                 Group::Agents => agents::measure(&binaries.join("dns-status-operator"), scale, figures).await?,
                 Group::Churn => olm::churn(&ours, Duration::from_secs(60) * args.churn_minutes, figures).await?,
                 Group::Subscriptions => subscriptions::measure(&ours.program, scale, figures).await?,
-                Group::Catalog => catalog.iter().try_for_each(|bench| bench.measure(figures))?,
+                Group::Catalog => {
+                    if let Some(bench) = &catalog {
+                        bench.measure(figures)?;
+                        catalog_tools::measure(&ours.program, bench.real_catalog(), args.scale, figures).await?;
+                    }
+                }
             }
         }
     }

@@ -3,6 +3,7 @@
 mod chart;
 mod command_line;
 mod licences;
+mod signing;
 
 use std::{
     env, fs,
@@ -11,6 +12,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use container_image::RegistryOptions;
 use flate2::Compression;
 use sha2::{Digest, Sha256};
 use testbed::paths;
@@ -31,6 +33,9 @@ pub struct Args {
     /// The folder for the files, which must be empty. [default: target/release-files, emptied first]
     #[arg(long, value_name = "DIR")]
     output: Option<PathBuf>,
+    /// Sign the images and the charts with this cosign key. Its password comes from COSIGN_PASSWORD.
+    #[arg(long, value_name = "FILE")]
+    sign_key: Option<PathBuf>,
     #[command(flatten)]
     programs: image::Programs,
 }
@@ -48,6 +53,9 @@ pub async fn run(args: &Args) -> Result<()> {
     // A mistake in the destination should not cost a build.
     let destinations = OPERATORS.into_iter().map(|name| image::destination(&args.registry, name));
     let destinations = destinations.collect::<Result<Vec<_>>>()?;
+    if let Some(key) = &args.sign_key {
+        ensure!(key.is_file(), "--sign-key {} is not a file", key.display());
+    }
     let output = match &args.output {
         Some(folder) => std::path::absolute(folder)?,
         None => paths::target("release-files")?,
@@ -74,9 +82,14 @@ pub async fn run(args: &Args) -> Result<()> {
     for (name, destination) in OPERATORS.into_iter().zip(destinations) {
         let images = builds.iter().map(|build| args.programs.assemble(name, build.folder.join(name), build.target));
         let images = images.collect::<Result<Vec<_>>>()?;
-        let digest = image_builder::push_index(&images, &destination, &image::credentials(&destination)?).await?;
+        let digest = image_builder::push_index(&images, &destination, &RegistryOptions::default()).await?;
         println!("pushed {destination}@{digest}");
         chart::release(name, &destination, &digest, &builds, &output).await?;
+        if let Some(key) = &args.sign_key {
+            signing::sign(key, &format!("{destination}@{digest}")).await?;
+            let chart = image::destination(&args.registry, &format!("charts/{name}"))?;
+            signing::sign(key, &chart.to_string()).await?;
+        }
     }
     let url = args.download_url.clone().unwrap_or_else(|| format!("file://{}", output.display()));
     let compression = if args.programs.are_prebuilt() { Compression::none() } else { Compression::default() };

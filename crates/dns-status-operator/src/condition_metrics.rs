@@ -44,7 +44,8 @@ impl ConditionMetrics {
     pub fn set(&self, conditions: &[Condition], versions: &[OperandVersion]) {
         let name = self.name.as_str();
         let version = versions.iter().find(|entry| entry.name == OPERATOR_VERSION).map_or("", |entry| &entry.version);
-        let (mut up, mut known) = (Vec::new(), Vec::new());
+        let mut up = Vec::new();
+        let mut known = Vec::new();
         for condition @ Condition { type_, status, reason, .. } in conditions {
             if type_ == AVAILABLE {
                 up.push(([name, reason, version].map(Arc::from), condition.is_true().into()));

@@ -82,7 +82,8 @@ pub struct Replica {
 impl Replica {
     /// Pod `dns-<number>` on `node-<number>`, Ready since it was made.
     pub fn new(number: u8, image: &'static str, created: Timestamp) -> Self {
-        let (name, node) = (format!("dns-{number}"), format!("node-{number}"));
+        let name = format!("dns-{number}");
+        let node = format!("node-{number}");
         Self { name, node, ips: vec![[10, 244, 0, number].into()], image, created, ready: true, ready_changed: created }
     }
 

@@ -81,7 +81,9 @@ impl<S: Serialize + DeserializeOwned + PartialEq + Send + Sync + 'static> Kept<S
 
     /// A check that gives the stored spec, unless there is none or a change to it cannot be written.
     pub fn stored_unless_failing(&self) -> impl Fn() -> Option<Arc<S>> + Send + Sync + use<S> {
-        let (cache, key, failures) = (self.cache.clone(), self.key.clone(), self.failures.clone());
+        let cache = self.cache.clone();
+        let key = self.key.clone();
+        let failures = self.failures.clone();
         move || if failures.load(Ordering::Relaxed) == 0 { cache.get(&key).ok().flatten() } else { None }
     }
 

@@ -28,11 +28,12 @@ pub struct Pace {
 
 impl Pace {
     pub fn of(plan: &DnsProbePlanSpec) -> Self {
-        let mut thresholds = Thresholds::default();
-        thresholds.slow_after = duration(plan.slow_after_millis);
-        thresholds.max_slow_percent = plan.max_slow_percent;
-        thresholds.max_loss_percent = plan.max_loss_percent;
-        thresholds.window_rounds = plan.window_rounds.min(1000);
+        let thresholds = Thresholds {
+            slow_after: duration(plan.slow_after_millis),
+            max_slow_percent: plan.max_slow_percent,
+            max_loss_percent: plan.max_loss_percent,
+            window_rounds: plan.window_rounds.min(1000),
+        };
         let interval = duration(plan.interval_millis).max(Duration::from_millis(50));
         Self { interval, timeout: duration(plan.timeout_millis), thresholds }
     }
@@ -92,18 +93,18 @@ pub fn plan(snapshot: &Snapshot, sample: &BTreeSet<IpAddr>, servers: &[SocketAdd
     }
     targets.truncate(MAX_PLANNED_TARGETS);
 
-    let mut plan = DnsProbePlanSpec::default();
-    plan.name = snapshot.well_known.as_ref().map(|known| known.name.to_ascii()).unwrap_or_default();
-    plan.answer = snapshot.well_known.as_ref().map(|known| known.address);
-    plan.targets = targets;
-    plan.interval_millis = millis(pace.interval);
-    plan.timeout_millis = millis(pace.timeout);
-    plan.slow_after_millis = millis(pace.thresholds.slow_after);
-    plan.max_slow_percent = pace.thresholds.max_slow_percent;
-    plan.max_loss_percent = pace.thresholds.max_loss_percent;
-    plan.window_rounds = pace.thresholds.window_rounds;
-    plan.spread_millis = millis(spread_for(snapshot.nodes.as_ref().map_or(0, |nodes| nodes.views.len())));
-    plan
+    DnsProbePlanSpec {
+        name: snapshot.well_known.as_ref().map(|known| known.name.to_ascii()).unwrap_or_default(),
+        answer: snapshot.well_known.as_ref().map(|known| known.address),
+        targets,
+        interval_millis: millis(pace.interval),
+        timeout_millis: millis(pace.timeout),
+        slow_after_millis: millis(pace.thresholds.slow_after),
+        max_slow_percent: pace.thresholds.max_slow_percent,
+        max_loss_percent: pace.thresholds.max_loss_percent,
+        window_rounds: pace.thresholds.window_rounds,
+        spread_millis: millis(spread_for(snapshot.nodes.as_ref().map_or(0, |nodes| nodes.views.len()))),
+    }
 }
 
 fn is_link_local(address: IpAddr) -> bool {

@@ -247,7 +247,8 @@ fn post_params() -> PostParams {
 
 /// Makes `key` due whenever the contents or the health of `cache` change.
 pub fn wake_on<V: Send + Sync + 'static>(cache: &Cache<V>, queue: &Queue<ObjectKey>, key: &ObjectKey) {
-    let (queue, key) = (queue.clone(), key.clone());
+    let queue = queue.clone();
+    let key = key.clone();
     cache.on_topics(move |_| queue.add(key.clone()));
 }
 

@@ -316,7 +316,8 @@ mod tests {
         let far = "9999-12-31T23:59:59Z";
         let conditions = json!([{"type": "Ready", "status": "True", "lastTransitionTime": far}]);
         let object = json!({"metadata": {"creationTimestamp": far}, "status": {"conditions": conditions}});
-        let (pod, last) = (Pod::from_wire(wire(object.clone())).unwrap(), conditions::parse_time(far));
+        let pod = Pod::from_wire(wire(object.clone())).unwrap();
+        let last = conditions::parse_time(far);
         assert_eq!((pod.ready, pod.ready_changed, Some(pod.created)), (true, last, last));
         assert!(Workload::from_deployment(wire(object)).is_some());
         assert_eq!(Pod::from_wire(wire(json!({"metadata": {"deletionTimestamp": far}}))), None);

@@ -114,7 +114,8 @@ fn summarize(mut faults: Vec<NodeFault>, replicas: usize) -> Vec<NodeFault> {
         && faulty.len() == replicas
         && let Some(mut every) = mildest
     {
-        (every.target, every.address) = (FaultTarget::EveryReplica, None);
+        every.target = FaultTarget::EveryReplica;
+        every.address = None;
         faults.retain(|fault| fault.target != FaultTarget::Replica);
         faults.push(every);
     }
@@ -153,12 +154,14 @@ mod tests {
     }
 
     fn plan(replicas: u8) -> DnsProbePlanSpec {
-        let mut plan = DnsProbePlanSpec::default();
-        (plan.name, plan.answer) = ("kubernetes.default.svc.cluster.local".into(), Some([10, 96, 0, 1].into()));
         let endpoints = (1..=replicas).map(|host| (TargetKind::Endpoint, [10, 244, 0, host]));
         let all = [(TargetKind::Service, [10, 96, 0, 10]), (TargetKind::Server, CACHE)].into_iter().chain(endpoints);
-        plan.targets = all.map(|(kind, ip)| PlannedTarget::new(kind, (ip, 53).into(), Transport::Udp)).collect();
-        plan
+        DnsProbePlanSpec {
+            name: "kubernetes.default.svc.cluster.local".into(),
+            answer: Some([10, 96, 0, 1].into()),
+            targets: all.map(|(kind, ip)| PlannedTarget::new(kind, (ip, 53).into(), Transport::Udp)).collect(),
+            ..DnsProbePlanSpec::default()
+        }
     }
 
     fn after(rounds: i64, examiner: &mut Examiner<&Wire>, plan: &DnsProbePlanSpec) -> Vec<FaultTarget> {
@@ -168,7 +171,8 @@ mod tests {
 
     #[test]
     fn at_rest_it_asks_a_few_replicas_and_comes_round_to_all() {
-        let (wire, plan) = (Wire::default(), plan(16));
+        let wire = Wire::default();
+        let plan = plan(16);
         let mut examiner = Examiner::new(&wire, Thresholds::default(), Vec::new());
         after(1, &mut examiner, &plan);
         wire.asked.take();
@@ -184,7 +188,8 @@ mod tests {
 
     #[test]
     fn a_planned_cache_counts_once_it_has_answered_and_the_pods_name_server_always() {
-        let (wire, plan) = (Wire::default(), plan(2));
+        let wire = Wire::default();
+        let plan = plan(2);
         let mut examiner = Examiner::new(&wire, Thresholds::default(), vec![[10, 96, 0, 10].into()]);
         for (dead, expected) in [(true, vec![]), (false, vec![]), (true, vec![FaultTarget::NodeCache])] {
             wire.dead.replace(Vec::from_iter(dead.then_some(CACHE.into())));

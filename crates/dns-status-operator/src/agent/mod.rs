@@ -95,7 +95,8 @@ pub async fn run(runtime: Runtime, args: &AgentArgs) -> Result<()> {
     let informers = Informers::new(client.clone(), &Metrics::new(runtime.registry())?, runtime.shutdown().clone());
     let namespace = args.namespace.as_deref().unwrap_or(client.default_namespace());
     let owner = json!({"apiVersion": "v1", "kind": "Pod", "name": args.pod_name, "uid": args.pod_uid});
-    let (plan_key, report_key) = (ObjectKey::new(namespace, REPORT_NAME), ObjectKey::new(namespace, &args.node_name));
+    let plan_key = ObjectKey::new(namespace, REPORT_NAME);
+    let report_key = ObjectKey::new(namespace, &args.node_name);
     let agent = Agent {
         args,
         plans: watch_spec::<DnsProbePlan, _>(&informers, &plan_key),
@@ -105,8 +106,9 @@ pub async fn run(runtime: Runtime, args: &AgentArgs) -> Result<()> {
         vouches_until: Arc::default(),
     };
 
-    let (stored, vouches_until, uid) =
-        (agent.report.stored_unless_failing(), agent.vouches_until.clone(), args.pod_uid.clone());
+    let stored = agent.report.stored_unless_failing();
+    let vouches_until = agent.vouches_until.clone();
+    let uid = args.pod_uid.clone();
     runtime.add_readiness_check("agent", move || {
         informers.ready()?;
         if vouches_until.lock().is_none_or(|end| end < Instant::now()) {
@@ -144,9 +146,8 @@ impl Agent<'_> {
                 sleep(PLAN_POLL).await;
                 continue;
             };
-            let mut options = SocketOptions::default();
-            options.timeout = pace.timeout;
-            options.redirects.clone_from(&self.args.redirect);
+            let redirects = self.args.redirect.clone();
+            let options = SocketOptions { timeout: pace.timeout, redirects, ..SocketOptions::default() };
             let mut examiner = Examiner::new(Sockets::new(options), pace.thresholds, nameservers.clone());
 
             // What has been counted by other thresholds says nothing, so a change of them starts afresh.
@@ -155,7 +156,8 @@ impl Agent<'_> {
                 let faults = examiner.round(&plan, Timestamp::now()).await;
                 self.spread.set(plan::spread_of(&plan));
                 if let Some(faults) = verdict.weigh(faults, examiner.is_calm()) {
-                    self.report.want(Some(DnsNodeReportSpec::new(self.args.pod_uid.clone(), faults.to_vec())));
+                    let pod_uid = self.args.pod_uid.clone();
+                    self.report.want(Some(DnsNodeReportSpec { pod_uid, faults: faults.to_vec() }));
                     let allowed = pace.interval + pace.timeout * 10 + ROUND_SLACK;
                     *self.vouches_until.lock() = Some(Instant::now() + allowed);
                 }

@@ -31,7 +31,8 @@ impl Verdict {
         };
         if self.outdated_rounds >= needed {
             tracing::info!(faults = ?seen, "the verdict has changed");
-            (self.faults, self.outdated_rounds) = (Some(seen), 0);
+            self.faults = Some(seen);
+            self.outdated_rounds = 0;
         }
         self.faults.as_deref()
     }

@@ -177,7 +177,8 @@ impl ServiceWatches {
     fn watch(informers: &Informers, service: &Arc<Service>, overrides: &Overrides) -> Self {
         let namespace = service.key.namespace();
         let workloads = |watch: Watch, view: fn(_) -> Option<Workload>| {
-            let (service, overrides) = (service.clone(), overrides.clone());
+            let service = service.clone();
+            let overrides = overrides.clone();
             let serving = move |wire| view(wire).filter(|workload| serves(workload, &service, &overrides));
             informers.cache(watch.namespace(namespace).page_size(Pod::PAGE_SIZE), Projection::new(serving))
         };

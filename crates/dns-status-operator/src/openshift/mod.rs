@@ -76,7 +76,8 @@ pub async fn run(runtime: Runtime, options: &Options) -> Result<()> {
     };
     runtime.add_readiness_check("clusteroperator", move || informers.ready());
 
-    let (queue, key) = (Queue::new("clusteroperator", &metrics), ObjectKey::cluster(name));
+    let queue = Queue::new("clusteroperator", &metrics);
+    let key = ObjectKey::cluster(name);
     let Inputs { namespace, dns, daemon_sets, pods } = &controller.inputs;
     wake_on(namespace, &queue, &key);
     wake_on(dns, &queue, &key);
@@ -166,7 +167,8 @@ struct Controller<'a> {
 
 impl Controller<'_> {
     async fn reconcile(&self) -> Result<Option<Duration>> {
-        let (stored, now) = (self.publisher.stored(), Timestamp::now());
+        let stored = self.publisher.stored();
+        let now = Timestamp::now();
         let before = stored.as_ref().map(|stored| stored.status.clone()).unwrap_or_default();
         let catching_up = self.publisher.catching_up(Duration::ZERO);
         let plan = match self.inputs.failing_for() {

@@ -140,7 +140,8 @@ mod tests {
 
     #[test]
     fn a_writer_of_other_conditions_is_no_rival() {
-        let (mut overwrites, mut stored) = (Overwrites::default(), Stored::<ClusterOperatorStatus>::default());
+        let mut overwrites = Overwrites::default();
+        let mut stored = Stored::<ClusterOperatorStatus>::default();
         for round in 0..9 {
             stored.status.conditions = vec![Condition::new("Theirs", Status::True, "", "", at(round))];
             let wanted =

@@ -147,7 +147,8 @@ fn the_servers_version_moves_only_when_every_node_runs_it() {
         ("an old pod still serves", |s| s.pods.push(Arc::new(pod("servers", "a", 1)))),
     ];
     for (case, spoil) in cases {
-        let (mut operator, mut snapshot) = (Operator::at_version_one(), running(2));
+        let mut operator = Operator::at_version_one();
+        let mut snapshot = running(2);
         spoil(&mut snapshot);
         operator.pass(&snapshot, 2, 100);
         assert_eq!(operator.versions(), ["dns:1", "kube-rbac-proxy:1", "dns-node-resolver:2", "4.1"], "{case}");
@@ -159,7 +160,8 @@ fn the_servers_version_moves_only_when_every_node_runs_it() {
 
 #[test]
 fn upgrade_lines_are_sorted_and_the_upgraded_ones_last_one_pass() {
-    let (mut operator, mut snapshot) = (Operator::at_version_one(), running(2));
+    let mut operator = Operator::at_version_one();
+    let mut snapshot = running(2);
     Arc::make_mut(&mut snapshot.pods[0]).ready_changed = Some(at(95));
     let pending = "Upgrading coredns to \"dns:2\".\nUpgrading kube-rbac-proxy to \"kube-rbac-proxy:2\".\nUpgrading operator to \"4.2\".";
     let wake = operator.pass(&snapshot, 2, 100).unwrap();
@@ -176,7 +178,8 @@ fn upgrade_lines_are_sorted_and_the_upgraded_ones_last_one_pass() {
 fn an_upgrade_hides_degraded_for_twenty_minutes_from_its_own_start() {
     for (already_progressing, restart) in [(False, true), (True, false)] {
         let dns = Some(vec![says(DEGRADED, True, "down"), says(PROGRESSING, already_progressing, "")]);
-        let (mut operator, snapshot) = (Operator::at_version_one(), Snapshot { dns, ..running(1) });
+        let mut operator = Operator::at_version_one();
+        let snapshot = Snapshot { dns, ..running(1) };
         operator.pass(&snapshot, 1, 0);
         for (second, degraded) in [(5000, False), (6199, False), (6200, True)] {
             let wake = operator.pass(&snapshot, 2, second);

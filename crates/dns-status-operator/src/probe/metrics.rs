@@ -86,7 +86,8 @@ struct PerTarget {
 
 impl PerTarget {
     fn metric(&self, outcome: &Outcome) -> Option<Metric> {
-        let (value, target) = ((self.value)(outcome)?, &outcome.target);
+        let value = (self.value)(outcome)?;
+        let target = &outcome.target;
         let text = |label: &str| match label {
             "name_kind" => outcome.question.kind.to_string(),
             "node" => target.node.as_deref().unwrap_or_default().to_owned(),

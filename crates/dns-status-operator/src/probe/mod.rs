@@ -64,12 +64,13 @@ pub struct ProbeArgs {
 impl ProbeArgs {
     /// A query that times out is sent up to `tries` times.
     pub fn prober(&self, tries: u8, thresholds: Thresholds) -> Prober<Sockets> {
-        let mut options = SocketOptions::default();
-        options.timeout = self.probe_timeout;
-        options.tries = tries;
-        options.rate = self.probe_rate;
-        options.concurrency = self.probe_concurrency;
-        options.redirects.clone_from(&self.redirect);
+        let options = SocketOptions {
+            timeout: self.probe_timeout,
+            tries,
+            rate: self.probe_rate,
+            concurrency: self.probe_concurrency,
+            redirects: self.redirect.clone(),
+        };
         Prober::new(Sockets::new(options), thresholds)
     }
 
@@ -109,12 +110,12 @@ pub struct ThresholdArgs {
 
 impl ThresholdArgs {
     pub fn thresholds(&self) -> Thresholds {
-        let mut thresholds = Thresholds::default();
-        thresholds.slow_after = self.slow_after;
-        thresholds.max_slow_percent = self.max_slow_percent;
-        thresholds.max_loss_percent = self.max_loss_percent;
-        thresholds.window_rounds = self.window_rounds;
-        thresholds
+        Thresholds {
+            slow_after: self.slow_after,
+            max_slow_percent: self.max_slow_percent,
+            max_loss_percent: self.max_loss_percent,
+            window_rounds: self.window_rounds,
+        }
     }
 }
 

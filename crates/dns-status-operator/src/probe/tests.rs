@@ -24,7 +24,8 @@ async fn silence_is_a_missing_network_only_if_the_api_service_is_silent_too() {
 
 #[test]
 fn a_missing_name_is_not_asked_of_servers_that_would_pass_it_on() {
-    let (mut snapshot, args) = (Layout::kubeadm().snapshot(at(0)), flags("--probe-timeout 1s").probes);
+    let mut snapshot = Layout::kubeadm().snapshot(at(0));
+    let args = flags("--probe-timeout 1s").probes;
     for falls_through in [false, true] {
         snapshot.falls_through = falls_through;
         let is_asked = round::questions(&snapshot, &args).iter().any(|question| question.kind == QuestionKind::Missing);
@@ -34,7 +35,8 @@ fn a_missing_name_is_not_asked_of_servers_that_would_pass_it_on() {
 
 #[test]
 fn series_go_with_their_endpoint() {
-    let (registry, mut layout) = (prometheus::Registry::new(), Layout::kubeadm());
+    let registry = prometheus::Registry::new();
+    let mut layout = Layout::kubeadm();
     let metrics = ProbeMetrics::new(&registry).unwrap();
     for expected in [8, 0] {
         metrics.record(&Arc::new(scripted_round(&layout.snapshot(at(0)), |_, _| None)), at(0));
@@ -47,7 +49,8 @@ fn series_go_with_their_endpoint() {
 fn a_denial_is_excused_only_where_the_service_may_be_hidden() {
     let mut layout = Layout::kubeadm();
     layout.add_service("shop", "cart", "10.96.3.3", at(0));
-    let (current, frozen) = (Some(at(0)), Some(at(-60)));
+    let current = Some(at(0));
+    let frozen = Some(at(-60));
     for (hiding, last_change, spared, excused) in [
         (Hiding::Nothing, current, "nobody", false),
         (Hiding::AfterWatching, current, "nobody", true),

@@ -24,7 +24,8 @@ pub fn judge(
         round.outcomes.iter().filter(basic).filter(|outcome| outcome.target.kind == kind).collect()
     };
     let answers = |outcomes: &[&Outcome]| outcomes.iter().any(|outcome| outcome.failure().is_none());
-    let (service, endpoints) = (at(TargetKind::Service), at(TargetKind::Endpoint));
+    let service = at(TargetKind::Service);
+    let endpoints = at(TargetKind::Endpoint);
     // What clients talk to: the Service address, the endpoints of a headless Service, or else the given servers.
     let front = match snapshot.service {
         Ok(Some(_)) if service.is_empty() => endpoints.clone(),

@@ -165,7 +165,8 @@ impl Diagnoser {
     fn witnesses<'a>(&'a self, views: &'a [NodeView], own: Option<&'a [(NodeFault, Timestamp)]>) -> Vec<Witness<'a>> {
         let mut witnesses = Vec::new();
         for view in views.iter().filter(|view| view.faults.is_some()) {
-            let (node, mut complaints) = (Some(&*view.name), Vec::new());
+            let node = Some(&*view.name);
+            let mut complaints = Vec::new();
             if let Some((since, faults)) = self.complaining.get(&view.name) {
                 // An agent may not have heard yet that a replica has left the plan.
                 let current =

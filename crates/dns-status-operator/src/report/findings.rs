@@ -58,7 +58,8 @@ impl Setting<'_> {
                 (Scope::NodeCache, "NodeCache", format!("on {whose}, the cache {address} {deed}"))
             }
             Culprit::Path(node, address) => {
-                let (from, to) = (place(node), replica(address)?);
+                let from = place(node);
+                let to = replica(address)?;
                 (Scope::Path, "Path", format!("from {from}, {to} {deed}, though it serves other nodes"))
             }
         };
@@ -102,7 +103,8 @@ impl Setting<'_> {
         let addresses = |kind: QuestionKind| -> BTreeSet<SocketAddr> {
             failing.iter().filter(|streak| streak.question.kind == kind).map(|streak| streak.target.address).collect()
         };
-        let (not_forwarding, incomplete) = (addresses(QuestionKind::External), addresses(QuestionKind::Missing));
+        let not_forwarding = addresses(QuestionKind::External);
+        let incomplete = addresses(QuestionKind::Missing);
         let mut by_symptom: BTreeMap<Symptom, Vec<&Streak>> = BTreeMap::new();
         for streak in failing {
             let address = &streak.target.address;

@@ -132,7 +132,8 @@ impl<'a, 'b> Picture<'a, 'b> {
     fn of(witnesses: &[Witness<'a>], replicas: &[Replica<'a>], unconfirmed: &'b BTreeSet<IpAddr>) -> Self {
         let mut witnesses: Vec<_> = witnesses.iter().collect();
         let mut replicas: Vec<_> = replicas.iter().collect();
-        let (mut zones, mut bad_replicas) = (BTreeSet::new(), BTreeMap::new());
+        let mut zones = BTreeSet::new();
+        let mut bad_replicas = BTreeMap::new();
         while let Some(zone) = cut_off_zone(&witnesses, &replicas) {
             zones.insert(zone);
             witnesses.retain(|witness| witness.zone != Some(zone));

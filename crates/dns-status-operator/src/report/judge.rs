@@ -6,7 +6,7 @@ use std::{
 };
 
 use conditions::{Condition, Status, Union, whole_seconds};
-use dns_api::{FailingTarget, Finding, MAX_FAILING_TARGETS, MAX_FINDINGS, NameKind};
+use dns_api::{DnsReportStatus, FailingTarget, Finding, MAX_FAILING_TARGETS, MAX_FINDINGS, NameKind};
 use dns_probe::{History, KnownFailure, QuestionKind, Round, Streak};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -17,7 +17,6 @@ use super::{
     diagnosis::{self, Diagnoser},
     options::Options,
     replicas::{self, Delays, Replicas},
-    status::ReportStatus,
     wording,
 };
 use crate::discovery::{Snapshot, Undiscovered};
@@ -28,7 +27,7 @@ pub struct Judge {
     delays: Delays,
     vantage_point: String,
     /// The latest verdict.
-    status: ReportStatus,
+    status: DnsReportStatus,
     history: History,
     diagnoser: Diagnoser,
     /// Since when some desired pods have not existed. Unlike unready ones, they cannot say so themselves.
@@ -51,8 +50,9 @@ struct Obstacle {
 
 impl Judge {
     /// Carries on from a stored status, so that a restart changes nothing.
-    pub fn resume(mut status: ReportStatus, options: &Options) -> Self {
-        let (stored, delays) = (&mut status.summary, options.delays);
+    pub fn resume(mut status: DnsReportStatus, options: &Options) -> Self {
+        let delays = options.delays;
+        let stored = &mut status;
         stored.conditions.retain(|condition| STANDARD_TYPES.contains(&condition.type_.as_str()));
         let mut history = History::new(options.pace.thresholds);
         history
@@ -63,7 +63,7 @@ impl Judge {
             unready_since: BTreeMap::new(),
             latest: stored.conditions.iter().map(|was| was.last_transition_time).max().unwrap_or_default(),
             history,
-            diagnoser: Diagnoser::resume(&status.diagnosis.findings, options),
+            diagnoser: Diagnoser::resume(&status.findings, options),
             status,
             delays,
             vantage_point: options.probes.vantage_point(),
@@ -77,7 +77,7 @@ impl Judge {
     }
 
     /// Takes in one round, and gives the verdict so far.
-    pub fn weigh(&mut self, snapshot: &Snapshot, round: &Round, now: Timestamp) -> &ReportStatus {
+    pub fn weigh(&mut self, snapshot: &Snapshot, round: &Round, now: Timestamp) -> &DnsReportStatus {
         if now < self.latest {
             self.set_back(self.latest.duration_since(now));
         }
@@ -87,13 +87,12 @@ impl Judge {
         let obstacle = self.obstacle(snapshot, round);
         let causes = self.diagnoser.diagnose(snapshot, obstacle.is_none().then_some(&self.history), now);
         let available = self.available(snapshot, round, obstacle.as_ref(), causes.own_fault_is_local, now);
-        conditions::merge(&mut self.status.summary.conditions, [available]);
+        conditions::merge(&mut self.status.conditions, [available]);
 
         let mut inputs = self.weigh_workload(snapshot, now);
         let failing = if obstacle.is_some() { Vec::new() } else { self.history.failing() };
         let failing = failing.into_iter().filter_map(entry).collect();
-        (self.status.summary.failing_targets, self.status.summary.more_failing_targets) =
-            first(MAX_FAILING_TARGETS, failing);
+        (self.status.failing_targets, self.status.more_failing_targets) = first(MAX_FAILING_TARGETS, failing);
         let (mut findings, more_findings) = first(MAX_FINDINGS, causes.findings);
         inputs.extend(findings.iter().flat_map(inputs_of));
         if more_findings.is_some()
@@ -103,26 +102,26 @@ impl Judge {
             inputs.extend(inputs_of(last).next().map(|input| Condition { message: message.into(), ..input }));
         }
         findings.iter_mut().for_each(|finding| finding.since.0 = whole_seconds(finding.since.0));
-        (self.status.diagnosis.findings, self.status.diagnosis.more_findings) = (findings, more_findings);
-        self.status.diagnosis.nodes = snapshot.nodes.as_ref().map(|nodes| diagnosis::count(&nodes.views));
+        self.status.findings = findings;
+        self.status.more_findings = more_findings;
+        self.status.nodes = snapshot.nodes.as_ref().map(|nodes| diagnosis::count(&nodes.views));
 
         let degraded = self.degraded(inputs, now);
-        conditions::merge(&mut self.status.summary.conditions, [degraded]);
-        let upgradeable = upgradeable(&self.status.summary.conditions, now);
-        conditions::merge(&mut self.status.summary.conditions, [upgradeable]);
+        conditions::merge(&mut self.status.conditions, [degraded]);
+        let upgradeable = upgradeable(&self.status.conditions, now);
+        conditions::merge(&mut self.status.conditions, [upgradeable]);
 
         if let Ok(service) = &snapshot.service {
-            self.status.summary.service = service.as_ref().map(ToString::to_string);
+            self.status.service = service.as_ref().map(ToString::to_string);
         }
-        self.status.summary.cluster_domain = Some(snapshot.domain_text());
-        self.status.summary.vantage_point = Some(self.vantage_point.clone());
+        self.status.cluster_domain = Some(snapshot.domain_text());
+        self.status.vantage_point = Some(self.vantage_point.clone());
         &self.status
     }
 
     /// Moves all remembered times along with the clock, so that every fault stays as old as it was.
     fn set_back(&mut self, jump: SignedDuration) {
-        let transitions =
-            self.status.summary.conditions.iter_mut().map(|condition| &mut condition.last_transition_time);
+        let transitions = self.status.conditions.iter_mut().map(|condition| &mut condition.last_transition_time);
         let times = transitions.chain(&mut self.missing_since).chain(self.unready_since.values_mut());
         for time in times.chain(self.history.times_mut()).chain(self.diagnoser.times_mut()) {
             *time = time.checked_sub(jump).unwrap_or(Timestamp::MIN);
@@ -135,7 +134,7 @@ impl Judge {
             let message = Undiscovered::Missing(name.clone()).to_string();
             Some(Obstacle { available: Status::False, reason: "NoService", message })
         };
-        match (&snapshot.service, &self.status.summary.service) {
+        match (&snapshot.service, &self.status.service) {
             (Err(Undiscovered::Missing(name)), _) | (Err(Undiscovered::NotFound), Some(name)) => gone(name),
             // The given servers are all there is.
             (Err(Undiscovered::NotFound), None) if !round.outcomes.is_empty() => None,
@@ -157,7 +156,7 @@ impl Judge {
         own_fault_is_local: bool,
         now: Timestamp,
     ) -> Condition {
-        let before = conditions::find(&self.status.summary.conditions, AVAILABLE);
+        let before = conditions::find(&self.status.conditions, AVAILABLE);
         let was_out = before.is_some_and(|before| before.status == Status::False);
         let verdict = match obstacle {
             Some(Obstacle { available, reason, message }) => Some((*available, *reason, message.clone())),
@@ -177,16 +176,16 @@ impl Judge {
         if snapshot.age >= self.delays.stale_after {
             let message = "The operator cannot read the DNS pods or their workload.";
             let unknown = |type_, since| Condition::new(type_, Status::Unknown, STALE_DATA, message, since);
-            conditions::merge(&mut self.status.summary.conditions, [unknown(PROGRESSING, now)]);
+            conditions::merge(&mut self.status.conditions, [unknown(PROGRESSING, now)]);
             return vec![unknown("WorkloadDegraded", Timestamp::UNIX_EPOCH)];
         }
         self.note_unready_pods(snapshot, now);
-        let before = conditions::find(&self.status.summary.conditions, PROGRESSING);
+        let before = conditions::find(&self.status.conditions, PROGRESSING);
         let replicas = Replicas::new(snapshot, before, self.delays, now);
         self.missing_since = (replicas.missing() > 0).then(|| self.missing_since.unwrap_or(whole_seconds(now)));
-        conditions::merge(&mut self.status.summary.conditions, [replicas.progressing()]);
-        self.status.summary.versions = replicas.versions(&self.status.summary.versions);
-        self.status.summary.workloads = snapshot.workloads.iter().map(ToString::to_string).collect();
+        conditions::merge(&mut self.status.conditions, [replicas.progressing()]);
+        self.status.versions = replicas.versions(&self.status.versions);
+        self.status.workloads = snapshot.workloads.iter().map(ToString::to_string).collect();
         replicas.shortfall(&self.unready_since, self.missing_since).into_iter().chain(replicas.stuck()).collect()
     }
 
@@ -203,8 +202,7 @@ impl Judge {
 
     fn degraded(&self, mut inputs: Vec<Condition>, now: Timestamp) -> Condition {
         // Whatever keeps Available from being True must show here too, if nothing else accounts for it.
-        let available =
-            conditions::find(&self.status.summary.conditions, AVAILABLE).filter(|available| !available.is_true());
+        let available = conditions::find(&self.status.conditions, AVAILABLE).filter(|available| !available.is_true());
         let is_out = available.is_some();
         match available.cloned() {
             Some(unknown) if unknown.status == Status::Unknown && unknown.reason != "Probing" => {
@@ -289,7 +287,6 @@ fn entry(Streak { target, question, failure, since, .. }: &Streak) -> Option<Fai
 }
 
 /// Whether a verdict says that the workload could not be read.
-pub fn rests_on_stale_data(verdict: &ReportStatus) -> bool {
-    conditions::find(&verdict.summary.conditions, PROGRESSING)
-        .is_some_and(|progressing| progressing.reason == STALE_DATA)
+pub fn rests_on_stale_data(verdict: &DnsReportStatus) -> bool {
+    conditions::find(&verdict.conditions, PROGRESSING).is_some_and(|progressing| progressing.reason == STALE_DATA)
 }

@@ -13,25 +13,18 @@ mod replicas;
 mod scenarios;
 #[cfg(test)]
 mod simulation;
-mod status;
 pub mod wording;
 
-use std::{
-    cell::{Cell, RefCell},
-    convert::Infallible,
-    future::pending,
-    sync::Arc,
-    time::Duration,
-};
+use std::{cell::RefCell, convert::Infallible, future::pending, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use dns_api::{Diagnosis, DnsProbePlan, DnsProbePlanSpec, DnsReport, Finding, REPORT_NAME};
+use dns_api::{DnsProbePlan, DnsProbePlanSpec, DnsReport, DnsReportStatus, Finding, REPORT_NAME};
 use jiff::Timestamp;
 use operator_runtime::{Leadership, Runtime};
 use queueinformer::{Informers, Metrics, ObjectKey, Queue};
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
-use self::{judge::Judge, metrics::DiagnosisMetrics, repairs::Repairs, status::ReportStatus};
+use self::{judge::Judge, metrics::DiagnosisMetrics, repairs::Repairs};
 pub use self::{options::Options, replicas::Delays};
 use crate::{
     condition_metrics::ConditionMetrics,
@@ -61,7 +54,7 @@ pub async fn run(runtime: Runtime, options: &Options) -> Result<()> {
             plan: Kept::new::<DnsProbePlan>(runtime.client(), &informers, ObjectKey::new(namespace, REPORT_NAME), None),
         }),
         leadership: runtime.leadership().clone(),
-        crd_is_outdated: Cell::new(false),
+        pruned: RefCell::default(),
         queue: Queue::new("dnsreport", &metrics),
         key: ObjectKey::cluster(REPORT_NAME),
         verdict: RefCell::default(),
@@ -81,19 +74,24 @@ pub async fn run(runtime: Runtime, options: &Options) -> Result<()> {
 
 /// Probing and publishing run side by side, so that a slow or absent API server never holds up a round.
 struct Controller {
-    publisher: Publisher<ReportStatus>,
+    publisher: Publisher<DnsReportStatus>,
     probe_metrics: ProbeMetrics,
     condition_metrics: ConditionMetrics,
     diagnosis_metrics: DiagnosisMetrics,
     agents: Option<Agents>,
     leadership: Leadership,
-    /// Whether the API server dropped the diagnosis from our latest write.
-    crd_is_outdated: Cell<bool>,
+    /// Our latest write, if the API server dropped some of its fields.
+    pruned: RefCell<Option<PrunedWrite>>,
     queue: Queue<ObjectKey>,
     key: ObjectKey,
     /// What the latest round came to.
-    verdict: RefCell<Option<ReportStatus>>,
+    verdict: RefCell<Option<DnsReportStatus>>,
     repairs: RefCell<Repairs>,
+}
+
+struct PrunedWrite {
+    sent: DnsReportStatus,
+    stored: DnsReportStatus,
 }
 
 struct Agents {
@@ -117,7 +115,7 @@ impl Controller {
         }
         let stored = self.publisher.stored().map(|stored| stored.status.clone()).unwrap_or_default();
         let mut prober = options.probes.prober(1, options.pace.thresholds);
-        if wording::blames_the_root(&stored.diagnosis.findings) {
+        if wording::blames_the_root(&stored.findings) {
             prober.expect_forwarding();
         }
         let mut judge = Judge::resume(stored, options);
@@ -134,7 +132,8 @@ impl Controller {
                 // The agents have nothing to probe either, so their silence is no sign of health.
                 snapshot.nodes.iter_mut().flat_map(|nodes| &mut nodes.views).for_each(|view| view.faults = None);
             }
-            let (round, now) = (Arc::new(round), Timestamp::now());
+            let round = Arc::new(round);
+            let now = Timestamp::now();
             self.probe_metrics.record(&round, now);
             let verdict = judge.weigh(&snapshot, &round, now);
             self.export(verdict, &snapshot, options.delays.degraded_after, now);
@@ -149,11 +148,11 @@ impl Controller {
         }
     }
 
-    fn export(&self, verdict: &ReportStatus, snapshot: &Snapshot, degraded_after: Duration, now: Timestamp) {
-        self.condition_metrics.set(&verdict.summary.conditions, &verdict.summary.versions);
+    fn export(&self, verdict: &DnsReportStatus, snapshot: &Snapshot, degraded_after: Duration, now: Timestamp) {
+        self.condition_metrics.set(&verdict.conditions, &verdict.versions);
         let has_lasted = |finding: &&Finding| finding.since.0.checked_add(degraded_after).is_ok_and(|due| due <= now);
         let nodes = snapshot.nodes.as_ref().map_or(&[][..], |nodes| &nodes.views);
-        self.diagnosis_metrics.set(verdict.diagnosis.findings.iter().filter(has_lasted), nodes);
+        self.diagnosis_metrics.set(verdict.findings.iter().filter(has_lasted), nodes);
     }
 
     /// Writes what is due, or says how long it has to wait.
@@ -168,34 +167,36 @@ impl Controller {
             return Ok(catching_up);
         }
         let Some(stored) = self.publisher.stored() else { return self.publisher.create().await.map(|()| None) };
-        let is_storable =
-            |status: &ReportStatus| !self.crd_is_outdated.get() || status.summary != stored.status.summary;
+        let is_storable = |status: &DnsReportStatus| {
+            self.pruned.borrow().as_ref().is_none_or(|write| write.sent != *status || write.stored != stored.status)
+        };
         if let Some(status) = stored.status.updated_to(verdict.clone()).filter(is_storable) {
             if let Some(delay) = self.repairs.borrow().delay(&verdict, Instant::now()) {
-                let theirs = stored.status.summary.vantage_point.as_deref();
+                let theirs = stored.status.vantage_point.as_deref();
                 tracing::warn!(?theirs, "another writer keeps changing the DNSReport; run one, or use --leader-elect");
                 return Ok(Some(delay));
             }
             self.publisher.write_status(&stored, &status).await?;
             self.repairs.borrow_mut().wrote(verdict, Instant::now());
             let otherwise = wording::other_change(&stored.status, &status);
-            let (before, after) = (&stored.status.summary.conditions, &status.summary.conditions);
+            let before = &stored.status.conditions;
+            let after = &status.conditions;
             self.publisher.announce(&stored, before, after, otherwise.as_deref(), status.shows_a_fault());
-            self.note_pruning(&status);
+            self.note_pruning(status);
         } else if !stored.missing_annotations.is_empty() {
             self.publisher.annotate(&stored).await?;
         }
         Ok(None)
     }
 
-    /// An older CRD prunes the diagnosis, and writing it again and again would not help.
-    fn note_pruning(&self, written: &ReportStatus) {
-        let nothing = Diagnosis::default();
-        let pruned =
-            written.diagnosis != nothing && self.publisher.stored().is_some_and(|now| now.status.diagnosis == nothing);
-        if pruned && !self.crd_is_outdated.get() {
-            tracing::warn!("the DNSReport CRD has no field for findings; apply what `dns-status-operator crds` prints");
+    /// An older CRD prunes the fields that it lacks, and writing them again and again would not help.
+    fn note_pruning(&self, sent: DnsReportStatus) {
+        let stored = self.publisher.stored().map(|stored| stored.status.clone()).filter(|stored| *stored != sent);
+        if stored.is_some() && self.pruned.borrow().is_none() {
+            tracing::warn!(
+                "the DNSReport CRD lacks fields of this version; apply what `dns-status-operator crds` prints"
+            );
         }
-        self.crd_is_outdated.set(pruned);
+        self.pruned.replace(stored.map(|stored| PrunedWrite { sent, stored }));
     }
 }

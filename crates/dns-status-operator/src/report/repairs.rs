@@ -2,9 +2,8 @@
 
 use std::{collections::VecDeque, time::Duration};
 
+use dns_api::DnsReportStatus;
 use tokio::time::Instant;
-
-use super::status::ReportStatus;
 
 /// At most this many repairs within [`WINDOW`].
 const BURST: usize = 3;
@@ -12,13 +11,13 @@ const WINDOW: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Repairs {
-    published: Option<ReportStatus>,
+    published: Option<DnsReportStatus>,
     recent: VecDeque<Instant>,
 }
 
 impl Repairs {
     /// How long a write of `verdict` has to wait. News never does.
-    pub fn delay(&self, verdict: &ReportStatus, now: Instant) -> Option<Duration> {
+    pub fn delay(&self, verdict: &DnsReportStatus, now: Instant) -> Option<Duration> {
         if self.recent.len() < BURST || !self.is_repair(verdict) {
             return None;
         }
@@ -26,7 +25,7 @@ impl Repairs {
         WINDOW.checked_sub(now - *oldest).filter(|left| !left.is_zero())
     }
 
-    pub fn wrote(&mut self, verdict: ReportStatus, now: Instant) {
+    pub fn wrote(&mut self, verdict: DnsReportStatus, now: Instant) {
         if self.is_repair(&verdict) {
             self.recent.push_back(now);
             self.recent.drain(..self.recent.len().saturating_sub(BURST));
@@ -34,7 +33,7 @@ impl Repairs {
         self.published = Some(verdict);
     }
 
-    fn is_repair(&self, verdict: &ReportStatus) -> bool {
+    fn is_repair(&self, verdict: &DnsReportStatus) -> bool {
         self.published.as_ref() == Some(verdict)
     }
 }
@@ -45,7 +44,9 @@ mod tests {
 
     #[test]
     fn the_same_verdict_is_put_back_three_times_a_minute_and_a_new_one_at_once() {
-        let (mut repairs, same, start) = (Repairs::default(), ReportStatus::default(), Instant::now());
+        let mut repairs = Repairs::default();
+        let same = DnsReportStatus::default();
+        let start = Instant::now();
         let at = |second| start + Duration::from_secs(second);
         for second in [0, 1, 2, 3] {
             assert_eq!(repairs.delay(&same, at(second)), None);
@@ -54,7 +55,7 @@ mod tests {
         assert_eq!(repairs.delay(&same, at(4)), Some(Duration::from_secs(57)));
         assert_eq!(repairs.delay(&same, at(61)), None);
         let mut news = same;
-        news.summary.service = Some("a/b".into());
+        news.service = Some("a/b".into());
         assert_eq!(repairs.delay(&news, at(4)), None);
     }
 }

@@ -57,7 +57,8 @@ impl<'a> Replicas<'a> {
     }
 
     fn subject(&self) -> String {
-        let (workloads, moving) = (&self.snapshot.workloads, |w: &Workload| w.rollout != Rollout::Settled);
+        let workloads = &self.snapshot.workloads;
+        let moving = |w: &Workload| w.rollout != Rollout::Settled;
         let none_stands_out = !workloads.iter().any(|workload| moving(workload));
         let names = workloads.iter().filter(|workload| none_stands_out || moving(workload)).map(ToString::to_string);
         names.collect::<Vec<_>>().join(" and ")

@@ -2,11 +2,10 @@
 
 use std::fmt::Display;
 
-use dns_api::{Failure, Transport};
+use dns_api::{DnsReportStatus, Failure, Transport};
 use dns_probe::{Question, QuestionKind, Streak};
 use hickory_proto::rr::Name;
 
-use super::status::ReportStatus;
 use crate::workload::Pod;
 
 const MAX_NAMED_PODS: usize = 5;
@@ -67,7 +66,8 @@ pub(super) fn printed(name: &Name) -> String {
 
 /// Who does what wrong, and over which transports.
 pub fn sentence(subject: impl Display, transports: &[Transport], question: &Question, failure: Failure) -> String {
-    let (does, name) = (format!("{} {}", deed(failure), over(transports)), printed(&question.name));
+    let does = format!("{} {}", deed(failure), over(transports));
+    let name = printed(&question.name);
     match question.kind {
         QuestionKind::Newest if is_stale(question.kind, failure) => {
             format!("{subject} serves a stale zone: it {does} for the newest Service")
@@ -83,10 +83,10 @@ pub fn sentence(subject: impl Display, transports: &[Transport], question: &Ques
 }
 
 /// The message of a Degraded that is False.
-pub(super) fn not_degraded(status: &ReportStatus, is_out: bool) -> &'static str {
+pub(super) fn not_degraded(status: &DnsReportStatus, is_out: bool) -> &'static str {
     if status.shows_a_fault() || is_out {
         "Something is failing, but not yet for long enough to count; see Available, findings and failingTargets."
-    } else if status.diagnosis.nodes.as_ref().is_some_and(|nodes| nodes.unknown > 0) {
+    } else if status.nodes.as_ref().is_some_and(|nodes| nodes.unknown > 0) {
         "No fault is seen, but nothing is known of some nodes; see nodes."
     } else {
         "All is well"
@@ -109,25 +109,19 @@ pub(super) fn unready(pods: &[&Pod]) -> Option<String> {
 }
 
 /// The Event for a write that changed no condition. One that only recounts nodes gets none.
-pub(super) fn other_change(before: &ReportStatus, after: &ReportStatus) -> Option<String> {
-    let (was, is) = (&before.summary, &after.summary);
-    if was.versions != is.versions {
-        let versions: Vec<_> = is.versions.iter().map(|entry| format!("{} {}", entry.name, entry.version)).collect();
+pub(super) fn other_change(before: &DnsReportStatus, after: &DnsReportStatus) -> Option<String> {
+    if before.versions != after.versions {
+        let versions: Vec<_> = after.versions.iter().map(|entry| format!("{} {}", entry.name, entry.version)).collect();
         return Some(format!("Now running {}.", versions.join(", ")));
     }
-    if was.failing_targets == is.failing_targets && before.diagnosis.findings == after.diagnosis.findings {
-        let found = |status: &dns_api::DnsReportStatus| {
-            (
-                status.service.clone(),
-                status.workloads.clone(),
-                status.cluster_domain.clone(),
-                status.vantage_point.clone(),
-            )
-        };
-        let moved = found(was) != found(is);
+    if before.failing_targets == after.failing_targets && before.findings == after.findings {
+        let moved = before.service != after.service
+            || before.workloads != after.workloads
+            || before.cluster_domain != after.cluster_domain
+            || before.vantage_point != after.vantage_point;
         return moved.then(|| "The Service, the workload, the cluster domain or the vantage point has changed.".into());
     }
-    let messages: Vec<_> = after.diagnosis.findings.iter().map(|finding| finding.message.as_str()).collect();
+    let messages: Vec<_> = after.findings.iter().map(|finding| finding.message.as_str()).collect();
     Some(match messages.as_slice() {
         [] => "No target is failing any more.".into(),
         messages => format!("Failing: {}.", messages.join("; ")),

@@ -22,7 +22,6 @@ pub const MAX_PLANNED_TARGETS: usize = 64;
     doc = "What the DNS agents probe. The operator writes it, and undoes any edit."
 )]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct DnsProbePlanSpec {
     /// The name to ask for.
     pub name: String,
@@ -50,7 +49,6 @@ pub struct DnsProbePlanSpec {
 
 /// One address over one transport.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct PlannedTarget {
     /// What the address belongs to.
     pub kind: TargetKind,
@@ -81,7 +79,6 @@ impl PlannedTarget {
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct DnsNodeReportSpec {
     /// The UID of the agent's pod. The report counts only while that pod is Ready.
     pub pod_uid: String,
@@ -90,16 +87,8 @@ pub struct DnsNodeReportSpec {
     pub faults: Vec<NodeFault>,
 }
 
-impl DnsNodeReportSpec {
-    /// The report of the agent in this pod.
-    pub fn new(pod_uid: String, faults: Vec<NodeFault>) -> Self {
-        Self { pod_uid, faults }
-    }
-}
-
 /// Something that does not work from one node.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct NodeFault {
     /// What was asked.
     pub target: FaultTarget,
@@ -125,7 +114,6 @@ impl NodeFault {
 
 /// What an agent asks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum FaultTarget {
     /// An address of the DNS Service.
     Service,

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use schemars::{JsonSchema, Schema, generate::SchemaSettings};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
@@ -13,36 +13,8 @@ pub const MAX_FINDINGS: usize = 20;
 /// How many unknown nodes a report names.
 pub const MAX_UNKNOWN_NODES: usize = 10;
 
-/// Further fields of a report's status, beside those of [`DnsReportStatus`](crate::DnsReportStatus). Decode the same
-/// object as either.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Diagnosis {
-    /// What is at fault, each cause once and the oldest first. One sets Degraded once it has lasted.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = MAX_FINDINGS))]
-    pub findings: Vec<Finding>,
-    /// How many more findings there are than the list has room for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub more_findings: Option<i32>,
-    /// What the agents say of their nodes. It is absent without agents.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub nodes: Option<NodeCounts>,
-}
-
-/// Adds the fields of [`Diagnosis`] to the schema of a report's status.
-pub(crate) fn add_to_schema(status: &mut Schema) {
-    let generator = SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true).into_generator();
-    let added = generator.into_root_schema_for::<Diagnosis>();
-    if let Some(properties) = status.get_mut("properties").and_then(|found| found.as_object_mut()) {
-        properties.extend(added.get("properties").and_then(|found| found.as_object()).cloned().unwrap_or_default());
-    }
-}
-
 /// One cause of trouble.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Finding {
     /// What kind of thing is at fault.
     pub scope: Scope,
@@ -77,7 +49,6 @@ impl Finding {
 
 /// What kind of thing is at fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
-#[non_exhaustive]
 pub enum Scope {
     /// The Service address, or all the replicas, for most nodes.
     Everything,
@@ -97,7 +68,6 @@ pub enum Scope {
 
 /// What clients feel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
-#[non_exhaustive]
 pub enum Symptom {
     /// Queries get no answer, or a wrong one.
     Failure,
@@ -116,7 +86,6 @@ pub enum Symptom {
 /// How many nodes are in each state.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct NodeCounts {
     /// Nodes whose agent is Ready and sees no fault.
     pub healthy: i32,

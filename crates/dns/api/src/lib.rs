@@ -1,46 +1,38 @@
 //! [`DnsReport`], the kind in which the DNS status operator says whether cluster DNS works, and the two kinds through
 //! which it talks to its agents.
 
-#[cfg(feature = "resources")]
 mod agent;
-#[cfg(feature = "resources")]
 mod diagnosis;
-#[cfg(feature = "resources")]
 mod report;
 mod target;
 
-#[cfg(feature = "resources")]
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-#[cfg(feature = "resources")]
 use kube::CustomResourceExt;
-#[cfg(feature = "resources")]
 pub use openshift_api::crds as openshift_crds;
 
-pub use self::target::{Failure, NameKind, TargetKind, Transport};
-#[cfg(feature = "resources")]
 pub use self::{
     agent::{
         DnsNodeReport, DnsNodeReportSpec, DnsProbePlan, DnsProbePlanSpec, FaultTarget, MAX_PLANNED_TARGETS, NodeFault,
         PlannedTarget,
     },
-    diagnosis::{Diagnosis, Finding, MAX_FINDINGS, MAX_UNKNOWN_NODES, NodeCounts, Scope, Symptom},
+    diagnosis::{Finding, MAX_FINDINGS, MAX_UNKNOWN_NODES, NodeCounts, Scope, Symptom},
     report::{DnsReport, DnsReportSpec, DnsReportStatus, FailingTarget, MAX_FAILING_TARGETS, REPORT_NAME},
+    target::{Failure, NameKind, TargetKind, Transport},
 };
 
 /// The definitions that the operator needs in its default profile. All but the first are for agents.
-#[cfg(feature = "resources")]
 pub fn crds() -> Vec<CustomResourceDefinition> {
     vec![DnsReport::crd(), DnsProbePlan::crd(), DnsNodeReport::crd()]
 }
 
-#[cfg(feature = "resources")]
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn a_report_is_cluster_scoped_with_the_columns_of_a_cluster_operator() {
-        let (report, operator) = (DnsReport::crd(), openshift_api::ClusterOperator::crd());
+        let report = DnsReport::crd();
+        let operator = openshift_api::ClusterOperator::crd();
         assert_eq!(report.metadata.name.as_deref(), Some("dnsreports.steward.dev"));
         assert_eq!((report.spec.scope.as_str(), report.spec.versions[0].name.as_str()), ("Cluster", "v1alpha1"));
         assert_eq!(

@@ -9,7 +9,7 @@ use openshift_api::OperandVersion;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, NameKind, TargetKind, Transport};
+use crate::{Failure, Finding, MAX_FINDINGS, NameKind, NodeCounts, TargetKind, Transport};
 
 /// The name of the one report that the operator keeps, and of its plan for the agents.
 pub const REPORT_NAME: &str = "cluster";
@@ -37,7 +37,6 @@ pub struct DnsReportSpec {}
 /// The verdict, and what it rests on. It is written only when it changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(transform = crate::diagnosis::add_to_schema)]
 pub struct DnsReportStatus {
     /// Available, Progressing, Degraded and Upgradeable, with the meanings that they have on a ClusterOperator.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -65,6 +64,31 @@ pub struct DnsReportStatus {
     /// How many more are failing than the list has room for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub more_failing_targets: Option<i32>,
+    /// What is at fault, each cause once and the oldest first. A finding sets Degraded once it has lasted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_FINDINGS))]
+    pub findings: Vec<Finding>,
+    /// How many more findings there are than the list has room for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub more_findings: Option<i32>,
+    /// What the agents say of their nodes. It is absent without agents.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<NodeCounts>,
+}
+
+impl DnsReportStatus {
+    /// Whether anything is failing, however recently it began.
+    pub fn shows_a_fault(&self) -> bool {
+        !self.failing_targets.is_empty() || !self.findings.is_empty()
+    }
+
+    /// The status to store in place of this one, unless it is the same. Transition times and others' conditions stay.
+    pub fn updated_to(&self, mut verdict: Self) -> Option<Self> {
+        let mut conditions = self.conditions.clone();
+        conditions::merge(&mut conditions, verdict.conditions);
+        verdict.conditions = conditions;
+        Some(verdict).filter(|status| status != self)
+    }
 }
 
 /// One kind of query to one address that keeps failing.

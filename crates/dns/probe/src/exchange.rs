@@ -17,7 +17,8 @@ use tokio::{
 use crate::{Fault, Question, Reply, question::MAX_UDP_REPLY};
 
 pub async fn ask(server: SocketAddr, transport: Transport, question: &Question, limit: Duration) -> Reply {
-    let (id, started) = (fastrand::u16(..), Instant::now());
+    let id = fastrand::u16(..);
+    let started = Instant::now();
     let query = match question.encode(id) {
         Ok(query) => query,
         Err(failure) => return failure.into(),

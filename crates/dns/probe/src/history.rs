@@ -19,7 +19,6 @@ const LONGEST_CACHING: Duration = Duration::from_secs(60);
 
 /// One kind of name failing at one target.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Streak {
     /// Who fails.
     pub target: Arc<Target>,
@@ -59,7 +58,8 @@ impl Streak {
         let repeats = if self.latest.0 == failure { self.latest.1.saturating_add(1) } else { 1 };
         self.latest = (failure, repeats);
         if !self.confirmed || repeats >= ROUNDS_TO_FAIL {
-            (self.failure, self.question) = (failure, outcome.question.clone());
+            self.failure = failure;
+            self.question = outcome.question.clone();
         }
         self.passed = 0;
         self.failed = self.failed.saturating_add(1);
@@ -70,7 +70,9 @@ impl Streak {
 
     /// Counts a right answer, and says whether the streak goes on.
     fn pass(&mut self) -> bool {
-        (self.failed, self.failed_unexplained, self.passed) = (0, 0, self.passed + 1);
+        self.failed = 0;
+        self.failed_unexplained = 0;
+        self.passed = self.passed + 1;
         self.confirmed && self.passed < ROUNDS_TO_RECOVER
     }
 }
@@ -117,7 +119,8 @@ impl History {
     /// Takes in a round. `newest_withheld` says that the newest Service was not asked for, though there may be one.
     pub fn record(&mut self, round: &Round, newest_withheld: bool, now: Timestamp) {
         self.quality.record(round, now);
-        let (mut before, inherited) = (std::mem::take(&mut self.streaks), std::mem::take(&mut self.inherited));
+        let mut before = std::mem::take(&mut self.streaks);
+        let inherited = std::mem::take(&mut self.inherited);
         if before.is_empty() && round.outcomes.iter().all(|outcome| outcome.failure().is_none()) {
             return;
         }
@@ -204,7 +207,8 @@ impl EndpointTally {
     fn of(round: &Round) -> Self {
         let mut tally = Self { total: BTreeMap::new(), right: BTreeMap::new() };
         for outcome in round.outcomes.iter().filter(|outcome| outcome.target.kind == TargetKind::Endpoint) {
-            let (route, kind) = (outcome.target.route(), outcome.question.kind);
+            let route = outcome.target.route();
+            let kind = outcome.question.kind;
             *tally.total.entry(route).or_default() += usize::from(kind == QuestionKind::Cluster);
             *tally.right.entry((route, kind)).or_default() += usize::from(outcome.failure().is_none());
         }

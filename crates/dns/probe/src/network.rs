@@ -16,7 +16,6 @@ use crate::{Fault, Question, Target, exchange};
 
 /// What came of a query.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Reply {
     /// Whether it was the right answer.
     pub result: Result<(), Fault>,
@@ -61,7 +60,6 @@ pub trait Network {
 
 /// The limits of [`Sockets`].
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct SocketOptions {
     /// How long to wait for one reply.
     pub timeout: Duration,

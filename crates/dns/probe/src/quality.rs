@@ -20,7 +20,6 @@ const MIN_BAD_ROUNDS: usize = 5;
 
 /// When a target counts as slow, or as losing queries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Thresholds {
     /// A reply that takes longer is slow.
     pub slow_after: Duration,
@@ -46,7 +45,6 @@ impl Thresholds {
 
 /// What can be wrong with a target that does answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Impairment {
     /// Too many queries get no reply.
     Loss,
@@ -56,7 +54,6 @@ pub enum Impairment {
 
 /// A target that answers, but not well.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Impaired {
     /// Which target.
     pub target: Arc<Target>,
@@ -115,7 +112,8 @@ impl Record {
             *self = Self { silent_rounds: self.silent_rounds, ..Self::default() };
             return;
         }
-        let (mut loss, mut slow) = (Share::default(), Share::default());
+        let mut loss = Share::default();
+        let mut slow = Share::default();
         for reply in outcome.replies() {
             loss.of += 1;
             loss.bad += u32::from(reply.is_lost());

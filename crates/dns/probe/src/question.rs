@@ -26,7 +26,6 @@ pub fn parse_name(text: &str) -> Result<Name, String> {
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, strum::Display, strum::IntoStaticStr,
 )]
-#[non_exhaustive]
 pub enum QuestionKind {
     /// That the server answers at all: a Service that always exists.
     Cluster,
@@ -40,7 +39,6 @@ pub enum QuestionKind {
 
 /// A name to ask for, and what the right answer is.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Question {
     /// What it is meant to show.
     pub kind: QuestionKind,
@@ -61,7 +59,6 @@ enum Expected {
 
 /// How a query failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Fault {
     /// In which way.
     pub failure: Failure,
@@ -168,7 +165,8 @@ impl Question {
 
     /// The addresses of the name that was asked for, through any aliases.
     fn addresses_in(&self, message: &Message) -> BTreeSet<IpAddr> {
-        let (mut owner, wanted) = (&self.name, self.query().query_type);
+        let mut owner = &self.name;
+        let wanted = self.query().query_type;
         let mut addresses = BTreeSet::new();
         for record in &message.answers {
             match &record.data {

@@ -11,7 +11,6 @@ pub(crate) const ROUNDS_TO_FAIL: u32 = 3;
 
 /// What one target made of one kind of name.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Outcome {
     /// Who was asked.
     pub target: Arc<Target>,
@@ -44,7 +43,6 @@ impl Outcome {
 
 /// Every question to every target, once.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Round {
     /// Sorted by target and kind of name. A target that gave no reply at all was not asked its further questions.
     pub outcomes: Vec<Outcome>,

@@ -6,7 +6,6 @@ use dns_api::{TargetKind, Transport};
 
 /// One address over one transport. It displays as the subject of a sentence.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub struct Target {
     /// What the address belongs to.
     pub kind: TargetKind,

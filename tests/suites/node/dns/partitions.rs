@@ -33,7 +33,8 @@ async fn partition_in_turn(node: &Node, workers: &[Worker]) -> Result<()> {
     assert_eq!(report["status"]["nodes"]["unknownNames"], json!([Node::NAME]), "a node without an agent is unknown");
 
     let replica = a_replica(node).await?;
-    let (pod, pod_ip) = (text(&replica, "/metadata/name"), text(&replica, "/status/podIP"));
+    let pod = text(&replica, "/metadata/name");
+    let pod_ip = text(&replica, "/status/podIP");
     let Worker { name, address, .. } = &workers[2];
     let east = format!("{{ {}, {} }}", workers[0].address, workers[1].address);
     for (packets, finding) in [

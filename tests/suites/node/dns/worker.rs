@@ -32,7 +32,8 @@ pub struct Worker {
 
 impl Worker {
     pub async fn start(node: &Node, number: u8, zone: &str) -> Result<Self> {
-        let (name, subnet) = (format!("worker-{number}"), format!("10.251.{number}"));
+        let name = format!("worker-{number}");
+        let subnet = format!("10.251.{number}");
         output(node.command("sh").args(["-c", NETWORK, "network", &name, &subnet])).await?;
         let pod_uid = node.add_node_with_agent_pod(AGENTS, &name, zone).await?;
 

@@ -52,7 +52,8 @@ pub struct FakeClusterDns {
 impl FakeClusterDns {
     /// Lays DNS out as kubeadm does, on a cluster that has none: Service `kube-dns`, Deployment `coredns` and its pods.
     pub async fn install(client: Client) -> Result<Self> {
-        let (namespace, labels) = ("kube-system", json!({"k8s-app": SERVICE}));
+        let namespace = "kube-system";
+        let labels = json!({"k8s-app": SERVICE});
         let dns = Self::start(&client, namespace, labels.clone()).await?;
         let containers = json!([{"name": "coredns", "image": "example.test/coredns:1"}]);
         // Paused, so that no controller makes pods beside ours.
@@ -90,7 +91,8 @@ impl FakeClusterDns {
         let zone = Zone::default();
         let mut replicas = Vec::new();
         for (letter, host) in [('a', 10), ('b', 11)] {
-            let (pod, node) = (format!("coredns-{letter}"), format!("node-{letter}"));
+            let pod = format!("coredns-{letter}");
+            let node = format!("node-{letter}");
             // Reserved for documentation, and so nobody's.
             let ip = Ipv4Addr::new(192, 0, 2, host).into();
             replicas.push(Replica { pod, node, ip, server: Server::start(&zone).await? });
@@ -138,8 +140,10 @@ fn api(client: &Client, kind: Kind<'_>, namespace: &str) -> Api<DynamicObject> {
 }
 
 async fn apply(client: &Client, kind: Kind<'_>, namespace: &str, mut object: Value) -> Result<Value> {
-    (object["apiVersion"], object["kind"]) = (kind.0.into(), kind.1.into());
-    let (name, params) = (text(&object, "/metadata/name"), PatchParams::apply("testbed").force());
+    object["apiVersion"] = kind.0.into();
+    object["kind"] = kind.1.into();
+    let name = text(&object, "/metadata/name");
+    let params = PatchParams::apply("testbed").force();
     let applied = api(client, kind, namespace).patch(name, &params, &Patch::Apply(&object)).await;
     Ok(json!(applied.with_context(|| format!("applying {} {namespace}/{name}", kind.1))?))
 }

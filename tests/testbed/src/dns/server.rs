@@ -107,7 +107,9 @@ impl Server {
     pub fn set(&self, fault: Fault) {
         let mut state = self.state.lock();
         let records = state.zone.0.lock().clone();
-        (state.fault, state.frozen, state.first_port) = (fault, records, None);
+        state.fault = fault;
+        state.frozen = records;
+        state.first_port = None;
     }
 
     /// Makes it answer SERVFAIL for the cluster names that it lacks, as CoreDNS does while it cannot list endpoints.
@@ -130,7 +132,8 @@ impl Server {
             let tcp = TcpListener::bind((ip, 0)).await?;
             let address = tcp.local_addr()?;
             let Ok(udp) = UdpSocket::bind(address).await else { continue };
-            let (state, mut serving) = (Arc::new(Mutex::new(state)), JoinSet::new());
+            let state = Arc::new(Mutex::new(state));
+            let mut serving = JoinSet::new();
             serving.spawn(serve_udp(udp, state.clone()));
             serving.spawn(serve_tcp(tcp, state.clone()));
             return Ok(Self { address, state, _serving: serving });

@@ -8,11 +8,12 @@ mod rollouts;
 use std::sync::Arc;
 
 use conditions::{Condition, Status};
+use dns_api::DnsReportStatus;
 use dns_probe::{Fault, Prober, QuestionKind, Round, Sockets, Target, Thresholds};
 use openshift_api::{AVAILABLE, DEGRADED, PROGRESSING};
 use testbed::dns::{Server, Zone};
 
-use super::{judge::Judge, status::ReportStatus};
+use super::judge::Judge;
 use crate::{
     discovery::{Nodes, Snapshot},
     fixtures::{Layout, at, flags, options, scripted_round},
@@ -25,7 +26,7 @@ struct World {
     nodes: Option<Nodes>,
     second: i64,
     judge: Judge,
-    stored: ReportStatus,
+    stored: DnsReportStatus,
     writes: usize,
     /// Every change of Available, Progressing or Degraded since the healthy start, as `Type=Status`.
     transitions: Vec<String>,
@@ -33,7 +34,7 @@ struct World {
 
 impl World {
     fn new(layout: Layout) -> Self {
-        let stored = ReportStatus::default();
+        let stored = DnsReportStatus::default();
         Self { layout, nodes: None, second: 0, judge: Self::judge(&stored), stored, writes: 0, transitions: Vec::new() }
     }
 
@@ -44,7 +45,7 @@ impl World {
         Self { writes: 0, ..world }
     }
 
-    fn judge(stored: &ReportStatus) -> Judge {
+    fn judge(stored: &DnsReportStatus) -> Judge {
         Judge::resume(stored.clone(), &options("--node-name here"))
     }
 
@@ -68,7 +69,7 @@ impl World {
         let snapshot = Snapshot { nodes: self.nodes.clone(), ..self.layout.snapshot(now) };
         let verdict = self.judge.weigh(&snapshot, round, now).clone();
         if let Some(status) = self.stored.updated_to(verdict.clone()) {
-            for (was, is) in self.stored.summary.conditions.iter().zip(&status.summary.conditions).take(3) {
+            for (was, is) in self.stored.conditions.iter().zip(&status.conditions).take(3) {
                 self.transitions.extend((was.status != is.status).then(|| format!("{}={}", is.type_, is.status)));
             }
             self.stored = serde_json::from_value(serde_json::json!(status)).unwrap();
@@ -79,7 +80,7 @@ impl World {
     }
 
     fn condition(&self, type_: &str) -> &Condition {
-        conditions::find(&self.stored.summary.conditions, type_).unwrap()
+        conditions::find(&self.stored.conditions, type_).unwrap()
     }
 
     fn is(&self, type_: &str) -> bool {
@@ -94,7 +95,7 @@ impl World {
     }
 
     fn version(&self, name: &str) -> &str {
-        &self.stored.summary.versions.iter().find(|entry| entry.name == name).unwrap().version
+        &self.stored.versions.iter().find(|entry| entry.name == name).unwrap().version
     }
 }
 

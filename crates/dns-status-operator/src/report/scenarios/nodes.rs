@@ -11,7 +11,8 @@ fn cut_off() -> Vec<NodeFault> {
         NodeFault::new(FaultTarget::Service, ([10, 96, 0, 10], 53).into(), Symptom::Failure, Transport::Udp);
     service.failure = Some(Failure::Timeout);
     let mut replicas = service.clone();
-    (replicas.target, replicas.address) = (FaultTarget::EveryReplica, None);
+    replicas.target = FaultTarget::EveryReplica;
+    replicas.address = None;
     vec![service, replicas]
 }
 
@@ -48,7 +49,7 @@ fn a_silent_agent_is_unknown_and_not_healthy() {
     world.nodes = nodes(3, |number| (number != 2).then(Vec::new));
     world.pass(10);
     world.says(DEGRADED, False, "AsExpected", &["nothing is known of some nodes"]);
-    let counts = world.stored.diagnosis.nodes.unwrap();
+    let counts = world.stored.nodes.unwrap();
     assert_eq!((counts.healthy, counts.unknown, counts.unknown_names), (2, 1, vec!["node-2".to_owned()]));
 }
 
@@ -72,7 +73,7 @@ fn five_thousand_nodes_make_a_small_report() {
         world.second += 120;
         world.pass(20);
         world.says(DEGRADED, True, reason, &[]);
-        assert_eq!((world.stored.diagnosis.findings.len(), world.writes), (findings, 2));
+        assert_eq!((world.stored.findings.len(), world.writes), (findings, 2));
         assert!(serde_json::to_string(&world.stored).unwrap().len() < 16 << 10);
     }
 }

@@ -27,12 +27,13 @@ async fn a_replica_that_is_cut_off_is_named_and_heals() {
     live.replicas[1].set(Fault::None);
     live.rounds(2).await;
     assert_eq!(live.world.transitions, ["Degraded=True", "Degraded=False"]);
-    assert_eq!(live.world.stored.summary.failing_targets, []);
+    assert_eq!(live.world.stored.failing_targets, []);
 }
 
 #[tokio::test]
 async fn a_dead_endpoint_that_stays_listed_shows_in_the_metrics() {
-    let (mut live, registry) = (Live::start("").await, prometheus::Registry::new());
+    let mut live = Live::start("").await;
+    let registry = prometheus::Registry::new();
     live.replicas[1].set(Fault::Deaf);
     ProbeMetrics::new(&registry).unwrap().record(&live.rounds(1).await, at(0));
     let dead = r#"dns_probe_success{name_kind="Cluster",node="node-2",pod="dns-2",target="10.244.0.2:53",target_kind="Endpoint",transport="UDP"} 0"#;
@@ -143,7 +144,7 @@ async fn losing_all_udp_is_an_outage_but_losing_a_packet_is_not() {
     assert_eq!(live.world.writes, 0);
     live.rounds(1).await;
     live.world.says(AVAILABLE, False, "NoAnswers", &["UDP"]);
-    assert!(live.world.stored.summary.failing_targets.iter().all(|target| target.transport == Transport::Udp));
+    assert!(live.world.stored.failing_targets.iter().all(|target| target.transport == Transport::Udp));
 }
 
 #[tokio::test]

@@ -73,7 +73,7 @@ fn a_cached_denial_is_given_its_time() {
     world.suffer(50, |_, kind| (kind == QuestionKind::Newest).then_some(denial));
     assert_eq!(world.writes, 0);
     world.suffer(10, |_, kind| (kind == QuestionKind::Newest).then_some(denial));
-    assert_eq!(world.stored.summary.failing_targets.len(), 6);
+    assert_eq!(world.stored.failing_targets.len(), 6);
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn the_report_is_bounded_however_much_fails() {
             target.pod.as_deref().is_some_and(|pod| pod != spared).then_some(Failure::Timeout.into())
         };
         world.suffer(200, deaf);
-        let listed = &world.stored.summary;
+        let listed = &world.stored;
         assert_eq!(
             (listed.failing_targets.len(), listed.more_failing_targets),
             (MAX_FAILING_TARGETS, Some(more_targets))
@@ -123,7 +123,7 @@ fn a_vantage_point_outside_the_pod_network_blames_nobody() {
     (0..20).for_each(|_| world.take(&silent));
     world.says(AVAILABLE, Unknown, "PodNetworkUnreachable", &["node here"]);
     world.says(DEGRADED, Unknown, "PodNetworkUnreachable", &[]);
-    assert_eq!((world.writes, world.stored.summary.failing_targets.len()), (1, 0));
+    assert_eq!((world.writes, world.stored.failing_targets.len()), (1, 0));
 
     world.pass(20);
     (0..3).for_each(|_| world.take(&silent));
@@ -132,7 +132,8 @@ fn a_vantage_point_outside_the_pod_network_blames_nobody() {
 
 #[test]
 fn a_service_that_goes_is_an_outage_and_one_never_found_is_not() {
-    let (mut knew, mut never) = (World::healthy(Layout::kubeadm()), World::new(Layout::kubeadm()));
+    let mut knew = World::healthy(Layout::kubeadm());
+    let mut never = World::new(Layout::kubeadm());
     for world in [&mut knew, &mut never] {
         world.layout.services.pop();
         world.pass(60);
@@ -179,7 +180,7 @@ proptest! {
             }
         }
         world.pass(20);
-        prop_assert!(world.is(AVAILABLE) && !world.is(DEGRADED) && world.stored.summary.failing_targets.is_empty());
+        prop_assert!(world.is(AVAILABLE) && !world.is(DEGRADED) && world.stored.failing_targets.is_empty());
         let writes = world.writes;
         world.restart();
         world.pass(200);

@@ -16,7 +16,8 @@ fn daemon_set(count: u8) -> World {
 impl World {
     fn set_ready(&mut self, index: usize, ready: bool) {
         let pod = &mut self.layout.pods[index];
-        (pod.ready, pod.ready_changed) = (ready, at(self.second));
+        pod.ready = ready;
+        pod.ready_changed = at(self.second);
     }
 
     /// Replaces a pod with one of the new image, which is not Ready yet.
@@ -184,7 +185,8 @@ fn two_billion_wanted_replicas_are_one_shortfall() {
 #[test]
 fn a_pod_that_is_unready_since_the_far_future_counts_from_when_it_was_seen() {
     let mut world = daemon_set(3);
-    (world.layout.pods[0].ready, world.layout.pods[0].ready_changed) = (false, jiff::Timestamp::MAX);
+    world.layout.pods[0].ready = false;
+    world.layout.pods[0].ready_changed = jiff::Timestamp::MAX;
     world.pass(120);
     assert!(!world.is(DEGRADED));
     world.pass(10);

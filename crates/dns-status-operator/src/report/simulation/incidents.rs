@@ -14,7 +14,8 @@ const INCIDENTS: u64 = 1000;
 const PATIENCE_ROUNDS: usize = 60;
 
 fn incident(dice: &mut Rng, nodes: u8, replicas: &[u8]) -> (Place, Harm) {
-    let (node, replica) = (dice.u8(..nodes), *dice.choice(replicas).unwrap());
+    let node = dice.u8(..nodes);
+    let replica = *dice.choice(replicas).unwrap();
     let places = [
         Place::NodeEgress(node),
         Place::NodeUplink(node),
@@ -59,15 +60,17 @@ fn misjudgement(seed: u64) -> Option<String> {
     let mut dice = Rng::with_seed(seed);
     let nodes = dice.u8(6..=9);
     // Neighbouring numbers are in different zones, as a spread constraint would have it.
-    let (start, count) = (dice.u8(..nodes), dice.u8(2..=4));
+    let start = dice.u8(..nodes);
+    let count = dice.u8(2..=4);
     let mut replicas: Vec<_> = (start..start + count).map(|node| node % nodes).collect();
     if replicas.iter().all(|node| zone_of(*node) == zone_of(start)) {
         replicas[1] = 1;
     }
     let (place, harm) = incident(&mut dice, nodes, &replicas);
-    let (operator_node, with_caches) = (dice.u8(..nodes), matches!(place, Place::NodeCache(_)) || dice.u8(..4) == 0);
+    let operator_node = dice.u8(..nodes);
+    let with_caches = matches!(place, Place::NodeCache(_)) || dice.u8(..4) == 0;
     let mut cluster = Cluster::new(dice.fork(), nodes, &replicas, operator_node, with_caches);
-    assert!(cluster.status.diagnosis.findings.is_empty(), "seed {seed} starts unwell");
+    assert!(cluster.status.findings.is_empty(), "seed {seed} starts unwell");
 
     cluster.model.borrow_mut().fault = Some((place, harm));
     for _ in 0..PATIENCE_ROUNDS {
@@ -76,7 +79,7 @@ fn misjudgement(seed: u64) -> Option<String> {
         }
     }
     cluster.pass(6);
-    let findings = &cluster.status.diagnosis.findings;
+    let findings = &cluster.status.findings;
     let right = cluster.is_degraded() && matches!(findings.as_slice(), [only] if names(only, place));
     let said: Vec<_> = findings.iter().map(|finding| &finding.message).collect();
     (!right).then(|| {

@@ -7,14 +7,14 @@ mod week;
 
 use std::{cell::RefCell, rc::Rc, sync::Arc};
 
-use dns_api::DnsProbePlanSpec;
+use dns_api::{DnsProbePlanSpec, DnsReportStatus};
 use dns_probe::{Prober, Question};
 use fastrand::Rng;
 use futures::executor::block_on;
 use openshift_api::DEGRADED;
 
 use self::network::{FromNode, Model, zone_of};
-use super::{Options, judge::Judge, status::ReportStatus};
+use super::{Options, judge::Judge};
 use crate::{
     agent::{Examiner, Verdict},
     discovery::{NodeView, Nodes, Snapshot},
@@ -46,7 +46,7 @@ struct Cluster {
     snapshot: Snapshot,
     questions: Vec<Arc<Question>>,
     plan: DnsProbePlanSpec,
-    status: ReportStatus,
+    status: DnsReportStatus,
     second: i64,
 }
 
@@ -74,7 +74,7 @@ impl Cluster {
             agents: (0..nodes).map(|_| None).collect(),
             questions: Vec::new(),
             plan: DnsProbePlanSpec::default(),
-            status: ReportStatus::default(),
+            status: DnsReportStatus::default(),
             second: 0,
         };
         cluster.layout_changed();
@@ -92,7 +92,8 @@ impl Cluster {
 
     /// Starts what runs on a node.
     fn boot(&mut self, node: u8) {
-        let (network, thresholds) = (|| FromNode(node, self.model.clone()), self.options.pace.thresholds);
+        let network = || FromNode(node, self.model.clone());
+        let thresholds = self.options.pace.thresholds;
         let examiner = Examiner::new(network(), thresholds, Vec::new());
         self.agents[usize::from(node)] = Some(Agent { examiner, verdict: Verdict::default() });
         if node == self.operator_node {
@@ -124,6 +125,6 @@ impl Cluster {
     }
 
     fn is_degraded(&self) -> bool {
-        conditions::find(&self.status.summary.conditions, DEGRADED).unwrap().is_true()
+        conditions::find(&self.status.conditions, DEGRADED).unwrap().is_true()
     }
 }

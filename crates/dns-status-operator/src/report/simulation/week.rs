@@ -56,7 +56,8 @@ impl Cluster {
 
     fn set_ready(&mut self, node: u8, ready: bool) {
         for pod in self.layout.pods.iter_mut().filter(|pod| pod.node == format!("node-{node}")) {
-            (pod.ready, pod.ready_changed) = (ready, at(self.second));
+            pod.ready = ready;
+            pod.ready_changed = at(self.second);
         }
         self.layout_changed();
     }
@@ -66,7 +67,8 @@ impl Cluster {
 fn a_healthy_week_is_never_degraded() {
     let mut dice = Rng::with_seed(first_seed());
     let mut cluster = Cluster::new(dice.fork(), NODES, &[1, 2], 0, false);
-    let (mut rollouts, mut reboots) = (0, 0);
+    let mut rollouts = 0;
+    let mut reboots = 0;
     while cluster.second < WEEK {
         cluster.pass_undegraded(dice.usize(6..720));
         if dice.u8(..3) == 0 {

@@ -31,7 +31,8 @@ const AMPLE: Duration = Duration::from_secs(30);
 const SHORT: Duration = Duration::from_millis(500);
 
 fn question(address: &str) -> (Question, Zone) {
-    let (zone, expected) = (Zone::default(), address.parse().unwrap());
+    let zone = Zone::default();
+    let expected = address.parse().unwrap();
     zone.insert("default", "kubernetes", expected);
     let name = parse_name("kubernetes.default.svc.cluster.local").unwrap();
     (Question::for_address(QuestionKind::Cluster, name, expected), zone)
@@ -101,8 +102,8 @@ const NAME: &str = "kubernetes.default.svc.cluster.local";
 #[tokio::test]
 async fn stray_datagrams_do_not_hide_the_reply() {
     let (question, _) = question("10.96.0.1");
-    let (server, stranger) =
-        (UdpSocket::bind("127.0.0.1:0").await.unwrap(), UdpSocket::bind("127.0.0.1:0").await.unwrap());
+    let server = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+    let stranger = UdpSocket::bind("127.0.0.1:0").await.unwrap();
     let serve = async {
         let mut query = [0; 512];
         let (length, client) = server.recv_from(&mut query).await.unwrap();
@@ -117,7 +118,8 @@ async fn stray_datagrams_do_not_hide_the_reply() {
 #[test]
 fn only_the_exact_address_of_the_name_asked_for_is_right() {
     let (question, _) = question("10.96.0.1");
-    let (query, right) = (question.encode(1).unwrap(), address("10.96.0.1"));
+    let query = question.encode(1).unwrap();
+    let right = address("10.96.0.1");
     let alias = RData::CNAME(CNAME(parse_name("api.example").unwrap()));
     for (records, expected) in [
         (vec![(NAME, alias), ("api.example", right.clone())], None),
@@ -184,7 +186,8 @@ async fn round_with(server: &Server, options: SocketOptions) -> (Round, Duration
     let both = |address| [Transport::Udp, Transport::Tcp].map(|over| Target::bare(TargetKind::Endpoint, address, over));
     let targets: Vec<_> = addresses.into_iter().flat_map(both).map(Arc::new).collect();
     let options = SocketOptions { redirects: vec![(addresses[0].ip(), server.address())], ..options };
-    let (mut prober, started) = (Prober::new(Sockets::new(options), Thresholds::default()), Instant::now());
+    let mut prober = Prober::new(Sockets::new(options), Thresholds::default());
+    let started = Instant::now();
     let newest = Question::for_address(QuestionKind::Newest, parse_name(NAME).unwrap(), [10, 96, 0, 1].into());
     (prober.round(&targets, &[question("10.96.0.1").0, newest].map(Arc::new)).await, started.elapsed())
 }

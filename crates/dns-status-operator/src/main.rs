@@ -16,13 +16,13 @@ mod discovery;
 mod fixtures;
 mod flag_values;
 mod gauges;
-mod kept;
 mod openshift;
 mod plan;
 mod probe;
 mod program;
 mod publish;
 mod report;
+mod spec_writer;
 mod workload;
 
 use std::process::ExitCode;

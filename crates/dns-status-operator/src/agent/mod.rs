@@ -3,7 +3,7 @@
 //! It watches two objects, the operator's plan and its own report, so that it costs the same in any cluster. It needs no
 //! DNS, and sends no request while its verdict stands.
 
-mod examiner;
+mod node_prober;
 mod verdict;
 
 use std::{
@@ -25,13 +25,13 @@ use queueinformer::{Cache, Informers, Metrics, ObjectKey};
 use serde_json::json;
 use tokio::time::{Instant, sleep, sleep_until};
 
-pub use self::{examiner::Examiner, verdict::Verdict};
+pub use self::{node_prober::NodeProber, verdict::Verdict};
 use crate::{
     discovery::PodResolver,
     flag_values::{object_name, redirect},
-    kept::{Kept, watch_spec},
     plan::{self, Pace},
     program,
+    spec_writer::{SpecWriter, watch_spec},
 };
 
 /// How often to look into the cache for a plan that is not there yet.
@@ -101,7 +101,7 @@ pub async fn run(runtime: Runtime, args: &AgentArgs) -> Result<()> {
         args,
         plans: watch_spec::<DnsProbePlan, _>(&informers, &plan_key),
         plan_key,
-        report: Kept::new::<DnsNodeReport>(client.clone(), &informers, report_key, Some(owner)),
+        report: SpecWriter::new::<DnsNodeReport>(client.clone(), &informers, report_key, Some(owner)),
         spread: Cell::default(),
         vouches_until: Arc::default(),
     };
@@ -131,7 +131,7 @@ struct Agent<'a> {
     args: &'a AgentArgs,
     plans: Cache<DnsProbePlanSpec>,
     plan_key: ObjectKey,
-    report: Kept<DnsNodeReportSpec>,
+    report: SpecWriter<DnsNodeReportSpec>,
     spread: Cell<Duration>,
     /// Until when the latest verdict counts as current.
     vouches_until: Arc<Mutex<Option<Instant>>>,
@@ -148,14 +148,14 @@ impl Agent<'_> {
             };
             let redirects = self.args.redirect.clone();
             let options = SocketOptions { timeout: pace.timeout, redirects, ..SocketOptions::default() };
-            let mut examiner = Examiner::new(Sockets::new(options), pace.thresholds, nameservers.clone());
+            let mut prober = NodeProber::new(Sockets::new(options), pace.thresholds, nameservers.clone());
 
             // What has been counted by other thresholds says nothing, so a change of them starts afresh.
             while let Some(plan) = self.plan().filter(|plan| Pace::of(plan) == pace) {
                 let started = Instant::now();
-                let faults = examiner.round(&plan, Timestamp::now()).await;
+                let faults = prober.round(&plan, Timestamp::now()).await;
                 self.spread.set(plan::spread_of(&plan));
-                if let Some(faults) = verdict.weigh(faults, examiner.is_calm()) {
+                if let Some(faults) = verdict.weigh(faults, prober.is_calm()) {
                     let pod_uid = self.args.pod_uid.clone();
                     self.report.want(Some(DnsNodeReportSpec { pod_uid, faults: faults.to_vec() }));
                     let allowed = pace.interval + pace.timeout * 10 + ROUND_SLACK;

@@ -12,8 +12,8 @@ use dns_probe::History;
 use jiff::Timestamp;
 
 use super::{
-    findings::Setting,
-    join::{self, Complaint, Culprit, Replica, Witness, replica_of},
+    findings::FindingWriter,
+    join::{self, Complaint, Culprit, Replica, Viewpoint, replica_of},
     options::Options,
     wording,
 };
@@ -121,8 +121,8 @@ impl Diagnoser {
 
         let replicas = snapshot.replicas();
         let name = snapshot.well_known.as_ref().map(|known| wording::printed(&known.name)).unwrap_or_default();
-        let setting = Setting { replicas: &replicas, name, vantage_point: &self.vantage_point };
-        let witnesses = self.witnesses(views, history.map(|_| own.as_slice()));
+        let writer = FindingWriter { replicas: &replicas, name, vantage_point: &self.vantage_point };
+        let viewpoints = self.viewpoints(views, history.map(|_| own.as_slice()));
         let has_agents = views.iter().any(|view| view.faults.is_some());
         let zones: BTreeMap<_, _> = views.iter().map(|view| (&*view.name, view.zone.as_deref())).collect();
         let mut probed_by_all = Vec::new();
@@ -130,11 +130,11 @@ impl Diagnoser {
             let node = target.node.as_deref();
             probed_by_all.push(Replica { address: *address, node, zone: node.and_then(|node| *zones.get(node)?) });
         }
-        let blamed = join::blame(&witnesses, &probed_by_all, &self.unconfirmed(&own, views.len(), now));
+        let blamed = join::blame(&viewpoints, &probed_by_all, &self.unconfirmed(&own, views.len(), now));
 
-        let mut findings: Vec<_> = blamed.iter().filter_map(|(who, why)| setting.of_culprit(*who, why)).collect();
-        findings.extend(servers.iter().filter_map(|(fault, since)| setting.of_server(fault, *since)));
-        findings.extend(history.into_iter().flat_map(|history| setting.of_names(&history.failing())));
+        let mut findings: Vec<_> = blamed.iter().filter_map(|(who, why)| writer.of_culprit(*who, why)).collect();
+        findings.extend(servers.iter().filter_map(|(fault, since)| writer.of_server(fault, *since)));
+        findings.extend(history.into_iter().flat_map(|history| writer.of_names(&history.failing())));
         let is_local = |culprit: &Culprit<'_>| !matches!(culprit, Culprit::Everything | Culprit::Replica(_));
         let of_own_service =
             |complaint: &Complaint<'_>| complaint.own && complaint.fault.target == FaultTarget::Service;
@@ -162,8 +162,12 @@ impl Diagnoser {
         }
     }
 
-    fn witnesses<'a>(&'a self, views: &'a [NodeView], own: Option<&'a [(NodeFault, Timestamp)]>) -> Vec<Witness<'a>> {
-        let mut witnesses = Vec::new();
+    fn viewpoints<'a>(
+        &'a self,
+        views: &'a [NodeView],
+        own: Option<&'a [(NodeFault, Timestamp)]>,
+    ) -> Vec<Viewpoint<'a>> {
+        let mut viewpoints = Vec::new();
         for view in views.iter().filter(|view| view.faults.is_some()) {
             let node = Some(&*view.name);
             let mut complaints = Vec::new();
@@ -173,19 +177,19 @@ impl Diagnoser {
                     faults.iter().filter(|fault| replica_of(fault).is_none_or(|ip| self.sample.contains(&ip)));
                 complaints.extend(current.map(|fault| Complaint { fault, since: *since, node, own: false }));
             }
-            witnesses.push(Witness { node, zone: view.zone.as_deref(), complaints });
+            viewpoints.push(Viewpoint { node, zone: view.zone.as_deref(), complaints });
         }
-        let Some(own) = own else { return witnesses };
+        let Some(own) = own else { return viewpoints };
         let node = self.own_node.as_deref();
         let complaints = own.iter().map(|(fault, since)| Complaint { fault, since: *since, node, own: true });
-        match witnesses.iter_mut().find(|witness| witness.node == node) {
-            Some(witness) => witness.complaints.extend(complaints),
+        match viewpoints.iter_mut().find(|viewpoint| viewpoint.node == node) {
+            Some(viewpoint) => viewpoint.complaints.extend(complaints),
             None => {
                 let zone = views.iter().find(|view| Some(&*view.name) == node).and_then(|view| view.zone.as_deref());
-                witnesses.push(Witness { node, zone, complaints: complaints.collect() });
+                viewpoints.push(Viewpoint { node, zone, complaints: complaints.collect() });
             }
         }
-        witnesses
+        viewpoints
     }
 
     /// The replicas that fail for the operator, and that the agents do not probe or have had no time to report.

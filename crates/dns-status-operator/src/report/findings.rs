@@ -19,15 +19,15 @@ use super::{
 /// A fault of more replicas than this, and of most of them, is said once for all.
 const FEW_REPLICAS: usize = 3;
 
-/// What the sentences of findings refer to.
-pub struct Setting<'a> {
+/// Puts findings into words, with the replicas and the name that they refer to.
+pub struct FindingWriter<'a> {
     pub replicas: &'a BTreeMap<IpAddr, &'a Target>,
     /// The basic name, as it is printed.
     pub name: String,
     pub vantage_point: &'a str,
 }
 
-impl Setting<'_> {
+impl FindingWriter<'_> {
     /// The finding for a culprit of the join.
     pub fn of_culprit(&self, culprit: Culprit<'_>, evidence: &[Complaint<'_>]) -> Option<Finding> {
         let fault = typical(culprit, evidence)?;
@@ -40,27 +40,27 @@ impl Setting<'_> {
         let seen_from = if several { "several nodes".into() } else { place(evidence[0].node) };
         let seen_from = if several || !evidence[0].own { seen_from } else { self.vantage_point.to_owned() };
 
-        let deed = self.deed(fault);
+        let predicate = self.predicate(fault);
         let (scope, part, message) = match culprit {
             Culprit::Everything if of_service => {
-                (Scope::Everything, "Service", format!("{asked} {deed}, seen from {seen_from}"))
+                (Scope::Everything, "Service", format!("{asked} {predicate}, seen from {seen_from}"))
             }
             Culprit::Everything => {
-                (Scope::Everything, "Endpoint", format!("every replica {deed}, seen from {seen_from}"))
+                (Scope::Everything, "Endpoint", format!("every replica {predicate}, seen from {seen_from}"))
             }
             Culprit::Replica(address) => {
-                (Scope::Replica, "Endpoint", format!("{} {deed}, seen from {seen_from}", replica(address)?))
+                (Scope::Replica, "Endpoint", format!("{} {predicate}, seen from {seen_from}", replica(address)?))
             }
-            Culprit::Zone(zone) => (Scope::Zone, "Zone", format!("from zone {zone}, {asked} {deed}")),
-            Culprit::Node(node) => (Scope::Node, "Node", format!("from {}, {asked} {deed}", place(node))),
+            Culprit::Zone(zone) => (Scope::Zone, "Zone", format!("from zone {zone}, {asked} {predicate}")),
+            Culprit::Node(node) => (Scope::Node, "Node", format!("from {}, {asked} {predicate}", place(node))),
             Culprit::NodeCache(node) => {
                 let whose = node.map_or("most nodes".into(), |node| format!("node {node}"));
-                (Scope::NodeCache, "NodeCache", format!("on {whose}, the cache {address} {deed}"))
+                (Scope::NodeCache, "NodeCache", format!("on {whose}, the cache {address} {predicate}"))
             }
             Culprit::Path(node, address) => {
                 let from = place(node);
                 let to = replica(address)?;
-                (Scope::Path, "Path", format!("from {from}, {to} {deed}, though it serves other nodes"))
+                (Scope::Path, "Path", format!("from {from}, {to} {predicate}, though it serves other nodes"))
             }
         };
 
@@ -92,7 +92,7 @@ impl Setting<'_> {
 
     /// The finding for a `--probe-server`, which only the operator asks.
     pub fn of_server(&self, fault: &NodeFault, since: Timestamp) -> Option<Finding> {
-        let message = format!("server {} {}, seen from {}", fault.address?, self.deed(fault), self.vantage_point);
+        let message = format!("server {} {}, seen from {}", fault.address?, self.predicate(fault), self.vantage_point);
         let mut finding = Finding::new(Scope::Server, fault.symptom, reason("Server", fault), message, Time(since));
         finding.address = fault.address;
         Some(finding)
@@ -173,12 +173,14 @@ impl Setting<'_> {
         Finding::new(scope, symptom, reason, format!("{sentence}, seen from {}", self.vantage_point), Time(since))
     }
 
-    fn deed(&self, fault: &NodeFault) -> String {
+    fn predicate(&self, fault: &NodeFault) -> String {
         let over = wording::over(&fault.transports);
         match (fault.symptom, fault.failure) {
             (Symptom::PacketLoss, _) => format!("loses queries {over}"),
             (Symptom::Slow, _) => format!("is slow to answer {over}"),
-            (_, failure) => format!("{} {over} for {}", wording::deed(failure.unwrap_or(Failure::Timeout)), self.name),
+            (_, failure) => {
+                format!("{} {over} for {}", wording::predicate(failure.unwrap_or(Failure::Timeout)), self.name)
+            }
         }
     }
 }

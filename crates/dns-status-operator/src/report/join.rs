@@ -52,13 +52,13 @@ impl Complaint<'_> {
 
 /// A node of which something is known, with the complaints of its agent and of the operator if it runs there.
 #[derive(Debug)]
-pub struct Witness<'a> {
+pub struct Viewpoint<'a> {
     pub node: Option<&'a str>,
     pub zone: Option<&'a str>,
     pub complaints: Vec<Complaint<'a>>,
 }
 
-impl Witness<'_> {
+impl Viewpoint<'_> {
     fn complains_of(&self, replica: IpAddr) -> bool {
         self.complaints.iter().any(|complaint| complaint.covers(replica))
     }
@@ -76,7 +76,7 @@ impl Witness<'_> {
     }
 }
 
-/// A replica that every witness probes.
+/// A replica that every viewpoint probes.
 #[derive(Debug)]
 pub struct Replica<'a> {
     pub address: IpAddr,
@@ -99,25 +99,25 @@ pub enum Culprit<'a> {
 ///
 /// `unconfirmed` are replicas that the operator complains of, and on which the agents cannot have spoken yet.
 pub fn blame<'a>(
-    witnesses: &[Witness<'a>],
+    viewpoints: &[Viewpoint<'a>],
     replicas: &[Replica<'a>],
     unconfirmed: &BTreeSet<IpAddr>,
 ) -> BTreeMap<Culprit<'a>, Vec<Complaint<'a>>> {
     let mut blamed: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    if witnesses.iter().all(|witness| witness.complaints.is_empty()) {
+    if viewpoints.iter().all(|viewpoint| viewpoint.complaints.is_empty()) {
         return blamed;
     }
-    let picture = Picture::of(witnesses, replicas, unconfirmed);
-    for witness in witnesses {
-        for complaint in &witness.complaints {
-            blamed.entry(picture.culprit(witness, complaint)).or_default().push(*complaint);
+    let consensus = Consensus::of(viewpoints, replicas, unconfirmed);
+    for viewpoint in viewpoints {
+        for complaint in &viewpoint.complaints {
+            blamed.entry(consensus.culprit(viewpoint, complaint)).or_default().push(*complaint);
         }
     }
     blamed
 }
 
-/// The conclusions that take more than one witness.
-struct Picture<'a, 'b> {
+/// The conclusions that take more than one viewpoint.
+struct Consensus<'a, 'b> {
     zones: BTreeSet<&'a str>,
     /// The replicas that fail for most nodes, and who is to blame for each: itself, its node or its zone.
     bad_replicas: BTreeMap<IpAddr, Culprit<'a>>,
@@ -128,17 +128,17 @@ struct Picture<'a, 'b> {
     unconfirmed: &'b BTreeSet<IpAddr>,
 }
 
-impl<'a, 'b> Picture<'a, 'b> {
-    fn of(witnesses: &[Witness<'a>], replicas: &[Replica<'a>], unconfirmed: &'b BTreeSet<IpAddr>) -> Self {
-        let mut witnesses: Vec<_> = witnesses.iter().collect();
+impl<'a, 'b> Consensus<'a, 'b> {
+    fn of(viewpoints: &[Viewpoint<'a>], replicas: &[Replica<'a>], unconfirmed: &'b BTreeSet<IpAddr>) -> Self {
+        let mut viewpoints: Vec<_> = viewpoints.iter().collect();
         let mut replicas: Vec<_> = replicas.iter().collect();
         let mut zones = BTreeSet::new();
         let mut bad_replicas = BTreeMap::new();
-        while let Some(zone) = cut_off_zone(&witnesses, &replicas) {
+        while let Some(zone) = cut_off_zone(&viewpoints, &replicas) {
             zones.insert(zone);
-            witnesses.retain(|witness| witness.zone != Some(zone));
+            viewpoints.retain(|viewpoint| viewpoint.zone != Some(zone));
             for replica in replicas.iter().filter(|replica| replica.zone == Some(zone)) {
-                if most(&witnesses, |witness| witness.complains_of(replica.address)) {
+                if most(&viewpoints, |viewpoint| viewpoint.complains_of(replica.address)) {
                     bad_replicas.insert(replica.address, Culprit::Zone(zone));
                 }
             }
@@ -146,13 +146,13 @@ impl<'a, 'b> Picture<'a, 'b> {
         }
 
         let (bad, good): (Vec<&Replica<'a>>, Vec<_>) =
-            replicas.iter().partition(|replica| most(&witnesses, |witness| witness.complains_of(replica.address)));
+            replicas.iter().partition(|replica| most(&viewpoints, |viewpoint| viewpoint.complains_of(replica.address)));
         let mut cut_off_nodes = BTreeSet::new();
-        for witness in witnesses.iter().filter(|witness| witness.complains_of_all(&good)) {
-            let hosts_a_bad_one = witness.node.is_some() && bad.iter().any(|replica| replica.node == witness.node);
+        for viewpoint in viewpoints.iter().filter(|viewpoint| viewpoint.complains_of_all(&good)) {
+            let hosts_a_bad_one = viewpoint.node.is_some() && bad.iter().any(|replica| replica.node == viewpoint.node);
             // One failing replica could as well be one failing path, unless something else points to the node.
-            if good.len() > 1 || hosts_a_bad_one || witness.complains_of_all(&replicas) {
-                cut_off_nodes.insert(witness.node);
+            if good.len() > 1 || hosts_a_bad_one || viewpoint.complains_of_all(&replicas) {
+                cut_off_nodes.insert(viewpoint.node);
             }
         }
         for replica in &bad {
@@ -165,74 +165,75 @@ impl<'a, 'b> Picture<'a, 'b> {
             bad_replicas,
             all_replicas_bad: bad.len() > 1 && good.is_empty(),
             cut_off_nodes,
-            service_bad: most(&witnesses, Witness::complains_only_of_the_service),
-            caches_bad: most(&witnesses, |witness| witness.has(FaultTarget::NodeCache)),
+            service_bad: most(&viewpoints, Viewpoint::complains_only_of_the_service),
+            caches_bad: most(&viewpoints, |viewpoint| viewpoint.has(FaultTarget::NodeCache)),
             unconfirmed,
         }
     }
 
-    fn culprit(&self, witness: &Witness<'a>, complaint: &Complaint<'a>) -> Culprit<'a> {
-        if let Some(zone) = witness.zone.filter(|zone| self.zones.contains(zone)) {
+    fn culprit(&self, viewpoint: &Viewpoint<'a>, complaint: &Complaint<'a>) -> Culprit<'a> {
+        if let Some(zone) = viewpoint.zone.filter(|zone| self.zones.contains(zone)) {
             return Culprit::Zone(zone);
         }
         if self.all_replicas_bad {
             return Culprit::Everything;
         }
-        if self.cut_off_nodes.contains(&witness.node) || complaint.fault.target == FaultTarget::EveryReplica {
-            return Culprit::Node(witness.node);
+        if self.cut_off_nodes.contains(&viewpoint.node) || complaint.fault.target == FaultTarget::EveryReplica {
+            return Culprit::Node(viewpoint.node);
         }
         if let Some(replica) = complaint.replica() {
-            return self.culprit_of_replica(witness, replica);
+            return self.culprit_of_replica(viewpoint, replica);
         }
 
         // The Service and the caches pass queries on to replicas, and suffer with them.
-        let own_replica = witness.complaints.iter().find_map(Complaint::replica);
-        let behind = own_replica.map(|replica| self.culprit_of_replica(witness, replica));
+        let own_replica = viewpoint.complaints.iter().find_map(Complaint::replica);
+        let behind = own_replica.map(|replica| self.culprit_of_replica(viewpoint, replica));
         let anywhere = self.bad_replicas.values().next().copied();
         let anywhere = anywhere.or(self.unconfirmed.first().map(|replica| Culprit::Replica(*replica)));
-        let cache = Culprit::NodeCache(if self.caches_bad { None } else { witness.node });
+        let cache = Culprit::NodeCache(if self.caches_bad { None } else { viewpoint.node });
         match (complaint.fault.target, behind, behind.or(anywhere)) {
             (_, _, Some(culprit)) if !complaint.is_hard() => culprit,
             (FaultTarget::Service, Some(culprit), _) => culprit,
             // A cache may answer at the Service's address too.
-            _ if witness.has(FaultTarget::NodeCache) => cache,
+            _ if viewpoint.has(FaultTarget::NodeCache) => cache,
             _ if self.service_bad => Culprit::Everything,
-            _ => Culprit::Node(witness.node),
+            _ => Culprit::Node(viewpoint.node),
         }
     }
 
-    fn culprit_of_replica(&self, witness: &Witness<'a>, replica: IpAddr) -> Culprit<'a> {
+    fn culprit_of_replica(&self, viewpoint: &Viewpoint<'a>, replica: IpAddr) -> Culprit<'a> {
         match self.bad_replicas.get(&replica) {
             Some(culprit) => *culprit,
             None if self.unconfirmed.contains(&replica) => Culprit::Replica(replica),
-            None => Culprit::Path(witness.node, replica),
+            None => Culprit::Path(viewpoint.node, replica),
         }
     }
 }
 
-/// Whether more than half of the witnesses agree. One agent alone speaks only for its node.
-fn most<'a>(witnesses: &[&Witness<'a>], agrees: impl Fn(&Witness<'a>) -> bool) -> bool {
-    let agreeing: Vec<_> = witnesses.iter().filter(|witness| agrees(witness)).collect();
+/// Whether more than half of the viewpoints agree. One agent alone speaks only for its node.
+fn most<'a>(viewpoints: &[&Viewpoint<'a>], agrees: impl Fn(&Viewpoint<'a>) -> bool) -> bool {
+    let agreeing: Vec<_> = viewpoints.iter().filter(|viewpoint| agrees(viewpoint)).collect();
     match agreeing.as_slice() {
-        [only] => witnesses.len() == 1 && only.complaints.iter().any(|complaint| complaint.own),
-        several => several.len() * 2 > witnesses.len(),
+        [only] => viewpoints.len() == 1 && only.complaints.iter().any(|complaint| complaint.own),
+        several => several.len() * 2 > viewpoints.len(),
     }
 }
 
 /// The zone that is most clearly cut off. Of two that cannot reach each other, it is the smaller.
-fn cut_off_zone<'a>(witnesses: &[&Witness<'a>], replicas: &[&Replica<'a>]) -> Option<&'a str> {
-    let complaining = witnesses.iter().filter(|witness| !witness.complaints.is_empty());
-    let zones: BTreeSet<_> = complaining.filter_map(|witness| witness.zone).collect();
+fn cut_off_zone<'a>(viewpoints: &[&Viewpoint<'a>], replicas: &[&Replica<'a>]) -> Option<&'a str> {
+    let complaining = viewpoints.iter().filter(|viewpoint| !viewpoint.complaints.is_empty());
+    let zones: BTreeSet<_> = complaining.filter_map(|viewpoint| viewpoint.zone).collect();
     let mut candidates = Vec::new();
     for zone in zones {
         let mut foreign: Vec<_> = replicas.iter().copied().filter(|replica| replica.zone != Some(zone)).collect();
         if foreign.is_empty() {
             foreign = replicas.to_vec();
         }
-        let is_affected =
-            |witness: &Witness<'_>| witness.complains_of_all(&foreign) || witness.complains_only_of_the_service();
-        let (inside, outside): (Vec<&Witness<'a>>, Vec<_>) = witnesses.iter().partition(|it| it.zone == Some(zone));
-        let affected_outside = outside.iter().filter(|witness| is_affected(witness)).count();
+        let is_affected = |viewpoint: &Viewpoint<'_>| {
+            viewpoint.complains_of_all(&foreign) || viewpoint.complains_only_of_the_service()
+        };
+        let (inside, outside): (Vec<&Viewpoint<'a>>, Vec<_>) = viewpoints.iter().partition(|it| it.zone == Some(zone));
+        let affected_outside = outside.iter().filter(|viewpoint| is_affected(viewpoint)).count();
         if inside.len() > 1 && most(&inside, is_affected) && affected_outside * 2 < outside.len() {
             candidates.push((affected_outside * 100 / outside.len(), inside.len(), zone));
         }

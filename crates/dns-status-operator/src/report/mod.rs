@@ -29,10 +29,10 @@ pub use self::{options::Options, replicas::Delays};
 use crate::{
     condition_metrics::ConditionMetrics,
     discovery::{AgentWatches, Observer, Snapshot},
-    kept::Kept,
     plan,
     probe::{self, ProbeMetrics},
     publish::{Publisher, wake_on, wake_on_leading},
+    spec_writer::SpecWriter,
 };
 
 /// How long to wait for the stored report, to carry on from it. Probes and metrics do not need it or its CRD.
@@ -51,7 +51,12 @@ pub async fn run(runtime: Runtime, options: &Options) -> Result<()> {
         diagnosis_metrics: DiagnosisMetrics::new(runtime.registry())?,
         agents: options.agent_namespace.as_deref().map(|namespace| Agents {
             watches: AgentWatches::new(&informers, namespace),
-            plan: Kept::new::<DnsProbePlan>(runtime.client(), &informers, ObjectKey::new(namespace, REPORT_NAME), None),
+            plan: SpecWriter::new::<DnsProbePlan>(
+                runtime.client(),
+                &informers,
+                ObjectKey::new(namespace, REPORT_NAME),
+                None,
+            ),
         }),
         leadership: runtime.leadership().clone(),
         pruned: RefCell::default(),
@@ -96,7 +101,7 @@ struct PrunedWrite {
 
 struct Agents {
     watches: AgentWatches,
-    plan: Kept<DnsProbePlanSpec>,
+    plan: SpecWriter<DnsProbePlanSpec>,
 }
 
 impl Controller {

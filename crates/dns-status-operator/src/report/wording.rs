@@ -30,7 +30,7 @@ pub(super) fn symptom(streak: &Streak, vantage_point: &str) -> String {
     format!("{}, seen from {vantage_point}", sentence(target, &[target.transport], question, *failure))
 }
 
-pub(super) fn deed(failure: Failure) -> &'static str {
+pub(super) fn predicate(failure: Failure) -> &'static str {
     match failure {
         Failure::Timeout => "does not answer",
         Failure::Unreachable => "cannot be reached",
@@ -66,7 +66,7 @@ pub(super) fn printed(name: &Name) -> String {
 
 /// Who does what wrong, and over which transports.
 pub fn sentence(subject: impl Display, transports: &[Transport], question: &Question, failure: Failure) -> String {
-    let does = format!("{} {}", deed(failure), over(transports));
+    let does = format!("{} {}", predicate(failure), over(transports));
     let name = printed(&question.name);
     match question.kind {
         QuestionKind::Newest if is_stale(question.kind, failure) => {

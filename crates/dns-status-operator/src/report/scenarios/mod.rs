@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// The operator without its I/O: a cluster on paper, the judge, and a stored report.
-struct World {
+struct Scenario {
     layout: Layout,
     nodes: Option<Nodes>,
     second: i64,
@@ -32,17 +32,17 @@ struct World {
     transitions: Vec<String>,
 }
 
-impl World {
+impl Scenario {
     fn new(layout: Layout) -> Self {
         let stored = DnsReportStatus::default();
         Self { layout, nodes: None, second: 0, judge: Self::judge(&stored), stored, writes: 0, transitions: Vec::new() }
     }
 
     fn healthy(layout: Layout) -> Self {
-        let mut world = Self::new(layout);
-        world.pass(10);
-        assert_eq!([AVAILABLE, PROGRESSING, DEGRADED].map(|type_| world.is(type_)), [true, false, false]);
-        Self { writes: 0, ..world }
+        let mut scenario = Self::new(layout);
+        scenario.pass(10);
+        assert_eq!([AVAILABLE, PROGRESSING, DEGRADED].map(|type_| scenario.is(type_)), [true, false, false]);
+        Self { writes: 0, ..scenario }
     }
 
     fn judge(stored: &DnsReportStatus) -> Judge {
@@ -101,7 +101,7 @@ impl World {
 
 /// Two replicas and their Service on loopback, for the scenarios that need real queries.
 struct Live {
-    world: World,
+    scenario: Scenario,
     zone: Zone,
     replicas: [Server; 2],
     service: Server,
@@ -120,15 +120,16 @@ impl Live {
         let routes = routes.map(|(ip, server)| format!("--redirect {ip}={}", server.address())).join(" ");
         let args = flags(&format!("--probe-timeout 400ms {routes} {more_flags}")).probes;
         let prober = args.prober(1, Thresholds::default());
-        Self { world: World::healthy(Layout::kubeadm()), zone, replicas, service, args, prober }
+        Self { scenario: Scenario::healthy(Layout::kubeadm()), zone, replicas, service, args, prober }
     }
 
     async fn rounds(&mut self, count: usize) -> Arc<Round> {
         let mut round = Round::default();
         for _ in 0..count {
             round =
-                probe::round(&mut self.prober, &self.world.layout.snapshot(at(self.world.second)), &self.args).await;
-            self.world.take(&round);
+                probe::round(&mut self.prober, &self.scenario.layout.snapshot(at(self.scenario.second)), &self.args)
+                    .await;
+            self.scenario.take(&round);
         }
         Arc::new(round)
     }
@@ -136,8 +137,8 @@ impl Live {
     /// Enough rounds to establish a fault, and one more after the time that Degraded waits.
     async fn outlast_the_delay(&mut self) {
         self.rounds(3).await;
-        assert!(!self.world.is(DEGRADED), "too early");
-        self.world.second += 120;
+        assert!(!self.scenario.is(DEGRADED), "too early");
+        self.scenario.second += 120;
         self.rounds(1).await;
     }
 }

@@ -32,48 +32,48 @@ fn only(bad: usize) -> impl Fn(usize) -> Option<Vec<NodeFault>> {
 #[test]
 fn a_node_is_named_even_if_it_is_the_only_one_and_a_restart_changes_nothing() {
     for (count, bad, name) in [(1, 0, "node here"), (5, 4, "node node-4")] {
-        let mut world = World::healthy(Layout::kubeadm());
-        world.nodes = nodes(count, only(bad));
-        world.pass(130);
-        world.says(DEGRADED, True, "Node_Timeout", &[name]);
-        let writes = world.writes;
-        world.restart();
-        world.pass(200);
-        assert_eq!((world.writes, &world.transitions), (writes, &vec!["Degraded=True".to_owned()]));
+        let mut scenario = Scenario::healthy(Layout::kubeadm());
+        scenario.nodes = nodes(count, only(bad));
+        scenario.pass(130);
+        scenario.says(DEGRADED, True, "Node_Timeout", &[name]);
+        let writes = scenario.writes;
+        scenario.restart();
+        scenario.pass(200);
+        assert_eq!((scenario.writes, &scenario.transitions), (writes, &vec!["Degraded=True".to_owned()]));
     }
 }
 
 #[test]
 fn a_silent_agent_is_unknown_and_not_healthy() {
-    let mut world = World::healthy(Layout::kubeadm());
-    world.nodes = nodes(3, |number| (number != 2).then(Vec::new));
-    world.pass(10);
-    world.says(DEGRADED, False, "AsExpected", &["nothing is known of some nodes"]);
-    let counts = world.stored.nodes.unwrap();
+    let mut scenario = Scenario::healthy(Layout::kubeadm());
+    scenario.nodes = nodes(3, |number| (number != 2).then(Vec::new));
+    scenario.pass(10);
+    scenario.says(DEGRADED, False, "AsExpected", &["nothing is known of some nodes"]);
+    let counts = scenario.stored.nodes.unwrap();
     assert_eq!((counts.healthy, counts.unknown, counts.unknown_names), (2, 1, vec!["node-2".to_owned()]));
 }
 
 #[test]
 fn a_fault_of_the_operators_node_is_no_outage_unless_the_agents_cannot_be_heard() {
     for current in [true, false] {
-        let mut world = World::healthy(Layout::kubeadm());
-        world.nodes = nodes(3, only(0)).map(|nodes| Nodes { current, ..nodes });
-        world.suffer(130, |_, _| Some(Failure::Timeout.into()));
-        world.says(DEGRADED, True, "Node_Timeout", &["node here"]);
-        assert_eq!(world.is(AVAILABLE), current);
+        let mut scenario = Scenario::healthy(Layout::kubeadm());
+        scenario.nodes = nodes(3, only(0)).map(|nodes| Nodes { current, ..nodes });
+        scenario.suffer(130, |_, _| Some(Failure::Timeout.into()));
+        scenario.says(DEGRADED, True, "Node_Timeout", &["node here"]);
+        assert_eq!(scenario.is(AVAILABLE), current);
     }
 }
 
 #[test]
 fn five_thousand_nodes_make_a_small_report() {
     for (one_in, findings, reason) in [(3, MAX_FINDINGS, "Node_Timeout"), (1, 1, "Endpoint_Timeout")] {
-        let mut world = World::healthy(Layout::kubeadm());
-        world.nodes = nodes(5000, |number| Some(if number % one_in == 0 { cut_off() } else { Vec::new() }));
-        world.pass(10);
-        world.second += 120;
-        world.pass(20);
-        world.says(DEGRADED, True, reason, &[]);
-        assert_eq!((world.stored.findings.len(), world.writes), (findings, 2));
-        assert!(serde_json::to_string(&world.stored).unwrap().len() < 16 << 10);
+        let mut scenario = Scenario::healthy(Layout::kubeadm());
+        scenario.nodes = nodes(5000, |number| Some(if number % one_in == 0 { cut_off() } else { Vec::new() }));
+        scenario.pass(10);
+        scenario.second += 120;
+        scenario.pass(20);
+        scenario.says(DEGRADED, True, reason, &[]);
+        assert_eq!((scenario.stored.findings.len(), scenario.writes), (findings, 2));
+        assert!(serde_json::to_string(&scenario.stored).unwrap().len() < 16 << 10);
     }
 }

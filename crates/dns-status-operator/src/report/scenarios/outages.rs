@@ -12,7 +12,7 @@ async fn other_peoples_failing_lookups_do_not_count() {
     let mut live = Live::start("").await;
     live.replicas.iter().for_each(|replica| replica.set(Fault::NoForwarding));
     live.outlast_the_delay().await;
-    assert_eq!(live.world.writes, 0);
+    assert_eq!(live.scenario.writes, 0);
 }
 
 #[tokio::test]
@@ -20,14 +20,19 @@ async fn a_replica_that_is_cut_off_is_named_and_heals() {
     let mut live = Live::start("").await;
     live.replicas[1].set(Fault::Deaf);
     live.outlast_the_delay().await;
-    live.world.says(DEGRADED, True, "Endpoint_Timeout", &["pod dns-2", "node node-2", "UDP", "TCP", "from node here"]);
-    let message = &live.world.condition(DEGRADED).message;
+    live.scenario.says(
+        DEGRADED,
+        True,
+        "Endpoint_Timeout",
+        &["pod dns-2", "node node-2", "UDP", "TCP", "from node here"],
+    );
+    let message = &live.scenario.condition(DEGRADED).message;
     assert!(!message.contains("dns-1") && message.lines().count() == 1, "{message}");
 
     live.replicas[1].set(Fault::None);
     live.rounds(2).await;
-    assert_eq!(live.world.transitions, ["Degraded=True", "Degraded=False"]);
-    assert_eq!(live.world.stored.failing_targets, []);
+    assert_eq!(live.scenario.transitions, ["Degraded=True", "Degraded=False"]);
+    assert_eq!(live.scenario.stored.failing_targets, []);
 }
 
 #[tokio::test]
@@ -45,8 +50,8 @@ async fn a_broken_service_path_is_told_from_broken_pods() {
     let mut live = Live::start("").await;
     live.service.set(Fault::Deaf);
     live.outlast_the_delay().await;
-    live.world.says(AVAILABLE, False, "ServicePathBroken", &["DNS pods answer", "10.96.0.10:53"]);
-    live.world.says(DEGRADED, True, "Service_Timeout", &["the Service address"]);
+    live.scenario.says(AVAILABLE, False, "ServicePathBroken", &["DNS pods answer", "10.96.0.10:53"]);
+    live.scenario.says(DEGRADED, True, "Service_Timeout", &["the Service address"]);
 }
 
 #[tokio::test]
@@ -54,13 +59,13 @@ async fn a_frozen_zone_shows_in_the_newest_service() {
     let mut live = Live::start("").await;
     live.replicas[0].set(Fault::Stale);
     live.outlast_the_delay().await;
-    assert_eq!(live.world.writes, 0, "nothing has changed that it could have missed");
+    assert_eq!(live.scenario.writes, 0, "nothing has changed that it could have missed");
 
-    live.world.layout.add_service("shop", "cart", "10.96.3.3", at(live.world.second - 5));
+    live.scenario.layout.add_service("shop", "cart", "10.96.3.3", at(live.scenario.second - 5));
     live.zone.insert("shop", "cart", [10, 96, 3, 3].into());
     live.outlast_the_delay().await;
-    live.world.says(DEGRADED, True, "Records_Stale", &["pod dns-1", "stale"]);
-    assert_eq!(live.world.transitions, ["Degraded=True"]);
+    live.scenario.says(DEGRADED, True, "Records_Stale", &["pod dns-1", "stale"]);
+    assert_eq!(live.scenario.transitions, ["Degraded=True"]);
 }
 
 #[tokio::test]
@@ -68,7 +73,7 @@ async fn an_address_that_the_api_does_not_hold_is_a_failure() {
     let mut live = Live::start("").await;
     live.replicas[0].set(Fault::WrongAddress);
     live.outlast_the_delay().await;
-    live.world.says(DEGRADED, True, "Endpoint_WrongAddress", &["pod dns-1"]);
+    live.scenario.says(DEGRADED, True, "Endpoint_WrongAddress", &["pod dns-1"]);
 }
 
 #[tokio::test]
@@ -78,8 +83,8 @@ async fn broken_forwarding_degrades_but_is_no_outage() {
     assert!(live.replicas[0].asked().contains_key("example.org."));
     live.replicas.iter().for_each(|replica| replica.set(Fault::NoForwarding));
     live.outlast_the_delay().await;
-    live.world.says(DEGRADED, True, "Forwarding_ServerFailure", &["forwarding", "example.com"]);
-    assert_eq!(live.world.transitions, ["Degraded=True"]);
+    live.scenario.says(DEGRADED, True, "Forwarding_ServerFailure", &["forwarding", "example.com"]);
+    assert_eq!(live.scenario.transitions, ["Degraded=True"]);
 }
 
 #[tokio::test]
@@ -100,14 +105,14 @@ async fn a_dead_upstream_is_said_once_and_a_deaf_replica_is_no_forwarding_fault(
     live.rounds(1).await;
     live.replicas.iter().for_each(|replica| replica.set(Fault::NoForwarding));
     live.outlast_the_delay().await;
-    live.world.says(DEGRADED, True, "Forwarding_ServerFailure", &["every replica", "the root zone"]);
-    assert_eq!(live.world.condition(DEGRADED).message.lines().count(), 1);
+    live.scenario.says(DEGRADED, True, "Forwarding_ServerFailure", &["every replica", "the root zone"]);
+    assert_eq!(live.scenario.condition(DEGRADED).message.lines().count(), 1);
 
     live.replicas.iter().for_each(|replica| replica.set(Fault::None));
     live.rounds(2).await;
     live.replicas[0].set(Fault::Deaf);
     live.outlast_the_delay().await;
-    live.world.says(DEGRADED, True, "Endpoint_Timeout", &["pod dns-1"]);
+    live.scenario.says(DEGRADED, True, "Endpoint_Timeout", &["pod dns-1"]);
 }
 
 #[tokio::test]
@@ -115,11 +120,11 @@ async fn a_replica_that_denies_no_name_has_lost_its_endpoints() {
     let mut live = Live::start("").await;
     live.replicas[1].lose_endpoints();
     live.outlast_the_delay().await;
-    live.world.says(DEGRADED, True, "Records_Incomplete", &["pod dns-2", "endpoints"]);
-    let writes = live.world.writes;
-    live.world.restart();
+    live.scenario.says(DEGRADED, True, "Records_Incomplete", &["pod dns-2", "endpoints"]);
+    let writes = live.scenario.writes;
+    live.scenario.restart();
     live.rounds(5).await;
-    assert_eq!((live.world.writes, live.world.is(AVAILABLE)), (writes, true));
+    assert_eq!((live.scenario.writes, live.scenario.is(AVAILABLE)), (writes, true));
 }
 
 #[tokio::test]
@@ -128,9 +133,9 @@ async fn one_transport_does_not_cover_for_the_other() {
         let mut live = Live::start("").await;
         live.service.set(fault);
         live.outlast_the_delay().await;
-        live.world.says(DEGRADED, True, "Service_Timeout", &[broken, "seen from node here"]);
-        assert!(!live.world.condition(DEGRADED).message.contains(working));
-        assert_eq!(live.world.is(AVAILABLE), working == "UDP");
+        live.scenario.says(DEGRADED, True, "Service_Timeout", &[broken, "seen from node here"]);
+        assert!(!live.scenario.condition(DEGRADED).message.contains(working));
+        assert_eq!(live.scenario.is(AVAILABLE), working == "UDP");
     }
 }
 
@@ -141,10 +146,10 @@ async fn losing_all_udp_is_an_outage_but_losing_a_packet_is_not() {
         live.replicas.iter().for_each(|replica| replica.set(fault));
         live.rounds(rounds).await;
     }
-    assert_eq!(live.world.writes, 0);
+    assert_eq!(live.scenario.writes, 0);
     live.rounds(1).await;
-    live.world.says(AVAILABLE, False, "NoAnswers", &["UDP"]);
-    assert!(live.world.stored.failing_targets.iter().all(|target| target.transport == Transport::Udp));
+    live.scenario.says(AVAILABLE, False, "NoAnswers", &["UDP"]);
+    assert!(live.scenario.stored.failing_targets.iter().all(|target| target.transport == Transport::Udp));
 }
 
 #[tokio::test]
@@ -162,11 +167,11 @@ async fn given_servers_stand_in_for_a_service() {
     zone.insert("default", "kubernetes", [10, 96, 0, 1].into());
     let cache = Server::start(&zone).await.unwrap();
     let mut live = Live::start(&format!("--probe-server {}", cache.address())).await;
-    live.world = World::new(Layout::kubeadm());
-    live.world.layout.services.pop();
+    live.scenario = Scenario::new(Layout::kubeadm());
+    live.scenario.layout.services.pop();
     live.rounds(2).await;
-    live.world.says(AVAILABLE, True, "AsExpected", &[]);
+    live.scenario.says(AVAILABLE, True, "AsExpected", &[]);
     cache.set(Fault::Truncated);
     live.outlast_the_delay().await;
-    live.world.says(AVAILABLE, False, "NoAnswers", &[&format!("server {}", cache.address())]);
+    live.scenario.says(AVAILABLE, False, "NoAnswers", &[&format!("server {}", cache.address())]);
 }

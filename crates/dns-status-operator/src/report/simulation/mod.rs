@@ -16,7 +16,7 @@ use openshift_api::DEGRADED;
 use self::network::{FromNode, Model, zone_of};
 use super::{Options, judge::Judge};
 use crate::{
-    agent::{Examiner, Verdict},
+    agent::{NodeProber, Verdict},
     discovery::{NodeView, Nodes, Snapshot},
     fixtures::{Layout, Replica, at, long_ago, options},
     plan, probe,
@@ -31,7 +31,7 @@ fn first_seed() -> u64 {
 }
 
 struct Agent {
-    examiner: Examiner<FromNode>,
+    prober: NodeProber<FromNode>,
     verdict: Verdict,
 }
 
@@ -94,8 +94,8 @@ impl Cluster {
     fn boot(&mut self, node: u8) {
         let network = || FromNode(node, self.model.clone());
         let thresholds = self.options.pace.thresholds;
-        let examiner = Examiner::new(network(), thresholds, Vec::new());
-        self.agents[usize::from(node)] = Some(Agent { examiner, verdict: Verdict::default() });
+        let prober = NodeProber::new(network(), thresholds, Vec::new());
+        self.agents[usize::from(node)] = Some(Agent { prober, verdict: Verdict::default() });
         if node == self.operator_node {
             self.operator =
                 Some((Prober::new(network(), thresholds), Judge::resume(self.status.clone(), &self.options)));
@@ -115,9 +115,9 @@ impl Cluster {
                 self.plan = plan::plan(&self.snapshot, judge.sample(), &[], self.options.pace);
             }
             for (agent, view) in self.agents.iter_mut().zip(&mut self.snapshot.nodes.as_mut().unwrap().views) {
-                if let Some(Agent { examiner, verdict }) = agent {
-                    let seen = block_on(examiner.round(&self.plan, now));
-                    view.faults = verdict.weigh(seen, examiner.is_calm()).map(Arc::from);
+                if let Some(Agent { prober, verdict }) = agent {
+                    let seen = block_on(prober.round(&self.plan, now));
+                    view.faults = verdict.weigh(seen, prober.is_calm()).map(Arc::from);
                 }
             }
             self.second += ROUND;

@@ -17,7 +17,7 @@ const REPLICAS_PER_ROUND: usize = 4;
 /// A cache that has never answered is looked for once in this many rounds. Not every node need have one.
 const CACHE_SEARCH_ROUNDS: usize = 6;
 
-pub struct Examiner<N> {
+pub struct NodeProber<N> {
     prober: Prober<N>,
     history: History,
     /// What the kubelet tells this node's pods to ask.
@@ -28,7 +28,7 @@ pub struct Examiner<N> {
     rotation: usize,
 }
 
-impl<N: Network> Examiner<N> {
+impl<N: Network> NodeProber<N> {
     pub fn new(network: N, thresholds: Thresholds, nameservers: Vec<IpAddr>) -> Self {
         Self {
             prober: Prober::new(network, thresholds),
@@ -164,8 +164,8 @@ mod tests {
         }
     }
 
-    fn after(rounds: i64, examiner: &mut Examiner<&Wire>, plan: &DnsProbePlanSpec) -> Vec<FaultTarget> {
-        let faults = (0..rounds).map(|round| block_on(examiner.round(plan, at(round * 10)))).collect::<Vec<_>>().pop();
+    fn after(rounds: i64, prober: &mut NodeProber<&Wire>, plan: &DnsProbePlanSpec) -> Vec<FaultTarget> {
+        let faults = (0..rounds).map(|round| block_on(prober.round(plan, at(round * 10)))).collect::<Vec<_>>().pop();
         faults.unwrap().iter().map(|fault| fault.target).collect()
     }
 
@@ -173,29 +173,29 @@ mod tests {
     fn at_rest_it_asks_a_few_replicas_and_comes_round_to_all() {
         let wire = Wire::default();
         let plan = plan(16);
-        let mut examiner = Examiner::new(&wire, Thresholds::default(), Vec::new());
-        after(1, &mut examiner, &plan);
+        let mut prober = NodeProber::new(&wire, Thresholds::default(), Vec::new());
+        after(1, &mut prober, &plan);
         wire.asked.take();
-        after(4, &mut examiner, &plan);
+        after(4, &mut prober, &plan);
         let asked = wire.asked.take();
         assert_eq!((asked.len(), BTreeSet::from_iter(asked).len()), (4 * (2 + REPLICAS_PER_ROUND), 2 + 16));
 
         wire.dead.borrow_mut().push([10, 244, 0, 7].into());
-        assert_eq!(after(6, &mut examiner, &plan), [FaultTarget::Replica]);
+        assert_eq!(after(6, &mut prober, &plan), [FaultTarget::Replica]);
         wire.dead.replace((1..=16).map(|host| [10, 244, 0, host].into()).collect());
-        assert_eq!(after(3, &mut examiner, &plan), [FaultTarget::EveryReplica]);
+        assert_eq!(after(3, &mut prober, &plan), [FaultTarget::EveryReplica]);
     }
 
     #[test]
     fn a_planned_cache_counts_once_it_has_answered_and_the_pods_name_server_always() {
         let wire = Wire::default();
         let plan = plan(2);
-        let mut examiner = Examiner::new(&wire, Thresholds::default(), vec![[10, 96, 0, 10].into()]);
+        let mut prober = NodeProber::new(&wire, Thresholds::default(), vec![[10, 96, 0, 10].into()]);
         for (dead, expected) in [(true, vec![]), (false, vec![]), (true, vec![FaultTarget::NodeCache])] {
             wire.dead.replace(Vec::from_iter(dead.then_some(CACHE.into())));
-            assert_eq!(after(7, &mut examiner, &plan), expected);
+            assert_eq!(after(7, &mut prober, &plan), expected);
         }
-        let mut told_to_use_it = Examiner::new(&wire, Thresholds::default(), vec![CACHE.into()]);
+        let mut told_to_use_it = NodeProber::new(&wire, Thresholds::default(), vec![CACHE.into()]);
         assert_eq!(after(3, &mut told_to_use_it, &plan), [FaultTarget::NodeCache]);
     }
 }

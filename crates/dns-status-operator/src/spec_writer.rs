@@ -43,7 +43,7 @@ where
 
 /// An object that is compared with what is wanted once a round, and applied if it differs. So a second writer is never
 /// fought faster than that.
-pub struct Kept<S> {
+pub struct SpecWriter<S> {
     client: Client,
     key: ObjectKey,
     path: String,
@@ -55,7 +55,7 @@ pub struct Kept<S> {
     failures: Arc<AtomicU32>,
 }
 
-impl<S: Serialize + DeserializeOwned + PartialEq + Send + Sync + 'static> Kept<S> {
+impl<S: Serialize + DeserializeOwned + PartialEq + Send + Sync + 'static> SpecWriter<S> {
     pub fn new<K>(client: Client, informers: &Informers, key: ObjectKey, owner: Option<Value>) -> Self
     where
         K: Resource<DynamicType = ()>,

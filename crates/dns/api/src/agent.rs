@@ -6,10 +6,13 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, Symptom, TargetKind, Transport};
+use crate::{Failure, Forwarding, Symptom, TargetKind, Transport};
 
 /// The most targets of a plan, and so the most faults of a node.
 pub const MAX_PLANNED_TARGETS: usize = 64;
+
+/// The most external names of a plan.
+pub const MAX_PLANNED_NAMES: usize = 4;
 
 /// What every agent is to probe, and how. Its size does not depend on that of the cluster.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,6 +48,13 @@ pub struct DnsProbePlanSpec {
     pub window_rounds: u16,
     /// An agent waits a random part of this before it writes, so that all nodes do not write at once.
     pub spread_millis: i64,
+    /// The questions that test forwarding and work for the operator, and so have to work on every node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forwarding: Option<Forwarding>,
+    /// Names outside the cluster that resolve for the operator, and so have to resolve on every node.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_PLANNED_NAMES))]
+    pub external_names: Vec<String>,
 }
 
 /// One address over one transport.
@@ -97,7 +107,7 @@ pub struct NodeFault {
     pub address: Option<SocketAddr>,
     /// What is wrong with it.
     pub symptom: Symptom,
-    /// For the symptom Failure, how it fails.
+    /// How it fails, unless queries are only slow or sometimes lost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
     /// Over which transports.

@@ -5,7 +5,9 @@ use std::net::SocketAddr;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::IntoStaticStr;
+use strum::{Display, IntoStaticStr};
+
+use crate::Failure;
 
 /// How many findings a report lists.
 pub const MAX_FINDINGS: usize = 20;
@@ -38,13 +40,57 @@ pub struct Finding {
     pub address: Option<SocketAddr>,
     /// When it was first seen.
     pub since: Time,
+    /// The first half of the reason. Version 0.1 did not store it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub component: Option<Component>,
+    /// How queries fail, unless they are only slow or sometimes lost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    /// How the Service address fails along with the replicas at fault, if it does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service_failure: Option<Failure>,
+    /// Whether right and wrong answers take turns.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub intermittent: bool,
 }
 
 impl Finding {
-    /// A finding that names nobody yet.
-    pub fn new(scope: Scope, symptom: Symptom, reason: String, message: String, since: Time) -> Self {
-        Self { scope, symptom, reason, message, node: None, pod: None, zone: None, address: None, since }
+    /// The parts of the reason, each as a component and what is wrong with the component.
+    pub fn reasons(&self) -> impl Iterator<Item = (Component, &'static str)> {
+        let wrong = match self.symptom {
+            Symptom::StaleRecords => "Stale",
+            Symptom::IncompleteRecords => "Incomplete",
+            Symptom::StaleConnectionTracking => self.symptom.into(),
+            symptom => self.failure.map_or(symptom.into(), Into::into),
+        };
+        let of_service = self.service_failure.map(|failure| (Component::Service, failure.into()));
+        self.component.map(|component| (component, wrong)).into_iter().chain(of_service)
     }
+}
+
+/// The part of cluster DNS that a reason of Degraded names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
+pub enum Component {
+    /// The Service address.
+    Service,
+    /// One ready replica, or all of them.
+    Endpoint,
+    /// A server that is no replica of the Service.
+    Server,
+    /// One node's network.
+    Node,
+    /// The DNS cache on a node.
+    NodeCache,
+    /// The way from one node to one replica.
+    Path,
+    /// The way between one zone and the others.
+    Zone,
+    /// The servers' view of Services and endpoints.
+    Records,
+    /// The way to names outside the cluster.
+    Forwarding,
+    /// The answers for the address family that a Service does not have.
+    AddressFamily,
 }
 
 /// What kind of thing is at fault.
@@ -62,7 +108,7 @@ pub enum Scope {
     Replica,
     /// The way from one node to one replica.
     Path,
-    /// A server that was given with --probe-server.
+    /// A server that was given with --probe-server, or the pod's name server where there is no DNS Service.
     Server,
 }
 
@@ -81,6 +127,10 @@ pub enum Symptom {
     IncompleteRecords,
     /// Names outside the cluster do not resolve.
     Forwarding,
+    /// A name that exists is denied or refused for the other address family, which clients ask for as well.
+    AddressFamily,
+    /// Queries from a source port that stays in use get no reply, while queries from new ports do.
+    StaleConnectionTracking,
 }
 
 /// How many nodes are in each state.

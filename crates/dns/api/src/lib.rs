@@ -12,11 +12,11 @@ pub use openshift_api::crds as openshift_crds;
 
 pub use self::{
     agent::{
-        DnsNodeReport, DnsNodeReportSpec, DnsProbePlan, DnsProbePlanSpec, FaultTarget, MAX_PLANNED_TARGETS, NodeFault,
-        PlannedTarget,
+        DnsNodeReport, DnsNodeReportSpec, DnsProbePlan, DnsProbePlanSpec, FaultTarget, MAX_PLANNED_NAMES,
+        MAX_PLANNED_TARGETS, NodeFault, PlannedTarget,
     },
-    diagnosis::{Finding, MAX_FINDINGS, MAX_UNKNOWN_NODES, NodeCounts, Scope, Symptom},
-    report::{DnsReport, DnsReportSpec, DnsReportStatus, FailingTarget, MAX_FAILING_TARGETS, REPORT_NAME},
+    diagnosis::{Component, Finding, MAX_FINDINGS, MAX_UNKNOWN_NODES, NodeCounts, Scope, Symptom},
+    report::{DnsReport, DnsReportSpec, DnsReportStatus, FailingTarget, Forwarding, MAX_FAILING_TARGETS, REPORT_NAME},
     target::{Failure, NameKind, TargetKind, Transport},
 };
 

@@ -74,6 +74,28 @@ pub struct DnsReportStatus {
     /// What the agents say of their nodes. It is absent without agents.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub nodes: Option<NodeCounts>,
+    /// Which of the two questions that test forwarding have ever been answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forwarding: Option<Forwarding>,
+    /// Since when too many replicas have been unready or missing, once that has set Degraded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replicas_unavailable_since: Option<Time>,
+}
+
+/// Which of the two questions that test forwarding have ever been answered. A question that never was answered raises no
+/// alarm, because the cluster may have no way out on purpose.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Forwarding {
+    /// The question for the name servers of the root zone, which a resolver that denies every name fails.
+    pub root_answered: bool,
+    /// The question for a name that changes every minute, which a resolver with nothing but its cache fails.
+    pub uncached_name_answered: bool,
+}
+
+impl Forwarding {
+    /// Both questions have been answered.
+    pub const PROVEN: Self = Self { root_answered: true, uncached_name_answered: true };
 }
 
 impl DnsReportStatus {

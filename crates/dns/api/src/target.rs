@@ -13,7 +13,7 @@ pub enum TargetKind {
     Service,
     /// One ready replica behind the Service.
     Endpoint,
-    /// A server that was given with --probe-server.
+    /// A server that was given with --probe-server, or the pod's name server where there is no DNS Service.
     Server,
 }
 
@@ -39,7 +39,7 @@ pub enum NameKind {
     Cluster,
     /// The most recently created Service, which a server with a stale zone does not know.
     Newest,
-    /// A name outside the cluster: one that was given with --external-name, or else the root.
+    /// A name outside the cluster: one that was given with --external-name, or else those that test forwarding by default.
     External,
 }
 

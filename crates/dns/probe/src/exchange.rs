@@ -1,5 +1,5 @@
-//! One query on a socket of its own. A socket that is reused can stay pinned, by connection tracking, to a pod that
-//! is gone.
+//! One query and its reply. A query normally gets a socket of its own, because connection tracking can pin a socket that
+//! is reused to a pod that is gone. [`ask_from`] reuses a socket in order to see exactly that.
 
 use std::{
     io::{self, ErrorKind},
@@ -42,6 +42,33 @@ pub async fn ask(server: SocketAddr, transport: Transport, question: &Question, 
     })
 }
 
+/// Asks over UDP from a socket that earlier queries have used. Late replies to those queries are passed over.
+pub async fn ask_from(socket: &UdpSocket, server: SocketAddr, question: &Question, limit: Duration) -> Reply {
+    let id = fastrand::u16(..);
+    let started = Instant::now();
+    let exchange = async {
+        socket.send_to(&question.encode(id)?, server).await.map_err(|error| failure_of(&error))?;
+        let mut buffer = vec![0; MAX_UDP_REPLY.into()];
+        loop {
+            let (length, sender) = socket.recv_from(&mut buffer).await.map_err(|error| failure_of(&error))?;
+            let result = question.judge(id, &buffer[..length]);
+            if sender == server && !matches!(result, Err(Fault { failure: Failure::Mismatched, .. })) {
+                return Ok(Reply::after(started.elapsed(), result));
+            }
+        }
+    };
+    timeout(limit, exchange).await.unwrap_or(Err(Failure::Timeout)).unwrap_or_else(Reply::from)
+}
+
+/// A UDP socket on a free port, of the address family of `server`.
+pub async fn bind_for(server: SocketAddr) -> io::Result<UdpSocket> {
+    let any_port: SocketAddr = match server {
+        SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, 0).into(),
+        SocketAddr::V6(_) => (Ipv6Addr::UNSPECIFIED, 0).into(),
+    };
+    UdpSocket::bind(any_port).await
+}
+
 /// Whether anything is at `address`: it accepts a TCP connection, or turns it down.
 pub async fn is_reachable(address: SocketAddr, limit: Duration) -> bool {
     let connected = timeout(limit, TcpStream::connect(address)).await;
@@ -49,11 +76,7 @@ pub async fn is_reachable(address: SocketAddr, limit: Duration) -> bool {
 }
 
 async fn over_udp(server: SocketAddr, query: &[u8], mut is_the_reply: impl FnMut(&[u8]) -> bool) -> io::Result<()> {
-    let any_port: SocketAddr = match server {
-        SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, 0).into(),
-        SocketAddr::V6(_) => (Ipv6Addr::UNSPECIFIED, 0).into(),
-    };
-    let socket = UdpSocket::bind(any_port).await?;
+    let socket = bind_for(server).await?;
     // Connected, so that the kernel drops datagrams from anyone else and passes ICMP errors on.
     socket.connect(server).await?;
     socket.send(query).await?;

@@ -6,7 +6,7 @@ use dns_api::{Failure, TargetKind, Transport};
 use jiff::Timestamp;
 
 use crate::{
-    Fault, Impaired, Outcome, Question, QuestionKind, Round, Target, Thresholds, quality::Quality,
+    Fault, Impaired, Outcome, Question, QuestionKind, Round, Target, Thresholds, quality::Quality, relapses::Relapses,
     round::ROUNDS_TO_FAIL, target::Route,
 };
 
@@ -28,7 +28,10 @@ pub struct Streak {
     pub since: Timestamp,
     /// How it fails. This follows `latest` only once that has lasted, or every wobble would be a write.
     pub failure: Failure,
-    latest: (Failure, u32),
+    /// Whether right and wrong answers take turns, and too many are wrong.
+    pub intermittent: bool,
+    /// The latest failure, the question that met it, and in how many failed rounds in a row.
+    latest: (Failure, Arc<Question>, u32),
     failed: u32,
     /// The failed rounds in a row that no failing endpoint explains.
     failed_unexplained: u32,
@@ -45,7 +48,8 @@ impl Streak {
             question: outcome.question.clone(),
             since: now,
             failure: fault.failure,
-            latest: (fault.failure, 0),
+            intermittent: false,
+            latest: (fault.failure, outcome.question.clone(), 0),
             failed: 0,
             failed_unexplained: 0,
             passed: 0,
@@ -55,9 +59,13 @@ impl Streak {
     }
 
     fn fail(&mut self, outcome: &Outcome, failure: Failure, explained: bool, now: Timestamp) {
-        let repeats = if self.latest.0 == failure { self.latest.1.saturating_add(1) } else { 1 };
-        self.latest = (failure, repeats);
-        if !self.confirmed || repeats >= ROUNDS_TO_FAIL {
+        let (latest_failure, latest_question, repeats) = &self.latest;
+        // The newest Service is not named in any message, so its name may change freely.
+        let is_same_question =
+            outcome.question.kind == QuestionKind::Newest || latest_question.is_like(&outcome.question);
+        let repeats = if *latest_failure == failure && is_same_question { repeats.saturating_add(1) } else { 1 };
+        self.latest = (failure, outcome.question.clone(), repeats);
+        if !self.confirmed || (repeats >= ROUNDS_TO_FAIL && !self.intermittent) {
             self.failure = failure;
             self.question = outcome.question.clone();
         }
@@ -65,15 +73,15 @@ impl Streak {
         self.failed = self.failed.saturating_add(1);
         self.failed_unexplained = if explained { 0 } else { self.failed_unexplained.saturating_add(1) };
         let lasted = self.failed_unexplained >= ROUNDS_TO_FAIL || self.failed >= UNLUCKY_ROUNDS_TO_FAIL;
-        self.confirmed |= lasted && now >= self.cached_until;
+        self.confirmed |= (lasted || self.intermittent) && now >= self.cached_until;
     }
 
     /// Counts a right answer, and says whether the streak goes on.
     fn pass(&mut self) -> bool {
         self.failed = 0;
         self.failed_unexplained = 0;
-        self.passed = self.passed + 1;
-        self.confirmed && self.passed < ROUNDS_TO_RECOVER
+        self.passed += 1;
+        self.confirmed && (self.intermittent || self.passed < ROUNDS_TO_RECOVER)
     }
 }
 
@@ -102,13 +110,19 @@ struct Inherited {
 pub struct History {
     streaks: BTreeMap<(Arc<Target>, QuestionKind), Streak>,
     quality: Quality,
+    relapses: Relapses,
     inherited: Inherited,
 }
 
 impl History {
     /// A history with no past.
     pub fn new(thresholds: Thresholds) -> Self {
-        Self { streaks: BTreeMap::new(), quality: Quality::new(thresholds), inherited: Inherited::default() }
+        Self {
+            streaks: BTreeMap::new(),
+            quality: Quality::new(thresholds),
+            relapses: Relapses::new(thresholds),
+            inherited: Inherited::default(),
+        }
     }
 
     /// Carries on from the oldest failures of an earlier process. Those that the next round shows again count at once.
@@ -121,17 +135,24 @@ impl History {
         self.quality.record(round, now);
         let mut before = std::mem::take(&mut self.streaks);
         let inherited = std::mem::take(&mut self.inherited);
-        if before.is_empty() && round.outcomes.iter().all(|outcome| outcome.failure().is_none()) {
+        if before.is_empty()
+            && self.relapses.is_empty()
+            && round.outcomes.iter().all(|outcome| outcome.failure().is_none())
+        {
             return;
         }
         let endpoints = EndpointTally::of(round);
+        self.relapses.record(round, |outcome| endpoints.explains(outcome));
         for outcome in &round.outcomes {
             let key = (outcome.target.clone(), outcome.question.kind);
-            let streak = match (outcome.reply.result, before.remove(&key)) {
+            let intermittent = self.relapses.is_frequent(&key);
+            let earlier = before.remove(&key).map(|streak| Streak { intermittent, ..streak });
+            let streak = match (outcome.reply.result, earlier) {
                 (_, streak) if outcome.inconclusive => streak,
                 (Ok(()), streak) => streak.and_then(|mut streak| streak.pass().then_some(streak)),
                 (Err(fault), streak) => {
                     let mut streak = streak.unwrap_or_else(|| inherited.apply_to(Streak::begin(outcome, fault, now)));
+                    streak.intermittent = intermittent;
                     streak.fail(outcome, fault.failure, endpoints.explains(outcome), now);
                     Some(streak)
                 }
@@ -157,6 +178,11 @@ impl History {
     /// Whether no target has lately failed, lost a query or been slow.
     pub fn is_calm(&self) -> bool {
         self.streaks.is_empty() && self.quality.is_calm()
+    }
+
+    /// Whether some target has failed this kind of name within the window of rounds.
+    pub fn has_lately_failed(&self, kind: QuestionKind) -> bool {
+        self.relapses.has(kind)
     }
 
     /// The targets that lose too many queries, or are too often slow.

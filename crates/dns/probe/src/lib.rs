@@ -33,6 +33,7 @@ mod network;
 mod prober;
 mod quality;
 mod question;
+mod relapses;
 mod round;
 mod target;
 #[cfg(test)]

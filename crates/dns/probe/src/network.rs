@@ -1,18 +1,21 @@
 //! How queries travel.
 
 use std::{
-    cell::Cell,
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
     net::{IpAddr, SocketAddr},
+    sync::Arc,
     time::Duration,
 };
 
 use dns_api::{Failure, TargetKind};
 use tokio::{
+    net::UdpSocket,
     sync::Semaphore,
     time::{Instant, sleep_until},
 };
 
-use crate::{Fault, Question, Target, exchange};
+use crate::{Fault, Question, QuestionKind, Target, exchange};
 
 /// What came of a query.
 #[derive(Clone, Copy, Debug)]
@@ -84,13 +87,15 @@ pub struct Sockets {
     options: SocketOptions,
     open: Semaphore,
     next_slot: Cell<Instant>,
+    /// The socket for [`QuestionKind::KeptPort`], by the address that it sends to.
+    kept: RefCell<BTreeMap<SocketAddr, Arc<UdpSocket>>>,
 }
 
 impl Sockets {
     /// Opens nothing until it is asked.
     pub fn new(options: SocketOptions) -> Self {
         let open = Semaphore::new(options.concurrency.max(1).into());
-        Self { options, open, next_slot: Cell::new(Instant::now()) }
+        Self { options, open, next_slot: Cell::new(Instant::now()), kept: RefCell::default() }
     }
 
     /// Whether anything is at a discovered address: it accepts a TCP connection, or turns it down.
@@ -99,6 +104,21 @@ impl Sockets {
             Some(address) => exchange::is_reachable(address, self.options.timeout).await,
             None => false,
         }
+    }
+
+    async fn exchange(&self, address: SocketAddr, target: &Target, question: &Question) -> Reply {
+        if question.kind != QuestionKind::KeptPort {
+            return exchange::ask(address, target.transport, question, self.options.timeout).await;
+        }
+        let kept = self.kept.borrow().get(&address).cloned();
+        let socket = match kept {
+            Some(socket) => socket,
+            None => {
+                let Ok(socket) = exchange::bind_for(address).await else { return Failure::Unreachable.into() };
+                self.kept.borrow_mut().entry(address).or_insert(Arc::new(socket)).clone()
+            }
+        };
+        exchange::ask_from(&socket, address, question, self.options.timeout).await
     }
 
     /// Where to dial for a discovered address, if anywhere.
@@ -121,7 +141,7 @@ impl Network for Sockets {
             self.next_slot.set(slot + Duration::from_secs(1) / self.options.rate.max(1));
             sleep_until(slot).await;
             // Boxed, so that the many queries which wait for their turn stay small.
-            let reply = Box::pin(exchange::ask(address, target.transport, question, self.options.timeout)).await;
+            let reply = Box::pin(self.exchange(address, target, question)).await;
             if reply.failure() != Some(Failure::Timeout) {
                 return reply;
             }

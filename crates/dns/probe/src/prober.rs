@@ -3,9 +3,13 @@
 //! A healthy target gets each question once. One that has lately lost or delayed a reply gets the basic question several
 //! times, which tells loss from silence within the round and gives the statistics enough to go on.
 
-use std::{cell::Cell, collections::BTreeMap, sync::Arc};
+use std::{
+    cell::Cell,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use dns_api::{TargetKind, Transport};
+use dns_api::{Forwarding, TargetKind};
 use futures::{StreamExt, future::join_all, stream};
 
 use crate::{
@@ -19,9 +23,11 @@ const REPEATS: usize = 6;
 const MAX_SUSPECT_ENDPOINTS: usize = 32;
 /// The most targets that are being asked at once. The network has its own limit on queries.
 const MAX_OPEN_TARGETS: usize = 512;
-/// While the root has never been answered, it is asked for less and less often, down to once in this many rounds. Each
-/// try is an error in the log of an air-gapped server.
-const ROOT_BACKOFF: u64 = 64;
+/// A question about forwarding that has never been answered is asked less and less often, down to once in this many
+/// rounds. Each try is an error in the log of an air-gapped server.
+const UNANSWERED_ROUNDS: u64 = 64;
+/// How many more times a lost query from the kept port is sent, so that packet loss is not taken for a stale entry.
+const KEPT_PORT_RETRIES: usize = 2;
 
 /// A target that has lately lost or delayed a reply.
 #[derive(Default)]
@@ -35,14 +41,14 @@ pub struct Prober<N> {
     network: N,
     thresholds: Thresholds,
     suspects: BTreeMap<Arc<Target>, Suspect>,
-    root_has_worked: bool,
+    forwarding: Forwarding,
     rounds: u64,
 }
 
 impl<N: Network> Prober<N> {
     /// A prober that suspects nobody yet.
     pub fn new(network: N, thresholds: Thresholds) -> Self {
-        Self { network, thresholds, suspects: BTreeMap::new(), root_has_worked: false, rounds: 0 }
+        Self { network, thresholds, suspects: BTreeMap::new(), forwarding: Forwarding::default(), rounds: 0 }
     }
 
     /// What the queries go through.
@@ -50,9 +56,9 @@ impl<N: Network> Prober<N> {
         &self.network
     }
 
-    /// Takes it as known that the [root](Question::root) has been answered here, so that its failures count at once.
-    pub fn expect_forwarding(&mut self) {
-        self.root_has_worked = true;
+    /// Takes it as known which questions about forwarding have been answered here, so that their failures count at once.
+    pub fn expect_forwarding(&mut self, answered: Forwarding) {
+        self.forwarding = answered;
     }
 
     /// Whether no target has lately lost or delayed a reply.
@@ -61,13 +67,14 @@ impl<N: Network> Prober<N> {
     }
 
     /// Puts the questions to every target. The first question is the basic one: the rest go only to a target that replies
-    /// to it. Failures of the [root](Question::root) are left out until some target has answered it.
+    /// to it. Failures of the [root](Question::root) and of the [uncached name](Question::uncached) are left out until some
+    /// target has answered that question.
     pub async fn round(&mut self, targets: &[Arc<Target>], questions: &[Arc<Question>]) -> Round {
         let Some((basic, further)) = questions.split_first() else { return Round::default() };
         self.rounds += 1;
-        let asks_root =
-            self.root_has_worked || self.rounds.is_power_of_two() || self.rounds.is_multiple_of(ROOT_BACKOFF);
-        let further: Vec<_> = further.iter().filter(|question| asks_root || !question.is_root()).collect();
+        let asks_all = self.rounds.is_power_of_two() || self.rounds.is_multiple_of(UNANSWERED_ROUNDS);
+        let further: Vec<_> =
+            further.iter().filter(|question| asks_all || question.has_to_work(self.forwarding)).collect();
         let allowance = Cell::new(MAX_SUSPECT_ENDPOINTS);
         let mut outcomes = stream::iter(targets)
             .map(|target| self.examine(target, basic, &further, &allowance))
@@ -75,12 +82,14 @@ impl<N: Network> Prober<N> {
             .concat()
             .await;
 
-        self.root_has_worked |=
-            outcomes.iter().any(|outcome| outcome.question.is_root() && outcome.failure().is_none());
-        if !self.root_has_worked {
-            outcomes.retain(|outcome| !outcome.question.is_root());
+        self.recheck_kept_ports(&mut outcomes).await;
+        for outcome in outcomes.iter().filter(|outcome| outcome.failure().is_none()) {
+            self.forwarding.root_answered |= outcome.question.is_root();
+            self.forwarding.uncached_name_answered |= outcome.question.is_uncached();
         }
-        let round = Round::new(outcomes);
+        outcomes.retain(|outcome| outcome.question.has_to_work(self.forwarding));
+        let mut round = Round::new(outcomes);
+        round.forwarding = questions.iter().any(|question| question.is_root()).then_some(self.forwarding);
         self.note_suspects(&round);
         round
     }
@@ -105,20 +114,37 @@ impl<N: Network> Prober<N> {
             return vec![first];
         }
 
-        let is_losing = first.replies().any(Reply::is_lost);
+        let has_lately_lost = self.suspects.get(target).is_some_and(|suspect| suspect.clean_rounds < ROUNDS_TO_FAIL);
+        let is_losing = has_lately_lost || first.replies().any(Reply::is_lost);
         let mut outcomes = vec![first];
-        let fitting = further.iter().filter(|question| target.transport == Transport::Udp || !question.is_udp_only());
+        let fitting = further.iter().filter(|question| question.is_for(target));
         for mut outcome in join_all(fitting.map(|question| self.ask(target, question))).await {
             // A server may pass a name that it lacks on to its upstream, and then the silence is not its own.
             let may_be_forwarded = outcome.question.kind == QuestionKind::Missing;
             outcome.inconclusive = outcome.reply.is_lost() && (is_losing || may_be_forwarded);
-            match outcomes.last_mut().filter(|last| last.question.kind == outcome.question.kind) {
-                Some(last) if last.failure().is_some() => {}
-                Some(last) => *last = outcome,
-                None => outcomes.push(outcome),
-            }
+            outcomes.push(outcome);
         }
         outcomes
+    }
+
+    /// A kept port leads to one replica. Its failure points to connection tracking only if no reply comes at all, and no
+    /// replica is silent or losing queries.
+    async fn recheck_kept_ports(&self, outcomes: &mut [Outcome]) {
+        let is_silent_or_losing = |outcome: &&Outcome| {
+            let lost = outcome.replies().filter(|reply| reply.is_lost()).count();
+            outcome.question.kind == QuestionKind::Cluster && (outcome.reply.is_lost() || lost > 1)
+        };
+        let troubled: BTreeSet<_> =
+            outcomes.iter().filter(is_silent_or_losing).map(|outcome| outcome.target.route()).collect();
+        for outcome in outcomes.iter_mut().filter(|outcome| outcome.question.kind == QuestionKind::KeptPort) {
+            let is_explained = outcome.inconclusive || troubled.contains(&outcome.target.route());
+            for _ in 0..KEPT_PORT_RETRIES {
+                if outcome.reply.is_lost() && !is_explained {
+                    outcome.reply = self.network.ask(&outcome.target, &outcome.question).await;
+                }
+            }
+            outcome.inconclusive = outcome.failure().is_some() && (is_explained || !outcome.reply.is_lost());
+        }
     }
 
     async fn ask(&self, target: &Arc<Target>, question: &Arc<Question>) -> Outcome {

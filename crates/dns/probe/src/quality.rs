@@ -25,7 +25,7 @@ pub struct Thresholds {
     pub slow_after: Duration,
     /// The share of replies that may be slow.
     pub max_slow_percent: u8,
-    /// The share of queries that may get no reply.
+    /// The share of queries that may get no reply, and the share that may get a wrong one.
     pub max_loss_percent: u8,
     /// Over how many rounds the shares are taken.
     pub window_rounds: u16,
@@ -65,20 +65,27 @@ pub struct Impaired {
 
 /// How many of some queries went badly.
 #[derive(Clone, Copy, Default)]
-struct Share {
-    bad: u32,
-    of: u32,
+pub(crate) struct Share {
+    pub bad: u32,
+    pub of: u32,
 }
 
 /// One measure of one target, round by round.
 #[derive(Default)]
-struct Window {
+pub(crate) struct Window {
     rounds: VecDeque<Share>,
-    exceeded: bool,
+    pub exceeded: bool,
 }
 
 impl Window {
-    fn push(&mut self, latest: Share, limit_percent: u8, length: u16) {
+    /// How many separate runs of bad rounds the window holds.
+    pub fn runs(&self) -> usize {
+        let after_a_good_round = self.rounds.iter().zip(self.rounds.iter().skip(1));
+        let later_runs = after_a_good_round.filter(|(before, round)| before.bad == 0 && round.bad > 0).count();
+        later_runs + usize::from(self.rounds.front().is_some_and(|first| first.bad > 0))
+    }
+
+    pub fn push(&mut self, latest: Share, limit_percent: u8, length: u16) {
         self.rounds.push_back(latest);
         self.rounds.drain(..self.rounds.len().saturating_sub(length.into()));
         let bad: u32 = self.rounds.iter().map(|round| round.bad).sum();

@@ -2,12 +2,15 @@
 
 use std::{collections::BTreeSet, net::IpAddr, time::Duration};
 
-use dns_api::Failure;
+use dns_api::{Failure, Forwarding, TargetKind, Transport};
 use hickory_proto::{
     op::{Edns, Header, Message, MessageType, OpCode, Query, ResponseCode},
     rr::{Name, RData, RecordType},
     serialize::binary::BinDecodable,
 };
+use jiff::Timestamp;
+
+use crate::Target;
 
 /// The largest reply that we invite over UDP, which fits any path without fragments.
 pub const MAX_UDP_REPLY: u16 = 1232;
@@ -35,6 +38,10 @@ pub enum QuestionKind {
     Missing,
     /// That it forwards: a name outside the cluster.
     External,
+    /// That the basic name also exists for the other address family. A client asks for both, and believes a denial.
+    OtherFamily,
+    /// That a client which keeps its source port is served: the basic name, from one socket round after round.
+    KeptPort,
 }
 
 /// A name to ask for, and what the right answer is.
@@ -45,6 +52,7 @@ pub struct Question {
     /// The absolute name.
     pub name: Name,
     expected: Expected,
+    spares_replicas: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,8 +61,10 @@ enum Expected {
     AnyAddress,
     /// Anything but SERVFAIL. Plugins may turn a denial into an empty answer, or refuse the name.
     Denial,
+    /// Any answer for this type of record, an empty one included, but no denial of the name.
+    Existence(RecordType),
     /// Any answer or denial, which only an upstream resolver can have given.
-    NameServers,
+    UpstreamReply,
 }
 
 /// How a query failed.
@@ -82,39 +92,88 @@ impl From<Failure> for Fault {
 }
 
 impl Question {
+    fn new(kind: QuestionKind, name: Name, expected: Expected) -> Self {
+        Self { kind, name, expected, spares_replicas: false }
+    }
+
     /// Asks for a name that has exactly this address.
     pub fn for_address(kind: QuestionKind, name: Name, address: IpAddr) -> Self {
-        Self { kind, name, expected: Expected::Address(address) }
+        Self::new(kind, name, Expected::Address(address))
+    }
+
+    /// Asks for the AAAA record of a name that has this IPv4 address, or for the A record if the address is IPv6.
+    pub fn other_family(name: Name, address: IpAddr) -> Self {
+        let record_type = if address.is_ipv4() { RecordType::AAAA } else { RecordType::A };
+        Self::new(QuestionKind::OtherFamily, name, Expected::Existence(record_type))
     }
 
     /// Asks for a name of the cluster's zone that does not exist.
     pub fn missing(name: Name) -> Self {
-        Self { kind: QuestionKind::Missing, name, expected: Expected::Denial }
+        Self::new(QuestionKind::Missing, name, Expected::Denial)
     }
 
     /// Asks for any IPv4 address of a name outside the cluster.
     pub fn external(name: Name) -> Self {
-        Self { kind: QuestionKind::External, name, expected: Expected::AnyAddress }
+        Self::new(QuestionKind::External, name, Expected::AnyAddress)
     }
 
     /// Asks for the root's NS record, which tests forwarding without naming anybody's domain.
     pub fn root() -> Self {
-        Self { kind: QuestionKind::External, name: Name::root(), expected: Expected::NameServers }
+        Self::new(QuestionKind::External, Name::root(), Expected::Existence(RecordType::NS))
     }
 
-    pub(crate) fn is_root(&self) -> bool {
-        self.expected == Expected::NameServers
+    /// Asks for a name that no resolver can have cached for long, under a top-level domain that does not exist.
+    ///
+    /// The name follows the clock and is not random, so all who share a resolver cost the root servers one query a minute.
+    /// It has two labels, because some resolvers never forward a single label.
+    pub fn uncached(now: Timestamp) -> Self {
+        let name = parse_name(&format!("probe.steward-{}", now.as_second() / 60)).unwrap_or_default();
+        Self::new(QuestionKind::External, name, Expected::UpstreamReply)
     }
 
-    /// Whether the question is about the server alone, so that a second transport would tell nothing more.
-    pub(crate) fn is_udp_only(&self) -> bool {
-        matches!(self.expected, Expected::Denial | Expected::NameServers)
+    /// The same question, to be put over UDP only, and only to what clients talk to.
+    pub fn sparing_replicas(self) -> Self {
+        Self { spares_replicas: true, ..self }
+    }
+
+    /// Whether this is the question for the [root](Self::root).
+    pub fn is_root(&self) -> bool {
+        self.expected == Expected::Existence(RecordType::NS)
+    }
+
+    /// Whether this is the question for an [uncached](Self::uncached) name.
+    pub fn is_uncached(&self) -> bool {
+        self.expected == Expected::UpstreamReply
+    }
+
+    /// Whether a failure of this question is a fault, given the questions that have ever been answered.
+    pub fn has_to_work(&self, answered: Forwarding) -> bool {
+        (answered.root_answered || !self.is_root()) && (answered.uncached_name_answered || !self.is_uncached())
+    }
+
+    /// Whether both are the same question, asked at whatever time.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        self == other || (self.is_uncached() && other.is_uncached())
+    }
+
+    /// Whether putting the question to `target` can tell anything.
+    pub(crate) fn is_for(&self, target: &Target) -> bool {
+        let over_udp = target.transport == Transport::Udp;
+        // Only a Service address is translated, so only there can connection tracking go stale.
+        if self.kind == QuestionKind::KeptPort {
+            return over_udp && target.kind == TargetKind::Service;
+        }
+        if self.spares_replicas {
+            return over_udp && target.kind != TargetKind::Endpoint;
+        }
+        // The other questions are about the server alone, and a second transport would tell nothing more.
+        over_udp || matches!(self.expected, Expected::Address(_) | Expected::AnyAddress)
     }
 
     fn query(&self) -> Query {
         let record_type = match self.expected {
             Expected::Address(IpAddr::V6(_)) => RecordType::AAAA,
-            Expected::NameServers => RecordType::NS,
+            Expected::Existence(record_type) => record_type,
             _ => RecordType::A,
         };
         Query::query(self.name.clone(), record_type)
@@ -143,7 +202,8 @@ impl Question {
             _ if message.metadata.id != id || message.metadata.message_type != MessageType::Response || !is_ours => {
                 Failure::Mismatched
             }
-            ResponseCode::NoError | ResponseCode::NXDomain if self.is_root() => return Ok(()),
+            ResponseCode::NoError if matches!(self.expected, Expected::Existence(_)) => return Ok(()),
+            ResponseCode::NoError | ResponseCode::NXDomain if self.is_uncached() => return Ok(()),
             _ if self.expected == Expected::Denial && code != ResponseCode::ServFail => return Ok(()),
             _ if message.metadata.truncation => Failure::Truncated,
             ResponseCode::NoError => match (self.addresses_in(&message), self.expected) {

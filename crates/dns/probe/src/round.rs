@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dns_api::Failure;
+use dns_api::{Failure, Forwarding};
 
 use crate::{Question, Reply, Target};
 
@@ -14,7 +14,7 @@ pub(crate) const ROUNDS_TO_FAIL: u32 = 3;
 pub struct Outcome {
     /// Who was asked.
     pub target: Arc<Target>,
-    /// Of several external names, the first that failed, or else the last.
+    /// Of several external names, the first that failed, or else the first.
     pub question: Arc<Question>,
     /// The first reply that came, if any did.
     pub reply: Reply,
@@ -48,13 +48,23 @@ pub struct Round {
     pub outcomes: Vec<Outcome>,
     /// Whether nothing on the cluster network, DNS or not, gave any sign of life. It is for the caller to find out.
     pub cut_off: bool,
+    /// Which questions about forwarding have ever been answered, if they are being asked.
+    pub forwarding: Option<Forwarding>,
 }
 
 impl Round {
-    /// Puts the outcomes in order.
+    /// Puts the outcomes in order, and keeps one for each target and kind of name.
     pub fn new(mut outcomes: Vec<Outcome>) -> Self {
         outcomes.sort_by(|a, b| (&a.target, a.question.kind).cmp(&(&b.target, b.question.kind)));
-        Self { outcomes, cut_off: false }
+        let weight = |outcome: &Outcome| outcome.failure().map(|_| !outcome.inconclusive);
+        outcomes.dedup_by(|later, kept| {
+            let is_alike = later.target == kept.target && later.question.kind == kept.question.kind;
+            if is_alike && weight(later) > weight(kept) {
+                std::mem::swap(later, kept);
+            }
+            is_alike
+        });
+        Self { outcomes, cut_off: false, forwarding: None }
     }
 
     pub(crate) fn asked(&self, target: &Arc<Target>) -> bool {

@@ -150,14 +150,20 @@ proptest! {
 }
 
 #[test]
-fn a_missing_name_may_get_anything_but_servfail_and_the_root_needs_an_upstream() {
+fn each_question_that_needs_no_address_takes_its_own_response_codes() {
+    use Failure::{NameNotFound, Rejected, ServerFailure};
     use ResponseCode::{NXDomain, NoError, Refused, ServFail};
-    let questions = [Question::missing(parse_name("nothing.default.svc.cluster.local").unwrap()), Question::root()];
+    let questions = [
+        Question::missing(parse_name("nothing.default.svc.cluster.local").unwrap()),
+        Question::root(),
+        Question::uncached(jiff::Timestamp::UNIX_EPOCH),
+        Question::other_family(parse_name(NAME).unwrap(), [10, 96, 0, 1].into()),
+    ];
     for (code, expected) in [
-        (NXDomain, [None, None]),
-        (NoError, [None, None]),
-        (Refused, [None, Some(Failure::Rejected)]),
-        (ServFail, [Some(Failure::ServerFailure); 2]),
+        (NoError, [None; 4]),
+        (NXDomain, [None, Some(NameNotFound), None, Some(NameNotFound)]),
+        (Refused, [None, Some(Rejected), Some(Rejected), Some(Rejected)]),
+        (ServFail, [Some(ServerFailure); 4]),
     ] {
         let failures = questions.each_ref().map(|question| {
             let mut reply = Message::from_vec(&question.encode(1).unwrap()).unwrap().into_response();

@@ -130,3 +130,31 @@ fn forwarding_fails_only_once_it_has_worked_and_an_air_gap_is_seldom_asked() {
     bench.prober.network().forwards.set(false);
     assert_eq!(bench.run(3, 0.0, 0.0)[2], (None, Some(QuestionKind::External)));
 }
+
+/// Plays a pattern of rounds, in which `x` fails the root and `.` answers it, and says in which rounds that was a fault.
+fn faulty_rounds(bench: &mut Bench, pattern: &str) -> String {
+    let play = |round| {
+        bench.prober.network().forwards.set(round == '.');
+        if bench.run(1, 0.0, 0.0)[0].1.is_some() { 'x' } else { '.' }
+    };
+    pattern.chars().map(play).collect()
+}
+
+#[test]
+fn wrong_answers_that_come_and_go_are_one_lasting_fault() {
+    // The second pattern is the first behind a cache of 30 s.
+    for pattern in [".x", "..x", "...xxx"] {
+        let mut bench = Bench::new(1, Thresholds::default());
+        let seen = faulty_rounds(&mut bench, &pattern.repeat(60));
+        assert!(!seen[30..].contains('.'), "{pattern}: {seen}");
+        assert!(faulty_rounds(&mut bench, &".".repeat(30)).ends_with('.'));
+    }
+}
+
+#[test]
+fn a_rare_wrong_answer_is_no_fault_and_a_long_outage_heals_at_once() {
+    let mut bench = Bench::new(1, Thresholds::default());
+    assert!(!faulty_rounds(&mut bench, &".........x".repeat(30)).contains('x'));
+    faulty_rounds(&mut bench, &(".".repeat(30) + &"x".repeat(20)));
+    assert_eq!(faulty_rounds(&mut bench, "..."), "x..");
+}

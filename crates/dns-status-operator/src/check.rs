@@ -2,27 +2,22 @@
 
 use std::{net::SocketAddr, process::ExitCode, time::Duration};
 
-use anyhow::{Context, Result, anyhow};
-use clap::{Args, ValueEnum};
-use dns_api::{Failure, TargetKind, Transport};
+use anyhow::Result;
+use clap::Args;
+use dns_api::{DnsReportStatus, Failure, Forwarding, Symptom, TargetKind, Transport};
 use dns_probe::{Outcome, QuestionKind, Round, Thresholds};
 use jiff::Timestamp;
-use kube::{Client, api::ListParams, core::Request};
-use queueinformer::{Informers, Metrics};
+use openshift_api::{DEGRADED, UPGRADEABLE};
 use serde::Serialize;
-use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
 
 use crate::{
-    discovery::{Observer, Overrides, Snapshot, Undiscovered},
+    discovery::{Overrides, Snapshot, Undiscovered},
+    one_shot::{self, Health, Output},
     probe::{self, ProbeArgs},
     program,
     report::wording,
 };
 
-pub const CANNOT_TELL: u8 = 3;
-
-const API_WAIT: Duration = Duration::from_secs(20);
 /// There is no later round to tell a lost packet from a fault.
 const TRIES: u8 = 2;
 /// The usual 30 s for which CoreDNS caches, and a little for it to hear of a Service.
@@ -42,63 +37,56 @@ pub struct CheckArgs {
     probes: ProbeArgs,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Output {
-    #[default]
-    Table,
-    Json,
-}
-
 pub fn run(args: &CheckArgs) -> Result<ExitCode> {
-    let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let report = executor.block_on(async {
-        let vantage_point = args.probes.vantage_point();
-        match discover(args).await {
-            Ok(snapshot) => {
-                let mut prober = args.probes.prober(TRIES, Thresholds::default());
-                let mut round = probe::round(&mut prober, &snapshot, &args.probes).await;
-                probe::excuse_hidden_service(&mut round, &snapshot);
-                Report::new(&snapshot, &round, vantage_point, Timestamp::now())
-            }
-            Err(error) => Report { findings: vec![format!("{error:#}")], vantage_point, ..Report::default() },
-        }
+    let report = one_shot::block_on(probe_once(args))?.unwrap_or_else(|error| Report {
+        findings: vec![format!("{error:#}")],
+        vantage_point: args.probes.vantage_point(),
+        ..Report::default()
     });
-    // A name lookup that hangs must not hold up the exit.
-    executor.shutdown_background();
     program::print(&match args.output {
         Output::Table => report.table(),
         Output::Json => serde_json::to_string_pretty(&report)? + "\n",
     })?;
-    Ok(match report.verdict {
-        Health::Healthy => ExitCode::SUCCESS,
-        Health::Faulty => ExitCode::FAILURE,
-        Health::Unknown => CANNOT_TELL.into(),
-    })
+    Ok(report.verdict.into())
 }
 
-async fn discover(args: &CheckArgs) -> Result<Snapshot> {
-    let client = Client::try_from(operator_runtime::credentials_for(args.context.as_deref()).await?)
-        .map_err(|error| anyhow!("Cannot use the credentials: {error}"))?;
-    // Watches retry for ever, so one plain request goes first and fails at once if it has to.
-    let one_service = Request::new("/api/v1/services").list_metadata(&ListParams::default().limit(1))?;
-    timeout(API_WAIT, client.request_text(one_service)).await.context("The API server does not answer")?.map_err(
-        |error| match error {
-            kube::Error::Api(status) => anyhow!("Cannot list Services: {}", status.message),
-            other => anyhow!("Cannot reach the API server: {other}"),
-        },
-    )?;
-    let informers = Informers::new(client.clone(), &Metrics::new(&Default::default())?, CancellationToken::new());
-    let mut observer = Observer::new(client, &informers, &args.discovery);
-    let snapshot = timeout(API_WAIT, observer.snapshot()).await;
-    snapshot.map_err(|_| anyhow!("Cannot find the DNS servers: {}", informers.ready().err().unwrap_or_default()))
+async fn probe_once(args: &CheckArgs) -> Result<Report> {
+    let client = one_shot::connect(args.context.as_deref()).await?;
+    let snapshot = one_shot::discover(&client, &args.discovery).await?;
+    let stored = one_shot::stored_report(&client).await.unwrap_or_default();
+    let mut prober = args.probes.prober(TRIES, Thresholds::default());
+    prober.expect_forwarding(expected_forwarding(&stored));
+    let mut round = probe::round(&mut prober, &snapshot, &args.probes).await;
+    probe::excuse_hidden_service(&mut round, &snapshot);
+    // A port that has been used once cannot be stale.
+    round.outcomes.retain(|outcome| outcome.question.kind != QuestionKind::KeptPort);
+
+    let mut report = Report::new(&snapshot, &round, args.probes.vantage_point(), Timestamp::now());
+    if report.verdict == Health::Healthy {
+        report.notes = notes(&round, &stored);
+    }
+    Ok(report)
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, strum::Display)]
-enum Health {
-    Healthy,
-    Faulty,
-    #[default]
-    Unknown,
+/// One round cannot tell broken forwarding from an air gap, but the operator's report can.
+fn expected_forwarding(stored: &DnsReportStatus) -> Forwarding {
+    let answered = stored.forwarding.unwrap_or_default();
+    // The operator tests names of its own, or is of a version that does not store what was answered.
+    let fails_otherwise = stored.findings.iter().any(|finding| finding.symptom == Symptom::Forwarding);
+    if answered == Forwarding::default() && fails_otherwise { Forwarding::PROVEN } else { answered }
+}
+
+/// What a round without a fault leaves unsaid.
+fn notes(round: &Round, stored: &DnsReportStatus) -> Vec<String> {
+    let mut notes =
+        Vec::from_iter(wording::forwarding_never_worked(round).then(|| wording::FORWARDING_NEVER_WORKED.into()));
+    for (type_, bad) in [(DEGRADED, conditions::Status::True), (UPGRADEABLE, conditions::Status::False)] {
+        if let Some(condition) = conditions::find(&stored.conditions, type_).filter(|found| found.status == bad) {
+            let reason = condition.reason.escape_default();
+            notes.push(format!("The DNSReport, which sees more than one round does, says {type_}={bad} ({reason})."));
+        }
+    }
+    notes
 }
 
 /// What `-o json` prints.
@@ -108,6 +96,8 @@ struct Report {
     verdict: Health,
     /// What is wrong, or why nobody can tell.
     findings: Vec<String>,
+    /// What is no fault of this round, but worth knowing.
+    notes: Vec<String>,
     vantage_point: String,
     service: Option<String>,
     workloads: Vec<String>,
@@ -179,6 +169,7 @@ impl Report {
         Self {
             verdict,
             findings,
+            notes: Vec::new(),
             vantage_point,
             service: snapshot.service.clone().ok().flatten().map(|key| key.to_string()),
             workloads: snapshot.workloads.iter().map(ToString::to_string).collect(),
@@ -196,7 +187,11 @@ impl Report {
                 row.address.to_string(),
                 or_dash(row.node.clone()),
                 row.transport.to_string(),
-                row.name.clone(),
+                if row.name_kind == QuestionKind::OtherFamily {
+                    format!("{} (other family)", row.name)
+                } else {
+                    row.name.clone()
+                },
                 row.result.to_owned(),
                 or_dash(row.latency_seconds.map(|seconds| format!("{:.1}ms", seconds * 1000.0))),
             ]
@@ -213,7 +208,7 @@ impl Report {
         }
         let service = self.service.as_ref().map(|service| format!("Service {service}, ")).unwrap_or_default();
         lines.push(format!("{}: {service}seen from {}", self.verdict, self.vantage_point));
-        lines.extend(self.findings.iter().map(|finding| format!("- {finding}")));
+        lines.extend(self.findings.iter().chain(&self.notes).map(|line| format!("- {line}")));
         lines.join("\n") + "\n"
     }
 }

@@ -16,6 +16,7 @@ mod discovery;
 mod fixtures;
 mod flag_values;
 mod gauges;
+mod one_shot;
 mod openshift;
 mod plan;
 mod probe;
@@ -35,7 +36,7 @@ use crate::cli::{Cli, Command, ControllerArgs, Profile};
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let (outcome, on_error) = match cli.command {
-        Some(Command::Check(args)) => (check::run(&args), check::CANNOT_TELL),
+        Some(Command::Check(args)) => (check::run(&args), one_shot::CANNOT_TELL),
         Some(Command::Agent(args)) => {
             return operator_runtime::run(args.process(), async |runtime| agent::run(runtime, &args).await);
         }

@@ -7,10 +7,13 @@ use std::{
     time::Duration,
 };
 
-use dns_api::{DnsProbePlanSpec, MAX_PLANNED_TARGETS, PlannedTarget, TargetKind, Transport};
+use dns_api::{
+    DnsProbePlanSpec, DnsReportStatus, MAX_PLANNED_NAMES, MAX_PLANNED_TARGETS, PlannedTarget, Scope, Symptom,
+    TargetKind, Transport,
+};
 use dns_probe::Thresholds;
 
-use crate::discovery::Snapshot;
+use crate::{discovery::Snapshot, probe::ProbeArgs};
 
 /// The most replicas that agents probe. The operator itself probes all.
 const MAX_REPLICAS: usize = 16;
@@ -75,8 +78,14 @@ pub fn sample(snapshot: &Snapshot, troubled: &BTreeSet<IpAddr>) -> BTreeSet<IpAd
     sample
 }
 
-/// `servers` are those given with `--probe-server`.
-pub fn plan(snapshot: &Snapshot, sample: &BTreeSet<IpAddr>, servers: &[SocketAddr], pace: Pace) -> DnsProbePlanSpec {
+pub fn plan(
+    snapshot: &Snapshot,
+    sample: &BTreeSet<IpAddr>,
+    verdict: &DnsReportStatus,
+    probes: &ProbeArgs,
+    pace: Pace,
+) -> DnsProbePlanSpec {
+    let servers = probes.servers(snapshot);
     let wanted =
         snapshot.targets.iter().filter(|to| to.kind == TargetKind::Service || sample.contains(&to.address.ip()));
     let mut targets: Vec<_> = wanted.map(|to| PlannedTarget::new(to.kind, to.address, to.transport)).collect();
@@ -93,7 +102,13 @@ pub fn plan(snapshot: &Snapshot, sample: &BTreeSet<IpAddr>, servers: &[SocketAdd
     }
     targets.truncate(MAX_PLANNED_TARGETS);
 
+    // While forwarding fails for the operator, every agent would only write that it fails for its node too.
+    let of_one_node = |scope| matches!(scope, Scope::Node | Scope::NodeCache);
+    let forwards = verdict.findings.iter().all(|it| it.symptom != Symptom::Forwarding || of_one_node(it.scope));
+    let external_names = probes.external_name.iter().filter(|_| forwards).take(MAX_PLANNED_NAMES);
     DnsProbePlanSpec {
+        forwarding: verdict.forwarding.filter(|_| forwards),
+        external_names: external_names.map(|name| name.to_ascii()).collect(),
         name: snapshot.well_known.as_ref().map(|known| known.name.to_ascii()).unwrap_or_default(),
         answer: snapshot.well_known.as_ref().map(|known| known.address),
         targets,
@@ -129,8 +144,9 @@ mod tests {
         let sample = sample(&snapshot, &BTreeSet::from([outsider]));
         assert_eq!(sample.difference(&usual).collect::<Vec<_>>(), [&outsider]);
 
-        let pace = options("--slow-after 1s --max-loss-percent 9").pace;
-        let plan = plan(&snapshot, &sample, &[([192, 0, 2, 1], 53).into()], pace);
+        let options = options("--slow-after 1s --max-loss-percent 9 --probe-server 192.0.2.1");
+        let pace = options.pace;
+        let plan = plan(&snapshot, &sample, &DnsReportStatus::default(), &options.probes, pace);
         let count = |kind| plan.targets.iter().filter(|target| target.kind == kind).count();
         assert_eq!([TargetKind::Service, TargetKind::Endpoint, TargetKind::Server].map(count), [2, 32, 2]);
         assert_eq!(Pace::of(&plan), pace);

@@ -6,16 +6,20 @@ use std::{
     sync::Arc,
 };
 
-use dns_api::{DnsProbePlanSpec, FaultTarget, MAX_PLANNED_TARGETS, NodeFault, TargetKind, Transport};
+use dns_api::{
+    DnsProbePlanSpec, FaultTarget, MAX_PLANNED_NAMES, MAX_PLANNED_TARGETS, NodeFault, TargetKind, Transport,
+};
 use dns_probe::{History, Network, Prober, Question, QuestionKind, Target, Thresholds, parse_name};
 use jiff::Timestamp;
 
-use crate::probe::faults_in;
+use crate::probe::{faults_in, kept_port_faults, outside_name_faults};
 
 /// How many replicas are asked in a round while all is well.
 const REPLICAS_PER_ROUND: usize = 4;
 /// A cache that has never answered is looked for once in this many rounds. Not every node need have one.
 const CACHE_SEARCH_ROUNDS: usize = 6;
+/// While forwarding works, it is tested once in this many rounds.
+const FORWARDING_ROUNDS: usize = 6;
 
 pub struct NodeProber<N> {
     prober: Prober<N>,
@@ -47,7 +51,9 @@ impl<N: Network> NodeProber<N> {
 
     /// Probes once, and gives the faults that have lasted.
     pub async fn round(&mut self, plan: &DnsProbePlanSpec, now: Timestamp) -> Vec<NodeFault> {
-        let (Ok(name), Some(answer)) = (parse_name(&plan.name), plan.answer) else { return Vec::new() };
+        let Ok(name) = parse_name(&plan.name) else { return Vec::new() };
+        let Some(answer) = plan.answer else { return Vec::new() };
+        let from_kept_port = Question::for_address(QuestionKind::KeptPort, name.clone(), answer);
         let question = Arc::new(Question::for_address(QuestionKind::Cluster, name, answer));
         let planned = plan.targets.iter().take(MAX_PLANNED_TARGETS);
         let mut targets: Vec<_> = planned.map(|to| Target::bare(to.kind, to.address, to.transport)).collect();
@@ -61,11 +67,26 @@ impl<N: Network> NodeProber<N> {
             TargetKind::Server => self.caches_found.contains(&target.address.ip()),
         });
         self.add_nameserver(&mut targets);
+        let mut questions = vec![question, Arc::new(from_kept_port)];
+        questions.extend(self.outside_questions(plan, now));
         self.rounds += 1;
 
         let targets: Vec<_> = targets.into_iter().map(Arc::new).collect();
-        self.history.record(&self.prober.round(&targets, &[question]).await, false, now);
-        summarize(faults_in(&self.history).into_iter().map(|(fault, _)| fault).collect(), replicas.len())
+        self.prober.expect_forwarding(plan.forwarding.unwrap_or_default());
+        self.history.record(&self.prober.round(&targets, &questions).await, false, now);
+        let faults = [faults_in, kept_port_faults, outside_name_faults].into_iter().flat_map(|of| of(&self.history));
+        summarize(faults.map(|(fault, _)| fault).collect(), replicas.len())
+    }
+
+    /// The questions about forwarding that are due. A node cache forwards by itself, so the operator cannot speak for it.
+    fn outside_questions(&self, plan: &DnsProbePlanSpec, now: Timestamp) -> Vec<Arc<Question>> {
+        if !self.rounds.is_multiple_of(FORWARDING_ROUNDS) && !self.history.has_lately_failed(QuestionKind::External) {
+            return Vec::new();
+        }
+        let built_in = [Question::root(), Question::uncached(now)].into_iter();
+        let built_in = built_in.filter(|question| question.has_to_work(plan.forwarding.unwrap_or_default()));
+        let names = plan.external_names.iter().take(MAX_PLANNED_NAMES).filter_map(|name| parse_name(name).ok());
+        built_in.chain(names.map(Question::external)).map(|question| Arc::new(question.sparing_replicas())).collect()
     }
 
     /// A few replicas in turn, or all of them at the start and at any sign of trouble.
@@ -178,7 +199,7 @@ mod tests {
         wire.asked.take();
         after(4, &mut prober, &plan);
         let asked = wire.asked.take();
-        assert_eq!((asked.len(), BTreeSet::from_iter(asked).len()), (4 * (2 + REPLICAS_PER_ROUND), 2 + 16));
+        assert_eq!((asked.len(), BTreeSet::from_iter(asked).len()), (4 * (3 + REPLICAS_PER_ROUND), 2 + 16));
 
         wire.dead.borrow_mut().push([10, 244, 0, 7].into());
         assert_eq!(after(6, &mut prober, &plan), [FaultTarget::Replica]);

@@ -1,6 +1,6 @@
 //! Where the cluster domain is written down. It is never asked of DNS: a guess could be forwarded out of the cluster.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use dns_probe::parse_name;
 use hickory_proto::rr::Name;
@@ -25,6 +25,11 @@ impl PodResolver {
             return Self::default();
         }
         Self::parse(&std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default())
+    }
+
+    /// The first name server, unless the search path shows that the pod has its node's resolver and not the cluster's.
+    pub fn cluster_nameserver(&self) -> Option<SocketAddr> {
+        self.domain.as_ref().and(self.nameservers.first()).map(|address| SocketAddr::new(*address, 53))
     }
 
     fn parse(resolv_conf: &str) -> Self {
@@ -58,6 +63,7 @@ mod tests {
         ] {
             let resolver =
                 PodResolver::parse(&format!("search {search}\r\nnameserver fd00::a # ours\noptions ndots:5"));
+            assert_eq!(resolver.cluster_nameserver(), domain.map(|_| "[fd00::a]:53".parse().unwrap()));
             let nameservers = vec!["fd00::a".parse().unwrap()];
             assert_eq!(resolver, PodResolver { nameservers, domain: domain.map(|name| parse_name(name).unwrap()) });
         }

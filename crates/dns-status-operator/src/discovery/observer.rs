@@ -16,7 +16,7 @@ use serde::Deserialize;
 use tracing::{info, warn};
 
 use super::{
-    Backing, Choice, Corefile, Overrides, Snapshot, Undiscovered,
+    Backing, Choice, Corefile, Hiding, Overrides, Snapshot, Undiscovered,
     domain::{self, PodResolver},
     serves,
     service::{self, Service, Slice},
@@ -79,7 +79,10 @@ impl Observer {
         let backing = self.behind.as_ref().map(ServiceWatches::backing).unwrap_or_default();
         let domain = self.overrides.cluster_domain.as_ref().or(self.resolver.domain.as_ref());
         let domain = domain.or(backing.corefile.domain.as_ref()).cloned().unwrap_or_else(domain::usual);
-        let snapshot = Snapshot::new(&services, chosen, backing, domain, &self.overrides, Timestamp::now());
+        let mut snapshot = Snapshot::new(&services, chosen, backing, domain, &self.overrides, Timestamp::now());
+        if snapshot.service == Err(Undiscovered::NotFound) {
+            snapshot.nameserver_without_service = self.resolver.cluster_nameserver();
+        }
         if self.services.failing_for().is_some() { snapshot.with_outdated_services() } else { snapshot }
     }
 
@@ -155,9 +158,9 @@ async fn files_of(client: &Client, namespace: &str, name: &str) -> kube::Result<
 
 async fn configuration(client: &Client, namespace: &str, workloads: &[Arc<Workload>]) -> kube::Result<Corefile> {
     for workload in workloads {
-        // kube-dns has flags in place of a Corefile.
+        // kube-dns has flags in place of a Corefile, and no way to hide a Service.
         if let Some(domain) = workload.domain_argument.as_ref().and_then(|text| parse_name(text).ok()) {
-            return Ok(Corefile { domain: Some(domain), ..Corefile::default() });
+            return Ok(Corefile { domain: Some(domain), hiding: Hiding::Nothing, ..Corefile::default() });
         }
         for name in &workload.config_maps {
             let files = files_of(client, namespace, name).await?;

@@ -27,6 +27,8 @@ const SETTLING: Duration = Duration::from_secs(5);
 pub struct Snapshot {
     /// `Ok(None)` if the user says that there is no DNS Service.
     pub service: Result<Option<ObjectKey>, Undiscovered>,
+    /// What the kubelet tells pods to ask, if we run in a pod and no DNS Service was found.
+    pub nameserver_without_service: Option<SocketAddr>,
     pub domain: Name,
     /// The Service's addresses, then its ready endpoints.
     pub targets: Vec<Arc<Target>>,
@@ -122,6 +124,7 @@ impl Snapshot {
             hiding: backing.corefile.hiding,
             falls_through: backing.corefile.falls_through,
             nodes: None,
+            nameserver_without_service: None,
             services_outdated: false,
             well_known,
             api_address: api.and_then(|api| Some(SocketAddr::new(*api.addresses.first()?, api.ports().first()?.port))),

@@ -1,7 +1,7 @@
 //! What one vantage point has against its targets, in the form that the operator and the agents share.
 
 use dns_api::{FaultTarget, NodeFault, Symptom, TargetKind, Transport};
-use dns_probe::{History, Impairment, QuestionKind, Target};
+use dns_probe::{History, Impairment, QuestionKind, Streak, Target};
 use jiff::Timestamp;
 
 /// The lasting trouble with the basic name, and since when, in a fixed order. Transports that fare alike share an entry.
@@ -31,6 +31,22 @@ pub fn faults_in(history: &History) -> Vec<(NodeFault, Timestamp)> {
         }
     }
     faults
+}
+
+/// The Service addresses that fail for a source port which stays in use, and since when.
+pub fn kept_port_faults(history: &History) -> Vec<(NodeFault, Timestamp)> {
+    lasting(history, QuestionKind::KeptPort, Symptom::StaleConnectionTracking)
+}
+
+/// The targets that fail names outside the cluster, and since when.
+pub fn outside_name_faults(history: &History) -> Vec<(NodeFault, Timestamp)> {
+    lasting(history, QuestionKind::External, Symptom::Forwarding)
+}
+
+fn lasting(history: &History, kind: QuestionKind, symptom: Symptom) -> Vec<(NodeFault, Timestamp)> {
+    let streaks = history.failing().into_iter().filter(|streak| streak.question.kind == kind);
+    let fault = |streak: &Streak| NodeFault { failure: Some(streak.failure), ..fault_of(&streak.target, symptom) };
+    streaks.map(|streak| (fault(streak), streak.since)).collect()
 }
 
 fn fault_of(target: &Target, symptom: Symptom) -> NodeFault {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dns_probe::{Outcome, Round};
+use dns_probe::{Outcome, QuestionKind, Round};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use prometheus::{
@@ -53,7 +53,11 @@ impl ProbeMetrics {
             "dns_probe_latency_seconds",
             "How long the target's reply took in the latest round, if it gave one.",
             &["name_kind", "target", "transport"],
-            |outcome| outcome.reply.latency.map(|latency| latency.as_secs_f64()),
+            |outcome| {
+                // The other family takes as long as the basic name, and its series would only make scrapes larger.
+                let latency = outcome.reply.latency.filter(|_| outcome.question.kind != QuestionKind::OtherFamily);
+                latency.map(|latency| latency.as_secs_f64())
+            },
         )?;
         Ok(Self { latest, results, durations, last_round })
     }

@@ -18,11 +18,14 @@ use hickory_proto::rr::Name;
 #[cfg(test)]
 pub use self::round::questions;
 pub use self::{
-    faults::faults_in,
+    faults::{faults_in, kept_port_faults, outside_name_faults},
     metrics::ProbeMetrics,
     round::{excuse_hidden_service, round},
 };
-use crate::flag_values::{positive_duration, redirect};
+use crate::{
+    discovery::Snapshot,
+    flag_values::{positive_duration, redirect},
+};
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Probes (kubernetes profile)")]
@@ -31,11 +34,11 @@ pub struct ProbeArgs {
     #[arg(long, value_name = "IP[:PORT]", value_delimiter = ',', value_parser = server_address)]
     pub probe_server: Vec<SocketAddr>,
 
-    /// Test forwarding with this name outside the cluster, in place of the root; may be repeated
+    /// Test forwarding with this name outside the cluster, in place of the built-in questions; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = parse_name)]
     pub external_name: Vec<Name>,
 
-    /// Do not ask for the root's NS record, so that no query leaves the cluster domain unless --external-name is given
+    /// Do not test forwarding, so that no query leaves the cluster domain unless --external-name is given
     #[arg(long)]
     pub no_forwarding_probe: bool,
 
@@ -74,6 +77,21 @@ impl ProbeArgs {
         Prober::new(Sockets::new(options), thresholds)
     }
 
+    /// Whether forwarding is tested with the built-in questions.
+    pub fn asks_for_the_root(&self) -> bool {
+        self.external_name.is_empty() && !self.no_forwarding_probe
+    }
+
+    /// The servers to probe beside the DNS Service and its replicas. Where the cluster has no such Service, as with EKS
+    /// Auto Mode, and no server is given, that is the name server of our own pod.
+    pub fn servers(&self, snapshot: &Snapshot) -> Vec<SocketAddr> {
+        // The name server is a discovered address, which is not dialled once there are redirects.
+        if self.probe_server.is_empty() && self.redirect.is_empty() {
+            return Vec::from_iter(snapshot.nameserver_without_service);
+        }
+        self.probe_server.clone()
+    }
+
     pub fn node(&self) -> Option<&str> {
         self.node_name.as_deref().filter(|name| !name.is_empty())
     }
@@ -99,7 +117,7 @@ pub struct ThresholdArgs {
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u8).range(1..=100))]
     max_slow_percent: u8,
 
-    /// The share of queries to a server that may get no reply; 100 allows any
+    /// The share of queries to a server that may get no reply, or a wrong one; 100 allows any
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u8).range(1..=100))]
     max_loss_percent: u8,
 

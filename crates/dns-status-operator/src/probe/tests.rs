@@ -28,7 +28,8 @@ fn a_missing_name_is_not_asked_of_servers_that_would_pass_it_on() {
     let args = flags("--probe-timeout 1s").probes;
     for falls_through in [false, true] {
         snapshot.falls_through = falls_through;
-        let is_asked = round::questions(&snapshot, &args).iter().any(|question| question.kind == QuestionKind::Missing);
+        let is_asked =
+            round::questions(&snapshot, &args, at(0)).iter().any(|question| question.kind == QuestionKind::Missing);
         assert_eq!(is_asked, !falls_through);
     }
 }
@@ -51,6 +52,7 @@ fn a_denial_is_excused_only_where_the_service_may_be_hidden() {
     layout.add_service("shop", "cart", "10.96.3.3", at(0));
     let current = Some(at(0));
     let frozen = Some(at(-60));
+    let next_hour = Some(at(3600 - at(0).as_second() % 3600));
     for (hiding, last_change, spared, excused) in [
         (Hiding::Nothing, current, "nobody", false),
         (Hiding::AfterWatching, current, "nobody", true),
@@ -60,6 +62,7 @@ fn a_denial_is_excused_only_where_the_service_may_be_hidden() {
         (Hiding::BeforeWatching, frozen, "dns-1", false),
         (Hiding::Unknown, current, "nobody", true),
         (Hiding::Unknown, frozen, "nobody", false),
+        (Hiding::Unknown, next_hour, "nobody", false),
         (Hiding::Unknown, None, "nobody", false),
     ] {
         let mut snapshot = layout.snapshot(at(60));

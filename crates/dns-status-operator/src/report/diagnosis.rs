@@ -14,13 +14,14 @@ use jiff::Timestamp;
 use super::{
     findings::FindingWriter,
     join::{self, Complaint, Culprit, Replica, Viewpoint, replica_of},
+    local_faults,
     options::Options,
     wording,
 };
 use crate::{
     discovery::{NodeView, Snapshot},
     plan,
-    probe::faults_in,
+    probe::{faults_in, kept_port_faults, outside_name_faults},
 };
 
 /// How many rounds an agent may take to come round to a replica, see it fail, and stand by that.
@@ -89,8 +90,9 @@ impl Diagnoser {
         let inherit = |finding: &Finding| {
             // Statistics take a while to gather again. Most failures are carried over by the history.
             let rounds_left = match finding.symptom {
+                _ if finding.intermittent => 30,
                 Symptom::PacketLoss | Symptom::Slow => 20,
-                Symptom::IncompleteRecords => 3,
+                Symptom::IncompleteRecords | Symptom::AddressFamily => 3,
                 _ => 0,
             };
             Inherited { finding: finding.clone(), rounds_left }
@@ -135,6 +137,7 @@ impl Diagnoser {
         let mut findings: Vec<_> = blamed.iter().filter_map(|(who, why)| writer.of_culprit(*who, why)).collect();
         findings.extend(servers.iter().filter_map(|(fault, since)| writer.of_server(fault, *since)));
         findings.extend(history.into_iter().flat_map(|history| writer.of_names(&history.failing())));
+        findings.extend(self.local_findings(history, &viewpoints));
         let is_local = |culprit: &Culprit<'_>| !matches!(culprit, Culprit::Everything | Culprit::Replica(_));
         let of_own_service =
             |complaint: &Complaint<'_>| complaint.own && complaint.fault.target == FaultTarget::Service;
@@ -147,6 +150,34 @@ impl Diagnoser {
         self.carry_over(&mut findings);
         findings.sort_by(|a, b| (a.since.0.as_second(), identity(a)).cmp(&(b.since.0.as_second(), identity(b))));
         Causes { findings, own_fault_is_local }
+    }
+
+    /// The [local faults](local_faults) that nothing else accounts for.
+    fn local_findings(&self, history: Option<&History>, viewpoints: &[Viewpoint<'_>]) -> Vec<Finding> {
+        let own = history.map(kept_port_faults).unwrap_or_default();
+        let node = self.own_node.as_deref();
+        let mut complaints: Vec<_> =
+            own.iter().map(|(fault, since)| Complaint { fault, since: *since, node, own: true }).collect();
+        for (node, (since, faults)) in &self.complaining {
+            let local = faults.iter().filter(|fault| local_faults::is_local(fault));
+            complaints.extend(local.map(|fault| Complaint { fault, since: *since, node: Some(node), own: false }));
+        }
+        if complaints.is_empty() {
+            return Vec::new();
+        }
+
+        // Agents ask only some replicas, and those only for the basic name. The operator knows when one is the cause.
+        let replicas_forward = history.is_none_or(|history| outside_name_faults(history).is_empty());
+        let mut basic = viewpoints.iter().flat_map(|viewpoint| &viewpoint.complaints);
+        let replicas_answer = !basic.any(|complaint| complaint.own && replica_of(complaint.fault).is_some());
+        let impaired: BTreeSet<_> =
+            viewpoints.iter().filter(|it| !it.complaints.is_empty()).map(|it| it.node).collect();
+        complaints.retain(|complaint| {
+            let replicas_work =
+                if complaint.fault.symptom == Symptom::Forwarding { replicas_forward } else { replicas_answer };
+            replicas_work && !impaired.contains(&complaint.node)
+        });
+        local_faults::findings(&complaints, viewpoints.len(), &self.vantage_point)
     }
 
     /// A node's time runs on for as long as each report has some target in common with the one before.
@@ -175,6 +206,7 @@ impl Diagnoser {
                 // An agent may not have heard yet that a replica has left the plan.
                 let current =
                     faults.iter().filter(|fault| replica_of(fault).is_none_or(|ip| self.sample.contains(&ip)));
+                let current = current.filter(|fault| !local_faults::is_local(fault));
                 complaints.extend(current.map(|fault| Complaint { fault, since: *since, node, own: false }));
             }
             viewpoints.push(Viewpoint { node, zone: view.zone.as_deref(), complaints });

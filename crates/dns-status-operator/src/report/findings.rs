@@ -6,7 +6,7 @@ use std::{
     net::{IpAddr, SocketAddr},
 };
 
-use dns_api::{Failure, FaultTarget, Finding, NodeFault, Scope, Symptom, TargetKind, Transport};
+use dns_api::{Component, Failure, FaultTarget, Finding, NodeFault, Scope, Symptom, TargetKind, Transport};
 use dns_probe::{QuestionKind, Streak, Target};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -41,31 +41,33 @@ impl FindingWriter<'_> {
         let seen_from = if several || !evidence[0].own { seen_from } else { self.vantage_point.to_owned() };
 
         let predicate = self.predicate(fault);
-        let (scope, part, message) = match culprit {
+        let (scope, component, message) = match culprit {
             Culprit::Everything if of_service => {
-                (Scope::Everything, "Service", format!("{asked} {predicate}, seen from {seen_from}"))
+                (Scope::Everything, Component::Service, format!("{asked} {predicate}, seen from {seen_from}"))
             }
             Culprit::Everything => {
-                (Scope::Everything, "Endpoint", format!("every replica {predicate}, seen from {seen_from}"))
+                (Scope::Everything, Component::Endpoint, format!("every replica {predicate}, seen from {seen_from}"))
             }
-            Culprit::Replica(address) => {
-                (Scope::Replica, "Endpoint", format!("{} {predicate}, seen from {seen_from}", replica(address)?))
-            }
-            Culprit::Zone(zone) => (Scope::Zone, "Zone", format!("from zone {zone}, {asked} {predicate}")),
-            Culprit::Node(node) => (Scope::Node, "Node", format!("from {}, {asked} {predicate}", place(node))),
+            Culprit::Replica(address) => (
+                Scope::Replica,
+                Component::Endpoint,
+                format!("{} {predicate}, seen from {seen_from}", replica(address)?),
+            ),
+            Culprit::Zone(zone) => (Scope::Zone, Component::Zone, format!("from zone {zone}, {asked} {predicate}")),
+            Culprit::Node(node) => (Scope::Node, Component::Node, format!("from {}, {asked} {predicate}", place(node))),
             Culprit::NodeCache(node) => {
                 let whose = node.map_or("most nodes".into(), |node| format!("node {node}"));
-                (Scope::NodeCache, "NodeCache", format!("on {whose}, the cache {address} {predicate}"))
+                (Scope::NodeCache, Component::NodeCache, format!("on {whose}, the cache {address} {predicate}"))
             }
             Culprit::Path(node, address) => {
                 let from = place(node);
                 let to = replica(address)?;
-                (Scope::Path, "Path", format!("from {from}, {to} {predicate}, though it serves other nodes"))
+                (Scope::Path, Component::Path, format!("from {from}, {to} {predicate}, though it serves other nodes"))
             }
         };
 
         let since = evidence.iter().map(|complaint| complaint.since).min()?;
-        let mut finding = Finding::new(scope, fault.symptom, reason(part, fault), message, Time(since));
+        let mut finding = finding(scope, component, fault.symptom, fault.failure, message, since);
         let failing_service =
             |it: &&Complaint<'_>| it.own && it.fault.target == FaultTarget::Service && it.fault.failure.is_some();
         let blames_replicas = match culprit {
@@ -74,7 +76,8 @@ impl FindingWriter<'_> {
             _ => false,
         };
         if blames_replicas && let Some(service) = evidence.iter().find(failing_service) {
-            finding.reason = format!("{}::{}", finding.reason, reason("Service", service.fault));
+            finding.service_failure = service.fault.failure;
+            finding.reason = reason_of(&finding);
             finding.message += ", and the Service address fails too";
         }
         match culprit {
@@ -93,7 +96,7 @@ impl FindingWriter<'_> {
     /// The finding for a `--probe-server`, which only the operator asks.
     pub fn of_server(&self, fault: &NodeFault, since: Timestamp) -> Option<Finding> {
         let message = format!("server {} {}, seen from {}", fault.address?, self.predicate(fault), self.vantage_point);
-        let mut finding = Finding::new(Scope::Server, fault.symptom, reason("Server", fault), message, Time(since));
+        let mut finding = finding(Scope::Server, Component::Server, fault.symptom, fault.failure, message, since);
         finding.address = fault.address;
         Some(finding)
     }
@@ -109,7 +112,8 @@ impl FindingWriter<'_> {
         for streak in failing {
             let address = &streak.target.address;
             let symptom = match streak.question.kind {
-                QuestionKind::Cluster => continue,
+                QuestionKind::Cluster | QuestionKind::KeptPort => continue,
+                QuestionKind::OtherFamily => Symptom::AddressFamily,
                 QuestionKind::External => Symptom::Forwarding,
                 // With `fallthrough`, a missing name goes to the upstream and fails with it.
                 QuestionKind::Missing if not_forwarding.contains(address) => continue,
@@ -161,16 +165,21 @@ impl FindingWriter<'_> {
     }
 
     fn of_streak(&self, scope: Scope, symptom: Symptom, subject: &str, first: &Streak, alike: &[&Streak]) -> Finding {
-        let reason = match symptom {
-            Symptom::Forwarding => format!("Forwarding_{}", first.failure),
-            Symptom::StaleRecords => "Records_Stale".into(),
-            Symptom::IncompleteRecords => "Records_Incomplete".into(),
-            _ => format!("{}_{}", first.target.kind, first.failure),
+        let component = match (symptom, first.target.kind) {
+            (Symptom::Forwarding, _) => Component::Forwarding,
+            (Symptom::StaleRecords | Symptom::IncompleteRecords, _) => Component::Records,
+            (Symptom::AddressFamily, _) => Component::AddressFamily,
+            (_, TargetKind::Service) => Component::Service,
+            (_, TargetKind::Endpoint) => Component::Endpoint,
+            (_, TargetKind::Server) => Component::Server,
         };
         let transports: BTreeSet<_> = alike.iter().map(|streak| streak.target.transport).collect();
         let sentence = wording::sentence(subject, &Vec::from_iter(transports), &first.question, first.failure);
+        let intermittent = alike.iter().any(|streak| streak.intermittent);
+        let when = if intermittent { " some of the time" } else { "" };
+        let message = format!("{sentence}{when}, seen from {}", self.vantage_point);
         let since = alike.iter().map(|streak| streak.since).min().unwrap_or(first.since);
-        Finding::new(scope, symptom, reason, format!("{sentence}, seen from {}", self.vantage_point), Time(since))
+        Finding { intermittent, ..finding(scope, component, symptom, Some(first.failure), message, since) }
     }
 
     fn predicate(&self, fault: &NodeFault) -> String {
@@ -199,9 +208,36 @@ fn typical<'a>(culprit: Culprit<'_>, evidence: &[Complaint<'a>]) -> Option<&'a N
     counts.into_values().min_by_key(|(count, fault)| Reverse((nearness(fault), *count))).map(|(_, fault)| fault)
 }
 
-fn reason(part: &str, fault: &NodeFault) -> String {
-    let how: &str = fault.failure.map_or(fault.symptom.into(), Into::into);
-    format!("{part}_{how}")
+/// A finding that names nobody yet.
+pub fn finding(
+    scope: Scope,
+    component: Component,
+    symptom: Symptom,
+    failure: Option<Failure>,
+    message: String,
+    since: Timestamp,
+) -> Finding {
+    let finding = Finding {
+        scope,
+        symptom,
+        reason: String::new(),
+        message,
+        node: None,
+        pod: None,
+        zone: None,
+        address: None,
+        since: Time(since),
+        component: Some(component),
+        failure,
+        service_failure: None,
+        intermittent: false,
+    };
+    Finding { reason: reason_of(&finding), ..finding }
+}
+
+fn reason_of(finding: &Finding) -> String {
+    let reasons: Vec<_> = finding.reasons().map(|(component, wrong)| format!("{component}_{wrong}")).collect();
+    reasons.join("::")
 }
 
 fn name_target(finding: &mut Finding, target: &Target) {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use conditions::{Condition, Status, Union, whole_seconds};
-use dns_api::{DnsReportStatus, FailingTarget, Finding, MAX_FAILING_TARGETS, MAX_FINDINGS, NameKind};
+use dns_api::{DnsReportStatus, FailingTarget, Finding, Forwarding, MAX_FAILING_TARGETS, MAX_FINDINGS, NameKind};
 use dns_probe::{History, KnownFailure, QuestionKind, Round, Streak};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -15,8 +15,9 @@ use openshift_api::{AVAILABLE, DEGRADED, PROGRESSING, STANDARD_TYPES, UPGRADEABL
 use super::{
     availability,
     diagnosis::{self, Diagnoser},
+    migration,
     options::Options,
-    replicas::{self, Delays, Replicas},
+    replicas::{Delays, Replicas},
     wording,
 };
 use crate::discovery::{Snapshot, Undiscovered};
@@ -53,13 +54,16 @@ impl Judge {
     pub fn resume(mut status: DnsReportStatus, options: &Options) -> Self {
         let delays = options.delays;
         let stored = &mut status;
+        migration::upgrade(stored, delays.degraded_after);
+        if !options.probes.asks_for_the_root() {
+            stored.forwarding = Some(Forwarding::default());
+        }
         stored.conditions.retain(|condition| STANDARD_TYPES.contains(&condition.type_.as_str()));
         let mut history = History::new(options.pace.thresholds);
         history
             .inherit(stored.failing_targets.iter().map(known_failure).collect(), stored.more_failing_targets.is_some());
-        let short = conditions::find(&stored.conditions, DEGRADED).filter(|was| replicas::were_short(was));
         Self {
-            missing_since: short.and_then(|was| was.last_transition_time.checked_sub(delays.degraded_after).ok()),
+            missing_since: stored.replicas_unavailable_since.as_ref().map(|since| since.0),
             unready_since: BTreeMap::new(),
             latest: stored.conditions.iter().map(|was| was.last_transition_time).max().unwrap_or_default(),
             history,
@@ -69,6 +73,11 @@ impl Judge {
             vantage_point: options.probes.vantage_point(),
             ever_reached: false,
         }
+    }
+
+    /// Which questions about forwarding have ever been answered.
+    pub fn forwarding(&self) -> Forwarding {
+        self.status.forwarding.unwrap_or_default()
     }
 
     /// The replicas that the agents are to probe.
@@ -84,9 +93,12 @@ impl Judge {
         self.latest = now;
         self.history.record(round, snapshot.services_outdated, now);
         self.ever_reached |= !round.cut_off && !snapshot.targets.is_empty() && !snapshot.has_no_ready_replica();
+        self.status.forwarding = round.forwarding.or(self.status.forwarding);
         let obstacle = self.obstacle(snapshot, round);
         let causes = self.diagnoser.diagnose(snapshot, obstacle.is_none().then_some(&self.history), now);
         let available = self.available(snapshot, round, obstacle.as_ref(), causes.own_fault_is_local, now);
+        let is_settled = available.is_some();
+        let available = available.unwrap_or_else(|| self.available_so_far(now));
         conditions::merge(&mut self.status.conditions, [available]);
 
         let mut inputs = self.weigh_workload(snapshot, now);
@@ -106,7 +118,7 @@ impl Judge {
         self.status.more_findings = more_findings;
         self.status.nodes = snapshot.nodes.as_ref().map(|nodes| diagnosis::count(&nodes.views));
 
-        let degraded = self.degraded(inputs, now);
+        let degraded = self.degraded(inputs, is_settled, round, now);
         conditions::merge(&mut self.status.conditions, [degraded]);
         let upgradeable = upgradeable(&self.status.conditions, now);
         conditions::merge(&mut self.status.conditions, [upgradeable]);
@@ -148,6 +160,7 @@ impl Judge {
         }
     }
 
+    /// `None` while failures are too young to tell.
     fn available(
         &self,
         snapshot: &Snapshot,
@@ -155,7 +168,7 @@ impl Judge {
         obstacle: Option<&Obstacle>,
         own_fault_is_local: bool,
         now: Timestamp,
-    ) -> Condition {
+    ) -> Option<Condition> {
         let before = conditions::find(&self.status.conditions, AVAILABLE);
         let was_out = before.is_some_and(|before| before.status == Status::False);
         let verdict = match obstacle {
@@ -164,10 +177,13 @@ impl Judge {
                 availability::judge(snapshot, round, &self.history, was_out, own_fault_is_local, &self.vantage_point)
             }
         };
-        match (verdict, before) {
-            (Some((status, reason, message)), _) => Condition::new(AVAILABLE, status, reason, message, now),
-            (None, Some(before)) if before.status != Status::Unknown => before.clone(),
-            (None, _) => Condition::new(AVAILABLE, Status::Unknown, "Probing", "The first queries have failed.", now),
+        verdict.map(|(status, reason, message)| Condition::new(AVAILABLE, status, reason, message, now))
+    }
+
+    fn available_so_far(&self, now: Timestamp) -> Condition {
+        match conditions::find(&self.status.conditions, AVAILABLE) {
+            Some(before) if before.status != Status::Unknown => before.clone(),
+            _ => Condition::new(AVAILABLE, Status::Unknown, "Probing", "The first queries have failed.", now),
         }
     }
 
@@ -186,7 +202,12 @@ impl Judge {
         conditions::merge(&mut self.status.conditions, [replicas.progressing()]);
         self.status.versions = replicas.versions(&self.status.versions);
         self.status.workloads = snapshot.workloads.iter().map(ToString::to_string).collect();
-        replicas.shortfall(&self.unready_since, self.missing_since).into_iter().chain(replicas.stuck()).collect()
+        let shortfall = replicas.shortfall(&self.unready_since, self.missing_since);
+        // A shortfall that passes, as when a node joins, is not worth a write.
+        let has_lasted = |since: &Timestamp| since.checked_add(self.delays.degraded_after).is_ok_and(|due| due <= now);
+        let since = shortfall.as_ref().map(|shortfall| shortfall.last_transition_time);
+        self.status.replicas_unavailable_since = since.filter(has_lasted).map(Time);
+        shortfall.into_iter().chain(replicas.stuck()).collect()
     }
 
     fn note_unready_pods(&mut self, snapshot: &Snapshot, now: Timestamp) {
@@ -200,12 +221,13 @@ impl Judge {
         }
     }
 
-    fn degraded(&self, mut inputs: Vec<Condition>, now: Timestamp) -> Condition {
+    /// `is_settled` says that this round has decided Available.
+    fn degraded(&self, mut inputs: Vec<Condition>, is_settled: bool, round: &Round, now: Timestamp) -> Condition {
         // Whatever keeps Available from being True must show here too, if nothing else accounts for it.
         let available = conditions::find(&self.status.conditions, AVAILABLE).filter(|available| !available.is_true());
         let is_out = available.is_some();
         match available.cloned() {
-            Some(unknown) if unknown.status == Status::Unknown && unknown.reason != "Probing" => {
+            Some(unknown) if unknown.status == Status::Unknown && is_settled => {
                 inputs.push(Condition {
                     type_: DEGRADED.into(),
                     last_transition_time: Timestamp::UNIX_EPOCH,
@@ -220,7 +242,7 @@ impl Judge {
         let union = Union::new(DEGRADED, Status::False).with_inertia(self.delays.degraded_after);
         let mut degraded = union.fold(&inputs, now).condition;
         if degraded.status == Status::False {
-            degraded.message = wording::not_degraded(&self.status, is_out).into();
+            degraded.message = wording::not_degraded(&self.status, is_out, round).into();
         }
         degraded
     }
@@ -246,12 +268,11 @@ fn first<T>(limit: usize, mut items: Vec<T>) -> (Vec<T>, Option<i32>) {
     (items, i32::try_from(more).ok().filter(|count| *count > 0))
 }
 
-/// A finding as inputs to Degraded, one for each of its reasons. The type says which part is to blame.
+/// A finding as inputs to Degraded, one for each of its reasons. The type says which component is to blame.
 fn inputs_of(finding: &Finding) -> impl Iterator<Item = Condition> {
-    let reasons = finding.reason.split("::").filter_map(|reason| reason.split_once('_'));
-    reasons.enumerate().map(|(position, (part, reason))| {
+    finding.reasons().enumerate().map(|(position, (component, reason))| {
         let message = if position == 0 { finding.message.as_str() } else { "" };
-        let input = Condition::new(format!("{part}{DEGRADED}"), Status::True, reason, message, finding.since.0);
+        let input = Condition::new(format!("{component}{DEGRADED}"), Status::True, reason, message, finding.since.0);
         // Never stored, so it keeps the fraction of a second without which Degraded could come early.
         Condition { last_transition_time: finding.since.0, ..input }
     })
@@ -272,7 +293,7 @@ fn entry(Streak { target, question, failure, since, .. }: &Streak) -> Option<Fai
         QuestionKind::Newest => NameKind::Newest,
         QuestionKind::External => NameKind::External,
         // Readers of this list know only those three. The rest show among the findings.
-        _ => return None,
+        QuestionKind::Missing | QuestionKind::OtherFamily | QuestionKind::KeptPort => return None,
     };
     Some(FailingTarget {
         kind: target.kind,
@@ -288,5 +309,5 @@ fn entry(Streak { target, question, failure, since, .. }: &Streak) -> Option<Fai
 
 /// Whether a verdict says that the workload could not be read.
 pub fn rests_on_stale_data(verdict: &DnsReportStatus) -> bool {
-    conditions::find(&verdict.conditions, PROGRESSING).is_some_and(|progressing| progressing.reason == STALE_DATA)
+    conditions::find(&verdict.conditions, PROGRESSING).is_some_and(|progressing| progressing.status == Status::Unknown)
 }

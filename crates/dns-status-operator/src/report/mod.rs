@@ -5,7 +5,9 @@ mod diagnosis;
 mod findings;
 mod join;
 mod judge;
+mod local_faults;
 mod metrics;
+mod migration;
 mod options;
 mod repairs;
 mod replicas;
@@ -120,10 +122,8 @@ impl Controller {
         }
         let stored = self.publisher.stored().map(|stored| stored.status.clone()).unwrap_or_default();
         let mut prober = options.probes.prober(1, options.pace.thresholds);
-        if wording::blames_the_root(&stored.findings) {
-            prober.expect_forwarding();
-        }
         let mut judge = Judge::resume(stored, options);
+        prober.expect_forwarding(judge.forwarding());
         let mut ticks = interval(options.pace.interval);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
@@ -140,14 +140,14 @@ impl Controller {
             let round = Arc::new(round);
             let now = Timestamp::now();
             self.probe_metrics.record(&round, now);
-            let verdict = judge.weigh(&snapshot, &round, now);
+            let verdict = &judge.weigh(&snapshot, &round, now).clone();
             self.export(verdict, &snapshot, options.delays.degraded_after, now);
             if self.verdict.borrow().as_ref() != Some(verdict) {
                 self.verdict.replace(Some(verdict.clone()));
                 self.queue.add(self.key.clone());
             }
             if let Some(agents) = &self.agents {
-                let plan = || plan::plan(&snapshot, judge.sample(), &options.probes.probe_server, options.pace);
+                let plan = || plan::plan(&snapshot, judge.sample(), verdict, &options.probes, options.pace);
                 agents.plan.want(self.leadership.is_leader().then(plan));
             }
         }

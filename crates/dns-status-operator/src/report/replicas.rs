@@ -155,11 +155,6 @@ impl<'a> Replicas<'a> {
     }
 }
 
-/// Whether a stored Degraded condition has [`Replicas::shortfall`] among its reasons.
-pub fn were_short(degraded: &Condition) -> bool {
-    degraded.reason.split("::").any(|reason| reason == "Replicas_Unavailable")
-}
-
 fn after(time: Timestamp, wait: Duration) -> Timestamp {
     time.checked_add(wait).unwrap_or(Timestamp::MAX)
 }

@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use dns_api::{DnsReportStatus, Failure, Transport};
-use dns_probe::{Question, QuestionKind, Streak};
+use dns_api::{DnsReportStatus, Failure, Forwarding, Transport};
+use dns_probe::{Question, QuestionKind, Round, Streak};
 use hickory_proto::rr::Name;
 
 use crate::workload::Pod;
@@ -51,17 +51,11 @@ pub(super) fn over(transports: &[Transport]) -> String {
     format!("over {}", transports.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and "))
 }
 
-/// How messages name the root.
-const ROOT_ZONE: &str = "the root zone";
-
-/// Whether one of these findings says that the root fails, which shows that it has once been answered. A report keeps
-/// the name that fails only in its message, and the failure of any other external name shows nothing of the kind.
-pub(super) fn blames_the_root(findings: &[dns_api::Finding]) -> bool {
-    findings.iter().any(|finding| finding.message.contains(ROOT_ZONE))
-}
+pub const FORWARDING_NEVER_WORKED: &str = "Cluster names resolve, but forwarding to names outside the cluster has never \
+    been seen to work. That is expected only in a cluster with no way out.";
 
 pub(super) fn printed(name: &Name) -> String {
-    if name.is_root() { ROOT_ZONE.into() } else { name.to_ascii().trim_end_matches('.').into() }
+    if name.is_root() { "the root zone".into() } else { name.to_ascii().trim_end_matches('.').into() }
 }
 
 /// Who does what wrong, and over which transports.
@@ -77,15 +71,27 @@ pub fn sentence(subject: impl Display, transports: &[Transport], question: &Ques
             "{subject} lacks its view of endpoints or Services, which fails headless names: it {does} for a name that \
              does not exist"
         ),
+        QuestionKind::OtherFamily => format!(
+            "{subject} fails clients that ask for both A and AAAA: it {does} for the other address family of {name}"
+        ),
+        QuestionKind::External if question.is_uncached() => {
+            format!("{subject} fails at forwarding: it {does} for a name that no cache holds")
+        }
         QuestionKind::External => format!("{subject} fails at forwarding: it {does} for {name}"),
-        _ => format!("{subject} {does} for {name}"),
+        QuestionKind::Cluster | QuestionKind::KeptPort => format!("{subject} {does} for {name}"),
     }
 }
 
+pub fn forwarding_never_worked(round: &Round) -> bool {
+    round.forwarding.is_some_and(|answered| answered != Forwarding::PROVEN)
+}
+
 /// The message of a Degraded that is False.
-pub(super) fn not_degraded(status: &DnsReportStatus, is_out: bool) -> &'static str {
+pub(super) fn not_degraded(status: &DnsReportStatus, is_out: bool, round: &Round) -> &'static str {
     if status.shows_a_fault() || is_out {
         "Something is failing, but not yet for long enough to count; see Available, findings and failingTargets."
+    } else if forwarding_never_worked(round) {
+        FORWARDING_NEVER_WORKED
     } else if status.nodes.as_ref().is_some_and(|nodes| nodes.unknown > 0) {
         "No fault is seen, but nothing is known of some nodes; see nodes."
     } else {
@@ -126,23 +132,4 @@ pub(super) fn other_change(before: &DnsReportStatus, after: &DnsReportStatus) ->
         [] => "No target is failing any more.".into(),
         messages => format!("Failing: {}.", messages.join("; ")),
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use dns_api::{Finding, Scope, Symptom};
-    use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-
-    use super::*;
-    use crate::fixtures::at;
-
-    #[test]
-    fn only_a_failure_of_the_root_shows_that_it_has_worked() {
-        let named = Question::external(dns_probe::parse_name("example.com").unwrap());
-        for (question, is_blamed) in [(Question::root(), true), (named, false)] {
-            let message = sentence("every replica", &[Transport::Udp], &question, Failure::Timeout);
-            let finding = Finding::new(Scope::Everything, Symptom::Forwarding, String::new(), message, Time(at(0)));
-            assert_eq!(blames_the_root(&[finding]), is_blamed);
-        }
-    }
 }

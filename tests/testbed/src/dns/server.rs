@@ -1,7 +1,7 @@
 //! A DNS server on loopback, with faults to order.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     net::{IpAddr, Ipv4Addr, SocketAddr},
     sync::Arc,
 };
@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Result, bail};
 use hickory_proto::{
     op::{Message, ResponseCode},
-    rr::Record,
+    rr::{Record, RecordType},
 };
 use parking_lot::Mutex;
 use tokio::{
@@ -51,6 +51,12 @@ pub enum Fault {
     WrongAddress,
     /// It answers SERVFAIL for names outside the cluster.
     NoForwarding,
+    /// It answers NXDOMAIN for names outside the cluster, the root included.
+    DeniesOutsideNames,
+    /// It answers SERVFAIL for names outside the cluster, except for the root.
+    KnowsOnlyTheRoot,
+    /// It answers NXDOMAIN to every query for an AAAA record.
+    DeniesAaaa,
     /// It replies with bytes that are no DNS message.
     Garbage,
     /// It marks every reply as truncated.
@@ -59,6 +65,8 @@ pub enum Fault {
     WrongId,
     /// It never answers the first UDP source port that it sees.
     IgnoresFirstPort,
+    /// It answers none of the UDP source ports that it has answered before this was set.
+    IgnoresKnownPorts,
 }
 
 #[derive(Default)]
@@ -70,6 +78,7 @@ struct State {
     lacks_endpoints: bool,
     frozen: BTreeMap<String, IpAddr>,
     first_port: Option<u16>,
+    known_ports: BTreeSet<u16>,
     /// How often each name was asked for, and whether over UDP.
     asked: BTreeMap<(String, bool), usize>,
 }
@@ -178,7 +187,11 @@ impl State {
         let count = self.asked.entry((text.clone(), udp_port.is_some())).or_default();
         *count += 1;
         let turn = *count;
+        if self.fault != Fault::IgnoresKnownPorts {
+            self.known_ports.extend(udp_port);
+        }
         match (self.fault, udp_port) {
+            (Fault::IgnoresKnownPorts, Some(port)) if self.known_ports.contains(&port) => return None,
             (Fault::Deaf, _) | (Fault::DropsUdp, Some(_)) | (Fault::DropsTcp, None) => return None,
             (Fault::IgnoresFirstPort, Some(port)) if *self.first_port.get_or_insert(port) == port => return None,
             (Fault::Garbage, _) => return Some(b"not dns".to_vec()),
@@ -189,6 +202,9 @@ impl State {
         }
         let address = match (self.fault, text.ends_with(DOMAIN)) {
             (Fault::NoForwarding, false) => Err(ResponseCode::ServFail),
+            (Fault::KnowsOnlyTheRoot, false) if !name.is_root() => Err(ResponseCode::ServFail),
+            (Fault::DeniesOutsideNames, false) => Err(ResponseCode::NXDomain),
+            (Fault::DeniesAaaa, _) if message.queries[0].query_type == RecordType::AAAA => Err(ResponseCode::NXDomain),
             (Fault::WrongAddress, _) | (_, false) => Ok(ELSEWHERE),
             (Fault::Stale, true) => self.frozen.get(&text).copied().ok_or(ResponseCode::NXDomain),
             (_, true) if self.lacks_endpoints => self.zone.0.lock().get(&text).copied().ok_or(ResponseCode::ServFail),

@@ -134,6 +134,19 @@ impl Live {
         Arc::new(round)
     }
 
+    /// One healthy round, after which the report knows that forwarding works and has nothing more to write.
+    async fn settle(&mut self) {
+        self.rounds(1).await;
+        self.scenario.writes = 0;
+    }
+
+    /// Restarts the operator, which leaves it nothing but the stored report.
+    fn restart(&mut self) {
+        self.scenario.restart();
+        self.prober = self.args.prober(1, Thresholds::default());
+        self.prober.expect_forwarding(self.scenario.judge.forwarding());
+    }
+
     /// Enough rounds to establish a fault, and one more after the time that Degraded waits.
     async fn outlast_the_delay(&mut self) {
         self.rounds(3).await;

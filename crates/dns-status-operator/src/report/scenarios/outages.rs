@@ -8,11 +8,54 @@ use super::*;
 use crate::{fixtures::series, probe::ProbeMetrics};
 
 #[tokio::test]
-async fn other_peoples_failing_lookups_do_not_count() {
+async fn forwarding_that_never_worked_is_said_and_is_no_alarm() {
+    for fault in [Fault::NoForwarding, Fault::DeniesOutsideNames, Fault::KnowsOnlyTheRoot] {
+        let mut live = Live::start("").await;
+        live.replicas.iter().for_each(|replica| replica.set(fault));
+        live.outlast_the_delay().await;
+        live.scenario.says(DEGRADED, False, "AsExpected", &["forwarding", "never"]);
+        assert_eq!(live.scenario.writes, 1);
+    }
+}
+
+#[tokio::test]
+async fn forwarding_that_breaks_while_the_operator_is_down_is_a_fault() {
+    for (fault, reason, name) in [
+        (Fault::DeniesOutsideNames, "Forwarding_NameNotFound", "the root zone"),
+        (Fault::KnowsOnlyTheRoot, "Forwarding_ServerFailure", "a name that no cache holds"),
+    ] {
+        let mut live = Live::start("").await;
+        live.settle().await;
+        live.replicas.iter().for_each(|replica| replica.set(fault));
+        live.restart();
+        live.outlast_the_delay().await;
+        live.scenario.says(DEGRADED, True, reason, &["every replica", name]);
+    }
+}
+
+#[tokio::test]
+async fn a_denial_of_the_other_address_family_is_a_fault_that_outlives_a_restart() {
     let mut live = Live::start("").await;
-    live.replicas.iter().for_each(|replica| replica.set(Fault::NoForwarding));
+    live.replicas.iter().for_each(|replica| replica.set(Fault::DeniesAaaa));
     live.outlast_the_delay().await;
-    assert_eq!(live.scenario.writes, 0);
+    live.scenario.says(DEGRADED, True, "AddressFamily_NameNotFound", &["every replica", "AAAA"]);
+    let writes = live.scenario.writes;
+    live.restart();
+    live.rounds(5).await;
+    assert_eq!((live.scenario.writes, live.scenario.is(AVAILABLE)), (writes, true));
+}
+
+#[tokio::test]
+async fn a_source_port_that_alone_gets_no_reply_is_stale_connection_tracking() {
+    let mut live = Live::start("").await;
+    live.settle().await;
+    live.service.set(Fault::IgnoresKnownPorts);
+    live.rounds(3).await;
+    live.outlast_the_delay().await;
+    live.scenario.says(DEGRADED, True, "Node_StaleConnectionTracking", &["node here", "10.96.0.10:53"]);
+    live.service.set(Fault::None);
+    live.rounds(2).await;
+    assert_eq!(live.scenario.transitions, ["Degraded=True", "Degraded=False"]);
 }
 
 #[tokio::test]
@@ -57,6 +100,7 @@ async fn a_broken_service_path_is_told_from_broken_pods() {
 #[tokio::test]
 async fn a_frozen_zone_shows_in_the_newest_service() {
     let mut live = Live::start("").await;
+    live.settle().await;
     live.replicas[0].set(Fault::Stale);
     live.outlast_the_delay().await;
     assert_eq!(live.scenario.writes, 0, "nothing has changed that it could have missed");
@@ -88,13 +132,16 @@ async fn broken_forwarding_degrades_but_is_no_outage() {
 }
 
 #[tokio::test]
-async fn only_the_query_for_the_root_leaves_the_cluster_domain_and_a_flag_stops_that() {
-    for (flag, outside) in [("", vec!["."]), ("--no-forwarding-probe", vec![])] {
+async fn only_the_two_questions_about_forwarding_leave_the_cluster_domain_and_a_flag_stops_that() {
+    for (flag, outside) in [("", vec![".", "probe.steward-."]), ("--no-forwarding-probe", vec![])] {
         let mut live = Live::start(flag).await;
         live.rounds(2).await;
         for server in live.replicas.iter().chain([&live.service]) {
             let names = server.asked().into_keys();
-            assert_eq!(names.filter(|name| !name.ends_with(".svc.cluster.local.")).collect::<Vec<_>>(), outside);
+            let names = names.filter(|name| !name.ends_with(".svc.cluster.local."));
+            let mut without_the_minute: Vec<_> = names.map(|name| name.replace(char::is_numeric, "")).collect();
+            without_the_minute.dedup();
+            assert_eq!(without_the_minute, outside);
         }
     }
 }
@@ -142,6 +189,7 @@ async fn one_transport_does_not_cover_for_the_other() {
 #[tokio::test]
 async fn losing_all_udp_is_an_outage_but_losing_a_packet_is_not() {
     let mut live = Live::start("").await;
+    live.settle().await;
     for (fault, rounds) in [(Fault::DropsUdp, 1), (Fault::None, 1), (Fault::DropsUdp, 2)] {
         live.replicas.iter().for_each(|replica| replica.set(fault));
         live.rounds(rounds).await;
@@ -174,4 +222,18 @@ async fn given_servers_stand_in_for_a_service() {
     cache.set(Fault::Truncated);
     live.outlast_the_delay().await;
     live.scenario.says(AVAILABLE, False, "NoAnswers", &[&format!("server {}", cache.address())]);
+}
+
+#[tokio::test]
+async fn the_pods_name_server_stands_in_for_a_service_that_never_was() {
+    let zone = Zone::default();
+    zone.insert("default", "kubernetes", [10, 96, 0, 1].into());
+    let on_the_node = Server::start(&zone).await.unwrap();
+    let mut scenario = Scenario::new(Layout::kubeadm());
+    scenario.layout.services.pop();
+    let nameserver_without_service = Some(on_the_node.address());
+    let snapshot = Snapshot { nameserver_without_service, ..scenario.layout.snapshot(at(0)) };
+    let args = flags("--probe-timeout 30s").probes;
+    scenario.take(&probe::round(&mut args.prober(1, Thresholds::default()), &snapshot, &args).await);
+    scenario.says(AVAILABLE, True, "AsExpected", &[]);
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dns_api::{Finding, Scope};
+use dns_api::{Finding, Scope, Symptom};
 
 use super::{
     network::{Harm, Place},
@@ -27,11 +27,18 @@ fn incident(dice: &mut Rng, nodes: u8, replicas: &[u8]) -> (Place, Harm) {
         Place::AllReplicas,
         Place::AllProxies,
         Place::Upstream,
+        Place::BeyondUpstreamCache,
+        Place::NodeUpstream(node),
+        Place::OtherFamily,
+        Place::ConnectionTracking(node),
     ];
     let harms =
         [Harm::Silence, Harm::Loss(0.2 + 0.3 * dice.f64()), Harm::Delay(Duration::from_millis(dice.u64(400..1900)))];
     match dice.choice(places).unwrap() {
-        Place::Upstream => (Place::Upstream, Harm::Silence),
+        place @ Place::ConnectionTracking(_) => (place, Harm::Silence),
+        place @ (Place::Upstream | Place::BeyondUpstreamCache | Place::NodeUpstream(_) | Place::OtherFamily) => {
+            (place, dice.choice([Harm::Silence, Harm::Errors(1.0), Harm::Errors(0.5)]).unwrap())
+        }
         place => (place, dice.choice(harms).unwrap()),
     }
 }
@@ -50,7 +57,14 @@ fn names(finding: &Finding, place: Place) -> bool {
         Place::Zone(zone) => finding.scope == Scope::Zone && is(&finding.zone, "zone", zone),
         Place::AllReplicas => finding.scope == Scope::Everything && finding.reason.starts_with("Endpoint_"),
         Place::AllProxies => finding.scope == Scope::Everything && finding.reason.starts_with("Service_"),
-        Place::Upstream => finding.scope == Scope::Everything && finding.reason.starts_with("Forwarding_"),
+        Place::Upstream | Place::BeyondUpstreamCache => {
+            finding.scope == Scope::Everything && finding.symptom == Symptom::Forwarding
+        }
+        Place::NodeUpstream(node) => finding.symptom == Symptom::Forwarding && is(&finding.node, "node", node),
+        Place::OtherFamily => finding.scope == Scope::Everything && finding.symptom == Symptom::AddressFamily,
+        Place::ConnectionTracking(node) => {
+            finding.symptom == Symptom::StaleConnectionTracking && is(&finding.node, "node", node)
+        }
     }
 }
 
@@ -68,7 +82,7 @@ fn misjudgement(seed: u64) -> Option<String> {
     }
     let (place, harm) = incident(&mut dice, nodes, &replicas);
     let operator_node = dice.u8(..nodes);
-    let with_caches = matches!(place, Place::NodeCache(_)) || dice.u8(..4) == 0;
+    let with_caches = matches!(place, Place::NodeCache(_) | Place::NodeUpstream(_)) || dice.u8(..4) == 0;
     let mut cluster = Cluster::new(dice.fork(), nodes, &replicas, operator_node, with_caches);
     assert!(cluster.status.findings.is_empty(), "seed {seed} starts unwell");
 

@@ -5,7 +5,7 @@ mod incidents;
 mod network;
 mod week;
 
-use std::{cell::RefCell, rc::Rc, sync::Arc};
+use std::{cell::RefCell, collections::BTreeMap, rc::Rc, sync::Arc};
 
 use dns_api::{DnsProbePlanSpec, DnsReportStatus};
 use dns_probe::{Prober, Question};
@@ -67,7 +67,12 @@ impl Cluster {
         let mut cluster = Self {
             snapshot: Snapshot { nodes: Some(views), ..layout.snapshot(at(0)) },
             layout,
-            model: Rc::new(RefCell::new(Model { dice, replicas: Vec::new(), fault: None })),
+            model: Rc::new(RefCell::new(Model {
+                dice,
+                replicas: Vec::new(),
+                fault: None,
+                kept_ports: BTreeMap::new(),
+            })),
             options: options(&format!("--node-name node-{operator_node}")),
             operator_node,
             operator: None,
@@ -85,7 +90,7 @@ impl Cluster {
 
     fn layout_changed(&mut self) {
         self.snapshot = Snapshot { nodes: self.snapshot.nodes.take(), ..self.layout.snapshot(at(self.second)) };
-        self.questions = probe::questions(&self.snapshot, &self.options.probes);
+        self.questions = probe::questions(&self.snapshot, &self.options.probes, at(self.second));
         let ready = self.layout.pods.iter().filter(|pod| pod.ready);
         self.model.borrow_mut().replicas = ready.map(|pod| (pod.ips[0], pod.node[5..].parse().unwrap())).collect();
     }
@@ -97,8 +102,10 @@ impl Cluster {
         let prober = NodeProber::new(network(), thresholds, Vec::new());
         self.agents[usize::from(node)] = Some(Agent { prober, verdict: Verdict::default() });
         if node == self.operator_node {
-            self.operator =
-                Some((Prober::new(network(), thresholds), Judge::resume(self.status.clone(), &self.options)));
+            let judge = Judge::resume(self.status.clone(), &self.options);
+            let mut prober = Prober::new(network(), thresholds);
+            prober.expect_forwarding(judge.forwarding());
+            self.operator = Some((prober, judge));
         }
     }
 
@@ -112,7 +119,8 @@ impl Cluster {
             if let Some((prober, judge)) = &mut self.operator {
                 let round = block_on(prober.round(&self.snapshot.targets, &self.questions));
                 self.status = judge.weigh(&self.snapshot, &round, now).clone();
-                self.plan = plan::plan(&self.snapshot, judge.sample(), &[], self.options.pace);
+                self.plan =
+                    plan::plan(&self.snapshot, judge.sample(), &self.status, &self.options.probes, self.options.pace);
             }
             for (agent, view) in self.agents.iter_mut().zip(&mut self.snapshot.nodes.as_mut().unwrap().views) {
                 if let Some(Agent { prober, verdict }) = agent {

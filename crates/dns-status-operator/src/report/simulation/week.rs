@@ -1,4 +1,5 @@
-//! A week in which nothing is wrong: there are rollouts and reboots, and one query in a thousand is lost.
+//! A week in which nothing is wrong: there are rollouts and reboots, one query in a thousand is lost, and the upstream
+//! resolver fails one in two hundred.
 
 use super::{
     network::{Harm, Place},

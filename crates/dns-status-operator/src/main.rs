@@ -11,6 +11,7 @@ mod agent;
 mod check;
 mod cli;
 mod condition_metrics;
+mod coredns_metrics;
 mod discovery;
 #[cfg(test)]
 mod fixtures;

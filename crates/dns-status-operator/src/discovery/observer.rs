@@ -1,22 +1,19 @@
 //! The watches behind a [`Snapshot`].
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use dns_api::Failure;
-use dns_probe::{QuestionKind, Round, parse_name};
-use hickory_proto::rr::Name;
 use jiff::Timestamp;
 use k8s_openapi::api::{apps::v1 as apps, core::v1 as core, discovery::v1::EndpointSlice};
 use kube::{
-    Client, Resource,
-    core::{Expression, Request, Selector},
+    Client,
+    core::{Expression, Selector},
 };
 use queueinformer::{Cache, Informers, Projection, Unreadable, Watch};
-use serde::Deserialize;
-use tracing::{info, warn};
+use tracing::info;
 
 use super::{
-    Backing, Choice, Corefile, Hiding, Overrides, Snapshot, Undiscovered,
+    Backing, Choice, Overrides, Snapshot, Undiscovered,
+    corefile::source::CorefileSource,
     domain::{self, PodResolver},
     serves,
     service::{self, Service, Slice},
@@ -25,8 +22,6 @@ use crate::workload::{Pod, Workload};
 
 /// Probing starts after this long even if what stands behind the Service cannot be read.
 const WORKLOAD_WAIT: Duration = Duration::from_secs(10);
-/// A round waits this long for the Corefile, and the next one tries again.
-const COREFILE_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Observer {
     client: Client,
@@ -35,8 +30,6 @@ pub struct Observer {
     resolver: PodResolver,
     services: Cache<Service>,
     behind: Option<ServiceWatches>,
-    /// The Service name that a server denied in the latest round.
-    denied: Option<Name>,
 }
 
 /// Watches narrowed to one Service, which end when another is chosen.
@@ -46,9 +39,7 @@ struct ServiceWatches {
     deployments: Cache<Workload>,
     daemon_sets: Cache<Workload>,
     pods: Option<Cache<Pod>>,
-    /// The servers' own configuration, as last read.
-    corefile: Corefile,
-    corefile_is_due: bool,
+    corefile: CorefileSource,
 }
 
 impl Observer {
@@ -62,7 +53,6 @@ impl Observer {
             resolver: PodResolver::of_this_process(),
             services: informers.cache(Watch::of::<core::Service>(), projection),
             behind: None,
-            denied: None,
         }
     }
 
@@ -111,65 +101,13 @@ impl Observer {
         }
     }
 
-    /// Has the Corefile read again when a server begins to deny a Service, which it may have been told to hide.
-    pub fn note_denials(&mut self, round: &Round) {
-        let of_services = round.outcomes.iter().filter(|outcome| outcome.question.kind <= QuestionKind::Newest);
-        let denials = of_services.filter(|o| matches!(o.failure(), Some(Failure::NameNotFound | Failure::NoAddress)));
-        let denied = denials.map(|outcome| &outcome.question.name).min().cloned();
-        if let Some(behind) = &mut self.behind {
-            behind.corefile_is_due |= denied.is_some() && denied != self.denied;
-        }
-        self.denied = denied;
-    }
-
     async fn read_corefile(&mut self) {
-        let Some(behind) = self.behind.as_mut().filter(|behind| behind.corefile_is_due) else { return };
+        let Some(behind) = &mut self.behind else { return };
         let workloads = behind.workloads();
-        if workloads.is_empty() || !behind.age().is_zero() {
-            return;
-        }
-        let reading = configuration(&self.client, behind.service.key.namespace(), &workloads);
-        let Ok(read) = tokio::time::timeout(COREFILE_WAIT, reading).await else { return };
-        match read {
-            Ok(corefile) => (behind.corefile, behind.corefile_is_due) = (corefile, false),
-            Err(error) => {
-                warn!(%error, "cannot read the Corefile, which gives the cluster domain and the hidden Services");
-                behind.corefile_is_due = !matches!(&error, kube::Error::Api(status) if status.code == 403);
-            }
+        if !workloads.is_empty() && behind.age().is_zero() {
+            behind.corefile.refresh(&self.client, &self.informers, behind.service.key.namespace(), &workloads).await;
         }
     }
-}
-
-/// A ConfigMap without its metadata, which may hold what we cannot decode.
-#[derive(Clone, Debug, Deserialize)]
-struct WireConfigMap {
-    #[serde(default)]
-    data: BTreeMap<String, String>,
-}
-
-async fn files_of(client: &Client, namespace: &str, name: &str) -> kube::Result<BTreeMap<String, String>> {
-    let request = Request::new(core::ConfigMap::url_path(&(), Some(namespace))).get(name, &Default::default());
-    match client.request::<WireConfigMap>(request.map_err(kube::Error::BuildRequest)?).await {
-        Ok(map) => Ok(map.data),
-        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(BTreeMap::new()),
-        Err(error) => Err(error),
-    }
-}
-
-async fn configuration(client: &Client, namespace: &str, workloads: &[Arc<Workload>]) -> kube::Result<Corefile> {
-    for workload in workloads {
-        // kube-dns has flags in place of a Corefile, and no way to hide a Service.
-        if let Some(domain) = workload.domain_argument.as_ref().and_then(|text| parse_name(text).ok()) {
-            return Ok(Corefile { domain: Some(domain), hiding: Hiding::Nothing, ..Corefile::default() });
-        }
-        for name in &workload.config_maps {
-            let files = files_of(client, namespace, name).await?;
-            if let Some(corefile) = files.values().find_map(|file| Corefile::parse(file)) {
-                return Ok(corefile);
-            }
-        }
-    }
-    Ok(Corefile::default())
 }
 
 fn has_unreadable<V: Send + Sync + 'static>(cache: &Cache<V>, namespace: &str) -> bool {
@@ -199,8 +137,7 @@ impl ServiceWatches {
                 let watch = Watch::of::<core::Pod>().namespace(namespace).labels(Selector::from_iter(labels.clone()));
                 informers.cache(watch.page_size(Pod::PAGE_SIZE), Projection::new(Pod::from_wire))
             }),
-            corefile: Corefile::default(),
-            corefile_is_due: true,
+            corefile: CorefileSource::default(),
         }
     }
 
@@ -235,7 +172,7 @@ impl ServiceWatches {
 
     fn backing(&self) -> Backing {
         Backing {
-            corefile: self.corefile.clone(),
+            corefile: self.corefile.latest().clone(),
             slices: self.slices.all(),
             some_slice_unreadable: !self.slices.is_synced()
                 || has_unreadable(&self.slices, self.service.key.namespace()),

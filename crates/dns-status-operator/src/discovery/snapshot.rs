@@ -14,10 +14,13 @@ use jiff::Timestamp;
 use queueinformer::ObjectKey;
 
 use super::{
-    Choice, Corefile, Hiding, Nodes, Overrides, Undiscovered,
+    Choice, Corefile, Nodes, Overrides, Undiscovered,
     service::{Service, Slice, api_service},
 };
-use crate::workload::{Pod, Workload};
+use crate::{
+    coredns_metrics::Reading,
+    workload::{Pod, Workload},
+};
 
 /// A Service is not asked for until it is this old. A server that has yet to hear of it would cache the denial, and
 /// give it to real clients too.
@@ -36,9 +39,7 @@ pub struct Snapshot {
     pub well_known: Option<ServiceRecord>,
     /// A Service that only a server with a current zone knows.
     pub newest: Option<ServiceRecord>,
-    pub hiding: Hiding,
-    /// Whether the servers leave the answer for a missing name to their upstream.
-    pub falls_through: bool,
+    pub corefile: Corefile,
     /// Whether Services are not being followed. The newest is then not asked for: it may have been deleted since.
     pub services_outdated: bool,
     /// An address on the cluster network that accepts connections whatever the state of DNS.
@@ -49,12 +50,14 @@ pub struct Snapshot {
     /// The workload that the user has named, as `Kind/name`, whether or not it exists.
     pub given_workload: Option<String>,
     pub pods: Vec<Arc<Pod>>,
-    /// False if the Service has no selector to find its pods by.
-    pub follows_pods: bool,
+    /// The labels by which the Service finds its pods, if it has a selector.
+    pub pod_selector: Option<BTreeMap<String, String>>,
     /// For how long workloads and pods have not been followed, or for ever if one of them cannot be decoded.
     pub age: Duration,
     /// `None` without agents.
     pub nodes: Option<Nodes>,
+    /// The metrics of the replicas that were read in this round. Most rounds read none.
+    pub readings: BTreeMap<IpAddr, Reading>,
 }
 
 /// What the API says that a name resolves to.
@@ -119,11 +122,10 @@ impl Snapshot {
         let newest = settled.max_by_key(|service| service.created).and_then(|service| record_of(service, &domain));
         Self {
             targets: dns.map(|service| targets_of(service, &backing.slices, overrides.dns_port)).unwrap_or_default(),
-            follows_pods: dns.is_some_and(|service| service.selector().is_some()),
+            pod_selector: dns.and_then(|service| service.selector()).cloned(),
             newest: newest.filter(|newest| Some(newest) != well_known.as_ref()),
-            hiding: backing.corefile.hiding,
-            falls_through: backing.corefile.falls_through,
             nodes: None,
+            readings: BTreeMap::new(),
             nameserver_without_service: None,
             services_outdated: false,
             well_known,
@@ -136,6 +138,7 @@ impl Snapshot {
                 Some(Choice::Named((kind, name))) => Some(format!("{kind}/{name}")),
                 _ => None,
             },
+            corefile: backing.corefile,
             pods: backing.pods,
             age: backing.age,
         }

@@ -18,7 +18,7 @@ pub fn questions(snapshot: &Snapshot, args: &ProbeArgs, now: Timestamp) -> Vec<A
     if let Some(known) = &snapshot.well_known {
         questions.push(known.question(QuestionKind::Cluster));
         questions.extend(snapshot.newest.as_ref().map(|newest| newest.question(QuestionKind::Newest)));
-        if !snapshot.falls_through {
+        if !snapshot.corefile.falls_through {
             questions.extend(known.name.base_name().prepend_label(MISSING_SERVICE).ok().map(Question::missing));
         }
         questions.push(Question::other_family(known.name.clone(), known.address));
@@ -68,11 +68,11 @@ pub fn excuse_hidden_service(round: &mut Round, snapshot: &Snapshot) {
             return true;
         }
         // kube-dns gives the start of the current hour, whatever it has seen. Only a Corefile rules kube-dns out.
-        let is_telling = |serial: &u32| snapshot.hiding != Hiding::Unknown || !serial.is_multiple_of(3600);
+        let is_telling = |serial: &u32| snapshot.corefile.hiding != Hiding::Unknown || !serial.is_multiple_of(3600);
         // The second of slack is for the clocks of two machines.
         let has_seen_changes_since =
             fault.serial.filter(is_telling).is_some_and(|serial| i64::from(serial) + 1 >= newest.created.as_second());
-        match snapshot.hiding {
+        match snapshot.corefile.hiding {
             Hiding::Nothing => true,
             Hiding::Unknown | Hiding::AfterWatching => !has_seen_changes_since,
             Hiding::BeforeWatching => false,

@@ -27,7 +27,7 @@ fn a_missing_name_is_not_asked_of_servers_that_would_pass_it_on() {
     let mut snapshot = Layout::kubeadm().snapshot(at(0));
     let args = flags("--probe-timeout 1s").probes;
     for falls_through in [false, true] {
-        snapshot.falls_through = falls_through;
+        snapshot.corefile.falls_through = falls_through;
         let is_asked =
             round::questions(&snapshot, &args, at(0)).iter().any(|question| question.kind == QuestionKind::Missing);
         assert_eq!(is_asked, !falls_through);
@@ -66,7 +66,7 @@ fn a_denial_is_excused_only_where_the_service_may_be_hidden() {
         (Hiding::Unknown, None, "nobody", false),
     ] {
         let mut snapshot = layout.snapshot(at(60));
-        snapshot.hiding = hiding;
+        snapshot.corefile.hiding = hiding;
         let serial = last_change.map(|time| u32::try_from(time.as_second()).unwrap());
         let mut round = scripted_round(&snapshot, |target, kind| {
             let denies = kind == QuestionKind::Newest && target.pod.as_deref() != Some(spared);

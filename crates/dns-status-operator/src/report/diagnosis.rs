@@ -16,6 +16,7 @@ use super::{
     join::{self, Complaint, Culprit, Replica, Viewpoint, replica_of},
     local_faults,
     options::Options,
+    servers::Servers,
     wording,
 };
 use crate::{
@@ -113,7 +114,13 @@ impl Diagnoser {
     }
 
     /// `history` is `None` while the operator's own probes say nothing about DNS.
-    pub fn diagnose(&mut self, snapshot: &Snapshot, history: Option<&History>, now: Timestamp) -> Causes {
+    pub fn diagnose(
+        &mut self,
+        snapshot: &Snapshot,
+        history: Option<&History>,
+        metrics: &Servers,
+        now: Timestamp,
+    ) -> Causes {
         let views = snapshot.nodes.as_ref().map_or(&[][..], |nodes| &nodes.views);
         self.note_complaints(views, now);
         let (servers, own): (Vec<_>, Vec<_>) =
@@ -147,6 +154,7 @@ impl Diagnoser {
         // A pod with two addresses is one culprit.
         findings.sort_by(|a, b| (identity(a), &a.since).cmp(&(identity(b), &b.since)));
         findings.dedup_by(|a, b| identity(a) == identity(b));
+        findings.iter_mut().for_each(|finding| metrics.explain(finding, snapshot));
         self.carry_over(&mut findings);
         findings.sort_by(|a, b| (a.since.0.as_second(), identity(a)).cmp(&(b.since.0.as_second(), identity(b))));
         Causes { findings, own_fault_is_local }

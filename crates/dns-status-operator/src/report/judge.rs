@@ -18,6 +18,7 @@ use super::{
     migration,
     options::Options,
     replicas::{Delays, Replicas},
+    servers::{Objection, Servers},
     wording,
 };
 use crate::discovery::{Snapshot, Undiscovered};
@@ -31,6 +32,7 @@ pub struct Judge {
     status: DnsReportStatus,
     history: History,
     diagnoser: Diagnoser,
+    servers: Servers,
     /// Since when some desired pods have not existed. Unlike unready ones, they cannot say so themselves.
     missing_since: Option<Timestamp>,
     /// Since when each unready pod has been so. Its own word is taken unless that lies in the future.
@@ -68,6 +70,7 @@ impl Judge {
             latest: stored.conditions.iter().map(|was| was.last_transition_time).max().unwrap_or_default(),
             history,
             diagnoser: Diagnoser::resume(&status.findings, options),
+            servers: Servers::resume(status.corefile.clone()),
             status,
             delays,
             vantage_point: options.probes.vantage_point(),
@@ -94,8 +97,10 @@ impl Judge {
         self.history.record(round, snapshot.services_outdated, now);
         self.ever_reached |= !round.cut_off && !snapshot.targets.is_empty() && !snapshot.has_no_ready_replica();
         self.status.forwarding = round.forwarding.or(self.status.forwarding);
+        self.servers.record(snapshot, now);
+        self.status.corefile = self.servers.corefile().cloned();
         let obstacle = self.obstacle(snapshot, round);
-        let causes = self.diagnoser.diagnose(snapshot, obstacle.is_none().then_some(&self.history), now);
+        let causes = self.diagnoser.diagnose(snapshot, obstacle.is_none().then_some(&self.history), &self.servers, now);
         let available = self.available(snapshot, round, obstacle.as_ref(), causes.own_fault_is_local, now);
         let is_settled = available.is_some();
         let available = available.unwrap_or_else(|| self.available_so_far(now));
@@ -118,9 +123,14 @@ impl Judge {
         self.status.more_findings = more_findings;
         self.status.nodes = snapshot.nodes.as_ref().map(|nodes| diagnosis::count(&nodes.views));
 
-        let degraded = self.degraded(inputs, is_settled, round, now);
+        // A kubelet takes a minute or two to update a mounted ConfigMap, and CoreDNS most of another to reload it.
+        let objection = self.servers.objection(snapshot, self.delays.degraded_after.saturating_mul(2), now);
+        let mut degraded = self.degraded(inputs, is_settled, now);
+        if degraded.status == Status::False {
+            degraded.message = wording::not_degraded(&self.status, round, objection.is_some()).into();
+        }
         conditions::merge(&mut self.status.conditions, [degraded]);
-        let upgradeable = upgradeable(&self.status.conditions, now);
+        let upgradeable = upgradeable(&self.status.conditions, objection, now);
         conditions::merge(&mut self.status.conditions, [upgradeable]);
 
         if let Ok(service) = &snapshot.service {
@@ -135,7 +145,9 @@ impl Judge {
     fn set_back(&mut self, jump: SignedDuration) {
         let transitions = self.status.conditions.iter_mut().map(|condition| &mut condition.last_transition_time);
         let times = transitions.chain(&mut self.missing_since).chain(self.unready_since.values_mut());
-        for time in times.chain(self.history.times_mut()).chain(self.diagnoser.times_mut()) {
+        for time in
+            times.chain(self.history.times_mut()).chain(self.diagnoser.times_mut()).chain(self.servers.times_mut())
+        {
             *time = time.checked_sub(jump).unwrap_or(Timestamp::MIN);
         }
     }
@@ -222,10 +234,9 @@ impl Judge {
     }
 
     /// `is_settled` says that this round has decided Available.
-    fn degraded(&self, mut inputs: Vec<Condition>, is_settled: bool, round: &Round, now: Timestamp) -> Condition {
+    fn degraded(&self, mut inputs: Vec<Condition>, is_settled: bool, now: Timestamp) -> Condition {
         // Whatever keeps Available from being True must show here too, if nothing else accounts for it.
         let available = conditions::find(&self.status.conditions, AVAILABLE).filter(|available| !available.is_true());
-        let is_out = available.is_some();
         match available.cloned() {
             Some(unknown) if unknown.status == Status::Unknown && is_settled => {
                 inputs.push(Condition {
@@ -240,16 +251,12 @@ impl Judge {
             _ => inputs.push(Condition::new(DEGRADED, Status::False, "", "", now)),
         }
         let union = Union::new(DEGRADED, Status::False).with_inertia(self.delays.degraded_after);
-        let mut degraded = union.fold(&inputs, now).condition;
-        if degraded.status == Status::False {
-            degraded.message = wording::not_degraded(&self.status, is_out, round).into();
-        }
-        degraded
+        union.fold(&inputs, now).condition
     }
 }
 
 /// An upgrade drains nodes, and so takes replicas away from a DNS that may have none to spare.
-fn upgradeable(conditions: &[Condition], now: Timestamp) -> Condition {
+fn upgradeable(conditions: &[Condition], objection: Option<Objection>, now: Timestamp) -> Condition {
     let status_of = |type_| conditions::find(conditions, type_).map(|condition| condition.status);
     let (status, reason, message) = match (status_of(AVAILABLE), status_of(DEGRADED)) {
         (Some(Status::True), Some(Status::False)) => (Status::True, "AsExpected", ""),
@@ -258,7 +265,13 @@ fn upgradeable(conditions: &[Condition], now: Timestamp) -> Condition {
         }
         _ => (Status::Unknown, "NoData", ""),
     };
-    Condition::new(UPGRADEABLE, status, reason, message, now)
+    match objection {
+        // A bad Corefile goes first, since the usual cure for other faults is to delete a pod.
+        Some(objection) if objection.status == Status::False || status == Status::True => {
+            Condition::new(UPGRADEABLE, objection.status, objection.reason, objection.message, now)
+        }
+        _ => Condition::new(UPGRADEABLE, status, reason, message, now),
+    }
 }
 
 /// The first `limit` items, and how many more there are.

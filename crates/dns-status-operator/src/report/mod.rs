@@ -13,11 +13,19 @@ mod repairs;
 mod replicas;
 #[cfg(test)]
 mod scenarios;
+mod servers;
 #[cfg(test)]
 mod simulation;
 pub mod wording;
 
-use std::{cell::RefCell, convert::Infallible, future::pending, sync::Arc, time::Duration};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    convert::Infallible,
+    future::pending,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Result;
 use dns_api::{DnsProbePlan, DnsProbePlanSpec, DnsReport, DnsReportStatus, Finding, REPORT_NAME};
@@ -30,6 +38,7 @@ use self::{judge::Judge, metrics::DiagnosisMetrics, repairs::Repairs};
 pub use self::{options::Options, replicas::Delays};
 use crate::{
     condition_metrics::ConditionMetrics,
+    coredns_metrics::{self, ROUNDS_PER_READING},
     discovery::{AgentWatches, Observer, Snapshot},
     plan,
     probe::{self, ProbeMetrics},
@@ -126,11 +135,22 @@ impl Controller {
         prober.expect_forwarding(judge.forwarding());
         let mut ticks = interval(options.pace.interval);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut rounds_since_reading = 0;
         loop {
             ticks.tick().await;
             let mut snapshot = observer.snapshot().await;
-            let mut round = probe::round(&mut prober, &snapshot, &options.probes).await;
-            observer.note_denials(&round);
+            // A redirect leads to a server's DNS port alone.
+            let reads_metrics = rounds_since_reading == 0 && options.probes.redirect.is_empty();
+            rounds_since_reading = (rounds_since_reading + 1) % ROUNDS_PER_READING;
+            let read_metrics = async {
+                let Some(port) = snapshot.corefile.metrics_port.filter(|_| reads_metrics) else {
+                    return BTreeMap::new();
+                };
+                coredns_metrics::read(&plan::sample(&snapshot, &BTreeSet::new()), port, options.pace.timeout).await
+            };
+            let (mut round, readings) =
+                tokio::join!(probe::round(&mut prober, &snapshot, &options.probes), read_metrics);
+            snapshot.readings = readings;
             probe::excuse_hidden_service(&mut round, &snapshot);
             snapshot.nodes = self.agents.as_ref().map(|agents| agents.watches.nodes(options.delays.stale_after));
             if round.outcomes.is_empty() {

@@ -80,7 +80,7 @@ impl<'a> Replicas<'a> {
 
     /// How many of the desired pods do not even exist.
     pub fn missing(&self) -> usize {
-        let followed = self.snapshot.follows_pods && self.rolling_since.is_none();
+        let followed = self.snapshot.pod_selector.is_some() && self.rolling_since.is_none();
         if followed { self.desired().saturating_sub(self.snapshot.pods.len()) } else { 0 }
     }
 

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use dns_api::{DnsReportStatus, Failure, Forwarding, Transport};
 use dns_probe::{Question, QuestionKind, Round, Streak};
 use hickory_proto::rr::Name;
+use openshift_api::AVAILABLE;
 
 use crate::workload::Pod;
 
@@ -87,9 +88,12 @@ pub fn forwarding_never_worked(round: &Round) -> bool {
 }
 
 /// The message of a Degraded that is False.
-pub(super) fn not_degraded(status: &DnsReportStatus, is_out: bool, round: &Round) -> &'static str {
+pub(super) fn not_degraded(status: &DnsReportStatus, round: &Round, restart_is_unsafe: bool) -> &'static str {
+    let is_out = conditions::find(&status.conditions, AVAILABLE).is_some_and(|available| !available.is_true());
     if status.shows_a_fault() || is_out {
         "Something is failing, but not yet for long enough to count; see Available, findings and failingTargets."
+    } else if restart_is_unsafe {
+        "Queries are answered, but restarting the DNS pods may not be safe; see Upgradeable."
     } else if forwarding_never_worked(round) {
         FORWARDING_NEVER_WORKED
     } else if status.nodes.as_ref().is_some_and(|nodes| nodes.unknown > 0) {

@@ -16,7 +16,10 @@ pub use self::{
         MAX_PLANNED_TARGETS, NodeFault, PlannedTarget,
     },
     diagnosis::{Component, Finding, MAX_FINDINGS, MAX_UNKNOWN_NODES, NodeCounts, Scope, Symptom},
-    report::{DnsReport, DnsReportSpec, DnsReportStatus, FailingTarget, Forwarding, MAX_FAILING_TARGETS, REPORT_NAME},
+    report::{
+        CorefileLoad, CorefileState, DnsReport, DnsReportSpec, DnsReportStatus, FailingTarget, Forwarding,
+        MAX_FAILING_TARGETS, REPORT_NAME,
+    },
     target::{Failure, NameKind, TargetKind, Transport},
 };
 

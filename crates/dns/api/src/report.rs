@@ -80,6 +80,29 @@ pub struct DnsReportStatus {
     /// Since when too many replicas have been unready or missing, once that has set Degraded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replicas_unavailable_since: Option<Time>,
+    /// What became of the latest Corefile. It is present only if a running replica has ever failed to reload one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub corefile: Option<CorefileLoad>,
+}
+
+/// What became of one Corefile.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CorefileLoad {
+    /// The checksum that CoreDNS gives the file in its metrics and its log.
+    pub checksum: String,
+    /// Whether CoreDNS could load the file.
+    pub state: CorefileState,
+}
+
+/// Whether CoreDNS could load a Corefile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum CorefileState {
+    /// The replicas run it.
+    Loaded,
+    /// A reload failed before the operator began to watch, and this file may or may not be the one that failed.
+    Unverified,
+    /// The replicas keep running an older file, and a new replica would not start.
+    Rejected,
 }
 
 /// Which of the two questions that test forwarding have ever been answered. A question that never was answered raises no

@@ -1,11 +1,12 @@
 //! Ways in which DNS health reports have misled people, replayed on a simulated clock with default settings.
 
+mod corefile;
 mod nodes;
 mod outages;
 mod restraint;
 mod rollouts;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, net::IpAddr, sync::Arc};
 
 use conditions::{Condition, Status};
 use dns_api::DnsReportStatus;
@@ -15,6 +16,7 @@ use testbed::dns::{Server, Zone};
 
 use super::judge::Judge;
 use crate::{
+    coredns_metrics::Reading,
     discovery::{Nodes, Snapshot},
     fixtures::{Layout, at, flags, options, scripted_round},
     probe::{self, ProbeArgs},
@@ -24,6 +26,7 @@ use crate::{
 struct Scenario {
     layout: Layout,
     nodes: Option<Nodes>,
+    readings: BTreeMap<IpAddr, Reading>,
     second: i64,
     judge: Judge,
     stored: DnsReportStatus,
@@ -35,7 +38,16 @@ struct Scenario {
 impl Scenario {
     fn new(layout: Layout) -> Self {
         let stored = DnsReportStatus::default();
-        Self { layout, nodes: None, second: 0, judge: Self::judge(&stored), stored, writes: 0, transitions: Vec::new() }
+        Self {
+            layout,
+            nodes: None,
+            readings: BTreeMap::new(),
+            second: 0,
+            judge: Self::judge(&stored),
+            stored,
+            writes: 0,
+            transitions: Vec::new(),
+        }
     }
 
     fn healthy(layout: Layout) -> Self {
@@ -66,7 +78,8 @@ impl Scenario {
 
     fn take(&mut self, round: &Round) {
         let now = at(self.second);
-        let snapshot = Snapshot { nodes: self.nodes.clone(), ..self.layout.snapshot(now) };
+        let snapshot =
+            Snapshot { nodes: self.nodes.clone(), readings: self.readings.clone(), ..self.layout.snapshot(now) };
         let verdict = self.judge.weigh(&snapshot, round, now).clone();
         if let Some(status) = self.stored.updated_to(verdict.clone()) {
             for (was, is) in self.stored.conditions.iter().zip(&status.conditions).take(3) {

@@ -1,10 +1,13 @@
-//! A week in which nothing is wrong: there are rollouts and reboots, one query in a thousand is lost, and the upstream
+//! A week in which nothing is wrong: there are rollouts, reboots and edits of the Corefile, one query in a thousand is lost, and the upstream
 //! resolver fails one in two hundred.
+
+use openshift_api::UPGRADEABLE;
 
 use super::{
     network::{Harm, Place},
     *,
 };
+use crate::coredns_metrics::Reading;
 
 const WEEK: i64 = 7 * 24 * 3600;
 const NODES: u8 = 4;
@@ -14,7 +17,10 @@ impl Cluster {
     fn pass_undegraded(&mut self, rounds: usize) {
         for _ in 0..rounds {
             self.pass(1);
-            assert!(!self.is_degraded(), "at second {}: {:#?}", self.second, self.status);
+            let upgradeable = conditions::find(&self.status.conditions, UPGRADEABLE).unwrap();
+            let blames_the_corefile = upgradeable.reason.starts_with("Corefile");
+            assert!(!self.is_degraded() && !blames_the_corefile, "at second {}: {:#?}", self.second, self.status);
+            self.snapshot.readings.clear();
         }
     }
 
@@ -37,6 +43,18 @@ impl Cluster {
         }
         self.layout.workloads[0]["status"]["updatedReplicas"] = self.layout.pods.len().into();
         self.layout_changed();
+    }
+
+    /// Each replica reloads an edited Corefile at some time within two and a half minutes.
+    fn edit_corefile(&mut self, dice: &mut Rng) {
+        let reloads: Vec<_> = self.layout.pods.iter().map(|pod| (pod.ips[0], dice.u8(1..=15))).collect();
+        for round in 0..30 {
+            for (replica, reloads_in) in &reloads {
+                let checksum = Some(if round < *reloads_in { "old" } else { "new" }.to_owned());
+                self.snapshot.readings.insert(*replica, Reading { checksum, ..Reading::default() });
+            }
+            self.pass_undegraded(1);
+        }
     }
 
     /// A node goes down without warning. Its pods pass for Ready for 50 s, and are unready for 90 s more, in the last 40
@@ -74,6 +92,7 @@ fn a_healthy_week_is_never_degraded() {
         cluster.pass_undegraded(dice.usize(6..720));
         if dice.u8(..3) == 0 {
             cluster.roll_out(&mut dice);
+            cluster.edit_corefile(&mut dice);
             rollouts += 1;
         } else {
             cluster.reboot(dice.u8(..NODES));

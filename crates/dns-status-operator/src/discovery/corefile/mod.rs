@@ -1,7 +1,14 @@
-//! What CoreDNS's configuration says of the cluster's zone.
+//! What CoreDNS's configuration says of the cluster's zone and of the servers' metrics.
+
+pub mod source;
+mod syntax;
+
+use std::net::IpAddr;
 
 use dns_probe::parse_name;
 use hickory_proto::rr::Name;
+
+use self::syntax::{SyntaxError, UnusualDirective};
 
 /// Which Services the servers leave out of their zone on purpose.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,37 +24,60 @@ pub enum Hiding {
     BeforeWatching,
 }
 
-/// The settings of the `kubernetes` plugin. The default stands for a Corefile that is not known.
+/// The settings of the `kubernetes` plugin, and what else matters to us. The default stands for a Corefile that is not known.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Corefile {
-    /// Its first forward zone.
+    /// The plugin's first forward zone.
     pub domain: Option<Name>,
     /// The only namespaces that it serves, if it lists any.
     pub namespaces: Vec<String>,
     pub hiding: Hiding,
     /// Whether it passes a name that it lacks on to the next plugin, whose answer says nothing of this one.
     pub falls_through: bool,
+    /// Where each replica serves metrics to other pods, if it does.
+    pub metrics_port: Option<u16>,
+    /// Whether the file takes values from the environment, so that its checksum may differ from one replica to the next.
+    pub reads_environment: bool,
+    pub syntax_error: Option<SyntaxError>,
+    pub unusual_directives: Vec<UnusualDirective>,
 }
 
 impl Corefile {
-    /// `None` if the text does not use the plugin.
+    /// `None` if the text does not use the `kubernetes` plugin.
     pub fn parse(text: &str) -> Option<Self> {
-        let mut found: Option<Self> = None;
+        let (corefile, uses_the_plugin) = Self::parse_any(text);
+        uses_the_plugin.then_some(corefile)
+    }
+
+    /// Also says whether the text uses the `kubernetes` plugin.
+    fn parse_any(text: &str) -> (Self, bool) {
+        let lines = syntax::lines(text);
+        let mut words = lines.iter().flat_map(|line| &line.words);
+        let mut corefile = Self {
+            reads_environment: words.any(|word| word.contains("{$") || word.contains("{%")),
+            syntax_error: syntax::first_error(&lines),
+            unusual_directives: syntax::unusual_directives(&lines),
+            ..Self::default()
+        };
+        let mut uses_the_plugin = false;
         let mut in_block = false;
-        for line in text.lines() {
-            let words: Vec<_> = line.split('#').next().unwrap_or_default().split_whitespace().collect();
-            match (words.as_slice(), &mut found) {
-                (["kubernetes", zones @ ..], found) if !in_block => {
-                    let corefile = found.get_or_insert(Self { hiding: Hiding::Nothing, ..Self::default() });
+        for line in &lines {
+            let words: Vec<_> = line.words.iter().map(String::as_str).collect();
+            match words.as_slice() {
+                ["kubernetes", zones @ ..] if !in_block => {
+                    if !std::mem::replace(&mut uses_the_plugin, true) {
+                        corefile.hiding = Hiding::Nothing;
+                    }
                     corefile.domain = corefile.domain.take().or_else(|| forward_zone(zones));
                     in_block = zones.last() == Some(&"{");
                 }
-                (["}", ..], _) => in_block = false,
-                ([option, values @ ..], Some(corefile)) if in_block => corefile.take_in(option, values),
+                ["prometheus", address, ..] => corefile.metrics_port = corefile.metrics_port.or(open_port(address)),
+                ["}", ..] => in_block = false,
+                [option, values @ ..] if in_block => corefile.take_in(option, values),
                 _ => {}
             }
         }
-        found
+        (corefile, uses_the_plugin)
     }
 
     fn take_in(&mut self, option: &str, values: &[&str]) {
@@ -61,7 +91,7 @@ impl Corefile {
             }
             // A name from the server's environment.
             "namespaces" if values.iter().any(|name| name.contains('{')) => Hiding::AfterWatching,
-            "namespaces" => return self.namespaces.extend(values.iter().map(|name| name.trim_matches('"').to_owned())),
+            "namespaces" => return self.namespaces.extend(values.iter().map(ToString::to_string)),
             _ => return,
         };
         self.hiding = self.hiding.max(hiding);
@@ -70,6 +100,13 @@ impl Corefile {
     pub fn serves(&self, namespace: &str) -> bool {
         self.namespaces.is_empty() || self.namespaces.iter().any(|served| served == namespace)
     }
+}
+
+/// The port of a listening address, unless only the pod itself can connect to it.
+fn open_port(address: &str) -> Option<u16> {
+    let (host, port) = address.rsplit_once(':')?;
+    let is_loopback = host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
+    if is_loopback || host == "localhost" { None } else { port.parse().ok() }
 }
 
 /// A reverse zone is given by its name or as a range of addresses.
@@ -96,6 +133,22 @@ mod tests {
             assert_eq!(found.map(|name| name.to_string()).as_deref(), domain);
         }
         assert_eq!(Corefile::parse(".:53 {\n  forward . 192.0.2.1\n}"), None);
+    }
+
+    #[test]
+    fn metrics_are_read_only_where_other_pods_can_connect() {
+        for (address, port) in [
+            (":9153", Some(9153)),
+            ("\"0.0.0.0:9253\" # ours", Some(9253)),
+            ("{$POD_IP}:9153", Some(9153)),
+            ("", None),
+            ("127.0.0.1:9153", None),
+            ("[::1]:9153", None),
+            ("localhost:9153", None),
+        ] {
+            let found = Corefile::parse(&format!(".:53 {{\nkubernetes\nprometheus {address}\n}}")).unwrap();
+            assert_eq!((found.metrics_port, found.reads_environment), (port, address.contains('$')), "{address}");
+        }
     }
 
     #[test]

@@ -10,6 +10,7 @@ use crate::{
     agent::AgentArgs,
     check::CheckArgs,
     discovery::Overrides,
+    explain::ExplainArgs,
     flag_values::{object_name, positive_duration},
     openshift,
     plan::Pace,
@@ -33,6 +34,9 @@ pub enum Command {
     /// Probe once and print the results, writing nothing to the cluster
     #[command(after_help = "Exit status: 0 if DNS works, 1 if it is faulty, 2 for wrong usage, 3 if it cannot tell.")]
     Check(Box<CheckArgs>),
+    /// Say whether a pod can use cluster DNS, and why not, from the API alone
+    #[command(after_help = "Exit status: 0 if it can, 1 if it cannot, 2 for wrong usage, 3 if the API does not tell.")]
+    Explain(Box<ExplainArgs>),
     /// Probe from this node what the operator plans, and keep its DNSNodeReport
     Agent(Box<AgentArgs>),
     /// Print the CustomResourceDefinitions
@@ -227,6 +231,8 @@ mod tests {
             ("check --cluster-domain a..b", "domain name"),
             ("check --external-name .", "domain name"),
             ("check --redirect 10.0.0.1", "IP=ADDRESS:PORT"),
+            ("explain web -A", "cannot be used with"),
+            ("explain web a..b", "host name"),
             ("check --probe-rate 0", "1..="),
         ] {
             let message = parse(line).err().unwrap().to_string();

@@ -4,6 +4,7 @@
 //! kubernetes profile:  discovery -> probe -> report -> publish (DNSReport)
 //! openshift profile:   openshift ----------------> publish (ClusterOperator)
 //! check:               discovery -> probe -> standard output
+//! explain:             discovery -> explain -> standard output
 //! agent:               DNSProbePlan -> agent -> DNSNodeReport, which `report` joins with the others
 //! ```
 
@@ -13,6 +14,7 @@ mod cli;
 mod condition_metrics;
 mod coredns_metrics;
 mod discovery;
+mod explain;
 #[cfg(test)]
 mod fixtures;
 mod flag_values;
@@ -38,6 +40,7 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let (outcome, on_error) = match cli.command {
         Some(Command::Check(args)) => (check::run(&args), one_shot::CANNOT_TELL),
+        Some(Command::Explain(args)) => (explain::run(&args), one_shot::CANNOT_TELL),
         Some(Command::Agent(args)) => {
             return operator_runtime::run(args.process(), async |runtime| agent::run(runtime, &args).await);
         }

@@ -102,8 +102,18 @@ pub async fn list<K: Resource<DynamicType = ()>, T: DeserializeOwned>(
     params: ListParams,
     detail: Detail,
 ) -> Result<Vec<T>> {
-    let requests = Request::new(K::url_path(&(), namespace));
-    let action = format!("list {}", K::plural(&()));
+    list_at(client, &K::url_path(&(), namespace), params, detail).await
+}
+
+/// The same for the collection at any path of the API.
+pub async fn list_at<T: DeserializeOwned>(
+    client: &Client,
+    path: &str,
+    params: ListParams,
+    detail: Detail,
+) -> Result<Vec<T>> {
+    let requests = Request::new(path);
+    let action = format!("list {}", path.rsplit('/').next().unwrap_or(path));
     let mut params = params.limit(PAGE_SIZE);
     let mut all = Vec::new();
     loop {

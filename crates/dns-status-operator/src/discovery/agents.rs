@@ -11,14 +11,13 @@ use kube::core::Expression;
 use queueinformer::{Cache, Informers, ObjectKey, Projection, Watch};
 use serde::Deserialize;
 
+use super::node_cache::{self, NodeCache};
 use crate::{
     program::AGENT_NAME,
     workload::{Pod, WireMetadata, WirePod},
 };
 
-const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
-/// Where NodeLocal DNSCache is installed.
-const NODE_CACHE_NAMESPACE: &str = "kube-system";
+pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 
 /// DNS as one node sees it.
 #[derive(Clone, Debug, PartialEq)]
@@ -56,20 +55,20 @@ pub struct AgentWatches {
     nodes: Cache<NodeView>,
     agents: Cache<ReadyAgent>,
     reports: Cache<Reported>,
-    node_caches: Cache<Vec<IpAddr>>,
+    node_caches: Cache<NodeCache>,
 }
 
 impl AgentWatches {
     pub fn new(informers: &Informers, namespace: &str) -> Self {
         let of_agents = Expression::Equal("app.kubernetes.io/name".into(), AGENT_NAME.into());
         let pods = Watch::of::<core::Pod>().named("agents").namespace(namespace).labels(of_agents);
-        let daemon_sets = Watch::of::<DaemonSet>().named("nodecaches").namespace(NODE_CACHE_NAMESPACE);
+        let daemon_sets = Watch::of::<DaemonSet>().named("nodecaches").namespace(node_cache::NAMESPACE);
         Self {
             namespace: namespace.to_owned(),
             nodes: informers.cache(Watch::of::<core::Node>().metadata_only(), Projection::new(unknown_node)),
             agents: informers.cache(pods.page_size(Pod::PAGE_SIZE), Projection::new(ready_agent)),
             reports: informers.cache(Watch::of::<DnsNodeReport>().namespace(namespace), Projection::new(reported)),
-            node_caches: informers.cache(daemon_sets.page_size(Pod::PAGE_SIZE), Projection::new(cache_addresses)),
+            node_caches: informers.cache(daemon_sets.page_size(Pod::PAGE_SIZE), Projection::new(NodeCache::from_wire)),
         }
     }
 
@@ -91,7 +90,7 @@ impl AgentWatches {
         Nodes {
             views: self.nodes.all().iter().map(view).collect(),
             current: failing_for.is_none() && self.nodes.is_synced(),
-            cache_addresses: self.node_caches.all().iter().flat_map(|addresses| addresses.iter().copied()).collect(),
+            cache_addresses: self.node_caches.all().iter().flat_map(|cache| cache.addresses.iter().copied()).collect(),
         }
     }
 }
@@ -118,55 +117,4 @@ struct WireReport {
 
 fn reported(WireReport { spec }: WireReport) -> Option<Reported> {
     Some(Reported { pod_uid: spec.pod_uid, faults: spec.faults.into() })
-}
-
-#[derive(Deserialize)]
-struct WithSpec<S> {
-    spec: S,
-}
-
-#[derive(Deserialize)]
-struct WireDaemonSetSpec {
-    template: WithSpec<WirePodSpec>,
-}
-
-#[derive(Deserialize)]
-struct WirePodSpec {
-    containers: Vec<WireCommand>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct WireCommand {
-    command: Vec<String>,
-    args: Vec<String>,
-}
-
-/// The values of NodeLocal DNSCache's flag `-localip`, whatever its DaemonSet is called.
-fn cache_addresses(set: WithSpec<WireDaemonSetSpec>) -> Option<Vec<IpAddr>> {
-    let containers = &set.spec.template.spec.containers;
-    let arguments = containers.iter().flat_map(|container| container.command.iter().chain(&container.args));
-    let mut words = arguments.flat_map(|argument| argument.split('='));
-    words.find(|word| ["-localip", "--localip"].contains(word))?;
-    Some(words.next()?.split(',').filter_map(|address| address.trim().parse().ok()).collect())
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::fixtures::wire;
-
-    #[test]
-    fn a_node_cache_is_known_by_its_flag() {
-        for (args, expected) in [
-            (json!(["-localip", "169.254.20.10,10.96.0.10", "-conf", "/etc/Corefile"]), Some(2)),
-            (json!(["--localip=fd00::a"]), Some(1)),
-            (json!(["-conf", "169.254.20.10"]), None),
-        ] {
-            let set = json!({"spec": {"template": {"spec": {"containers": [{"args": args}]}}}});
-            assert_eq!(cache_addresses(wire(set)).map(|found| found.len()), expected);
-        }
-    }
 }

@@ -5,6 +5,7 @@ mod corefile;
 mod domain;
 #[cfg(test)]
 mod layouts;
+pub mod node_cache;
 mod observer;
 pub mod service;
 mod snapshot;
@@ -15,7 +16,7 @@ use hickory_proto::rr::Name;
 use queueinformer::ObjectKey;
 
 pub use self::{
-    agents::{AgentWatches, NodeView, Nodes},
+    agents::{AgentWatches, NodeView, Nodes, ZONE_LABEL},
     corefile::{Corefile, Hiding},
     domain::PodResolver,
     observer::Observer,

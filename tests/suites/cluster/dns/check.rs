@@ -1,4 +1,4 @@
-//! `dns-status-operator check`.
+//! `dns-status-operator check` and `explain`, which share a cluster because starting one costs more than both.
 
 use std::path::Path;
 
@@ -66,5 +66,5 @@ async fn tells_healthy_from_faulty_from_unknown_and_writes_nothing() -> Result<(
 
     let requests = audit.take()?;
     assert!(requests.count() > 0 && requests.writes() == 0, "{requests}");
-    Ok(())
+    super::explain::names_the_policy_and_the_rule_that_mends_it(&cluster).await
 }

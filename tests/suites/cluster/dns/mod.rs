@@ -2,6 +2,7 @@
 
 mod agents;
 mod check;
+mod explain;
 mod openshift;
 mod report;
 

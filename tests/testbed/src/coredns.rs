@@ -7,15 +7,23 @@ use crate::{Node, Tool, kind};
 
 const NAMESPACE: &str = "kube-system";
 const IMAGE: &str = "example.test/coredns:1.8.4";
+/// The node has no way out, so the second server stands in for an upstream resolver.
 const COREFILE: &str = "
-.:53 {
+cluster.local:53 in-addr.arpa:53 ip6.arpa:53 {
     errors
     health :8080 {
         lameduck 5s
     }
     ready :8181
+    prometheus :9153
+    reload 2s 1s
     kubernetes cluster.local in-addr.arpa ip6.arpa {
         pods insecure
+    }
+}
+.:53 {
+    template ANY ANY {
+        rcode NOERROR
     }
 }
 ";

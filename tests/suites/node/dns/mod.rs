@@ -1,5 +1,7 @@
 //! `dns-status-operator` against real CoreDNS pods behind a real Service.
 
+mod connection_tracking;
+mod corefile;
 mod partitions;
 mod worker;
 
@@ -44,6 +46,7 @@ async fn real_faults_are_named_and_heal_and_a_rolling_restart_is_none() -> Resul
     let node = Node::turn().await?;
     node.install_coredns().await?;
     node.apply_crds("deploy/crds/dns").await?;
+    connection_tracking::a_stale_entry_is_reported_and_heals(&node).await?;
     let operator = node.dns_operator().args(["--probe-interval=500ms", "--degraded-after=3s"]).start().await?;
     let healthy = report_when(&node, "True", "False").await?;
     assert_eq!(healthy["status"]["workloads"], json!(["Deployment/coredns"]));
@@ -51,6 +54,8 @@ async fn real_faults_are_named_and_heal_and_a_rolling_restart_is_none() -> Resul
 
     let transitions =
         async |of| operator.metric("cluster_operator_condition_transitions", &[("condition", of)]).await?.context(of);
+    // The report was healthy before this process began, so its first round may be yet to come.
+    eventually("the first round", async || transitions("Degraded").await).await?;
     let before = (transitions("Progressing").await?, transitions("Degraded").await?);
     node.kubectl(&["--namespace", SYSTEM, "rollout", "restart", "deployment/coredns"]).await?;
     eventually("Progressing to rise and fall", async || {
@@ -80,6 +85,9 @@ async fn real_faults_are_named_and_heal_and_a_rolling_restart_is_none() -> Resul
     let healed = report_when(&node, "True", "False").await?;
     assert_eq!(items(&healed, "/status/versions"), items(&healthy, "/status/versions"));
     assert_eq!(transitions("Progressing").await?, before.0 + 2.0, "one rollout; scaling is none");
+
+    node.wait_for(kind::DEPLOYMENT, SYSTEM, "coredns", |dns| dns["status"]["readyReplicas"] == 2).await?;
+    corefile::one_that_cannot_load_blocks_an_upgrade_until_it_is_mended(&node).await?;
 
     // The pod's connection to the API is the only one that ends at an ephemeral port.
     node.wait_for(kind::DEPLOYMENT, SYSTEM, "coredns", |dns| dns["status"]["readyReplicas"] == 2).await?;

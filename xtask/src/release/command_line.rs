@@ -1,4 +1,5 @@
-//! Archives of the command line, and the manifest by which krew installs them as `kubectl olm`.
+//! Archives of the two command lines, and the manifests by which krew installs them as `kubectl olm` and
+//! `kubectl dns-status`.
 
 use std::{fs, path::Path};
 
@@ -10,15 +11,41 @@ use testbed::paths;
 use super::{Build, checksum};
 use crate::image::VERSION;
 
-const PROGRAM: &str = "olm-operator";
+struct Plugin {
+    program: &'static str,
+    /// The word after `kubectl`.
+    name: &'static str,
+    description: &'static str,
+}
+
+const PLUGINS: [Plugin; 2] = [
+    Plugin { program: "olm-operator", name: "olm", description: "Find, install and upgrade operators" },
+    Plugin {
+        program: "dns-status-operator",
+        name: "dns-status",
+        description: "Explain why a pod cannot resolve names",
+    },
+];
 
 pub fn release(builds: &[Build], dependencies: &str, url: &str, files: &Path, compression: Compression) -> Result<()> {
+    PLUGINS.iter().try_for_each(|plugin| release_plugin(plugin, builds, dependencies, url, files, compression))
+}
+
+fn release_plugin(
+    plugin: &Plugin,
+    builds: &[Build],
+    dependencies: &str,
+    url: &str,
+    files: &Path,
+    compression: Compression,
+) -> Result<()> {
+    let program = plugin.program;
     let mut platforms = Vec::new();
     for Build { architecture, folder, .. } in builds {
-        let name = format!("{PROGRAM}-{VERSION}-linux-{architecture}.tar.gz");
+        let name = format!("{program}-{VERSION}-linux-{architecture}.tar.gz");
         let mut archive = tar::Builder::new(GzEncoder::new(fs::File::create(files.join(&name))?, compression));
         for (path, mode, content) in [
-            (PROGRAM, 0o755, fs::read(folder.join(PROGRAM))?),
+            (program, 0o755, fs::read(folder.join(program))?),
             ("LICENSE", 0o644, fs::read(paths::workspace("LICENSE"))?),
             ("dependencies.tsv", 0o644, dependencies.into()),
         ] {
@@ -34,14 +61,14 @@ pub fn release(builds: &[Build], dependencies: &str, url: &str, files: &Path, co
             "selector": {"matchLabels": {"os": "linux", "arch": architecture}},
             "uri": format!("{url}/{name}"),
             "sha256": checksum(&files.join(&name))?,
-            "bin": PROGRAM,
+            "bin": program,
         }));
     }
-    let plugin = json!({
+    let manifest = json!({
         "apiVersion": "krew.googlecontainertools.github.com/v1alpha2",
         "kind": "Plugin",
-        "metadata": {"name": "olm"},
-        "spec": {"version": format!("v{VERSION}"), "shortDescription": "Find, install and upgrade operators", "platforms": platforms},
+        "metadata": {"name": plugin.name},
+        "spec": {"version": format!("v{VERSION}"), "shortDescription": plugin.description, "platforms": platforms},
     });
-    Ok(fs::write(files.join("olm.yaml"), serde_saphyr::to_string(&plugin)?)?)
+    Ok(fs::write(files.join(format!("{}.yaml", plugin.name)), serde_saphyr::to_string(&manifest)?)?)
 }

@@ -61,7 +61,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: ["coredns","dns-default","kube-dns","rke2-coredns-rke2-coredns"]
-    verbs: [get]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -52,14 +52,16 @@ dns:
   # The port of the DNS Service to query; 0 discovers it.
   port: 0
   clusterDomain: ""
-  # The ConfigMaps that the operator may read. The Corefile says which Services are hidden on purpose.
+  # The ConfigMaps that the operator may read. The Corefile says which Services are hidden on purpose, and
+  # where CoreDNS serves its metrics.
   corefileConfigMaps: [coredns, dns-default, kube-dns, rke2-coredns-rke2-coredns]
 
 # More servers to probe, such as a node cache: [169.254.20.10].
 probeServers: []
-# Test forwarding by asking for the root's NS record. It counts only once it has worked, so an air gap is healthy.
+# Test forwarding with two questions that name nobody's domain. A failure counts only once they have worked, so an
+# air gap raises no alarm.
 forwardingProbe: true
-# Names outside the cluster that must resolve, in place of the root: [example.com].
+# Names outside the cluster that must resolve, in place of those questions: [example.com].
 externalNames: []
 
 # For the `openshift` profile only. Take the version and the images from the stock operator's environment.
@@ -147,7 +149,8 @@ networkPolicy:
   # Peers that may scrape. Empty means any.
   metricsFrom: []
   apiServerPorts: [443, 6443]
-  # Further rules. DNS pods that listen on another port than 53, 5353 or dns.port need one.
+  # Further rules. DNS pods that listen on another port than 53, 5353 or dns.port need one, and so do
+  # their metrics on another port than 9153.
   extraEgress: []
 
 podDisruptionBudget:

@@ -21,7 +21,7 @@ groups:
         annotations:
           summary: Part of cluster DNS does not work.
           description: "Some queries fail, are slow or get wrong answers ({{ $labels.reason }}). The Degraded condition names the cause."
-      # The next six say what ClusterDnsDegraded does, one cause at a time and with the culprit in their labels.
+      # The next seven say what ClusterDnsDegraded does, one cause at a time and with the culprit in their labels.
       - alert: ClusterDnsReplicaFailing
         expr: max by (cluster, reason, scope, node, pod, zone) (dns_finding{scope="Replica", symptom=~"Failure|StaleRecords|IncompleteRecords"})
         for: 5m
@@ -64,6 +64,20 @@ groups:
         annotations:
           summary: A node's DNS cache does not work well.
           description: 'The cache on {{ or $labels.node "most nodes" }} fails, loses queries or is slow ({{ $labels.reason }}).'
+      - alert: ClusterDnsConnectionTrackingStale
+        expr: max by (cluster, reason, scope, node, pod, zone) (dns_finding{symptom="StaleConnectionTracking"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: DNS clients that keep their source port get no answers.
+          description: 'Connection tracking on {{ or $labels.node "most nodes" }} leads to a DNS pod that is gone.'
+      - alert: ClusterDnsRestartUnsafe
+        expr: max by (cluster, name, reason) (cluster_operator_conditions{condition="Upgradeable", reason=~"CorefileInvalid|CorefilesDiffer"} and on (cluster, job, instance) steward_build_info{operator="dns-status-operator"}) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Restarting the DNS pods would break or change cluster DNS.
+          description: "The replicas do not run the current Corefile ({{ $labels.reason }}). The Upgradeable condition says why."
       - alert: ClusterDnsNodeUnknown
         expr: max by (cluster, node, zone) (dns_node_state{state="Unknown"})
         for: 30m

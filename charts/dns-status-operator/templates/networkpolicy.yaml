@@ -32,6 +32,9 @@ spec:
         - {protocol: UDP, port: {{ . }}}
         - {protocol: TCP, port: {{ . }}}
         {{- end }}
+    # CoreDNS's metrics.
+    - ports:
+        - {protocol: TCP, port: 9153}
     {{- with .Values.networkPolicy.extraEgress }}
     {{- toYaml . | nindent 4 }}
     {{- end }}

@@ -51,7 +51,7 @@
 - apiGroups: [""]
   resources: [configmaps]
   resourceNames: {{ toJson . }}
-  verbs: [get]
+  verbs: [get, list, watch]
 {{- end }}
 {{- end }}
 {{- end }}

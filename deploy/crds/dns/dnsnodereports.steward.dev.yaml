@@ -66,6 +66,8 @@ spec:
                       - StaleRecords
                       - IncompleteRecords
                       - Forwarding
+                      - AddressFamily
+                      - StaleConnectionTracking
                       type: string
                     target:
                       description: What was asked.

@@ -26,6 +26,34 @@ spec:
                 format: ip
                 nullable: true
                 type: string
+              externalNames:
+                description: >-
+                  Names outside the cluster that resolve for the operator, and so have to resolve
+                  on every node.
+                items:
+                  type: string
+                maxItems: 4
+                type: array
+              forwarding:
+                description: >-
+                  The questions that test forwarding and work for the operator, and so have to
+                  work on every node.
+                nullable: true
+                properties:
+                  rootAnswered:
+                    description: >-
+                      The question for the name servers of the root zone, which a resolver that
+                      denies every name fails.
+                    type: boolean
+                  uncachedNameAnswered:
+                    description: >-
+                      The question for a name that changes every minute, which a resolver with
+                      nothing but its cache fails.
+                    type: boolean
+                required:
+                - rootAnswered
+                - uncachedNameAnswered
+                type: object
               intervalMillis:
                 description: The time from the start of one round to the next.
                 format: int64

@@ -77,6 +77,26 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              corefile:
+                description: >-
+                  What became of the latest Corefile. It is present only if a running replica has
+                  ever failed to reload one.
+                nullable: true
+                properties:
+                  checksum:
+                    description: The checksum that CoreDNS gives the file in its metrics and its log.
+                    type: string
+                  state:
+                    description: Whether CoreDNS could load the file.
+                    enum:
+                    - Loaded
+                    - Unverified
+                    - Rejected
+                    type: string
+                required:
+                - checksum
+                - state
+                type: object
               failingTargets:
                 description: Queries that have failed for several rounds in a row, the longest failing first.
                 items:
@@ -145,8 +165,8 @@ spec:
                 type: array
               findings:
                 description: >-
-                  What is at fault, each cause once and the oldest first. One sets Degraded once
-                  it has lasted.
+                  What is at fault, each cause once and the oldest first. A finding sets Degraded
+                  once it has lasted.
                 items:
                   description: One cause of trouble.
                   properties:
@@ -154,6 +174,41 @@ spec:
                       description: The address of a server at fault that has no pod.
                       nullable: true
                       type: string
+                    component:
+                      description: The part of cluster DNS that a reason of Degraded names.
+                      enum:
+                      - Service
+                      - Endpoint
+                      - Server
+                      - Node
+                      - NodeCache
+                      - Path
+                      - Zone
+                      - Records
+                      - Forwarding
+                      - AddressFamily
+                      nullable: true
+                      type: string
+                    failure:
+                      description: How a query fails.
+                      enum:
+                      - Timeout
+                      - Unreachable
+                      - ConnectionRefused
+                      - ConnectionClosed
+                      - Malformed
+                      - Truncated
+                      - Mismatched
+                      - ServerFailure
+                      - Rejected
+                      - NameNotFound
+                      - NoAddress
+                      - WrongAddress
+                      nullable: true
+                      type: string
+                    intermittent:
+                      description: Whether right and wrong answers take turns.
+                      type: boolean
                     message:
                       description: The same in a sentence.
                       type: string
@@ -181,6 +236,23 @@ spec:
                       - Path
                       - Server
                       type: string
+                    service_failure:
+                      description: How a query fails.
+                      enum:
+                      - Timeout
+                      - Unreachable
+                      - ConnectionRefused
+                      - ConnectionClosed
+                      - Malformed
+                      - Truncated
+                      - Mismatched
+                      - ServerFailure
+                      - Rejected
+                      - NameNotFound
+                      - NoAddress
+                      - WrongAddress
+                      nullable: true
+                      type: string
                     since:
                       description: When it was first seen.
                       format: date-time
@@ -194,6 +266,8 @@ spec:
                       - StaleRecords
                       - IncompleteRecords
                       - Forwarding
+                      - AddressFamily
+                      - StaleConnectionTracking
                       type: string
                     zone:
                       description: The zone at fault.
@@ -208,6 +282,24 @@ spec:
                   type: object
                 maxItems: 20
                 type: array
+              forwarding:
+                description: Which of the two questions that test forwarding have ever been answered.
+                nullable: true
+                properties:
+                  rootAnswered:
+                    description: >-
+                      The question for the name servers of the root zone, which a resolver that
+                      denies every name fails.
+                    type: boolean
+                  uncachedNameAnswered:
+                    description: >-
+                      The question for a name that changes every minute, which a resolver with
+                      nothing but its cache fails.
+                    type: boolean
+                required:
+                - rootAnswered
+                - uncachedNameAnswered
+                type: object
               moreFailingTargets:
                 description: How many more are failing than the list has room for.
                 format: int32
@@ -245,6 +337,13 @@ spec:
                 - impaired
                 - unknown
                 type: object
+              replicasUnavailableSince:
+                description: >-
+                  Since when too many replicas have been unready or missing, once that has set
+                  Degraded.
+                format: date-time
+                nullable: true
+                type: string
               service:
                 description: The DNS Service, as namespace/name.
                 nullable: true

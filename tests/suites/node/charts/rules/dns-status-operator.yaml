@@ -208,3 +208,26 @@ tests:
             exp_annotations:
               summary: No dns-status-operator is being scraped.
               description: A DNS outage would go unreported.
+
+  - name: a stale entry names its node, and only a Corefile makes a restart unsafe
+    interval: 1m
+    input_series:
+      - {series: 'steward_build_info{job="j", instance="a", operator="dns-status-operator"}', values: '1x10'}
+      - {series: 'dns_finding{scope="Node", symptom="StaleConnectionTracking", reason="Node_StaleConnectionTracking", node="n1"}', values: '1x10'}
+      - {series: 'cluster_operator_conditions{job="j", instance="a", name="cluster", condition="Upgradeable", reason="CorefileInvalid"}', values: '0x10'}
+      - {series: 'cluster_operator_conditions{job="j", instance="a", name="cluster", condition="Upgradeable", reason="DNSUnhealthy"}', values: '0x10'}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: ClusterDnsConnectionTrackingStale
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: Node, reason: Node_StaleConnectionTracking, node: n1}
+            exp_annotations:
+              summary: DNS clients that keep their source port get no answers.
+              description: Connection tracking on n1 leads to a DNS pod that is gone.
+      - eval_time: 5m
+        alertname: ClusterDnsRestartUnsafe
+        exp_alerts:
+          - exp_labels: {severity: warning, name: cluster, reason: CorefileInvalid}
+            exp_annotations:
+              summary: Restarting the DNS pods would break or change cluster DNS.
+              description: The replicas do not run the current Corefile (CorefileInvalid). The Upgradeable condition says why.

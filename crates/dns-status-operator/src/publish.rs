@@ -153,7 +153,7 @@ impl<S: Serialize + DeserializeOwned + Default + PartialEq + Send + Sync + 'stat
     /// Creates the object, without a status: the API server would discard one.
     pub async fn create(&self) -> Result<()> {
         let body = self.body(json!({"name": self.key.name(), "annotations": self.annotations}), None);
-        self.send("create", self.requests().create(&post_params(), body)?).await
+        self.send("create", self.requests().create(&post_params(), body)?).await.map(drop)
     }
 
     /// Adds the annotations that the object lacks, unless it has changed since `stored` was read.
@@ -161,16 +161,17 @@ impl<S: Serialize + DeserializeOwned + Default + PartialEq + Send + Sync + 'stat
         let missing = &stored.missing_annotations;
         let patch = json!({"metadata": {"resourceVersion": stored.resource_version, "annotations": missing}});
         let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
-        self.send("annotate", self.requests().patch(self.key.name(), &params, &Patch::Merge(patch))?).await
+        self.send("annotate", self.requests().patch(self.key.name(), &params, &Patch::Merge(patch))?).await.map(drop)
     }
 
-    /// Replaces the status, unless the object has changed since `stored` was read.
+    /// Replaces the status, unless the object has changed since `stored` was read. Gives what the API server has kept of it.
     // An update and not a patch, because that is the verb which OpenShift's stock role grants.
-    pub async fn write_status(&self, stored: &Stored<S>, status: &S) -> Result<()> {
+    pub async fn write_status(&self, stored: &Stored<S>, status: &S) -> Result<S> {
         let name = self.key.name();
         let body = self.body(json!({"name": name, "resourceVersion": stored.resource_version}), Some(json!(status)));
         let request = self.requests().replace_subresource("status", name, &post_params(), body)?;
-        self.send("update the status of", request).await
+        let reply = self.send("update the status of", request).await?;
+        Ok(Stored::from_wire(serde_json::from_str(&reply)?, &self.annotations).status)
     }
 
     /// Logs and records an Event for each condition that a write changed, or one saying `otherwise` if none did.
@@ -229,7 +230,7 @@ impl<S: Serialize + DeserializeOwned + Default + PartialEq + Send + Sync + 'stat
         object.to_string().into_bytes()
     }
 
-    async fn send(&self, verb: &str, request: http::Request<Vec<u8>>) -> Result<()> {
+    async fn send(&self, verb: &str, request: http::Request<Vec<u8>>) -> Result<String> {
         let reply = self.runtime.client().request_text(request).await.map_err(|error| match error {
             kube::Error::Api(status) if status.code == 403 => {
                 anyhow::anyhow!("{}; grant the operator's account that verb", status.message)
@@ -237,7 +238,8 @@ impl<S: Serialize + DeserializeOwned + Default + PartialEq + Send + Sync + 'stat
             other => other.into(),
         });
         let reply = reply.with_context(|| format!("cannot {verb} {} {}", self.resource.kind, self.key))?;
-        Ok(self.cache.record(&reply)?)
+        self.cache.record(&reply)?;
+        Ok(reply)
     }
 }
 

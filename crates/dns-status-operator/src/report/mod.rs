@@ -201,13 +201,13 @@ impl Controller {
                 tracing::warn!(?theirs, "another writer keeps changing the DNSReport; run one, or use --leader-elect");
                 return Ok(Some(delay));
             }
-            self.publisher.write_status(&stored, &status).await?;
+            let kept = self.publisher.write_status(&stored, &status).await?;
             self.repairs.borrow_mut().wrote(verdict, Instant::now());
             let otherwise = wording::other_change(&stored.status, &status);
             let before = &stored.status.conditions;
             let after = &status.conditions;
             self.publisher.announce(&stored, before, after, otherwise.as_deref(), status.shows_a_fault());
-            self.note_pruning(status);
+            self.note_pruning(status, kept);
         } else if !stored.missing_annotations.is_empty() {
             self.publisher.annotate(&stored).await?;
         }
@@ -215,13 +215,13 @@ impl Controller {
     }
 
     /// An older CRD prunes the fields that it lacks, and writing them again and again would not help.
-    fn note_pruning(&self, sent: DnsReportStatus) {
-        let stored = self.publisher.stored().map(|stored| stored.status.clone()).filter(|stored| *stored != sent);
-        if stored.is_some() && self.pruned.borrow().is_none() {
+    fn note_pruning(&self, sent: DnsReportStatus, stored: DnsReportStatus) {
+        let is_pruned = sent != stored;
+        if is_pruned && self.pruned.borrow().is_none() {
             tracing::warn!(
                 "the DNSReport CRD lacks fields of this version; apply what `dns-status-operator crds` prints"
             );
         }
-        self.pruned.replace(stored.map(|stored| PrunedWrite { sent, stored }));
+        self.pruned.replace(is_pruned.then_some(PrunedWrite { sent, stored }));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use testbed::{
     Cluster, Launch, Operator, Workloads, condition,
@@ -126,8 +126,23 @@ async fn is_silent_at_rest_and_keeps_its_report_whole() -> Result<()> {
     let edit = json!({"metadata": {"annotations": {"team": "mine", "tier": null}}});
     cluster.patch(kind::DNS_REPORT, "", "cluster", edit).await?;
     report(&cluster).wait(|object| object["metadata"]["annotations"] == json!({"team": "mine", "tier": "1"})).await?;
+
+    // The CRD of version 0.1 has no such field, and prunes it from every write.
+    let mut crd = cluster.get(kind::CRD, "", "dnsreports.steward.dev").await?;
+    let fields = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["properties"];
+    fields.as_object_mut().and_then(|fields| fields.remove("forwarding")).context("the CRD lacks the field")?;
+    cluster.patch(kind::CRD, "", "dnsreports.steward.dev", json!({"spec": crd["spec"]})).await?;
+    eventually("the field to be pruned", async || {
+        ensure!(cluster.get(kind::DNS_REPORT, "", "cluster").await?["status"]["forwarding"].is_null(), "it is there");
+        Ok(())
+    })
+    .await?;
     cluster.set_status(kind::DNS_REPORT, "", "cluster", json!({"conditions": []})).await?;
     healthy(&cluster).await?;
+    operator.logged("the DNSReport CRD lacks fields").await?;
+    audit.until_quiet(Duration::from_secs(1)).await?;
+    some_rounds(&operator).await?;
+    assert_eq!(audit.take()?.writes(), 0);
 
     cluster.delete(kind::CRD, "", "dnsreports.steward.dev").await?;
     cluster.wait_gone(kind::CRD, "", "dnsreports.steward.dev").await?;

@@ -136,9 +136,14 @@ impl Servers {
             return invalid(error.to_string());
         }
         let is_running = |name: &String| self.replicas.values().any(|replica| replica.reading.plugins.contains(name));
-        let unknown = snapshot.corefile.unusual_directives.iter().find(|directive| !is_running(&directive.name));
+        let mut unknown = snapshot.corefile.unusual_directives.iter().filter(|directive| !is_running(&directive.name));
+        // A typing error needs no metrics to be believed. Any other directive may belong to a custom build.
+        if let Some((typed, meant)) = unknown.clone().find_map(|directive| Some((directive, directive.mistypes()?))) {
+            let name = typed.name.escape_default();
+            return invalid(format!("line {} has the unknown directive {name}, probably for {meant}", typed.line));
+        }
         let state = self.corefile.as_ref().map_or(CorefileState::Loaded, |corefile| corefile.state);
-        match (state, unknown) {
+        match (state, unknown.next()) {
             (CorefileState::Loaded, _) => {}
             (_, Some(directive)) => {
                 let name: String = directive.name.escape_default().take(63).collect();

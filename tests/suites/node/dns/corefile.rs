@@ -15,12 +15,12 @@ async fn edit_corefile(node: &Node, from: &str, to: &str) -> Result<()> {
 }
 
 pub async fn one_that_cannot_load_blocks_an_upgrade_until_it_is_mended(node: &Node) -> Result<()> {
-    edit_corefile(node, "errors", "erors").await?;
+    edit_corefile(node, "errors", "mistakes").await?;
     let is_invalid = |report: &Value| condition(report, "Upgradeable")["reason"] == "CorefileInvalid";
     let report = node.wait_for(kind::DNS_REPORT, "", "cluster", is_invalid).await?;
-    assert!(text(condition(&report, "Upgradeable"), "/message").contains("unknown directive erors"), "{report}");
+    assert!(text(condition(&report, "Upgradeable"), "/message").contains("unknown directive mistakes"), "{report}");
 
-    edit_corefile(node, "erors", "errors").await?;
+    edit_corefile(node, "mistakes", "errors").await?;
     let is_mended = |report: &Value| condition(report, "Upgradeable")["status"] == "True";
     node.wait_for(kind::DNS_REPORT, "", "cluster", is_mended).await.map(drop)
 }

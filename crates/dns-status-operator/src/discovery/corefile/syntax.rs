@@ -107,6 +107,15 @@ pub struct UnusualDirective {
     pub name: String,
 }
 
+impl UnusualDirective {
+    /// The standard directive that is one slip of the finger away. Short names are left out, since other plugins have
+    /// names as close to those.
+    pub fn mistypes(&self) -> Option<&'static str> {
+        let mut long = STANDARD_DIRECTIVES.split(' ').filter(|known| known.len() >= 5);
+        long.find(|known| known.len().abs_diff(self.name.len()) <= 1 && strsim::osa_distance(known, &self.name) == 1)
+    }
+}
+
 pub fn unusual_directives(lines: &[Line]) -> Vec<UnusualDirective> {
     let unusual = |line: &Line| {
         let name = line.directive().filter(|name| STANDARD_DIRECTIVES.split(' ').all(|known| known != *name))?;

@@ -47,9 +47,10 @@ fn a_failure_from_before_the_operator_is_unknown_unless_something_decides_it() {
     for (line, replicas, status, reason, words) in [
         ("errors", [(1, "a"), (1, "a")], Unknown, "CorefileUnverified", "log"),
         ("k8s_gateway", [(1, "a"), (1, "a")], Unknown, "CorefileUnverified", "log"),
-        ("erors", [(1, "a"), (1, "a")], False, "CorefileInvalid", "line 3 has the unknown directive erors"),
+        ("proxy", [(1, "a"), (1, "a")], False, "CorefileInvalid", "line 3 has the unknown directive proxy"),
+        ("cahce 30", [(0, ""), (0, "")], False, "CorefileInvalid", "probably for cache"),
         ("errors", [(1, "a"), (0, "a")], True, "AsExpected", ""),
-        ("custom_plugin", [(0, ""), (0, "")], True, "AsExpected", ""),
+        ("views", [(0, ""), (0, "")], True, "AsExpected", ""),
         ("errors }\n#", [(0, ""), (0, "")], False, "CorefileInvalid", "line 3"),
     ] {
         let mut scenario = Scenario::new(Layout::kubeadm());

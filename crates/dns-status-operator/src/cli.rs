@@ -98,6 +98,10 @@ pub struct ControllerArgs {
     #[arg(long, value_name = "DIR")]
     metrics_cert_dir: Option<PathBuf>,
 
+    /// Serve TLS and authorise scrapes even without --metrics-cert-dir, with a self-signed certificate
+    #[arg(long)]
+    metrics_secure: bool,
+
     /// How log lines are written
     #[arg(long, value_enum, default_value_t)]
     log_format: LogFormat,
@@ -146,6 +150,7 @@ impl ControllerArgs {
             key: folder.join("tls.key"),
             client_ca: None,
         });
+        settings.secure_metrics = self.metrics_secure;
         settings.context.clone_from(&self.context);
         settings.election = self.election.clone();
         settings

@@ -16,15 +16,15 @@ use kube::{
     api::{Patch, PatchParams},
     core::Request,
 };
-use queueinformer::{Cache, Informers, ObjectKey, Projection, Watch};
+use queueinformer::{Backoff, Cache, Informers, ObjectKey, Projection, Watch};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::{sync::Notify, time::sleep};
 
 use crate::program;
 
-/// The pause after a failed write doubles up to 2 to this power, in seconds.
-const LONGEST_BACKOFF: u32 = 7;
+/// The pause after a failed write. Thousands of agents may have failed together.
+const BACKOFF: Backoff = Backoff { first: Duration::from_secs(1), most: Duration::from_secs(128) };
 
 #[derive(Deserialize)]
 struct WireObject<S> {
@@ -104,7 +104,7 @@ impl<S: Serialize + DeserializeOwned + PartialEq + Send + Sync + 'static> SpecWr
                 Err(error) => {
                     tracing::warn!(object = %self.key, "cannot write to {}: {error:#}", self.path);
                     let earlier = self.failures.fetch_add(1, Ordering::Relaxed);
-                    sleep(Duration::from_secs(1 << earlier.min(LONGEST_BACKOFF))).await;
+                    sleep(BACKOFF.after(earlier.saturating_add(1))).await;
                 }
             }
         }

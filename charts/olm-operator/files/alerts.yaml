@@ -5,6 +5,17 @@
 groups:
   - name: steward-olm-operator
     rules:
+      # The two after this one also fire for an upgrade that fails while the old pods serve.
+      - alert: OperatorDown
+        expr: >-
+          max by (cluster, namespace, name) (label_replace(steward_csv_available, "namespace", "$1", "exported_namespace", "(.+)")) == 0
+          unless on (cluster, namespace, name) label_replace(csv_abnormal{phase=~"Replacing|Deleting"}, "namespace", "$1", "exported_namespace", "(.+)")
+          unless on (cluster, namespace, name) label_replace(steward_csv_paused, "namespace", "$1", "exported_namespace", "(.+)") == 1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: An operator has no ready pod.
+          description: "No version of CSV {{ $labels.namespace }}/{{ $labels.name }} is serving. Run `olm-operator status {{ $labels.name }} -n {{ $labels.namespace }}`."
       - alert: CsvFailed
         expr: >-
           max by (cluster, namespace, name, reason) (label_replace(csv_abnormal{phase="Failed"}, "namespace", "$1", "exported_namespace", "(.+)"))

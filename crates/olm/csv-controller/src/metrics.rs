@@ -24,6 +24,7 @@ struct Series {
     count: IntGauge,
     succeeded: IntGaugeVec,
     abnormal: IntGaugeVec,
+    available: IntGaugeVec,
     paused: IntGaugeVec,
     since: IntGaugeVec,
     expiry: IntGaugeVec,
@@ -41,6 +42,7 @@ impl Series {
                 "1 for a CSV that is not Succeeded.",
                 &["name", "version", "phase", "reason"],
             )?,
+            available: gauge("steward_csv_available", "1 while pods of the CSV or its predecessor serve.", &["name"])?,
             paused: gauge("steward_csv_paused", "1 for a CSV whose management is paused.", &["name"])?,
             since: gauge("steward_csv_phase_since_timestamp_seconds", "When the CSV entered its phase.", &["name"])?,
             expiry: gauge(
@@ -51,8 +53,8 @@ impl Series {
         })
     }
 
-    fn all(&self) -> [&dyn Collector; 6] {
-        [&self.count, &self.succeeded, &self.abnormal, &self.paused, &self.since, &self.expiry]
+    fn all(&self) -> [&dyn Collector; 7] {
+        [&self.count, &self.succeeded, &self.abnormal, &self.available, &self.paused, &self.since, &self.expiry]
     }
 
     fn add(&self, csv: &CsvSummary) {
@@ -63,6 +65,9 @@ impl Series {
             self.abnormal
                 .with_label_values(&[namespace, name, version, &csv.phase.to_string(), &csv.reason.to_string()])
                 .set(1);
+        }
+        if let Some(available) = csv.available {
+            self.available.with_label_values(&[namespace, name]).set(available.into());
         }
         if csv.paused {
             self.paused.with_label_values(&[namespace, name]).set(1);

@@ -29,6 +29,9 @@ pub struct CsvSummary {
     /// When it entered its phase.
     pub since: Option<Timestamp>,
     pub paused: bool,
+    /// Whether the pods of this version, or of the one that it replaces, are serving. `None` before any Deployment exists.
+    #[serde(skip)]
+    pub available: Option<bool>,
     pub certificates: Vec<CertificateReport>,
 }
 
@@ -129,12 +132,27 @@ impl World<'_> {
         labelled.iter().map(|live| (live.namespace().into(), live.name().into())).collect()
     }
 
+    /// Whether each of a CSV's Deployments has a ready pod, of whichever version. `None` if none of them exists.
+    fn is_serving(&self, csv: &View<Csv>) -> Option<bool> {
+        let entries = &csv.strategy().deployments;
+        let live: Vec<_> =
+            entries.iter().filter_map(|entry| self.get(DEPLOYMENT, csv.namespace(), &entry.name)).collect();
+        // A Deployment that asks for no replicas is Ready without a pod.
+        let states = live.iter().filter_map(|deployment| deployment.state.as_ref());
+        let serving = states.filter(|state| state.has_ready_pod || state.rollout == Readiness::Ready);
+        (!live.is_empty()).then(|| serving.count() == entries.len())
+    }
+
     fn summary(&self, csv: &View<Csv>) -> CsvSummary {
         let certificate = |entry: &DeploymentEntry| {
             let secret = names::cert_secret(&names::service(&entry.name));
             let expires =
                 self.get(SECRET, csv.namespace(), &secret).and_then(|live| Some(live.validity.as_ref()?.until));
             CertificateReport { secret, expires, rotates: expires.map(certs::rotates_at) }
+        };
+        let predecessor_serves = || {
+            let predecessor = self.get(CSV, csv.namespace(), &csv.spec.replaces);
+            predecessor.is_some_and(|predecessor| self.is_serving(&predecessor) == Some(true))
         };
         CsvSummary {
             namespace: csv.namespace().into(),
@@ -144,6 +162,7 @@ impl World<'_> {
             reason: csv.reason,
             since: csv.since,
             paused: csv.is_paused(),
+            available: self.is_serving(csv).map(|own| own || predecessor_serves()),
             certificates: csv.serving_deployments().map(certificate).collect(),
         }
     }

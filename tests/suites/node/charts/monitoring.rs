@@ -45,6 +45,7 @@ pub async fn prometheus_feeds_the_alerts_and_dashboards(node: &Node) -> Result<(
     subscribe(node).await?;
     prometheus.sees("count(up == 1) == 3 and count(up) == 3").await?;
     prometheus.sees("steward_csv_paused == 1").await?;
+    prometheus.sees(&format!(r#"steward_csv_available{{namespace="{APP}"}} == 1"#)).await?;
     node.submit(APP, olm::csv("broken", "1.0.0").set("/spec/installModes", json!([]))).await?;
 
     prometheus

@@ -55,6 +55,7 @@ pub(crate) struct DeploymentState {
     pub selector_digest: u64,
     pub ca_hash: Option<String>,
     pub kept_edits: Box<[String]>,
+    pub has_ready_pod: bool,
     pub rollout: Readiness,
 }
 
@@ -95,6 +96,7 @@ impl Detail for Deployment {
             selector_digest: selector_digest(&spec["selector"]),
             ca_hash: spec["template"]["metadata"]["annotations"][names::CA_HASH].as_str().map(String::from),
             kept_edits: kept.unwrap_or_default(),
+            has_ready_pod: status.ready_replicas > 0,
             rollout: readiness(&meta.name, meta.generation, status),
         };
         Ok(Some(Self { state: Some(Box::new(state)), olm_account, pod_labels }))

@@ -2,6 +2,24 @@
 rule_files: [../../../../../charts/olm-operator/files/alerts.yaml]
 evaluation_interval: 1m
 tests:
+  - name: an operator is down once for its upgrade, and not while the old pod serves
+    interval: 1m
+    input_series:
+      - {series: 'steward_csv_available{namespace="shop", name="cart.v1"}', values: '0x20'}
+      - {series: 'csv_abnormal{namespace="shop", name="cart.v1", phase="Replacing"}', values: '1x20'}
+      - {series: 'steward_csv_available{namespace="shop", name="cart.v2"}', values: '0x20'}
+      - {series: 'steward_csv_available{namespace="shop", name="till.v2"}', values: '1x20'}
+      - {series: 'csv_abnormal{namespace="shop", name="till.v2", phase="Failed"}', values: '1x20'}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: OperatorDown, exp_alerts: []}
+      - eval_time: 10m
+        alertname: OperatorDown
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, name: cart.v2}
+            exp_annotations:
+              summary: An operator has no ready pod.
+              description: No version of CSV shop/cart.v2 is serving. Run `olm-operator status cart.v2 -n shop`.
+
   - name: a failed CSV alerts once for all replicas, unless it is paused
     interval: 1m
     input_series:

@@ -21,6 +21,36 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: "dns-status-operator-metrics"
+  labels:
+    app.kubernetes.io/name: dns-status-operator
+    app.kubernetes.io/instance: "dns-status-operator"
+    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/part-of: steward
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: dns-status-operator-scrapes
+  labels:
+    app.kubernetes.io/name: dns-status-operator
+    app.kubernetes.io/instance: "dns-status-operator"
+    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/part-of: steward
+rules:
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: dns-status-operator-status
   labels:
     app.kubernetes.io/name: dns-status-operator
@@ -62,6 +92,24 @@ rules:
     resources: [configmaps]
     resourceNames: ["coredns","dns-default","kube-dns","rke2-coredns-rke2-coredns"]
     verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: dns-status-operator-scrapes
+  labels:
+    app.kubernetes.io/name: dns-status-operator
+    app.kubernetes.io/instance: "dns-status-operator"
+    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/part-of: steward
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: dns-status-operator-scrapes
+subjects:
+  - kind: ServiceAccount
+    name: "dns-status-operator"
+    namespace: "dns-status-operator"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -250,6 +298,7 @@ spec:
           args:
             - --profile=kubernetes
             - --metrics-bind-addr=:8080
+            - --metrics-secure
             - --probe-interval=10s
             - --degraded-after=2m
             - --max-loss-percent=5
@@ -267,11 +316,11 @@ spec:
             - name: metrics
               containerPort: 8080
           readinessProbe:
-            httpGet: {path: /readyz, port: metrics}
+            httpGet: {path: /readyz, port: metrics, scheme: HTTPS}
             periodSeconds: 5
             timeoutSeconds: 3
           livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /healthz, port: metrics, scheme: HTTPS}
             failureThreshold: 6
             periodSeconds: 10
             timeoutSeconds: 5

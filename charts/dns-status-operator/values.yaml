@@ -122,6 +122,10 @@ rbac:
 
 metrics:
   port: 8080
+  # The operator's series name pods and nodes, so serve them over TLS, and only for the token of an account that may get
+  # /metrics. The certificate is self-signed. With false, anybody who can reach the pod can read the series. The agents'
+  # series name nothing of the cluster, and stay open.
+  secure: true
 
 # The next two need the Prometheus Operator's CRDs. `labels` are for your Prometheus's selectors.
 serviceMonitor:

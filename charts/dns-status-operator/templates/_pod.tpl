@@ -11,6 +11,11 @@ securityContext:
 {{- end }}
 {{- end }}
 
+{{/* Empty if /metrics is open. Values that are reused from a release without this value get the safe default. */}}
+{{- define "dns-status-operator.securesMetrics" -}}
+{{- if ne (toString .Values.metrics.secure) "false" }}true{{ end }}
+{{- end }}
+
 {{- define "dns-status-operator.image" -}}
 {{- $repository := required "set image.repository: no image is published, so push one with `cargo xtask image --push REGISTRY` and pass --set image.repository=REGISTRY/dns-status-operator" .Values.image.repository }}
 {{- $tag := .Values.image.tag | default .Chart.AppVersion | toString }}

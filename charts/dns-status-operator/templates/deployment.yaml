@@ -1,3 +1,5 @@
+{{- $securesMetrics := include "dns-status-operator.securesMetrics" . -}}
+{{- $scheme := $securesMetrics | empty | ternary "HTTP" "HTTPS" -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -46,6 +48,9 @@ spec:
           args:
             - --profile={{ .Values.profile }}
             - --metrics-bind-addr=:{{ .Values.metrics.port }}
+            {{- if $securesMetrics }}
+            - --metrics-secure
+            {{- end }}
             {{- if eq .Values.profile "openshift" }}
             - {{ printf "--cluster-operator-name=%s" .Values.openshift.clusterOperatorName | quote }}
             {{- else }}
@@ -93,12 +98,12 @@ spec:
             - name: metrics
               containerPort: {{ .Values.metrics.port }}
           readinessProbe:
-            httpGet: {path: /readyz, port: metrics}
+            httpGet: {path: /readyz, port: metrics, scheme: {{ $scheme }}}
             {{- with .Values.readinessProbe }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
           livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /healthz, port: metrics, scheme: {{ $scheme }}}
             {{- with .Values.livenessProbe }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

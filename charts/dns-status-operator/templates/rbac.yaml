@@ -72,6 +72,15 @@
   verbs: [get, patch]
 {{- end }}
 
+{{- define "dns-status-operator.rules.scrapes" -}}
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+{{- end }}
+
 {{- define "dns-status-operator.rules.nodes" -}}
 - apiGroups: [""]
   resources: [nodes]
@@ -119,6 +128,9 @@
 {{- $grants := dict "status" "" "events" $events "lease" .Release.Namespace }}
 {{- if or (eq .Values.profile "openshift") (ne .Values.dns.service "none") }}
 {{- $_ := set $grants "workload" $workload }}
+{{- end }}
+{{- if include "dns-status-operator.securesMetrics" . }}
+{{- $_ := set $grants "scrapes" "" }}
 {{- end }}
 {{- range $purpose, $namespace := $grants }}
 {{- include "dns-status-operator.grant" (dict "root" $ "purpose" $purpose "namespace" $namespace) }}

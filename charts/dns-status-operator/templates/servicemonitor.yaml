@@ -15,4 +15,13 @@ spec:
       interval: {{ .Values.serviceMonitor.interval }}
       # The series' own pod and node labels name the DNS server's, not the operator's.
       honorLabels: true
+      {{- if include "dns-status-operator.securesMetrics" . }}
+      scheme: https
+      # The certificate is self-signed, so the token is one that is good for nothing but metrics.
+      tlsConfig: {insecureSkipVerify: true}
+      authorization:
+        credentials:
+          name: {{ printf "%s-metrics" (include "dns-status-operator.fullname" .) | quote }}
+          key: token
+      {{- end }}
 {{- end }}

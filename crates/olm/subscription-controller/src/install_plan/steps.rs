@@ -260,10 +260,14 @@ impl StepRunner<'_> {
 
     fn account_for(&self, write: &olm_install::Step, revision: &Revision, stored: Option<&Step>) -> Account {
         let object = &write.object;
+        let permits = stored.and_then(|step| self.permits.get(&step.resolving));
+        let is_forced = permits.is_some_and(|permits| permits.data_loss || permits.ownership);
         let is_ours_to_write = match write.action {
             // These remove what the operator's other version had, as its CSV's successor or finalizer would.
             Action::Delete => !revision.package.is_empty(),
             Action::Relink => !revision.package.is_empty() && object.namespace().is_none(),
+            // A tenant can set the options that lift a refusal, and a CRD's objects may be anybody's.
+            _ if is_forced && write.action != Action::Create => false,
             _ if object.kind() == CRD => {
                 // Only an admin can put a bundle into the global namespace. Any other content may be a tenant's own.
                 let reference = stored.and_then(|step| Reference::of(&step.resource.manifest));

@@ -30,6 +30,9 @@ pub struct History {
     /// name if none was. The next step from there needs an approval, whatever the Subscription says.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub frozen_at: Option<String>,
+    /// The UID of a failing CSV whose code has run with no older pod beside it. Its pods may no longer show that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ran_alone: Option<String>,
 }
 
 /// One version's time as the installed one.

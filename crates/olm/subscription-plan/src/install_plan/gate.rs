@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use olm_api::subscription::{Options, Subscription};
+use olm_api::{
+    csv::Phase,
+    subscription::{Options, Subscription},
+};
 
 use crate::{
     bundle,
@@ -38,7 +41,8 @@ pub fn objection(namespace: &Namespace, plan: &PlanView) -> Option<String> {
         }
     }
     // To stop halfway would leave the operator broken. A person answers for a plan that is written by hand.
-    if !namespace.is_idle(plan) || !plan.is_generated || plan.is_rollback() {
+    let may_stop = namespace.is_idle(plan) || has_only_shown_its_csvs(namespace, plan);
+    if !may_stop || !plan.is_generated || plan.is_rollback() {
         return None;
     }
     if let Some(bundle) = unwanted_bundle(namespace, plan) {
@@ -61,6 +65,17 @@ pub fn objection(namespace: &Namespace, plan: &PlanView) -> Option<String> {
     denial(namespace, plan)
         .or_else(|| upgraded.iter().find_map(|package| rules.fault(package)))
         .or_else(|| Some(format!("the upgrade waits for {}", rules.closed_window(context, &upgraded)?)))
+}
+
+/// A plan that an operator or a refused CRD holds up makes its CSVs and nothing else. Its upgrade has not begun.
+fn has_only_shown_its_csvs(namespace: &Namespace, plan: &PlanView) -> bool {
+    let waits_behind_its_predecessor = |name: &String| {
+        let Some(csv) = namespace.csv(name) else { return false };
+        namespace.predecessors(csv).first().is_some_and(|older| older.phase() == Phase::Succeeded)
+    };
+    !plan.has_other_steps_done
+        && !plan.created_csvs.is_empty()
+        && plan.created_csvs.iter().all(waits_behind_its_predecessor)
 }
 
 /// A bundle of the plan that is neither a Subscription's goal nor a new dependency, and that is not there yet.

@@ -69,8 +69,9 @@ pub fn closure(resolution: &Resolution, place: usize) -> BTreeSet<usize> {
 pub fn advance(namespace: &Namespace, drafts: &mut [Draft], resolution: &Resolution, reviews: &Reviews) {
     let mut kept = BTreeSet::new();
     let mut batches = Vec::<Batch>::new();
+    let choices: Vec<_> = drafts.iter().map(|draft| choice_of(resolution, draft)).collect();
     for (index, draft) in drafts.iter().enumerate() {
-        match batch_of(namespace, drafts, index, resolution, reviews) {
+        match batch_of(namespace, drafts, &choices, index, resolution, reviews) {
             Standing::Batch(batch) => join(&mut batches, batch),
             Standing::NeedsNoPlan if draft.is_history_stored() => {}
             Standing::NeedsNoPlan | Standing::Undecided => kept.extend(plan_of(namespace, draft).map(PlanView::name)),
@@ -114,15 +115,17 @@ enum Standing {
     Undecided,
 }
 
+/// `choices` has the [`choice_of`] each draft.
 fn batch_of(
     namespace: &Namespace,
     drafts: &[Draft],
+    choices: &[Option<usize>],
     index: usize,
     resolution: &Resolution,
     reviews: &Reviews,
 ) -> Standing {
     let draft = &drafts[index];
-    let Some(choice) = choice_of(resolution, draft) else {
+    let Some(choice) = choices[index] else {
         let blocked = resolution.blocked.iter().find(|blocked| blocked.subscription == draft.name());
         let is_known = match blocked.map(|blocked| blocked.cause) {
             None | Some(olm_resolve::Cause::Unsatisfiable) => true,
@@ -137,8 +140,8 @@ fn batch_of(
         return Standing::Undecided;
     }
     let mut approval = None;
-    for other in drafts {
-        let Some(place) = choice_of(resolution, other).filter(|place| places.contains(place)) else { continue };
+    for (other, choice) in drafts.iter().zip(choices) {
+        let Some(place) = choice.filter(|place| places.contains(place)) else { continue };
         // Each version is installed whole before the next is planned.
         if plan_of(namespace, other).is_some_and(|it| it.phase() == PlanPhase::Installing && !namespace.is_idle(it)) {
             return Standing::Undecided;

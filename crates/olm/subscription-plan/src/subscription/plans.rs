@@ -161,7 +161,9 @@ pub fn collect_garbage(namespace: &Namespace, drafts: &[Draft]) {
         let is_superseded = plan.is_generated && plan.awaits_approval() && Some(plan.spec.generation) < our_latest;
         if (plan.record.is_some() || is_superseded) && namespace.is_idle(plan) {
             namespace.context.attempt(Write::delete::<InstallPlan>(&plan.id));
-        } else if place >= KEPT_PLANS {
+        } else if place >= KEPT_PLANS
+            && (plan.is_generated || matches!(plan.phase(), PlanPhase::Complete | PlanPhase::Failed))
+        {
             for (_, config_map) in plan.unpacked_bundles() {
                 bundle::delete_if_unused(namespace.context, &config_map, &plan.id.key);
             }

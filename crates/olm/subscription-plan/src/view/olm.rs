@@ -63,6 +63,8 @@ pub struct PlanView {
     pub(crate) has_steps: bool,
     pub(crate) has_steps_to_run: bool,
     pub(crate) has_steps_done: bool,
+    /// Whether it has run any step but those of its CSVs.
+    pub(crate) has_other_steps_done: bool,
     /// The source of each bundle, by the name of its CSV.
     pub(crate) sources: BTreeMap<String, Key>,
     /// The CSVs whose step has run.
@@ -97,6 +99,9 @@ impl From<InstallPlan> for PlanView {
             has_steps: !steps.is_empty() || !status.bundle_lookups.is_empty(),
             has_steps_to_run: steps.iter().any(|step| !step.status.is_done()),
             has_steps_done: steps.iter().any(|step| step.status.is_done()),
+            has_other_steps_done: steps
+                .iter()
+                .any(|step| step.status.is_done() && step.resource.kind != "ClusterServiceVersion"),
             sources: BTreeMap::new(),
             created_csvs: BTreeSet::new(),
             new_dependencies: BTreeSet::new(),

@@ -111,6 +111,7 @@ impl Rules {
     fn check(&self, model: &Model, installation: &Installation) {
         let Installation { csv, at, plan, is_upgrade } = installation;
         let record: PlanRecord = serde_json::from_str(&plan.metadata.annotations.as_ref().unwrap()[RECORD]).unwrap();
+        assert!(!self.denied.contains(csv), "{csv} is denied");
         if record.is_rollback {
             return;
         }
@@ -118,7 +119,6 @@ impl Rules {
         let subscription = model.subscription(&model.releases[csv].package);
         let is_manual = subscription.spec.install_plan_approval == "Manual";
         assert!(!is_manual || plan.spec.approval == Approval::Manual, "{csv} was approved by nobody");
-        assert!(!self.denied.contains(csv), "{csv} is denied");
         let hour = at.as_second() / 3600 % 24;
         assert!(!(self.nights_only && *is_upgrade && (6..22).contains(&hour)), "{csv} was installed at {at}");
 

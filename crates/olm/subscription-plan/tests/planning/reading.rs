@@ -184,8 +184,11 @@ impl Cluster for Model {
 
     fn operator_pods(&self, csv: &Key) -> Option<Vec<OperatorPod>> {
         let fate = self.releases[csv.name()].fate;
-        let mut pods =
-            vec![OperatorPod { csv: csv.name().into(), has_started: fate != Fate::NeverStarts, ..Default::default() }];
+        let mut pods = vec![OperatorPod {
+            csv: csv.name().into(),
+            has_started: !matches!(fate, Fate::NeverStarts | Fate::PlanFails),
+            ..Default::default()
+        }];
         if fate == Fate::CrashesBesideTheOld {
             pods.push(OperatorPod { has_started: true, ready_since: Some(Default::default()), ..Default::default() });
         }

@@ -170,3 +170,37 @@ fn after_a_kill_at_any_write_of_an_upgrade_or_its_rollback_exactly_one_version_r
         }
     }
 }
+
+#[test]
+fn code_that_has_run_alone_is_not_undone_when_its_pod_is_replaced() {
+    let mut model = upgraded(Fate::Crashes, None);
+    model.wait(HOUR);
+    model.releases.get_mut("shop.v1.1.0").unwrap().fate = Fate::NeverStarts;
+    model.publish(&releases("other.v1.0.0"));
+    model.wait(HOUR);
+    assert_eq!(model.csvs_in_short(), STUCK);
+}
+
+#[test]
+fn no_rollback_installs_a_denied_version_and_the_version_that_stayed_is_the_next_way_back() {
+    let mut model = upgraded(Fate::Runs, None);
+    model.add_policy("bad", &json!({"deny": [{"package": "shop", "versions": "1.0.0"}]}));
+    model.annotate("shop", "rollback", "shop.v1.1.0");
+    model.says("shop", RolledBack, Reason::Refused, "UpgradePolicy bad denies shop.v1.0.0");
+    model.wait(HOUR);
+    model.publish(&[release("shop.v1.2.0").that(Fate::NeverStarts)]);
+    model.wait(600);
+    assert_eq!(model.csvs_in_short(), "shop.v1.1.0");
+    assert_eq!(model.installed_so_far(), "shop.v1.0.0 shop.v1.1.0 shop.v1.2.0");
+}
+
+#[test]
+fn a_fix_follows_a_rollback_whose_old_version_does_not_run_either() {
+    let mut model = upgraded(Fate::Runs, None);
+    model.releases.get_mut("shop.v1.0.0").unwrap().fate = Fate::Crashes;
+    model.annotate("shop", "rollback", "shop.v1.1.0");
+    model.wait(600);
+    model.says("shop", RolledBack, Reason::Refused, "shop.v1.0.0 does not run either");
+    model.publish(&releases("shop.v1.1.1"));
+    assert_eq!(model.csvs_in_short(), "shop.v1.1.1");
+}

@@ -31,20 +31,24 @@ struct Verdict {
 /// Notes in the history if the installed version is to be undone.
 pub fn judge(namespace: &Namespace, draft: &mut Draft) {
     let Some(new) = namespace.csv(&draft.status.installed_csv).filter(|csv| csv.id.deleted.is_none()) else { return };
-    let is_requested = draft.options.rollback.as_deref() == Some(new.name());
-    if is_requested && draft.history.last_good(new.name()).is_some() {
+    draft.history.ran_alone.take_if(|uid| *uid != new.id.uid || new.has_run());
+    let is_requested =
+        draft.options.rollback.as_deref() == Some(new.name()) && draft.history.last_good(new.name()).is_some();
+    if is_requested {
         draft.used_options.push(OptionKey::Rollback);
     }
-    if undoing(namespace, draft).is_some() || draft.history.last_good(new.name()).is_none() {
+    if undoing(namespace, draft).is_some() {
         return;
     }
+    let Some(last) = draft.history.runs.last() else { return };
     let verdict = if is_requested {
         Some(Verdict { cause: UndoCause::Requested, message: "somebody asked for that".into() })
-    } else if draft.history.runs.last().is_some_and(|last| is_newer(new, last)) {
+    } else if is_newer(new, last) && draft.history.last_good(new.name()).is_some() {
         reverted_pin(namespace, draft, new).or_else(|| failure(namespace, draft, new))
     } else {
         // To go back has been refused, or this is the version that was gone back to.
-        draft.needs_a_fix = !new.has_run() && draft.history.runs.last().is_some_and(|last| last.csv == new.name());
+        let replaces_the_last = namespace.predecessors(new).iter().any(|csv| csv.name() == last.csv);
+        draft.needs_a_fix = !new.has_run() && last.undone.is_some() && (last.csv == new.name() || replaces_the_last);
         None
     };
     if let Some(verdict) = verdict {
@@ -123,12 +127,13 @@ fn failure(namespace: &Namespace, draft: &mut Draft, new: &CsvView) -> Option<Ve
         return None;
     }
     let is_unfinished = !new.has_run() && !namespace.predecessors(new).is_empty();
+    let rule = namespace.rules.rollback(draft.package());
     let mut since = new.unhealthy_since?;
     if let Some(plan) = plan_of(namespace, draft).filter(|plan| plan.created_csvs.contains(new.name())) {
         // A plan is retried until what is in its way has been removed. Only a fix is reason to give it up.
         if plan.phase() == PlanPhase::Failed && is_unfinished && !fixes_for(namespace, draft, new).is_empty() {
-            // An earlier failed version's code may have run, so the fix then goes on top.
-            if namespace.predecessors(new).len() > 1 {
+            // Where it is not safe to go back, the fix goes on top.
+            if verdict_by(namespace, draft, &rule, new, is_unfinished).is_none() {
                 draft.needs_a_fix = true;
                 return None;
             }
@@ -146,19 +151,24 @@ fn failure(namespace: &Namespace, draft: &mut Draft, new: &CsvView) -> Option<Ve
         return None;
     }
 
-    let rule = namespace.rules.rollback(draft.package());
     let succeeded = new.first_success.unwrap_or(new.id.created);
     let is_watched = is_unfinished || since <= timing::after(succeeded, rule.watch_for);
     if !is_watched || !namespace.context.has_come(timing::after(since, rule.after)) {
         return None;
     }
-    let verdict = verdict_by(namespace, &rule, new, is_unfinished);
+    let verdict = verdict_by(namespace, draft, &rule, new, is_unfinished);
     draft.needs_a_fix = verdict.is_none() && is_unfinished;
     verdict
 }
 
 /// To go back adds no risk if the new code never ran, or if the old code never stopped.
-fn verdict_by(namespace: &Namespace, rule: &RollbackRule, new: &CsvView, is_unfinished: bool) -> Option<Verdict> {
+fn verdict_by(
+    namespace: &Namespace,
+    draft: &mut Draft,
+    rule: &RollbackRule,
+    new: &CsvView,
+    is_unfinished: bool,
+) -> Option<Verdict> {
     let message = format!("it was not healthy: {}", new.message);
     if rule.when == RollbackWhen::Never {
         return None;
@@ -168,11 +178,15 @@ fn verdict_by(namespace: &Namespace, rule: &RollbackRule, new: &CsvView, is_unfi
     }
     let pods = namespace.context.cluster.operator_pods(&new.id.key)?;
     let mut started = pods.iter().filter(|pod| pod.has_started && pod.csv == new.name()).peekable();
-    let has_a_failed_predecessor = namespace.predecessors(new).len() > 1;
-    if started.peek().is_none() && !has_a_failed_predecessor {
+    // The code of an earlier failed version may have run too.
+    let is_in_doubt = draft.history.ran_alone.is_some() || namespace.predecessors(new).len() > 1;
+    if started.peek().is_none() && !is_in_doubt {
         return Some(Verdict { cause: UndoCause::NeverStarted, message });
     }
-    let is_safe = !has_a_failed_predecessor && started.all(|pod| has_served_since(&pods, pod, new.id.created));
+    let is_safe = !is_in_doubt && started.all(|pod| has_served_since(&pods, pod, new.id.created));
+    if !is_safe {
+        draft.history.ran_alone = Some(new.id.uid.clone());
+    }
     (is_safe || rule.when == RollbackWhen::Always).then_some(Verdict { cause: UndoCause::Unhealthy, message })
 }
 

@@ -36,7 +36,11 @@ pub fn note_last_good(namespace: &Namespace, draft: &mut Draft) {
     };
     let Some(leaving) = leaving else { return };
     let is_noted = draft.history.runs.last().is_some_and(|last| {
-        last.csv == leaving.name() || (last.undone.is_some() && namespace.csv(&last.csv).is_some())
+        if last.csv == leaving.name() {
+            // A version that could not be undone has gone on running, and is the one to go back to from now on.
+            return last.undone.as_ref().is_none_or(|undone| undone.refusal.is_none());
+        }
+        last.undone.is_some() && namespace.csv(&last.csv).is_some()
     });
     if !is_noted && draft.options.mistakes.is_empty() {
         draft.history.push(run_of(leaving));
@@ -121,7 +125,7 @@ pub fn describe(namespace: &Namespace, draft: &mut Draft) {
         return;
     };
     if let Some(refusal) = &undone.refusal {
-        if installed.name() == run.csv {
+        if namespace.csv(&run.csv).is_some() {
             draft.set_false(
                 ConditionType::RolledBack,
                 Reason::Refused,

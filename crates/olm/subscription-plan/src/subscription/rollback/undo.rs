@@ -15,6 +15,7 @@ use crate::{
         draft::{Draft, plan_of},
         plans::{self, Proposal},
     },
+    timing,
     view::CsvView,
     write::Write,
 };
@@ -58,7 +59,10 @@ fn go_back(namespace: &Namespace, drafts: &mut [Draft], ways: &[Way]) -> Result<
     };
     if let Some(plan) = ways.iter().find_map(own_plan) {
         match plan.phase() {
-            PlanPhase::Complete => remove_bad_versions(namespace, drafts, ways),
+            PlanPhase::Complete => {
+                remove_bad_versions(namespace, drafts, ways);
+                note_dead_ends(namespace, drafts, ways);
+            }
             PlanPhase::Failed if !plan.has_steps_done => return Err(plan.status.message.clone()),
             _ => {}
         }
@@ -74,6 +78,9 @@ fn go_back(namespace: &Namespace, drafts: &mut [Draft], ways: &[Way]) -> Result<
     };
     for Way { index, bad, good } in ways {
         let is_still_there = namespace.csv(good).is_some();
+        if !is_still_there && let Some(denial) = denial(namespace, &drafts[*index], good) {
+            return Err(denial);
+        }
         let Some(plan) = namespace.plan_that_completed(good) else {
             // The old CSV alone brings the old pods back, which is better than nothing.
             if is_still_there {
@@ -94,6 +101,28 @@ fn go_back(namespace: &Namespace, drafts: &mut [Draft], ways: &[Way]) -> Result<
         plans::make(namespace, drafts, &proposal);
     }
     Ok(())
+}
+
+/// The catalog's version counts first, since whoever may edit a Subscription can edit its history.
+fn denial(namespace: &Namespace, draft: &Draft, csv: &str) -> Option<String> {
+    let listed = namespace.packages_of(&draft.object).into_iter().find_map(|package| package.bundle(csv)?.version());
+    let recorded = || draft.history.runs.iter().find(|run| run.csv == csv)?.version.parse().ok();
+    namespace.rules.denial(draft.package(), csv, &listed.cloned().or_else(recorded)?, false)
+}
+
+/// Ends a rollback whose old version does not come up either, so that a fix can follow.
+fn note_dead_ends(namespace: &Namespace, drafts: &mut [Draft], ways: &[Way]) {
+    for way in ways {
+        let draft = &mut drafts[way.index];
+        let restored =
+            namespace.csv(&way.good).filter(|good| good.installed.replaces == way.bad.name() && !good.has_run());
+        let Some(since) = restored.and_then(|good| good.unhealthy_since) else { continue };
+        if namespace.context.has_come(timing::after(since, namespace.rules.rollback(draft.package()).after))
+            && let Some(undone) = draft.history.runs.last_mut().and_then(|run| run.undone.as_mut())
+        {
+            undone.refusal = Some(format!("{} does not run either, so only a fix can help", way.good));
+        }
+    }
 }
 
 /// An old CSV that is still there takes over again once its successors are gone. An old CSV that the plan has made

@@ -37,6 +37,7 @@ async fn the_commands_of_the_manual_work() -> Result<()> {
     let path = std::env::join_paths(folders)?;
     for page in [
         "tutorial",
+        "how-to/move",
         "how-to/unattended",
         "how-to/gitops",
         "how-to/air-gap",

@@ -174,7 +174,7 @@ fn after_a_kill_at_any_write_of_an_upgrade_or_its_rollback_exactly_one_version_r
 #[test]
 fn code_that_has_run_alone_is_not_undone_when_its_pod_is_replaced() {
     let mut model = upgraded(Fate::Crashes, None);
-    model.wait(HOUR);
+    model.wait(60);
     model.releases.get_mut("shop.v1.1.0").unwrap().fate = Fate::NeverStarts;
     model.publish(&releases("other.v1.0.0"));
     model.wait(HOUR);

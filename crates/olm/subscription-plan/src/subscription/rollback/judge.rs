@@ -1,6 +1,6 @@
 //! Whether an upgrade has failed, and whether it may be undone.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
 use olm_api::{
@@ -21,6 +21,9 @@ use crate::{
 
 /// Bounds the size of a Subscription's history.
 const QUOTED_CHARS: usize = 500;
+
+/// From then on the pods are looked at whenever the CSV changes, so that a pod which has run is noted before it can go.
+const FIRST_LOOK: Duration = Duration::from_secs(30);
 
 /// Why to go back.
 struct Verdict {
@@ -153,10 +156,13 @@ fn failure(namespace: &Namespace, draft: &mut Draft, new: &CsvView) -> Option<Ve
 
     let succeeded = new.first_success.unwrap_or(new.id.created);
     let is_watched = is_unfinished || since <= timing::after(succeeded, rule.watch_for);
-    if !is_watched || !namespace.context.has_come(timing::after(since, rule.after)) {
+    if !is_watched || !namespace.context.has_come(timing::after(since, FIRST_LOOK.min(rule.after))) {
         return None;
     }
     let verdict = verdict_by(namespace, draft, &rule, new, is_unfinished);
+    if !namespace.context.has_come(timing::after(since, rule.after)) {
+        return None;
+    }
     draft.needs_a_fix = verdict.is_none() && is_unfinished;
     verdict
 }

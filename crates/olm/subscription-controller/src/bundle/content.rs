@@ -124,12 +124,15 @@ fn inline(catalog: &olm_catalog::Catalog, install: &olm_resolve::Install) -> Res
 /// Reads the bundle that a reference names.
 pub async fn unpacked(reader: &Reader, reference: &Reference, namespace: &str) -> Result<Content, ReadError> {
     let manifests = stored::read(reader, &reference.namespace, &reference.name).await?;
-    let Manifests { objects, hash, warnings, .. } = &*manifests;
+    let Manifests { objects, hash, digest, warnings, .. } = &*manifests;
     if !reference.content_hash.is_empty() && reference.content_hash != *hash {
         let fault = "the bundle's image has changed since this plan was made; delete the plan to get a new one";
         return Err(fault.to_owned().into());
     }
-    let content = assemble(objects.clone(), namespace, &reference.replaces, &reference.properties)?;
+    let mut content = assemble(objects.clone(), namespace, &reference.replaces, &reference.properties)?;
+    if let (Some(csv), Some(digest)) = (content.objects.first_mut(), digest) {
+        csv.metadata.annotations.get_or_insert_default().insert(olm_sources::DIGEST.into(), digest.clone());
+    }
     let reference = Reference { content_hash: hash.clone(), ..reference.clone() };
     Ok(Content { reference: Some(reference), warnings: warnings.clone(), ..content })
 }

@@ -61,6 +61,8 @@ pub struct Manifests {
     /// The CSV comes first.
     pub objects: Vec<Object>,
     pub hash: String,
+    /// The digest of its image, if the process has pulled that itself.
+    pub digest: Option<String>,
     pub warnings: Vec<String>,
     /// If its ConfigMaps still hold a Secret, how many they are.
     pub exposed_in: Option<usize>,
@@ -81,6 +83,7 @@ pub async fn read(reader: &Reader, namespace: &str, name: &str) -> Result<Arc<Ma
     let first = decode_config_map(&target(0), reader.get(&target(0)).await)?;
     let key = key_of(&first);
     let count = first.annotations().get(unpacked::PARTS).and_then(|count| count.parse().ok()).unwrap_or(1);
+    let digest = first.annotations().get(olm_sources::DIGEST).cloned();
     let mut config_maps = vec![first];
     for index in 1..unpacked::MOST_PARTS.min(count) {
         config_maps.push(decode_config_map(&target(index), reader.get(&target(index)).await)?);
@@ -102,6 +105,7 @@ pub async fn read(reader: &Reader, namespace: &str, name: &str) -> Result<Arc<Ma
         }
     }
     let mut parsed = spawn_blocking(move || parse(&files, is_encoded)).await??;
+    parsed.digest = digest;
     if is_encoded && !has_secret && parsed.objects.iter().any(|object| object.kind() == "Secret") {
         parsed.exposed_in = Some(count);
     }
@@ -160,7 +164,13 @@ fn parse(files: &super::secrets::Files, is_encoded: bool) -> Result<Manifests, S
         warnings.push(format!("{} file(s) with no kind are left out", before - objects.len()));
     }
     let hashes: String = objects.iter().map(|it| olm_api::hash::base62_sha224(it.to_string())).collect();
-    Ok(Manifests { objects: decode(objects)?, hash: olm_api::hash::base62_sha224(hashes), warnings, exposed_in: None })
+    Ok(Manifests {
+        objects: decode(objects)?,
+        hash: olm_api::hash::base62_sha224(hashes),
+        warnings,
+        digest: None,
+        exposed_in: None,
+    })
 }
 
 /// Decodes manifests, and forgives them what a catalog forgives.

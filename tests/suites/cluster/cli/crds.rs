@@ -85,7 +85,19 @@ fn names_versions_columns_and_schemas_are_upstreams() -> Result<()> {
     let mut differences = Vec::new();
     for ours in ours()? {
         let plural = text(&ours, "/spec/names/plural");
-        let theirs = reference(&folder, plural)?;
+        let mut theirs = reference(&folder, plural)?;
+        if plural == "subscriptions" {
+            // Our own columns come last, so that a script which counts upstream's still works.
+            let columns =
+                theirs["spec"]["versions"][0]["additionalPrinterColumns"].as_array_mut().context("no columns")?;
+            for (name, path) in [
+                ("Installed", ".status.installedCSV"),
+                ("Ready", r#".status.conditions[?(@.type=="Ready")].status"#),
+                ("Withheld", r#".status.conditions[?(@.type=="UpgradeWithheld")].reason"#),
+            ] {
+                columns.push(json!({"name": name, "type": "string", "jsonPath": path}));
+            }
+        }
         assert_eq!(outline(&ours), outline(&theirs));
         for (ours, theirs) in items(&ours, "/spec/versions").iter().zip(items(&theirs, "/spec/versions")) {
             let at = format!("{plural}/{}", text(ours, "/name"));

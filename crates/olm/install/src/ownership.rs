@@ -98,8 +98,11 @@ impl<'a> Claims<'a> {
             object.annotations_mut().extend(mentions.map(|(namespace, csv)| names::alongside(namespace, csv)));
         }
         for other in self.installed.iter().filter(|it| !self.lineage.abandons(it) && it.claims(live)) {
-            if other.is_owner_of(live) {
-                object.add_owner(&other.handle());
+            let other_uid = other.csv.metadata.uid.as_ref();
+            if let Some(reference) = live.owners().iter().find(|owner| Some(&owner.uid) == other_uid)
+                && !other.is_owner_of(object)
+            {
+                object.metadata.owner_references.get_or_insert_default().push(reference.clone());
             }
             let (key, value) = names::alongside(&other.namespace, &other.name);
             if live.annotations().contains_key(&key) {

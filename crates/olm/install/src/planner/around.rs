@@ -37,6 +37,10 @@ impl<'a> Planner<'a> {
             }
             made.insert(deployment.id());
         }
+        // A plan that has created its CSV must finish. That CSV then reports the conflict, and takes nothing over.
+        if self.is_for_a_plan() && self.lineage.same.is_some() {
+            made.clear();
+        }
         for id in made {
             let Lookup::Found(live) = self.look_up(&id) else { continue };
             match self.claims().ownership(live, None) {

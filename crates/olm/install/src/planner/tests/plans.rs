@@ -170,3 +170,29 @@ fn an_operator_that_forbids_its_upgrade_holds_the_whole_bundle() {
         assert!(matches!(&refusals[..], [Refusal::NotUpgradeable(_, message)] if message == "busy"), "{refusals:?}");
     }
 }
+
+#[test]
+fn a_plan_that_has_made_its_csv_finishes_although_its_deployments_name_has_been_taken() {
+    let mut bundle = release("shop", "1.0.0", &[]);
+    bundle.csv.spec.install.spec.deployments = serde_json::from_value(json!([{"name": "web", "spec": {}}])).unwrap();
+    let request = request(Origin::InstallPlan, &bundle, "ns");
+    for has_made_its_csv in [false, true] {
+        let mut cluster = Cluster::default();
+        if has_made_its_csv {
+            cluster.install(&request);
+        }
+        cluster.put(manifest("apps/v1", "Deployment", "web"));
+        assert_eq!(cluster.revise(&request).refusals.is_empty(), has_made_its_csv);
+    }
+}
+
+#[test]
+fn the_predecessors_owner_reference_stays_as_it_is() {
+    let mut cluster = Cluster::default();
+    cluster.install(&request(Origin::InstallPlan, &release("shop", "1.0.0", &[settings("a")]), "ns"));
+    let reference = &mut cluster.named("settings").metadata.owner_references.as_mut().unwrap()[0];
+    reference.controller = None;
+    let reference = reference.clone();
+    cluster.install(&request(Origin::InstallPlan, &release("shop", "2.0.0", &[settings("a")]), "ns"));
+    assert!(cluster.named("settings").owners().contains(&reference));
+}

@@ -18,3 +18,19 @@ meta.helm.sh/release-namespace: {{ quote .Release.Namespace }}
 argocd.argoproj.io/sync-options: SkipDryRunOnMissingResource=true
 {{- end }}
 {{- end }}
+
+{{/*
+Helm 3 adopts a hook's object without writing it, so it would drop a change that comes with that upgrade, and say nothing.
+The first of these annotates the hook, and the second refuses such a change. Both take `release` and `spec`.
+*/}}
+{{- define "olm-operator.hookRecord" -}}
+steward.dev/hook: {{ printf "%d %s" (int .release.Revision) (toJson .spec | sha256sum) | quote }}
+{{- end }}
+
+{{- define "olm-operator.refuseChangeAtAdoption" -}}
+{{- $record := dig "metadata" "annotations" "steward.dev/hook" "" .found | splitList " " }}
+{{- $isAdoption := eq (first $record) (sub .release.Revision 1 | toString) }}
+{{- if and (hasPrefix "v3." .helm) $isAdoption (ne (last $record) (toJson .spec | sha256sum)) }}
+{{- fail (printf "Helm 3 cannot change %s %s in the first upgrade after creating it. Run this upgrade once with its old values, and then again with the new ones." .found.kind .found.metadata.name) }}
+{{- end }}
+{{- end }}

@@ -18,6 +18,9 @@
 {{- with .pollInterval }}
 {{- $_ := set $spec "updateStrategy" (dict "registryPoll" (dict "interval" .)) }}
 {{- end }}
+{{- range $found }}
+{{- include "olm-operator.refuseChangeAtAdoption" (dict "found" . "spec" $spec "release" $.Release "helm" $.Capabilities.HelmVersion.Version) }}
+{{- end }}
 ---
 apiVersion: operators.coreos.com/v1alpha1
 kind: CatalogSource
@@ -29,6 +32,9 @@ metadata:
   {{- if not $served }}
   annotations:
     {{- include "olm-operator.afterItsCrd" $ | nindent 4 }}
+    {{- if include "olm-operator.seesCluster" $ }}
+    {{- include "olm-operator.hookRecord" (dict "spec" $spec "release" $.Release) | nindent 4 }}
+    {{- end }}
   {{- end }}
 spec:
   {{- toYaml $spec | nindent 2 }}

@@ -70,9 +70,15 @@ async fn a_policy_comes_with_its_crd_and_follows_the_values(cluster: &Cluster) -
     .await?;
     cluster.wait_gone(kind::CRD, "", "upgradepolicies.steward.dev").await?;
     let release = cluster.release(OLM);
+    let with_age = |age| json!({"upgradePolicies": [{"name": "production", "spec": {"minimumAge": age}}]});
     for (verb, age) in [("install", "72h"), ("upgrade", "24h")] {
-        let values = json!({"upgradePolicies": [{"name": "production", "spec": {"minimumAge": age}}]});
-        release.deploy(verb, &values, &[]).await?;
+        // Helm 3 would drop this change and say nothing, so the chart refuses it and says what to do.
+        if verb == "upgrade" && std::env::var("STEWARD_HELM").is_ok_and(|version| version == "3") {
+            let refusal = release.deploy(verb, &with_age(age), &[]).await.err().context("it was accepted")?.to_string();
+            assert!(refusal.contains("once with its old values"), "{refusal}");
+            release.deploy(verb, &with_age("72h"), &[]).await?;
+        }
+        release.deploy(verb, &with_age(age), &[]).await?;
         assert_eq!(cluster.get(kind::UPGRADE_POLICY, "", "production").await?["spec"]["minimumAge"], age);
     }
     for role in cluster.list(kind::CLUSTER_ROLE, "", &format!("app.kubernetes.io/name={OLM}")).await? {

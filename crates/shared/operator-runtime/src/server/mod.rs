@@ -21,6 +21,7 @@ use tokio::{
 };
 use tracing::{debug, warn};
 
+use self::routes::Offer;
 pub use self::{
     access::AccessReviews,
     address::ListenAddress,
@@ -29,6 +30,8 @@ pub use self::{
 };
 pub(crate) use self::{readiness::Readiness, routes::Routes, tls::crypto_provider};
 
+/// The first byte that a TLS client sends.
+const TLS_HANDSHAKE: u8 = 22;
 const MAX_CONNECTIONS: usize = 32;
 /// The whole life of a connection, which carries one request.
 const CONNECTION_LIMIT: Duration = Duration::from_secs(30);
@@ -58,11 +61,14 @@ pub(crate) async fn serve(listener: TcpListener, mut tls: Option<ServerTls>, rou
         let routes = routes.clone();
         connections.push_back(tokio::spawn(timeout(CONNECTION_LIMIT, async move {
             let served = async {
-                let stream: Box<dyn Stream> = match acceptor {
-                    Some(acceptor) => Box::new(acceptor.accept(stream).await?),
-                    None => Box::new(stream),
-                };
-                exchange(stream, &routes).await
+                let Some(acceptor) = acceptor else { return exchange(Box::new(stream), &routes, Offer::All).await };
+                let mut first_byte = [0];
+                stream.peek(&mut first_byte).await?;
+                if first_byte == [TLS_HANDSHAKE] {
+                    exchange(Box::new(acceptor.accept(stream).await?), &routes, Offer::All).await
+                } else {
+                    exchange(Box::new(stream), &routes, Offer::ProbesOnly).await
+                }
             };
             if let Err(error) = served.await {
                 debug!(%peer, %error, "a connection failed");
@@ -77,9 +83,9 @@ pub(crate) async fn serve(listener: TcpListener, mut tls: Option<ServerTls>, rou
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
-async fn exchange(stream: Box<dyn Stream>, routes: &Routes) -> anyhow::Result<()> {
+async fn exchange(stream: Box<dyn Stream>, routes: &Routes, offer: Offer) -> anyhow::Result<()> {
     let service = service_fn(|request: http::Request<Incoming>| async {
-        Ok::<_, Infallible>(routes.answer(&request.into_parts().0).await)
+        Ok::<_, Infallible>(routes.answer(&request.into_parts().0, offer).await)
     });
     let mut http = http1::Builder::new();
     http.keep_alive(false).max_buf_size(MAX_HEAD_BYTES);

@@ -17,8 +17,16 @@ pub(crate) struct Routes {
     pub(crate) access: Option<AccessReviews>,
 }
 
+/// What a connection may ask for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Offer {
+    All,
+    /// For plain HTTP on a port that speaks TLS. A health check needs no token, and should not need TLS either.
+    ProbesOnly,
+}
+
 impl Routes {
-    pub(super) async fn answer(&self, request: &Parts) -> Response<Full<Bytes>> {
+    pub(super) async fn answer(&self, request: &Parts, offer: Offer) -> Response<Full<Bytes>> {
         if ![Method::GET, Method::HEAD].contains(&request.method) {
             let mut response = text(StatusCode::METHOD_NOT_ALLOWED, "");
             response.headers_mut().insert(header::ALLOW, HeaderValue::from_static("GET, HEAD"));
@@ -34,6 +42,7 @@ impl Routes {
             }
             "/healthz" => text(StatusCode::OK, ""),
             "/readyz" => readiness(self.readiness.all()),
+            "/metrics" if offer == Offer::ProbesOnly => text(StatusCode::FORBIDDEN, "use https for /metrics\n"),
             "/metrics" => self.metrics(&request.headers).await.unwrap_or_else(|error| {
                 warn!(%error, "cannot authorise a scrape; this account must create tokenreviews and subjectaccessreviews");
                 text(StatusCode::INTERNAL_SERVER_ERROR, "cannot check the token; see the operator's log\n")

@@ -167,6 +167,8 @@ async fn tls_follows_its_files_and_the_profile() {
     let first = issue(&files);
     let (address, _ready) = start(Some(ServerTls::load(files.clone(), profiles).unwrap()), None);
     assert!(connects(address, &first, &version::TLS12).await);
+    assert_eq!(plain(address, "GET /healthz").await, "200 ");
+    assert_eq!(plain(address, "GET /metrics").await, "403 use https for /metrics\n");
 
     let second = issue(&files);
     assert!(connects(address, &second, &version::TLS12).await);

@@ -1,4 +1,4 @@
-# Rendered from charts/ by `cargo xtask manifests`. See docs/installing.md.
+# Rendered from charts/ by `cargo xtask manifests`. See docs/how-to/install.md.
 ---
 apiVersion: v1
 kind: Namespace

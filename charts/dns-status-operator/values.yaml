@@ -72,7 +72,7 @@ openshift:
   cliImage: ""
   kubeRBACProxyImage: ""
 
-# Annotations for the objects that the operator creates, by component; see docs/annotations.md.
+# Annotations for the objects that the operator creates, by component; see docs/operating/annotations.md.
 #   all: {example.com/team: platform}
 annotations: {}
 
@@ -137,7 +137,7 @@ prometheusRule:
   labels: {}
   # Names of alerts to leave out.
   disabled: []
-  # Where you host docs/runbooks.md. Each alert then links to its section.
+  # Where you host docs/on-call/runbooks.md. Each alert then links to its section.
   runbookUrl: ""
 
 # A ConfigMap for Grafana's dashboard sidecar.

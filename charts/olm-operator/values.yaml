@@ -28,7 +28,7 @@ operatorHub:
   image: quay.io/operatorhubio/catalog:latest
   pollInterval: 60m
 
-# UpgradePolicies to create; see docs/policies.md. Only a cluster admin may change them.
+# UpgradePolicies to create; see docs/olm/policies.md. Only a cluster admin may change them.
 #   - name: production
 #     spec: {minimumAge: 72h, approvalFor: [NewRights]}
 upgradePolicies: []
@@ -78,7 +78,7 @@ globalOperatorGroup:
 # Manage CSVs in these namespaces only. Empty means all. With a list, only the csv role runs.
 watchedNamespaces: []
 
-# Annotations for the objects that the operator creates, by component; see docs/annotations.md.
+# Annotations for the objects that the operator creates, by component; see docs/operating/annotations.md.
 #   all: {example.com/team: platform}
 annotations: {}
 
@@ -143,7 +143,7 @@ prometheusRule:
   labels: {}
   # Names of alerts to leave out.
   disabled: []
-  # Where you host docs/runbooks.md. Each alert then links to its section.
+  # Where you host docs/on-call/runbooks.md. Each alert then links to its section.
   runbookUrl: ""
 
 # A ConfigMap for Grafana's dashboard sidecar.

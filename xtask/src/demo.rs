@@ -146,7 +146,9 @@ pub async fn run(args: Args) -> Result<()> {
     if !args.exit {
         let programs = [paths::binary("olm-operator")?, Tool::Kubectl.path().await?, Tool::Crane.path().await?];
         let folders: Vec<_> = programs.iter().filter_map(|it| it.parent()).map(|it| it.display().to_string()).collect();
-        println!("\nBoth operators run until Ctrl-C. To follow docs/tutorial.md, paste this into another terminal:\n");
+        println!(
+            "\nBoth operators run until Ctrl-C. To follow docs/learn/tutorial.md, paste this into another terminal:\n"
+        );
         println!("    export KUBECONFIG='{}' REGISTRY={}", cluster.kubeconfig().display(), registry.address);
         println!("    export PATH='{}':$PATH", folders.join(":"));
         tokio::signal::ctrl_c().await?;

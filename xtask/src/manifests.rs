@@ -26,7 +26,7 @@ pub async fn run(args: &Args) -> Result<()> {
     for (name, documents) in files {
         let file = format!("deploy/{name}.yaml");
         let wanted =
-            format!("# Rendered from charts/ by `cargo xtask manifests`. See docs/installing.md.\n{documents}");
+            format!("# Rendered from charts/ by `cargo xtask manifests`. See docs/how-to/install.md.\n{documents}");
         if args.check {
             let found = fs::read_to_string(paths::workspace(&file)).unwrap_or_default();
             ensure!(found.lines().eq(wanted.lines()), "{file} is out of date: run `cargo xtask manifests`");

@@ -1,4 +1,4 @@
-# A Prometheus rule file. The chart wraps it in a PrometheusRule; each alert has a section in docs/runbooks.md.
+# A Prometheus rule file. The chart wraps it in a PrometheusRule; each alert has a section in docs/on-call/runbooks.md.
 # Series that other programs serve too are narrowed by steward_build_info, so no job name is assumed.
 # Where Prometheus overrides honorLabels, a CSV's namespace arrives as exported_namespace; label_replace moves it back.
 # Every alert keeps a `cluster` label where the series have one.

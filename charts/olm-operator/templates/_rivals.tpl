@@ -10,7 +10,7 @@ also checks for upstream's Deployment while it runs.
 {{- $steward := and (eq (get $labels "app.kubernetes.io/name") "olm-operator") (eq (get $labels "app.kubernetes.io/part-of") "steward") }}
 {{- $thisRelease := and (eq .metadata.namespace $.Release.Namespace) (eq (get $labels "app.kubernetes.io/instance") $.Release.Name) }}
 {{- if and .spec.replicas (or $upstream $steward) (not $thisRelease) }}
-{{- fail (printf "Deployment %[1]s/%[2]s already runs an olm-operator, and two would fight over every CSV. Either change its image (docs/migrating.md), or stop it first: kubectl -n %[1]s scale deployment %[2]s --replicas=0" .metadata.namespace .metadata.name) }}
+{{- fail (printf "Deployment %[1]s/%[2]s already runs an olm-operator, and two would fight over every CSV. Either change its image (docs/how-to/migrate.md), or stop it first: kubectl -n %[1]s scale deployment %[2]s --replicas=0" .metadata.namespace .metadata.name) }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-//! `cargo xtask bench`: what the operators cost, beside a peer. `docs/performance.md` gives the method.
+//! `cargo xtask bench`: what the operators cost, beside a peer. `docs/operating/performance.md` gives the method.
 
 mod agents;
 mod catalog;
@@ -48,7 +48,7 @@ pub struct Args {
     /// Measure the binaries in this folder, in place of a fresh static release build.
     #[arg(long, value_name = "DIR")]
     binaries: Option<PathBuf>,
-    /// Where to draw the comparison with the peer. [default: docs/benchmark.svg]
+    /// Where to draw the comparison with the peer. [default: docs/operating/benchmark.svg]
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
 }
@@ -136,7 +136,7 @@ pub async fn run(args: Args) -> Result<()> {
         format!("Scale {}, median of {}, on {} cores.", args.scale, args.runs, std::thread::available_parallelism()?);
     println!("{caption}\n\n{}", our_figures.table(&peer_figures));
     if let Some(svg) = chart::draw(&our_figures, &peer_figures, &caption) {
-        let path = args.chart.unwrap_or_else(|| paths::workspace("docs/benchmark.svg"));
+        let path = args.chart.unwrap_or_else(|| paths::workspace("docs/operating/benchmark.svg"));
         fs::write(&path, svg)?;
         eprintln!("drew {}", path.display());
     }

@@ -1,4 +1,4 @@
-//! How much of a bundle is read before it is refused. `docs/cli.md` states the same figures.
+//! How much of a bundle is read before it is refused. `docs/olm/cli.md` states the same figures.
 
 const MIB: u64 = 1 << 20;
 

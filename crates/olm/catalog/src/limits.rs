@@ -1,4 +1,4 @@
-//! How much of a catalog is read before it is refused. `docs/catalogs.md` states the same figures.
+//! How much of a catalog is read before it is refused. `docs/olm/catalogs.md` states the same figures.
 
 pub const MIB: usize = 1 << 20;
 

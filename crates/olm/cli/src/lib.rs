@@ -1,4 +1,4 @@
-//! The subcommands of `olm-operator` that people run. `docs/cli.md` and `docs/catalogs.md` are their manual.
+//! The subcommands of `olm-operator` that people run. `docs/olm/cli.md` and `docs/olm/catalogs.md` are their manual.
 
 mod catalog;
 mod check;

@@ -10,7 +10,7 @@ use crate::installed::Namespace;
 use crate::offers::{self, Obstacle, Offer};
 use crate::{Blocked, Cause, Install, NeededBy, Resolution, Withheld};
 
-/// The solver's steps for one independent part. `docs/catalogs.md` states the same figure.
+/// The solver's steps for one independent part. `docs/olm/catalogs.md` states the same figure.
 const STEPS: i64 = 50_000_000;
 
 pub fn run(graph: &Graph, namespace: &Namespace, resolution: &mut Resolution) {

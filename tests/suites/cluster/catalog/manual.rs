@@ -36,7 +36,7 @@ async fn the_commands_of_the_manual_work() -> Result<()> {
     let folders = programs.iter().filter_map(|program| program.parent()).chain(["/usr/bin".as_ref(), "/bin".as_ref()]);
     let path = std::env::join_paths(folders)?;
     for page in [
-        "tutorial",
+        "learn/tutorial",
         "how-to/move",
         "how-to/unattended",
         "how-to/gitops",

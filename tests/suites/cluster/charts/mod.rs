@@ -175,7 +175,7 @@ async fn every_option_is_accepted_under_the_restricted_profile(cluster: &Cluster
         "networkPolicy": {"enabled": true, "metricsFrom": [{"podSelector": {}}], "extraEgress": [{"ports": [{"port": 1}]}]},
         "podDisruptionBudget": {"enabled": true, "maxUnavailable": "50%"},
     });
-    let runbooks = std::fs::read_to_string(paths::workspace("docs/runbooks.md"))?;
+    let runbooks = std::fs::read_to_string(paths::workspace("docs/on-call/runbooks.md"))?;
     for chart in [OLM, DNS] {
         let mut lint = cluster.command(Tool::Helm.path().await?);
         output(lint.args(["lint", "--strict", "--set=image.repository=a"]).arg(paths::workspace("charts").join(chart)))

@@ -33,7 +33,7 @@ fn example_file(name: &str) -> Result<String> {
 
 #[test]
 fn the_manual_shows_what_the_commands_print() -> Result<()> {
-    let manual = fs::read_to_string(paths::workspace("docs/catalogs.md"))?;
+    let manual = fs::read_to_string(paths::workspace("docs/olm/catalogs.md"))?;
     let mut commands = 0;
     for example in manual.split("\n$ olm-operator ").skip(1) {
         let example = example.split("\n```").next().unwrap_or_default();

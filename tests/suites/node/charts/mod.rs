@@ -124,9 +124,9 @@ async fn the_image_answers_to_upstreams_command(node: &Node) -> Result<()> {
     node.delete(kind::POD, "default", "olm").await
 }
 
-/// With no controller left, runs the commands that docs/installing.md gives for that case.
+/// With no controller left, runs the commands that docs/how-to/install.md gives for that case.
 async fn remove_by_hand(node: &Node) -> Result<()> {
-    let docs = std::fs::read_to_string(paths::workspace("docs/installing.md"))?;
+    let docs = std::fs::read_to_string(paths::workspace("docs/how-to/install.md"))?;
     let block = docs.split("```").find(|block| block.contains("finalizers")).context("the docs give no commands")?;
     let commands = block.trim_start_matches("sh").replace("NAMESPACE", "operators").replace("NAME", HELLO);
     let script = format!("kubectl() {{ \"$KUBECTL\" \"$@\"; }}\n{commands}");

@@ -19,7 +19,7 @@ fn chart_file(chart: &str, name: &str) -> Result<String> {
 
 #[tokio::test]
 async fn every_alert_passes_a_promtool_test_and_has_a_runbook() -> Result<()> {
-    let runbooks = fs::read_to_string(paths::workspace("docs/runbooks.md"))?;
+    let runbooks = fs::read_to_string(paths::workspace("docs/on-call/runbooks.md"))?;
     let mut alerts = Vec::new();
     for chart in [OLM, DNS] {
         let path = paths::workspace(format!("tests/suites/node/charts/rules/{chart}.yaml"));
@@ -121,7 +121,7 @@ struct Prometheus {
 }
 
 impl Prometheus {
-    /// Finds and scrapes the pods as docs/metrics.md says, and loads their alerts less the waiting times, which
+    /// Finds and scrapes the pods as docs/operating/metrics.md says, and loads their alerts less the waiting times, which
     /// promtool's tests cover.
     async fn start(node: &Node) -> Result<Self> {
         let mut rule_files = Vec::new();

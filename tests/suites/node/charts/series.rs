@@ -1,4 +1,4 @@
-//! What the operators serve, against `docs/metrics.md` and against promtool's conventions.
+//! What the operators serve, against `docs/operating/metrics.md` and against promtool's conventions.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,7 +12,7 @@ use testbed::{Node, paths};
 type Catalogue<'a> = BTreeMap<&'a str, (&'a str, BTreeSet<&'a str>)>;
 
 pub fn match_the_docs(operator: &str, metrics: &str) -> Result<()> {
-    let docs = fs::read_to_string(paths::workspace("docs/metrics.md"))?;
+    let docs = fs::read_to_string(paths::workspace("docs/operating/metrics.md"))?;
     let documented = documented(&docs, operator);
     let served = served(metrics);
     let names: BTreeSet<_> = documented.keys().chain(served.keys()).collect();

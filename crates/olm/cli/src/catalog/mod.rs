@@ -1,4 +1,4 @@
-//! The subcommands that read, make and mirror catalogs. `docs/catalogs.md` and `docs/catalog-tools.md` are their manual.
+//! The subcommands that read, make and mirror catalogs. `docs/olm/catalogs.md` and `docs/olm/catalog-tools.md` are their manual.
 
 pub mod authoring;
 pub mod compare;

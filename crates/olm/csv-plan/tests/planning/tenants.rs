@@ -259,7 +259,7 @@ fn is_within(held: &BTreeSet<String>, allowed: &[&[&str]]) -> bool {
 proptest! {
     #![proptest_config(cases())]
 
-    /// The exceptions are those under "Letting tenants install" in `docs/reliability.md`.
+    /// The exceptions are those under "Letting tenants install" in `docs/operating/reliability.md`.
     #[test]
     fn nobodys_rights_grow_beyond_what_the_account_could_have_granted(shape in 0..3usize, moves in moves()) {
         let targets = [json!([HOME]), json!([HOME, "far"]), json!([])];

@@ -65,15 +65,14 @@ impl<'a> Replicas<'a> {
     }
 
     pub fn progressing(&self) -> Condition {
-        let (reason, message) = match (self.rolling_since, self.snapshot.workloads.is_empty()) {
-            (Some(_), _) => ("RollingOut", format!("A new pod template is going out for {}.", self.subject())),
-            (None, false) => ("AsExpected", "No rollout is under way.".into()),
-            (None, true) => match &self.snapshot.given_workload {
-                Some(given) => {
-                    ("NoWorkload", format!("{given}, which --workload names, is not beside the DNS Service."))
-                }
-                None => ("NoWorkload", "No Deployment or DaemonSet is known to run cluster DNS.".into()),
-            },
+        let (reason, message) = if self.rolling_since.is_some() {
+            ("RollingOut", format!("A new pod template is going out for {}.", self.subject()))
+        } else if !self.snapshot.workloads.is_empty() {
+            ("AsExpected", "No rollout is under way.".into())
+        } else if let Some(given) = &self.snapshot.given_workload {
+            ("NoWorkload", format!("{given}, which --workload names, is not beside the DNS Service."))
+        } else {
+            ("NoWorkload", "No Deployment or DaemonSet is known to run cluster DNS.".into())
         };
         Condition::new(PROGRESSING, self.rolling_since.is_some().into(), reason, message, self.now)
     }

@@ -131,7 +131,8 @@ impl Caches {
     pub fn changes_to(&self, reads: &[(Kind, Option<Index<'_>>)]) -> Arc<Notify> {
         let changed = Arc::new(Notify::new());
         for (kind, index) in reads {
-            let (Some(cache), changed) = (self.of(*kind), changed.clone()) else { continue };
+            let Some(cache) = self.of(*kind) else { continue };
+            let changed = changed.clone();
             let content = index.map_or_else(|| cache.topic_of_all(), |index| cache.topic_of_term(Term::of(index)));
             let health = cache.topic_of_health();
             cache.on_topics(move |topics| {

@@ -61,7 +61,10 @@ impl Cluster for CachedCluster<'_> {
 
     /// Pods only ever add a cause to a wait, so a plan goes ahead without those that we cannot read.
     fn pods(&self, namespace: &str, selector: &LabelSelector) -> Vec<Arc<dyn Object>> {
-        let (Ok(_), Ok(selector)) = (Selector::try_from(selector.clone()), serde_json::to_string(selector)) else {
+        if Selector::try_from(selector.clone()).is_err() {
+            return Vec::new();
+        }
+        let Ok(selector) = serde_json::to_string(selector) else {
             return Vec::new();
         };
         match self.snapshot.ask(Question::Pods { namespace: namespace.into(), selector }) {
@@ -137,7 +140,8 @@ mod tests {
     #[tokio::test]
     async fn an_undecodable_object_spoils_just_the_reads_that_it_could_be_part_of() {
         let silent = tower::service_fn(|_| std::future::pending::<Result<http::Response<Body>, Infallible>>());
-        let (client, metrics) = (Client::new(silent, "default"), Metrics::new(&Default::default()).unwrap());
+        let client = Client::new(silent, "default");
+        let metrics = Metrics::new(&Default::default()).unwrap();
         let informers = Informers::new(client.clone(), &metrics, Default::default());
         let caches = Caches::start(&informers, |_| true);
         let sources = Sources::new(client, informers, caches, Settings::default(), Waker::none());

@@ -53,7 +53,9 @@ impl Controller for CsvController {
     fn plan(&self, task: &Task, snapshot: &Snapshot<'_, Sources>) -> Plan<olm_csv_plan::Plan> {
         in_world(&self.sources, snapshot, |world| {
             let plan = task.plan(world);
-            let (locks, wake, retired) = (task.locks(world, &plan), plan.wake, plan.retired);
+            let locks = task.locks(world, &plan);
+            let wake = plan.wake;
+            let retired = plan.retired;
             let locks = locks
                 .iter()
                 .map(|lock| if lock.is_shared() { Lock::shared(lock.key()) } else { Lock::exclusive(lock.key()) });
@@ -76,7 +78,8 @@ impl Controller for CsvController {
         if matches!(unknown, Unknown::Loading(_)) {
             return Ok(());
         }
-        let (Some(subject), cause) = (task.subject(), unknown.to_string()) else { return Ok(()) };
+        let Some(subject) = task.subject() else { return Ok(()) };
+        let cause = unknown.to_string();
         let (note, doubt) = peek(&self.sources, |world| {
             world.cluster.get(subject.kind, &subject.namespace, &subject.name)?;
             task.note_stall(world, &cause)

@@ -30,11 +30,14 @@ pub(crate) struct CopyContents {
 
 impl CopyContents {
     pub fn new(caches: &Caches) -> Self {
-        let (cache, known) = (caches.of(Kind::Copy).cloned(), Arc::new(Mutex::new(HashMap::new())));
+        let cache = caches.of(Kind::Copy).cloned();
+        let known = Arc::new(Mutex::new(HashMap::new()));
         if let Some(cache) = &cache {
             let known = known.clone();
             cache.on_change(move |change| {
-                if let (Some(gone), None) = (change.old, change.new) {
+                if let Some(gone) = change.old
+                    && change.new.is_none()
+                {
                     known.lock().remove(&Term::of(gone.meta().uid()));
                 }
             });
@@ -75,7 +78,8 @@ impl CopyContents {
             #[serde(borrow)]
             items: Vec<&'a RawValue>,
         }
-        let (mut params, mut largest) = (ListParams::default().labels(names::COPIED_FROM).limit(2), 1);
+        let mut params = ListParams::default().labels(names::COPIED_FROM).limit(2);
+        let mut largest = 1;
         loop {
             let text = reader.list(cache.resource(), "", &params).await?;
             let page: Page<'_> = serde_json::from_str(&text)?;
@@ -114,7 +118,9 @@ impl CopyContents {
         existing: Option<(u64, CopyContent)>,
     ) -> Result<(), Error> {
         // A copy's content is of no interest once written, and would be most of the traffic.
-        let (writer, address, wanted) = (writer.metadata_only(), address(target), source.content());
+        let writer = writer.metadata_only();
+        let address = address(target);
+        let wanted = source.content();
         let status = existing.map_or(0, |(_, content)| content.status);
         let revision = match existing {
             Some((revision, content)) if content.body == wanted.body => revision,

@@ -76,7 +76,8 @@ impl Lookups for Sources {
 
     async fn answer(&self, questions: Vec<Question>) -> anyhow::Result<Vec<(Question, Answer)>> {
         let reader = Reader::new(self.client.clone());
-        let (mut answers, mut copies) = (Vec::new(), Vec::new());
+        let mut answers = Vec::new();
+        let mut copies = Vec::new();
         for question in questions {
             let answer = match &question {
                 Question::Copy(copy) => {
@@ -110,7 +111,9 @@ impl Lookups for Sources {
 
 impl Sources {
     pub fn new(client: Client, informers: Informers, caches: Caches, settings: Settings, waker: Waker) -> Self {
-        let (copies, server_version, served) = (CopyContents::new(&caches), Mutex::default(), Mutex::default());
+        let copies = CopyContents::new(&caches);
+        let server_version = Mutex::default();
+        let served = Mutex::default();
         Self { caches, settings, copies, informers, client, waker, server_version, served }
     }
 

@@ -58,7 +58,9 @@ impl Series {
     }
 
     fn add(&self, csv: &CsvSummary) {
-        let (namespace, name, version) = (csv.namespace.as_str(), csv.name.as_str(), csv.version.as_str());
+        let namespace = csv.namespace.as_str();
+        let name = csv.name.as_str();
+        let version = csv.version.as_str();
         self.count.inc();
         self.succeeded.with_label_values(&[namespace, name, version]).set((csv.phase == Phase::Succeeded).into());
         if !matches!(csv.phase, Phase::Succeeded | Phase::None) {

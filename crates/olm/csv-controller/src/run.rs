@@ -54,7 +54,8 @@ pub async fn run_with(
     let controller =
         CsvController { sources: sources.clone(), events: Events::new(runtime.events().clone(), upgrades) };
     runtime.set_readiness({
-        let (sources, no_rivals) = (sources.clone(), rivals.readiness());
+        let sources = sources.clone();
+        let no_rivals = rivals.readiness();
         move || {
             sources.informers.ready()?;
             optional_kinds::readiness(&sources)?;

@@ -96,7 +96,8 @@ impl Writes<'_> {
             Some(olm_csv_plan::Account { namespace, name }) => Account::Service { namespace, name },
             None => Account::Controller,
         });
-        let (target, address) = (&write.target, &address(&write.target));
+        let target = &write.target;
+        let address = &address(&write.target);
         let reply = match &write.action {
             Action::Create(body) => match writer.create(address, body).await {
                 // A Secret without our label is out of our sight. With it, the next plan can put it right.

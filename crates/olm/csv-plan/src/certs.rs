@@ -112,10 +112,8 @@ pub(crate) fn split_bundle(bundle: &str) -> impl Iterator<Item = &str> {
 
 /// Whether a TLS server could serve this certificate with this key.
 pub(crate) fn is_key_of(key: &[u8], certificate: &[u8]) -> bool {
-    let (Ok(key), Ok(certificate)) = (PrivateKeyDer::from_pem_slice(key), CertificateDer::from_pem_slice(certificate))
-    else {
-        return false;
-    };
+    let Ok(key) = PrivateKeyDer::from_pem_slice(key) else { return false };
+    let Ok(certificate) = CertificateDer::from_pem_slice(certificate) else { return false };
     any_supported_type(&key).is_ok_and(|key| CertifiedKey::new(vec![certificate], key).keys_match().is_ok())
 }
 
@@ -129,13 +127,16 @@ pub(crate) struct Validity {
 
 impl Validity {
     pub fn of(ca: &[u8], certificate: &[u8]) -> Option<Self> {
-        let (ca, leaf) = (parse_x509_pem(ca).ok()?.1, parse_x509_pem(certificate).ok()?.1);
-        let (ca, leaf) = (ca.parse_x509().ok()?, leaf.parse_x509().ok()?);
+        let ca = parse_x509_pem(ca).ok()?.1;
+        let leaf = parse_x509_pem(certificate).ok()?.1;
+        let ca = ca.parse_x509().ok()?;
+        let leaf = leaf.parse_x509().ok()?;
         leaf.verify_signature(Some(ca.public_key())).ok()?;
         let names = &leaf.subject_alternative_name().ok()??.value.general_names;
         let dns_name =
             |name: &GeneralName<'_>| if let GeneralName::DNSName(name) = name { Some((*name).into()) } else { None };
-        let (ca, own) = (ca.validity(), leaf.validity());
+        let ca = ca.validity();
+        let own = leaf.validity();
         Some(Self {
             from: Timestamp::from_second(ca.not_before.max(own.not_before).timestamp()).ok()?,
             until: Timestamp::from_second(ca.not_after.min(own.not_after).timestamp()).unwrap_or(Timestamp::MAX),

@@ -170,8 +170,9 @@ impl World<'_> {
     /// Explains one CSV by planning it.
     pub fn explain(&self, namespace: &str, name: &str) -> Option<Explanation> {
         let csv = self.get(CSV, namespace, name).filter(|csv| !csv.is_copy())?;
-        let (plan, stored, chain) =
-            (Task::csv(namespace, name).plan(self), csv.status.unpack(), ReplacementChain::of(self, &csv));
+        let plan = Task::csv(namespace, name).plan(self);
+        let stored = csv.status.unpack();
+        let chain = ReplacementChain::of(self, &csv);
         let planned = plan.writes.iter().find_map(|write| match &write.action {
             Action::Status(_, status) => serde_json::from_value(status["requirementStatus"].clone()).ok(),
             _ => None,

@@ -139,7 +139,8 @@ impl Task {
 
     /// Works out what is due.
     pub fn plan(&self, world: &World<'_>) -> Plan {
-        let (namespace, name) = (&*self.namespace, &*self.name);
+        let namespace = &*self.namespace;
+        let name = &*self.name;
         match self.kind {
             TaskKind::Csv => csv::plan(world, namespace, name),
             TaskKind::Condition => operator_condition::plan(world, namespace, name),

@@ -39,9 +39,11 @@ fn mebibytes(field: &str) -> Result<f64> {
 }
 
 fn load(path: &Path) -> Result<Value> {
-    let (memory, cpu) = (mebibytes("RssAnon:")?, cpu_seconds());
+    let memory = mebibytes("RssAnon:")?;
+    let cpu = cpu_seconds();
     let catalog = Catalog::open(path, Keep::Listings)?;
-    let (cpu, memory) = (cpu_seconds() - cpu, mebibytes("RssAnon:")? - memory);
+    let cpu = cpu_seconds() - cpu;
+    let memory = mebibytes("RssAnon:")? - memory;
     if let Some(problem) = catalog.problems().iter().find(|it| it.impact == olm_catalog::Impact::Unusable) {
         bail!("part of the catalog was not read: {problem}");
     }
@@ -52,7 +54,8 @@ fn load(path: &Path) -> Result<Value> {
 /// Each case runs once, so it finds no cache warmed by itself.
 fn resolve_cases(folder: &Path) -> Result<Value> {
     let community = cases::catalog(cases::unpacked(&folder.join("community.jsonl.gz"))?)?;
-    let (mut ours, mut upstreams) = (Vec::new(), Vec::new());
+    let mut ours = Vec::new();
+    let mut upstreams = Vec::new();
     for case in cases::read(&folder.join("cases-real.jsonl.gz"))? {
         let request = cases::request(&case, &community)?;
         let start = cpu_seconds();

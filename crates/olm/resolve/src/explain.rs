@@ -132,7 +132,9 @@ impl<'a> Replay<'a> {
             }
         };
         let csv = |choice: Choice| self.graph.nodes[choice.node].csv().map(|csv| csv.installed);
-        if let Some(explanation) = csv(choice).zip(csv(rival)).and_then(|(one, other)| upgrade_in_progress(one, other))
+        if let Some(one) = csv(choice)
+            && let Some(other) = csv(rival)
+            && let Some(explanation) = upgrade_in_progress(one, other)
         {
             return explanation;
         }

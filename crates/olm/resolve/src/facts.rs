@@ -227,7 +227,8 @@ impl Partition {
 
     fn join(&mut self, member: usize, others: &[usize]) {
         for other in others {
-            let (leader, other) = (self.leader(member), self.leader(*other));
+            let leader = self.leader(member);
+            let other = self.leader(*other);
             self.0[other] = leader;
         }
     }
@@ -249,7 +250,8 @@ pub struct Queue<'a> {
 
 impl<'a> Queue<'a> {
     pub fn new(graph: &'a Graph<'a>, facts: &'a [Fact]) -> Self {
-        let (chosen, queued) = (HashSet::new(), HashSet::new());
+        let chosen = HashSet::new();
+        let queued = HashSet::new();
         let mut queue = Self { graph, facts, pending: Vec::new(), next: 0, choices: Vec::new(), chosen, queued };
         queue.restart();
         queue

@@ -255,7 +255,8 @@ impl<'a> Builder<'a, '_> {
         let offered: Vec<_> = offers.candidates.iter().map(|offer| self.node_id(*offer)).collect();
         self.expand();
 
-        let (obstacle, out_of_reach) = (offers.obstacle, offers.withheld);
+        let obstacle = offers.obstacle;
+        let out_of_reach = offers.withheld;
         let mut demand = Demand { subscription, installed, candidates: Vec::new(), obstacle, out_of_reach };
         for id in offered {
             let node = &self.graph.nodes[id];
@@ -273,12 +274,15 @@ impl<'a> Builder<'a, '_> {
                 Some(_) => {}
             }
         }
-        if let (Some(csv), Some(head), []) = (csv, offers.head, &offers.candidates[..])
+        if let Some(csv) = csv
+            && let Some(head) = offers.head
+            && offers.candidates.is_empty()
             && demand.out_of_reach.is_none()
             && head.entry.name() != csv.name
             && head.bundle().version().is_some_and(|version| version.cmp_precedence(&csv.version).is_gt())
         {
-            let (newest, channel) = (head.entry.name(), head.channel.name());
+            let newest = head.entry.name();
+            let channel = head.channel.name();
             let message = format!(
                 "{newest} is the head of channel {channel}, but no entry there replaces or skips the installed {}; \
                  follow a channel that has an upgrade from it, or set the annotation {}=true",
@@ -348,7 +352,9 @@ impl<'a> Builder<'a, '_> {
     /// Gives each new node its needs, which brings in further nodes.
     fn expand(&mut self) {
         while let Some(node) = self.graph.nodes.get(self.expanded) {
-            let (id, name, properties) = (self.expanded, node.name(), node.properties());
+            let id = self.expanded;
+            let name = node.name();
+            let properties = node.properties();
             self.expanded += 1;
             for property in properties {
                 let need = match property.meaning() {

@@ -98,7 +98,10 @@ impl<'a> Csv<'a> {
             ));
         }
         let mut properties = Cow::Borrowed(&installed.properties[..]);
-        if let (false, 1, Some(package)) = (installed.is_annotated, packages.len(), packages.first()) {
+        if !installed.is_annotated
+            && packages.len() == 1
+            && let Some(package) = packages.first()
+        {
             let has_version = installed.version != Version::new(0, 0, 0);
             let version = if has_version { installed.version.to_string() } else { String::new() };
             properties.to_mut().push(Property::from(&Wire::package(package, &version)));

@@ -31,7 +31,9 @@ impl Request {
         if kind.is_empty() {
             return Err(bad(&"it has no kind"));
         }
-        if let (true, Some(items)) = (kind.ends_with("List"), object["items"].as_array()) {
+        if kind.ends_with("List")
+            && let Some(items) = object["items"].as_array()
+        {
             return items.iter().try_for_each(|item| self.add_object(item));
         }
         // Other projects have a kind named Subscription too.

@@ -182,7 +182,8 @@ fn pinned<'a>(
 
 /// The `goals`, and after them the other `entries` from which upgrades lead to one, nearest first.
 fn leading_to<'a>(goals: &[Offer<'a>], entries: &[Offer<'a>]) -> Vec<Offer<'a>> {
-    let (mut found, mut others) = (goals.to_vec(), entries.to_vec());
+    let mut found = goals.to_vec();
+    let mut others = entries.to_vec();
     others.retain(|other| goals.iter().all(|goal| !ptr::eq(goal.entry, other.entry)));
     let mut next = 0;
     while let Some(&later) = found.get(next) {

@@ -192,7 +192,8 @@ impl Subscription {
 
 impl From<&olm_api::subscription::Subscription> for Subscription {
     fn from(subscription: &olm_api::subscription::Subscription) -> Self {
-        let (spec, status) = (&subscription.spec, subscription.status.as_ref());
+        let spec = &subscription.spec;
+        let status = subscription.status.as_ref();
         let options = Options::of(subscription);
         let has_source = !spec.source.is_empty() || !spec.source_namespace.is_empty();
         Self {
@@ -272,7 +273,8 @@ fn inferred_properties(csv: &ClusterServiceVersion) -> Vec<Wire> {
         let property = |(group, version, kind): (&str, &String, &String)| Wire::gvk(group, version, kind).value;
         apis.into_iter().map(|api| Wire::new(type_, property(api))).collect::<Vec<_>>()
     };
-    let (crds, services) = (&csv.spec.custom_resource_definitions, &csv.spec.api_service_definitions);
+    let crds = &csv.spec.custom_resource_definitions;
+    let services = &csv.spec.api_service_definitions;
     [apis(types::GVK, &crds.owned, &services.owned), apis(types::GVK_REQUIRED, &crds.required, &services.required)]
         .concat()
 }

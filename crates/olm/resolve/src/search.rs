@@ -147,11 +147,8 @@ impl Subproblem<'_, '_> {
     /// If the best choices include what a source that cannot be read might offer, the answer depends on that source.
     fn wait_for_unknown_source(&mut self, choices: &[Choice]) -> bool {
         for choice in choices {
-            let (Origin::Unknown(source), Trigger::Need(need, index)) =
-                (self.graph.nodes[choice.node].origin, choice.trigger)
-            else {
-                continue;
-            };
+            let Origin::Unknown(source) = self.graph.nodes[choice.node].origin else { continue };
+            let Trigger::Need(need, index) = choice.trigger else { continue };
             let message = format!(
                 "{}; it may be the first choice for {}, which {} needs",
                 offers::unavailable(source, source.catalog.as_ref().err().map_or("", String::as_str)),

@@ -270,8 +270,10 @@ impl Solver {
     /// Replaces what the conflict has from the latest level by its causes until one such variable is left. That cannot
     /// have its value together with the earlier ones, which is the clause to learn.
     fn learn(&mut self, conflict: Vec<Variable>) {
-        let (mut earlier, mut pending) = (Vec::new(), 0);
-        let (mut causes, mut position) = (conflict, self.trail.len());
+        let mut earlier = Vec::new();
+        let mut pending = 0;
+        let mut causes = conflict;
+        let mut position = self.trail.len();
         let last = loop {
             for cause in causes {
                 match self.see(cause) {

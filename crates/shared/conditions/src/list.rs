@@ -17,7 +17,8 @@ pub fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Conditio
 /// use conditions::{Condition, Status};
 /// use jiff::Timestamp;
 ///
-/// let (then, now) = (Timestamp::from_second(100)?, Timestamp::from_second(200)?);
+/// let then = Timestamp::from_second(100)?;
+/// let now = Timestamp::from_second(200)?;
 /// let mut list = vec![Condition::new("Degraded", Status::True, "OneDown", "", then)];
 /// conditions::merge(&mut list, [Condition::new("Degraded", Status::True, "TwoDown", "", now)]);
 /// assert_eq!((list[0].reason.as_str(), list[0].last_transition_time), ("TwoDown", then));
@@ -35,7 +36,8 @@ pub fn merge(conditions: &mut Vec<Condition>, updates: impl IntoIterator<Item = 
 /// ```
 /// use jiff::Timestamp;
 ///
-/// let (then, now) = (Timestamp::from_second(100)?, Timestamp::from_second(200)?);
+/// let then = Timestamp::from_second(100)?;
+/// let now = Timestamp::from_second(200)?;
 /// assert_eq!(conditions::transition_time(Some(("Pending", then)), "Pending", now), then);
 /// assert_eq!(conditions::transition_time(Some(("Pending", then)), "Failed", now), now);
 /// assert_eq!(conditions::transition_time(None, "Pending", now), now);

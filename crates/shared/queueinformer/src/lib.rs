@@ -16,7 +16,8 @@
 //! use tokio_util::sync::CancellationToken;
 //!
 //! # async fn run(client: kube::Client) -> Result<(), Box<dyn std::error::Error>> {
-//! let (metrics, stop) = (Metrics::new(&prometheus::Registry::new())?, CancellationToken::new());
+//! let metrics = Metrics::new(&prometheus::Registry::new())?;
+//! let stop = CancellationToken::new();
 //! let informers = Informers::new(client, &metrics, stop.clone());
 //! let sizes = informers.cache(
 //!     Watch::of::<ConfigMap>().namespace("default"),

@@ -373,7 +373,8 @@ impl Reflector {
     /// If the server's newest revision is older than one that it has shown us, every watch starts over. This one does
     /// too, so the call then never returns.
     async fn check_for_restore(&self, newest: Option<&str>) {
-        if let (Some(newest), Some(seen)) = (revision(newest), revision(self.position.as_deref()))
+        if let Some(newest) = revision(newest)
+            && let Some(seen) = revision(self.position.as_deref())
             && newest < seen
         {
             tracing::warn!(seen, newest, "the cluster has gone back in time, as after a restore; listing everything");

@@ -50,11 +50,14 @@ fn rig(script: impl Fn(Call, usize) -> Reply + Send + 'static) -> Rig {
     let log = calls.clone();
     let service = tower::service_fn(move |request: Request<kube::client::Body>| {
         let query = request.uri().query().unwrap_or("");
-        let call = match (query.contains("sendInitialEvents=true"), query.contains("watch=true")) {
-            (true, _) => Call::Stream,
-            (_, true) => Call::Watch,
-            _ if parameter(query, "limit") == Some("1") => Call::Revision,
-            _ => Call::List,
+        let call = if query.contains("sendInitialEvents=true") {
+            Call::Stream
+        } else if query.contains("watch=true") {
+            Call::Watch
+        } else if parameter(query, "limit") == Some("1") {
+            Call::Revision
+        } else {
+            Call::List
         };
         let earlier = log.lock().iter().filter(|(other, _)| *other == call).count();
         log.lock().push((call, query.to_owned()));

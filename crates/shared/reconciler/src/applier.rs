@@ -78,7 +78,9 @@ impl Applier<'_> {
                 return (at, Err(Error::new(Cause::Unavailable, "the controller is stopping")));
             }
             let make_room = || {
-                if let (Some(turn), Ok(stalled)) = (&mut turn, self.bulk.stalled.try_acquire()) {
+                if let Some(turn) = &mut turn
+                    && let Ok(stalled) = self.bulk.stalled.try_acquire()
+                {
                     *turn = stalled;
                 }
             };

@@ -103,7 +103,11 @@ impl<T: Clone + Ord + Hash + Display + Send + Sync + 'static> Queues<T> {
     /// Adds the tasks that a change brings into being. Those that were there before know what to be woken by.
     pub fn add_new(&self, mut before: Vec<T>, now: Vec<T>) {
         before.sort_unstable();
-        now.into_iter().filter(|task| before.binary_search(task).is_err()).for_each(|task| self.add(task));
+        for task in now {
+            if before.binary_search(&task).is_err() {
+                self.add(task);
+            }
+        }
     }
 
     /// To be noted before a task reads anything, and passed to [`subscribe`](Self::subscribe).

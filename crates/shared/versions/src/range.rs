@@ -104,9 +104,9 @@ impl Bound {
         // OLM looks for a wildcard in any word with an x, and counts the dots to tell its place. So `1.x.x` is `1.0.x`.
         let lowest = text.replacen(".x.x", ".x", 1).replacen(".x", ".0", 1);
         let version: Version = if lowest.matches('.').count() == 1 { lowest + ".0" } else { lowest }.parse().ok()?;
-        let end = match (text.ends_with(".x"), text.matches('.').count()) {
-            (true, 1) => Some(Version::new(version.major.checked_add(1)?, 0, 0)),
-            (true, 2) => Some(Version::new(version.major, version.minor.checked_add(1)?, 0)),
+        let end = match text.matches('.').count() {
+            1 if text.ends_with(".x") => Some(Version::new(version.major.checked_add(1)?, 0, 0)),
+            2 if text.ends_with(".x") => Some(Version::new(version.major, version.minor.checked_add(1)?, 0)),
             _ => None,
         };
         match (sign, passes) {

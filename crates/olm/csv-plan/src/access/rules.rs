@@ -83,7 +83,8 @@ impl Grants {
         scope: &str,
         counts: impl Fn(&Meta) -> bool,
     ) -> Self {
-        let (user, peers) = (user_name(namespace, name), format!("system:serviceaccounts:{namespace}"));
+        let user = user_name(namespace, name);
+        let peers = format!("system:serviceaccounts:{namespace}");
         let groups = ["system:authenticated", "system:serviceaccounts", &peers];
         let indexes = [Index::User(scope, &user)].into_iter().chain(groups.map(|group| Index::UserGroup(scope, group)));
         let kind = if scope.is_empty() { CLUSTER_ROLE_BINDING } else { ROLE_BINDING };

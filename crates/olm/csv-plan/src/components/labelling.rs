@@ -22,7 +22,8 @@ pub(crate) fn plan(world: &World<'_>, target: &Target) -> Plan {
             world.get(CLUSTER_ROLE, "", &target.name).map(|role| hash::role_hash(&role.rules.unpack()))
         }
         Kind::ClusterRoleBinding => world.get(CLUSTER_ROLE_BINDING, "", &target.name).map(|binding| {
-            let (kind, name) = (binding.role_kind.name().into(), binding.role.to_string());
+            let kind = binding.role_kind.name().into();
+            let name = binding.role.to_string();
             let role = RoleRef { api_group: "rbac.authorization.k8s.io".into(), kind, name };
             hash::binding_hash(&role, &binding.subjects.unpack())
         }),

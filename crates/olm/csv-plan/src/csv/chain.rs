@@ -42,7 +42,8 @@ impl ReplacementChain {
         // What is left here once the relatives are taken out is the strangers.
         let mut by_name: BTreeMap<_, _> = others.iter().map(|other| (other.name(), other.clone())).collect();
         let mut take = |names: Vec<&str>| names.into_iter().filter_map(|name| by_name.remove(name)).collect();
-        let (ancestors, descendants) = (take(chains.ancestors(csv.name())), take(chains.descendants(csv.name())));
+        let ancestors = take(chains.ancestors(csv.name()));
+        let descendants = take(chains.descendants(csv.name()));
         Self { ancestors, descendants, strangers: by_name.into_values().collect(), cycle, is_partial: false }
     }
 
@@ -85,7 +86,8 @@ impl ReplacementChain {
     pub fn upgrade_hold(&self, world: &World<'_>) -> Option<(String, Blocker)> {
         self.ancestors.iter().find_map(|ancestor| {
             let condition = world.get(CONDITION, ancestor.namespace(), ancestor.name())?;
-            let (spec, status) = (condition.spec.unpack(), condition.status.unpack());
+            let spec = condition.spec.unpack();
+            let status = condition.status.unpack();
             let is_overridden = spec.overrides.iter().any(|entry| entry.type_ == UPGRADEABLE);
             let message = match status.conditions.iter().find(|entry| entry.type_ == UPGRADEABLE) {
                 Some(entry) if !is_overridden && entry.observed_generation != Some(condition.generation) => {

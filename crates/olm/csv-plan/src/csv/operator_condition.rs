@@ -60,7 +60,8 @@ fn controller(owner: &Meta) -> OwnerReference {
 }
 
 fn mirror(live: &View<view::Condition>, reported: Vec<Condition>) -> Option<Write> {
-    let (stored, observed_generation) = (live.status.unpack().conditions, Some(live.generation));
+    let stored = live.status.unpack().conditions;
+    let observed_generation = Some(live.generation);
     let mut conditions = stored.clone();
     for condition in reported {
         conditions::set(&mut conditions, Condition { observed_generation, ..condition });

@@ -126,7 +126,8 @@ impl Requirements {
     }
 
     fn api_services(&mut self, world: &World<'_>, csv: &View<Csv>) {
-        let (owned, required) = (&csv.spec.api_services.owned, &csv.spec.api_services.required);
+        let owned = &csv.spec.api_services.owned;
+        let required = &csv.spec.api_services.required;
         let mut seen: BTreeSet<_> = owned.iter().map(ApiEntry::api).collect();
         for api in required.iter().filter(|api| seen.insert(api.api())) {
             let name = api.api_service();
@@ -141,7 +142,8 @@ impl Requirements {
             });
         }
         for api in owned {
-            let (name, is_found) = (api.api_service(), csv.deployment(&api.deployment_name).is_some());
+            let name = api.api_service();
+            let is_found = csv.deployment(&api.deployment_name).is_some();
             if !is_found {
                 let problem = format!("names the Deployment {:?}, which the CSV lacks", api.deployment_name);
                 self.unmet.push(Blocker::new(
@@ -218,7 +220,8 @@ impl Requirements {
         name: &str,
         rules: &[(bool, &PolicyRule)],
     ) -> RequirementStatus {
-        let (namespace, kind) = (csv.namespace(), Kind::ServiceAccount);
+        let namespace = csv.namespace();
+        let kind = Kind::ServiceAccount;
         let object = Target::new(kind, namespace, name);
         let Some(account) = world.get(SERVICE_ACCOUNT, namespace, name) else {
             self.unmet.push(Blocker::new(object, "is missing", "create it, with the roles that the CSV lists"));

@@ -21,7 +21,8 @@ fn invalid(csv: &View<Csv>, reason: Reason, prefix: &str, fault: &str) -> CsvSta
 }
 
 pub(super) fn strategy(csv: &View<Csv>) -> Option<CsvState> {
-    let (name, strategy) = (&csv.spec.install.strategy, csv.strategy());
+    let name = &csv.spec.install.strategy;
+    let strategy = csv.strategy();
     let mut seen = BTreeSet::new();
     let fault = if name != DEPLOYMENT_STRATEGY {
         format!("unrecognized install strategy {name:?}")
@@ -42,7 +43,8 @@ pub(super) fn strategy(csv: &View<Csv>) -> Option<CsvState> {
 fn service_fault(csv: &Csv) -> Option<String> {
     let mut deployments = BTreeMap::new();
     for entry in csv.serving_deployments() {
-        let (name, service) = (&entry.name, names::service(&entry.name));
+        let name = &entry.name;
+        let service = names::service(&entry.name);
         if !validity::is_dns_label(&service) {
             return Some(format!(
                 "the Deployment {name:?} needs the Service {service:?}, but such a name can have only 63 lower-case \
@@ -62,7 +64,8 @@ fn is_path_segment(name: &str) -> bool {
 }
 
 pub(super) fn webhooks(world: &World<'_>, csv: &View<Csv>) -> Option<CsvState> {
-    let (webhooks, mut seen) = (&csv.spec.webhooks, BTreeSet::new());
+    let webhooks = &csv.spec.webhooks;
+    let mut seen = BTreeSet::new();
     let described = |fault: &str| Some(invalid(csv, Reason::InvalidWebhookDescription, "", fault));
     if !webhooks.iter().all(|webhook| seen.insert(&webhook.generate_name)) {
         return described("CSV contains repeated WebhookDescription name");

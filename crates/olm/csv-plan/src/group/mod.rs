@@ -48,7 +48,8 @@ fn set_claims(group: &View<Group>, claims: BTreeSet<&str>) -> Write {
 }
 
 pub(crate) fn missing_account(world: &World<'_>, group: &View<Group>) -> Option<Blocker> {
-    let (namespace, name) = (group.namespace(), &group.spec.service_account_name);
+    let namespace = group.namespace();
+    let name = &group.spec.service_account_name;
     (!name.is_empty() && world.get(SERVICE_ACCOUNT, namespace, name).is_none()).then(|| {
         let problem = format!("is missing, and the OperatorGroup {} installs with its rights", group.name());
         Blocker::new(

@@ -75,7 +75,8 @@ pub(crate) struct StatusUpdate {
 impl StatusUpdate {
     pub fn new(world: &World<'_>, csv: &View<Csv>) -> Self {
         let stored = csv.status.unpack();
-        let (target, revision) = (csv.meta.target(), csv.meta.revision());
+        let target = csv.meta.target();
+        let revision = csv.meta.revision();
         Self { target, revision, now: world.time(), status: stored.clone(), stored, events: Vec::new() }
     }
 
@@ -157,7 +158,8 @@ impl Fallback {
         let mut progress = self.progress.clone();
         progress.enter(&CsvState::new(Phase::Failed, reason, format!("install strategy failed: {error}")));
         progress.forget_round_trip();
-        let (before, now) = (progress.stored.message.bytes(), progress.status.message.bytes());
+        let before = progress.stored.message.bytes();
+        let now = progress.status.message.bytes();
         if progress.events.is_empty() && before.take(STABLE_BYTES).eq(now.take(STABLE_BYTES)) {
             progress.status.message.clone_from(&progress.stored.message);
         }

@@ -77,7 +77,8 @@ impl Rollout {
         let owners = Owners::of(live, |entry| {
             entry["manager"] == FIELD_MANAGER || entry["fieldsV1"]["f:metadata"]["f:labels"].get(&owner_label).is_some()
         });
-        let (old, spec_owners) = (&live["spec"], owners.field("spec"));
+        let old = &live["spec"];
+        let spec_owners = owners.field("spec");
         let (kept, is_change) = match &self.mode {
             Mode::Change => (Vec::new(), true),
             Mode::PutBack => {

@@ -39,7 +39,8 @@ impl Roles {
     }
 
     fn add_crd(&mut self, entry: &CrdEntry, crd: &View<Crd>) {
-        let (Some(api), Some((plural, group))) = (entry.api(), entry.name.split_once('.')) else { return };
+        let Some(api) = entry.api() else { return };
+        let Some((plural, group)) = entry.name.split_once('.') else { return };
         // The kind is in lower case, as upstream writes it.
         let owner = OwnerReference { kind: Kind::Crd.name().to_lowercase(), ..crd.meta.as_owner() };
         for level in Level::ALL {

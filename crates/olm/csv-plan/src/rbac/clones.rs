@@ -19,7 +19,8 @@ use crate::{
 pub(super) fn changes(world: &World<'_>, csv: &View<Csv>, targets: &Targets) -> Changes {
     let origin = csv.namespace();
     let index = Index::CopiedFrom(origin, csv.name());
-    let (roles, bindings) = (world.find(ROLE, index), world.find(ROLE_BINDING, index));
+    let roles = world.find(ROLE, index);
+    let bindings = world.find(ROLE_BINDING, index);
     let has_clones: BTreeSet<_> = roles.iter().map(|role| role.namespace()).collect();
 
     let mut due: BTreeSet<_> = targets.named().filter(|target| *target != origin).collect();

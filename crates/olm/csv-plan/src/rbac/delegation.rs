@@ -32,7 +32,8 @@ pub(crate) fn service_of(binding: &Meta) -> Option<&str> {
 type Slot = (Desired, (Kind, &'static str), Option<Cached<Binding>>);
 
 fn bindings(world: &World<'_>, service: &str) -> [Slot; 2] {
-    let (delegator, reader) = (names::auth_delegator(service), names::auth_reader(service));
+    let delegator = names::auth_delegator(service);
+    let reader = names::auth_reader(service);
     [
         (
             Desired::new(Kind::ClusterRoleBinding, "", &delegator),

@@ -25,7 +25,8 @@ pub(crate) struct NamedAccess<'a> {
 impl<'a> NamedAccess<'a> {
     /// `owner_kind` is the kind that OLM makes the owner of such a pair.
     pub fn find(world: &World<'_>, namespace: &'a str, name: &'a str, rule: PolicyRule, owner_kind: Kind) -> Self {
-        let (role, binding) = (world.get(ROLE, namespace, name), world.get(ROLE_BINDING, namespace, name));
+        let role = world.get(ROLE, namespace, name);
+        let binding = world.get(ROLE_BINDING, namespace, name);
         Self { namespace, name, rule, role, binding, owner_kind }
     }
 

@@ -60,8 +60,8 @@ impl CopyContent {
 
     /// What the copies of an original should hold.
     pub(crate) fn due_from(csv: &View<Csv>, settings: &crate::Settings) -> Self {
-        let (status, annotations) =
-            (copied_status(csv.status.unpack(), csv.namespace()), copied_annotations(&csv.annotations));
+        let status = copied_status(csv.status.unpack(), csv.namespace());
+        let annotations = copied_annotations(&csv.annotations);
         if settings.copies_without_tracking {
             return Self::new(csv.untracked_digest, &without_tracking(annotations), &status);
         }
@@ -108,7 +108,8 @@ impl CopySource {
     /// The same, for [`Settings::copies_without_tracking`](crate::Settings::copies_without_tracking).
     #[must_use]
     pub fn without_tracking(self) -> Self {
-        let (labels, annotations) = (without_tracking(self.labels), without_tracking(self.annotations));
+        let labels = without_tracking(self.labels);
+        let annotations = without_tracking(self.annotations);
         let content =
             CopyContent::new(digest((self.spec.as_deref().map(RawValue::get), &labels)), &annotations, &self.status);
         Self { labels, annotations, content, ..self }

@@ -136,12 +136,14 @@ impl DeploymentEntry {
 
 impl Detail for Csv {
     fn project(wire: &Wire<'_>) -> serde_json::Result<Option<Self>> {
-        let (spec, status) = (parse::<Spec>(wire.spec), parse::<ClusterServiceVersionStatus>(wire.status));
+        let spec = parse::<Spec>(wire.spec);
+        let status = parse::<ClusterServiceVersionStatus>(wire.status);
         let malformed = spec.as_ref().err().map(|error| format!("the spec cannot be read: {error}"));
         let status = status.unwrap_or_default();
         let labels = super::copy::copied_labels(&wire.metadata.labels, &wire.metadata.namespace);
         let digest_with = |labels: &_| digest((wire.spec.map(|spec| spec.get()), labels));
-        let (copied_digest, untracked) = (digest_with(&labels), super::copy::without_tracking(labels.clone()));
+        let copied_digest = digest_with(&labels);
+        let untracked = super::copy::without_tracking(labels.clone());
         Ok(Some(Self {
             untracked_digest: if untracked == labels { copied_digest } else { digest_with(&untracked) },
             annotations: wire.metadata.annotations()?,

@@ -155,7 +155,9 @@ fn meta_indexes(meta: &Meta, found: &mut dyn FnMut(Index<'_>)) {
         found(Index::LabelledOwner(kind, namespace, name));
     }
     let original = if meta.kind() == Kind::Copy { Some(meta.name()) } else { meta.label(names::OWNER) };
-    if let (Some(namespace), Some(name)) = (meta.label(names::COPIED_FROM), original) {
+    if let Some(namespace) = meta.label(names::COPIED_FROM)
+        && let Some(name) = original
+    {
         found(Index::CopiedFrom(namespace, name));
     }
     meta.csv_owners().for_each(|owner| found(Index::OwnedByCsv(&owner.uid)));

@@ -130,7 +130,8 @@ impl Detail for Subscription {
             #[serde(rename = "installPlanRef")]
             plan: ObjectReference,
         }
-        let (spec, status): (Spec, Status) = (parse(wire.spec)?, parse(wire.status)?);
+        let spec: Spec = parse(wire.spec)?;
+        let status: Status = parse(wire.status)?;
         let mut annotations = wire.metadata.annotations()?;
         Ok(Some(Self {
             tunings: annotations.remove(olm_api::tuning::CONFIG),
@@ -159,7 +160,8 @@ impl Detail for InstallPlan {
             cluster_service_version_names: Box<[String]>,
             phase: String,
         }
-        let (spec, status): (Part, Part) = (parse(wire.spec)?, parse(wire.status)?);
+        let spec: Part = parse(wire.spec)?;
+        let status: Part = parse(wire.status)?;
         let installing = if status.phase == "Installing" { spec.cluster_service_version_names } else { Box::default() };
         let is_at_rest = matches!(status.phase.as_str(), "Complete" | "Failed" | "RequiresApproval");
         Ok(Some(Self { installing, is_at_rest }))

@@ -121,7 +121,8 @@ impl Detail for Crd {
             name: String,
             served: bool,
         }
-        let (spec, status): (Spec, Conditions) = (parse(wire.spec)?, parse(wire.status)?);
+        let spec: Spec = parse(wire.spec)?;
+        let status: Conditions = parse(wire.status)?;
         let annotations = wire.metadata.annotations()?;
         Ok(Some(Self {
             kind: spec.names.kind,
@@ -148,7 +149,8 @@ pub(crate) struct ApiService {
 
 impl Detail for ApiService {
     fn project(wire: &Wire<'_>) -> serde_json::Result<Option<Self>> {
-        let (spec, status): (Packed<APIServiceSpec>, Conditions) = (Packed::new(wire.spec)?, parse(wire.status)?);
+        let spec: Packed<APIServiceSpec> = Packed::new(wire.spec)?;
+        let status: Conditions = parse(wire.status)?;
         let reason = status.find("Available").map_or("NotYetChecked", |condition| &condition.reason);
         let outage = (!status.holds("Available")).then(|| reason.into());
         Ok(Some(Self { is_aggregated: spec.unpack().service.is_some(), spec, outage }))

@@ -80,7 +80,8 @@ struct DeploymentStatus {
 
 impl Detail for Deployment {
     fn project(wire: &Wire<'_>) -> serde_json::Result<Option<Self>> {
-        let (meta, status) = (&wire.metadata, parse::<DeploymentStatus>(wire.status)?);
+        let meta = &wire.metadata;
+        let status = parse::<DeploymentStatus>(wire.status)?;
         let runs_olm = status.ready_replicas > 0 && meta.labels.get("app").is_some_and(|app| app == "olm-operator");
         let spec: Value = if runs_olm || meta.concerns_olm() { parse(wire.spec)? } else { Value::Null };
         let olm_account =

@@ -27,7 +27,8 @@ fn furnished() -> Value {
 
 #[test]
 fn each_override_changes_only_the_part_that_it_names_and_is_in_the_first_pod() {
-    let (secret_a, secret_b) = (json!({"secretRef": {"name": "a"}}), json!({"secretRef": {"name": "b"}}));
+    let secret_a = json!({"secretRef": {"name": "a"}});
+    let secret_b = json!({"secretRef": {"name": "b"}});
     let cases = [
         (
             json!({"env": env(&[("C", "2"), ("A", "2")])}),

@@ -136,7 +136,8 @@ fn a_csv_that_would_make_us_fight_ourselves_gets_one_message() {
 
 #[test]
 fn two_csvs_do_not_fight_over_one_service() {
-    let (mut model, second) = (Model::tenant().running(served_by(&["a.b"])), at(Kind::Csv, HOME, "other.v1"));
+    let mut model = Model::tenant().running(served_by(&["a.b"]));
+    let second = at(Kind::Csv, HOME, "other.v1");
     model.submit(&second, with(served_by(&["a-b"]), "/spec", json!({"customresourcedefinitions": null})));
     model.settle();
     let expected =
@@ -146,7 +147,8 @@ fn two_csvs_do_not_fight_over_one_service() {
 
 #[test]
 fn a_csv_named_like_its_certificate_comes_to_rest() {
-    let (mut model, target) = (Model::tenant(), at(Kind::Csv, HOME, "app-service-cert"));
+    let mut model = Model::tenant();
+    let target = at(Kind::Csv, HOME, "app-service-cert");
     model.submit(&target, admitting());
     model.settle();
     assert_eq!(model.phase(&target), "Succeeded");

@@ -117,7 +117,9 @@ impl Model {
     /// Creates a CSV with its account and RBAC, as the catalog operator does.
     pub fn submit(&mut self, target: &Target, csv: Value) {
         self.create(target, csv.clone());
-        let (namespace, name, uid) = (&target.namespace, &target.name, &self.object(target)["metadata"]["uid"]);
+        let namespace = &target.namespace;
+        let name = &target.name;
+        let uid = &self.object(target)["metadata"]["uid"];
         let owner = json!({"apiVersion": Kind::Csv.api_version(), "kind": Kind::Csv.name(), "name": name, "uid": uid});
         let labels = json!({"olm.managed": "true", "olm.owner": name, "olm.owner.namespace": namespace, "olm.owner.kind": Kind::Csv.name()});
 

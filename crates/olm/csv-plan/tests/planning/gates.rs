@@ -190,7 +190,8 @@ fn losing_an_api_removes_its_own_deployment_once_and_nobody_elses() {
 fn where_two_groups_claim_one_api_the_running_operator_keeps_it() {
     // The rival is the older, and sorts first.
     let mut model = Model::with_group(json!({}));
-    let (rival, its_group) = (at(Kind::Csv, "away", "app.v1"), at(Kind::Group, "away", "group"));
+    let rival = at(Kind::Csv, "away", "app.v1");
+    let its_group = at(Kind::Group, "away", "group");
     model.submit(&rival, plain());
     model.wait(5);
     let mut model = model.running(plain());

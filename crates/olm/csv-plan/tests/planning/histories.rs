@@ -207,7 +207,8 @@ fn assert_nothing_is_left_over(model: &Model) {
 
 fn assert_no_csv_is_silently_stuck(model: &Model) {
     for (csv, object) in model.all(Kind::Csv) {
-        let (state, blockers) = (model.state(&csv), Task::csv(&csv.namespace, &csv.name).plan(&model.world()).blockers);
+        let state = model.state(&csv);
+        let blockers = Task::csv(&csv.namespace, &csv.name).plan(&model.world()).blockers;
         assert!(object["metadata"]["deletionTimestamp"].is_null(), "{csv} is never released");
         match model.phase(&csv) {
             "Succeeded" => {

@@ -73,7 +73,8 @@ fn a_role_or_binding_of_a_name_that_the_csv_needs_is_left_alone_and_named() {
         json!({"roleRef": {"kind": "ClusterRole", "name": "view"}, "subjects": [{"kind": "User", "name": "auditor"}]});
     for name in ["app.v1", "app-service-cert"] {
         for (kind, object) in [(Kind::Role, json!({"rules": rules("secrets")})), (Kind::RoleBinding, binding.clone())] {
-            let (mut model, theirs) = (Model::tenant(), at(kind, HOME, name));
+            let mut model = Model::tenant();
+            let theirs = at(kind, HOME, name);
             model.create(&theirs, object);
             let mut model = model.running(admitting());
             assert!(
@@ -119,7 +120,8 @@ fn an_edit_that_is_put_back_leaves_a_warning() {
 #[test]
 fn a_condition_from_a_later_generation_holds_an_upgrade_and_one_from_an_earlier_goes() {
     for (observed, holds) in [(2, true), (0, false)] {
-        let (mut model, condition) = (Model::tenant().running(plain()), at(Kind::Condition, HOME, "app.v1"));
+        let mut model = Model::tenant().running(plain());
+        let condition = at(Kind::Condition, HOME, "app.v1");
         let entry = json!({"type": "Upgradeable", "status": "True", "reason": "Yes", "message": "",
             "lastTransitionTime": model.now, "observedGeneration": observed});
         model.patch(&condition, json!({"status": {"conditions": [entry]}}));

@@ -196,7 +196,8 @@ fn from_install_ready() {
 #[test]
 fn a_refused_install_fails_once_and_is_retried_without_another_word() {
     for (forbidden, reason) in [(true, "InstallComponentFailedNoRetry"), (false, "InstallComponentFailed")] {
-        let (mut model, task) = (new(), Task::csv(HOME, "app.v1"));
+        let mut model = new();
+        let task = Task::csv(HOME, "app.v1");
         model.run(&task);
         model.run(&task);
         let refuse = |model: &Model, port: u16| {
@@ -527,7 +528,8 @@ fn a_wait_names_the_trouble_of_its_pod_in_words_that_hold_still() {
         ([unscheduled(""), unscheduled(" preemption: none")], "is unschedulable: 0/3 nodes."),
     ];
     for (states, expected) in cases {
-        let (mut model, pod) = (Model::tenant(), at(Kind::Pod, HOME, "app-1"));
+        let mut model = Model::tenant();
+        let pod = at(Kind::Pod, HOME, "app-1");
         model.submit(&v(1), broken(plain()));
         model.create(&pod, json!({}));
         let [first, second] = states.map(|state| {

@@ -111,7 +111,8 @@ fn a_successor_has_its_own_rights_before_its_predecessors_go() {
 
 #[test]
 fn installs_in_two_namespaces_share_the_delegation_bindings_until_the_last_goes() {
-    let (mut model, twin) = (Model::tenant().running(admitting()), at(Kind::Csv, "away", "app.v1"));
+    let mut model = Model::tenant().running(admitting());
+    let twin = at(Kind::Csv, "away", "app.v1");
     model.create(&at(Kind::Group, "away", "group"), json!({"spec": {"targetNamespaces": ["away"]}}));
     model.submit(&twin, admitting());
     let shared = [
@@ -158,7 +159,8 @@ fn a_groups_roles_gather_its_members_apis_and_are_emptied_with_them() {
 #[test]
 fn rights_that_come_before_their_csv_wait_for_it_while_its_namespace_is_there() {
     for (namespace, kept_for) in [(HOME, 599), ("deleted", 0)] {
-        let (mut model, role) = (Model::tenant(), at(Kind::ClusterRole, "", "restored"));
+        let mut model = Model::tenant();
+        let role = at(Kind::ClusterRole, "", "restored");
         let labels =
             json!({"olm.owner": "app.v1", "olm.owner.namespace": namespace, "olm.owner.kind": "ClusterServiceVersion"});
         model.create(&role, json!({"metadata": {"labels": labels}}));

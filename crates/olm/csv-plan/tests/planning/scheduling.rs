@@ -34,7 +34,8 @@ fn claims_exclude_each_other_only_if_they_could_clash() {
     ];
     for (first, second, second_csv, must_wait) in cases {
         let mut model = Model::new();
-        let (held, wanted) = (claim(&mut model, "a", first, plain()), claim(&mut model, "b", second, second_csv));
+        let held = claim(&mut model, "a", first, plain());
+        let wanted = claim(&mut model, "b", second, second_csv);
         let clash = |a: &Lock, b: &Lock| a.key() == b.key() && !(a.is_shared() && b.is_shared());
         let waits = held.iter().any(|held| wanted.iter().any(|wanted| clash(held, wanted)));
         assert_eq!(waits, must_wait, "{first:?} and {second:?}");
@@ -44,7 +45,8 @@ fn claims_exclude_each_other_only_if_they_could_clash() {
 #[test]
 fn a_stall_is_noted_once_and_the_next_plan_takes_the_note_away() {
     let mut model = Model::tenant().running(plain());
-    let (task, before) = (Task::csv(&v(1).namespace, &v(1).name), model.state(&v(1)));
+    let task = Task::csv(&v(1).namespace, &v(1).name);
+    let before = model.state(&v(1));
     let note = task.note_stall(&model.world(), "it rains").unwrap();
     model.apply(&note);
     assert_eq!((model.phase(&v(1)), model.message(&v(1))), ("Succeeded", "olm-operator is waiting, since it rains"));

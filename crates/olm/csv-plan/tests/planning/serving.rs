@@ -110,7 +110,8 @@ fn an_operator_that_loses_its_apis_is_sent_no_more_requests() {
 
 #[test]
 fn a_required_api_service_is_left_to_its_owner() {
-    let (mut model, theirs) = (Model::tenant(), at(Kind::ApiService, "", API));
+    let mut model = Model::tenant();
+    let theirs = at(Kind::ApiService, "", API);
     model.create(&theirs, json!({}));
     let model =
         model.running(with(admitting(), "/spec", json!({"apiservicedefinitions": {"required": [api_entry()]}})));
@@ -144,7 +145,8 @@ fn a_webhook_follows_its_groups_scope_and_is_repaired() {
 #[test]
 fn a_key_that_does_not_fit_the_certificate_is_replaced() {
     let mut model = Model::tenant().running(admitting());
-    let (before, secret) = (ca(&model), model.all(Kind::Secret)[0].0.clone());
+    let before = ca(&model);
+    let secret = model.all(Kind::Secret)[0].0.clone();
     model.patch(&secret, json!({"data": {"tls.key": ByteString(b"junk".to_vec())}}));
     model.settle();
     assert!(ca(&model) != before && decoded(&model.object(&secret)["data"]["tls.key"]).contains("PRIVATE KEY"));

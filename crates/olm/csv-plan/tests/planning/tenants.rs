@@ -93,7 +93,8 @@ fn scoping_a_group_cuts_no_running_operator_off() {
 
 #[test]
 fn a_binding_that_is_in_the_way_is_deleted_only_with_the_accounts_rights() {
-    let (mut model, theirs) = (scoped(json!([HOME]), json!([])), "app-service-system:auth-delegator");
+    let mut model = scoped(json!([HOME]), json!([]));
+    let theirs = "app-service-system:auth-delegator";
     model
         .create(&at(Kind::ClusterRoleBinding, "", theirs), json!({"roleRef": {"kind": "ClusterRole", "name": "view"}}));
     let model = model.running(admitting());
@@ -268,7 +269,8 @@ proptest! {
         let foreign = add_foreign_objects(&mut model);
         model.log.clear();
 
-        let (its_own_roles, its_condition) = (["configmaps", "secrets"], ["operatorconditions"]);
+        let its_own_roles = ["configmaps", "secrets"];
+        let its_condition = ["operatorconditions"];
         let everywhere: &[&str] = if shape == 2 { &["configmaps", "namespaces"] } else { &[] };
         let in_a_target: &[&str] = if shape == 1 { &its_own_roles } else { &[] };
         for action in moves.iter().chain([&Move::Settle]) {

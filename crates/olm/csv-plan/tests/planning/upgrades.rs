@@ -112,7 +112,8 @@ fn a_running_version_is_repaired_until_its_successor_can_run() {
 
 #[test]
 fn a_predecessor_whose_install_plan_is_still_running_is_not_skipped() {
-    let (mut model, plan) = (Model::tenant(), at(Kind::InstallPlan, HOME, "plan"));
+    let mut model = Model::tenant();
+    let plan = at(Kind::InstallPlan, HOME, "plan");
     model.create(&plan, json!({"spec": {"clusterServiceVersionNames": ["app.v1"]}, "status": {"phase": "Installing"}}));
     model.submit(&v(1), needy(plain()));
     model.submit(&v(2), replacing(1));
@@ -126,7 +127,8 @@ fn a_predecessor_whose_install_plan_is_still_running_is_not_skipped() {
 
 #[test]
 fn a_running_install_plan_is_not_disturbed_and_its_csv_outlasts_it() {
-    let (mut model, plan) = (Model::tenant().running(plain()), at(Kind::InstallPlan, HOME, "plan"));
+    let mut model = Model::tenant().running(plain());
+    let plan = at(Kind::InstallPlan, HOME, "plan");
     model.create(&plan, json!({"spec": {"clusterServiceVersionNames": ["app.v1"]}, "status": {"phase": "Installing"}}));
     model.subscribe(json!({}), json!({"installPlanRef": {"name": "plan"}}));
     model.submit(&v(2), replacing(1));
@@ -141,7 +143,8 @@ fn a_running_install_plan_is_not_disturbed_and_its_csv_outlasts_it() {
 
 #[test]
 fn the_upgrade_gate_holds_along_the_whole_chain() {
-    let (mut model, condition) = (Model::tenant().running(plain()), at(Kind::Condition, HOME, "app.v1"));
+    let mut model = Model::tenant().running(plain());
+    let condition = at(Kind::Condition, HOME, "app.v1");
     let held = json!([{"type": "Upgradeable", "status": "False", "reason": "Busy", "message": "", "lastTransitionTime": model.now}]);
     model.patch(&condition, json!({"spec": {"conditions": held}}));
     model.submit(&v(2), needy(replacing(1)));
@@ -156,7 +159,8 @@ fn the_upgrade_gate_holds_along_the_whole_chain() {
 #[test]
 fn deleting_a_bad_successor_restores_the_predecessor_in_the_same_deployment() {
     let mut model = Model::tenant().running(admitting());
-    let (before, secret) = (model.object(&deployment()).clone(), model.all(Kind::Secret)[0].1["data"].clone());
+    let before = model.object(&deployment()).clone();
+    let secret = model.all(Kind::Secret)[0].1["data"].clone();
     model.subscribe(json!({}), json!({"installedCSV": "app.v1"}));
     model.settle();
     model.subscribe(json!({}), json!({"installedCSV": "app.v2"}));

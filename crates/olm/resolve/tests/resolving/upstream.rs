@@ -35,7 +35,8 @@ fn every_recorded_case_gets_one_of_upstreams_answers() -> Result<()> {
     let folder = PathBuf::from(std::env::var_os("STEWARD_CATALOGS").context("STEWARD_CATALOGS is not set")?);
     let folder = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../..").join(folder);
     let community = cases::catalog(cases::unpacked(&folder.join("community.jsonl.gz"))?)?;
-    let (mut count, mut disagreements) = (0, Vec::new());
+    let mut count = 0;
+    let mut disagreements = Vec::new();
     for file in ["cases-synthetic.jsonl.gz", "cases-real.jsonl.gz"] {
         for case in cases::read(&folder.join(file))? {
             let ours = resolve(&cases::request(&case, &community)?);

@@ -44,11 +44,13 @@ fn word<'a>(line: &'a str, key: &str) -> Option<&'a str> {
 
 /// The objects of a file-based catalog.
 pub fn blobs(lines: &[impl AsRef<str>]) -> Vec<Value> {
-    let (mut blobs, mut defaults) = (Vec::new(), BTreeMap::new());
+    let mut blobs = Vec::new();
+    let mut defaults = BTreeMap::new();
     let mut channels = BTreeMap::<_, Vec<_>>::new();
     for line in lines.iter().map(AsRef::as_ref) {
         let words: Vec<_> = line.split(' ').collect();
-        let (name, package) = (words[0], package_and_version(words[0]).0);
+        let name = words[0];
+        let package = package_and_version(words[0]).0;
         let skips: Vec<_> = word(line, "skips").into_iter().collect();
         for channel in words[1].split(',') {
             defaults.entry(package).or_insert(channel);

@@ -9,7 +9,8 @@ async fn received(statuses: &[u16], record: impl FnOnce(&Recorder)) -> (Vec<Even
     let log = events.clone();
     let statuses = statuses.to_vec();
     let server = tower::service_fn(move |request: Request<Body>| {
-        let (log, status) = (log.clone(), statuses.get(log.lock().len()).copied().unwrap_or(201));
+        let log = log.clone();
+        let status = statuses.get(log.lock().len()).copied().unwrap_or(201);
         async move {
             let body = request.into_body().collect_bytes().await.unwrap();
             log.lock().push(serde_json::from_slice(&body).unwrap());

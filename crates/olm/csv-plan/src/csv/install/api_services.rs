@@ -76,7 +76,8 @@ impl Installer<'_> {
 pub(in crate::csv) fn old_style_removals(world: &World<'_>, csv: &View<Csv>) -> Vec<Write> {
     let api_services: BTreeSet<_> = csv.spec.api_services.owned.iter().map(|api| api.api_service()).collect();
     let targets = api_services.iter().flat_map(|name| {
-        let (namespace, secret) = (csv.namespace(), names::cert_secret(name));
+        let namespace = csv.namespace();
+        let secret = names::cert_secret(name);
         [
             Target::new(Kind::Service, namespace, &names::legacy_service(name)),
             Target::new(Kind::Secret, namespace, &secret),

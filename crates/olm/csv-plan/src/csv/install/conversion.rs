@@ -99,8 +99,8 @@ pub(in crate::csv) fn hold_conversions(world: &World<'_>, csv: &View<Csv>, chain
     let still_needed = |name: &str| chain.descendants.iter().any(|next| converted(next).contains_key(name));
     let repoint = |(name, description): (&str, &WebhookDescription)| {
         let service = names::service(&description.deployment_name);
-        let (crd, secret) =
-            (world.get(CRD, "", name)?, world.get(SECRET, csv.namespace(), &names::cert_secret(&service))?);
+        let crd = world.get(CRD, "", name)?;
+        let secret = world.get(SECRET, csv.namespace(), &names::cert_secret(&service))?;
         let bundle = client(&crd).and_then(|client| String::from_utf8(client.ca_bundle?.0).ok()).unwrap_or_default();
         let works = converter(&crd, csv.namespace()) == Some(service) && bundle.contains(&secret.ca);
         if works { None } else { point(&crd, csv.namespace(), description, &secret.ca) }
@@ -140,7 +140,8 @@ fn switch_off(crd: &View<Crd>) -> Write {
 
 /// Switches off a conversion whose description was edited out, once the Service that we made for it serves nothing.
 pub(super) fn abandoned(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Vec<Write> {
-    let (described, namespace) = (converted(csv), csv.namespace());
+    let described = converted(csv);
+    let namespace = csv.namespace();
     let undescribed: std::collections::BTreeSet<_> =
         csv.spec.crds.owned.iter().map(|crd| crd.name.as_str()).filter(|name| !described.contains_key(name)).collect();
     let release = |name| {

@@ -24,7 +24,8 @@ struct Draft {
 
 impl Installer<'_> {
     pub(super) fn deployment(&mut self, entry: &DeploymentEntry, serving: Option<&Serving>) {
-        let (name, draft) = (&entry.name, self.draft(entry, serving));
+        let name = &entry.name;
+        let draft = self.draft(entry, serving);
         let deadline = SignedDuration::from_secs(draft.spec["progressDeadlineSeconds"].as_i64().unwrap_or(0));
         self.found.longest_deadline = self.found.longest_deadline.max(deadline);
 
@@ -114,7 +115,8 @@ impl Installer<'_> {
     }
 
     fn change(&mut self, draft: Draft, live: &Meta, state: &DeploymentState) {
-        let (old, new) = (live.label(names::DEPLOYMENT_SPEC_HASH).unwrap_or_default(), &draft.spec_hash);
+        let old = live.label(names::DEPLOYMENT_SPEC_HASH).unwrap_or_default();
+        let new = &draft.spec_hash;
         self.found
             .drift
             .push(Drift::Outdated(format!("installing: deployment changed old hash={old}, new hash={new}")));
@@ -128,8 +130,8 @@ impl Installer<'_> {
 
     fn rollout(&self, draft: Draft, mode: Mode) -> Write {
         let Draft { wanted, spec, spec_hash, applied } = draft;
-        let (target, extra_annotations) =
-            (wanted.target.clone(), self.world.settings.annotations.component("deployment"));
+        let target = wanted.target.clone();
+        let extra_annotations = self.world.settings.annotations.component("deployment");
         Write::new(
             target,
             Action::Rollout(Box::new(Rollout { wanted, spec, spec_hash, applied, extra_annotations, mode })),

@@ -44,7 +44,8 @@ pub(super) struct Serving {
 
 impl Serving {
     pub fn of(installer: &mut Installer<'_>, entry: &DeploymentEntry) -> Self {
-        let (world, namespace) = (installer.world, installer.csv.namespace());
+        let world = installer.world;
+        let namespace = installer.csv.namespace();
         let service = names::service(&entry.name);
         let secret = names::cert_secret(&service);
         let live_secret = world.get(SECRET, namespace, &secret);
@@ -105,7 +106,9 @@ impl Installer<'_> {
     }
 
     pub(super) fn serve(&mut self, serving: &Serving) {
-        let (world, namespace, name) = (self.world, self.csv.namespace(), serving.secret.as_str());
+        let world = self.world;
+        let namespace = self.csv.namespace();
+        let name = serving.secret.as_str();
         let mut writes = Vec::from_iter(self.service(serving));
         writes.extend(self.secret(serving, Desired::new(Kind::Secret, namespace, name).owned_by(&self.csv.meta)));
         let read_secret = rules::rule(&["get"], "", "secrets", Some(name));
@@ -146,7 +149,8 @@ impl Installer<'_> {
 
     /// The right to read a certificate goes when the CSV is edited to need it no more.
     pub(super) fn remove_stale_secret_access(&mut self) {
-        let (world, csv) = (self.world, self.csv);
+        let world = self.world;
+        let csv = self.csv;
         let needed: Vec<_> =
             csv.serving_deployments().map(|entry| names::cert_secret(&names::service(&entry.name))).collect();
         let secrets = world.find(SECRET, Index::OwnedByCsv(csv.meta.uid()));

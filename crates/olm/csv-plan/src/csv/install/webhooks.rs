@@ -59,7 +59,8 @@ impl Installer<'_> {
     }
 
     pub(super) fn webhooks(&mut self, serving: &Serving) {
-        let (csv, chain) = (self.csv, self.chain);
+        let csv = self.csv;
+        let chain = self.chain;
         let live = webhook_configurations(self.world, &csv.meta);
         for description in csv.spec.webhooks.iter().filter(|webhook| webhook.deployment_name == serving.deployment) {
             let existing = live.iter().find(|live| is_for(&live.meta, description));
@@ -94,7 +95,8 @@ impl Installer<'_> {
         let prefix = names::webhook_prefix(&description.generate_name);
         // A name that follows from the CSV makes a repeated create harmless.
         let suffix: String = hash::base62_sha224(owner.meta.uid()).to_lowercase().chars().rev().take(8).collect();
-        let (selector, description_hash) = (self.namespace_selector(), hash::webhook_hash(description));
+        let selector = self.namespace_selector();
+        let description_hash = hash::webhook_hash(description);
         let scope_hash = hash::base62_sha224(json!(selector).to_string());
         let wanted = Desired::new(kind_of(description)?, "", &format!("{prefix}{suffix}"))
             .labelled_for(&owner.meta)
@@ -144,7 +146,8 @@ impl Installer<'_> {
         serving: &Serving,
         selector: Option<LabelSelector>,
     ) -> MutatingWebhook {
-        let (port, description) = (description.port(), description.clone());
+        let port = description.port();
+        let description = description.clone();
         let service = ServiceReference {
             namespace: self.csv.namespace().into(),
             name: serving.service.clone(),

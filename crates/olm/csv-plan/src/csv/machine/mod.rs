@@ -94,7 +94,8 @@ impl<'a> PhaseMachine<'a> {
         chain: &'a ReplacementChain,
         progress: StatusUpdate,
     ) -> Self {
-        let (requirements, installation) = (OnceCell::new(), OnceCell::new());
+        let requirements = OnceCell::new();
+        let installation = OnceCell::new();
         Self { world, csv, group, chain, progress, plan: Plan::default(), requirements, installation, installed: false }
     }
 
@@ -135,7 +136,9 @@ impl<'a> PhaseMachine<'a> {
     }
 
     fn finish(mut self) -> Plan {
-        let (world, csv, phase) = (self.world, self.csv, self.progress.status.phase);
+        let world = self.world;
+        let csv = self.csv;
+        let phase = self.progress.status.phase;
         if let Some(requirements) = self.requirements.take() {
             self.progress.status.requirement_status = requirements.statuses;
             requirements.recheck.into_iter().for_each(|period| self.plan.wake_at(after(world.now, period)));

@@ -22,7 +22,9 @@ const INSTALL_TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
 
 impl PhaseMachine<'_> {
     pub(super) fn pending(&mut self) -> CsvState {
-        let (world, csv, chain) = (self.world, self.csv, self.chain);
+        let world = self.world;
+        let csv = self.csv;
+        let chain = self.chain;
         // Once it has taken over, the operator that set the condition is gone and cannot lift it.
         let is_newcomer = !world.is_installed(csv);
         if is_newcomer && let Some((message, blocker)) = chain.upgrade_hold(world) {
@@ -123,7 +125,8 @@ impl PhaseMachine<'_> {
         if let Some(state) = self.objection() {
             return state;
         }
-        let (unmet, installation) = (self.unmet(), self.installation());
+        let unmet = self.unmet();
+        let installation = self.installation();
         if !installation.api_faults.is_empty() {
             return failed(Reason::ApiServiceResourceIssue, installation.api_faults.join(", "));
         }
@@ -212,7 +215,8 @@ impl PhaseMachine<'_> {
     }
 
     fn success(&self) -> CsvState {
-        let (world, csv) = (self.world, self.csv);
+        let world = self.world;
+        let csv = self.csv;
         let mut notes = self.installation().notes.clone();
         notes.extend(rbac::missing_in_targets(world, csv, &self.group.targets));
         notes.extend(operator_condition::clash(world, csv));

@@ -26,7 +26,9 @@ impl PhaseMachine<'_> {
     /// gets its turn, since it may have data to migrate. A version that cannot get there gives way, since the next
     /// version is often the fix.
     pub(super) fn yields(&mut self) -> bool {
-        let (world, csv, chain) = (self.world, self.csv, self.chain);
+        let world = self.world;
+        let csv = self.csv;
+        let chain = self.chain;
         if chain.descendants.is_empty() {
             return false;
         }
@@ -125,14 +127,16 @@ impl PhaseMachine<'_> {
         let is_last = |csv: &View<Csv>| !descendants.iter().any(|next| next.spec.replaces == csv.name());
         let is_superseded =
             || descendants.iter().any(|next| next.has_run && (!self.is_fail_forward() || is_last(next)));
-        match (descendants.is_empty(), ancestors.first()) {
-            (true, _) => unchecked(),
-            // The oldest goes first, so that the chain never breaks in the middle.
-            (false, None) if is_superseded() => match self.running_install_plan() {
-                Some(plan) => CsvState { blockers: Vec::new(), ..self.being_replaced() }.because([plan]),
-                None => replaced(),
-            },
-            (false, _) => self.being_replaced(),
+        if descendants.is_empty() {
+            return unchecked();
+        }
+        // The oldest CSV is deleted first, so that the chain never breaks in the middle.
+        if !ancestors.is_empty() || !is_superseded() {
+            return self.being_replaced();
+        }
+        match self.running_install_plan() {
+            Some(plan) => CsvState { blockers: Vec::new(), ..self.being_replaced() }.because([plan]),
+            None => replaced(),
         }
     }
 }

@@ -20,12 +20,7 @@ use crate::{
 /// Runs the controller until the process is told to stop.
 ///
 /// `pod` is the namespace and name of our own pod. With it, we hold still beside another `olm-operator`.
-pub async fn run(runtime: Runtime, settings: Settings, pod: Option<(String, String)>) -> anyhow::Result<()> {
-    let series = queueinformer::Metrics::new(runtime.registry())?;
-    run_with(runtime, &series, settings, pod).await
-}
-
-/// As [`run`], in a process whose other roles count their caches and queues in the same `series`.
+/// The other roles of the process count their caches and queues in the same `series`.
 pub async fn run_with(
     runtime: Runtime,
     series: &queueinformer::Metrics,

@@ -80,11 +80,6 @@ impl<'a> Chains<'a> {
         self.releases.keys().copied().filter(|name| self.successors(name).is_empty()).collect()
     }
 
-    /// The releases that several others replace, sorted.
-    pub fn forks(&self) -> Vec<&'a str> {
-        self.releases.keys().copied().filter(|name| self.successors(name).len() > 1).collect()
-    }
-
     /// The members of the cycle that `name` is on, each replacing the next, starting with the least name.
     /// A release that merely leads into a cycle is not on it.
     pub fn cycle(&self, name: &str) -> Option<Vec<&'a str>> {
@@ -136,7 +131,7 @@ mod tests {
         let chains = Chains::new([("c", Some("a")), ("d", Some("b")), ("b", Some("a")), ("a", None)]);
         assert_eq!(chains.successors("a"), ["b", "c"]);
         assert_eq!(chains.descendants("a"), ["b", "c", "d"]);
-        assert_eq!((chains.forks(), chains.heads()), (vec!["a"], vec!["c", "d"]));
+        assert_eq!(chains.heads(), ["c", "d"]);
     }
 
     #[test]

@@ -213,7 +213,8 @@ impl Report {
     }
 }
 
-/// The domain is a guess where the servers' configuration cannot be read, and a wrong one is denied by all of them.
+/// A hint if every server denies the basic name. The cluster domain is a guess where the servers' configuration cannot
+/// be read, and all servers deny a wrong domain.
 fn domain_doubt(snapshot: &Snapshot, round: &Round) -> Option<String> {
     let mut basic = round.outcomes.iter().filter(|outcome| outcome.question.kind == QuestionKind::Cluster).peekable();
     (basic.peek().is_some() && basic.all(|outcome| outcome.failure() == Some(Failure::NameNotFound))).then(|| {

@@ -55,7 +55,7 @@ fn millis(duration: Duration) -> i64 {
     duration.as_millis().try_into().unwrap_or(i64::MAX)
 }
 
-/// It moves in steps, so that a new node is no reason to write the plan.
+/// The spread grows in steps, so that most new nodes cause no write of the plan.
 pub fn spread_for(nodes: usize) -> Duration {
     SPREAD_PER_NODE.saturating_mul(nodes.next_power_of_two().try_into().unwrap_or(u32::MAX)).min(LONGEST_SPREAD)
 }

@@ -82,7 +82,8 @@ impl<S: DeserializeOwned + Default> Stored<S> {
             uid: metadata.uid,
             resource_version: metadata.resource_version,
             missing_annotations: wanted.iter().filter(|(key, _)| !metadata.annotations.contains_key(*key)).collect(),
-            // Times are in whole seconds, and a rival answers our write within the same one.
+            // Times are in whole seconds, and a rival overwrites our write within the same second, so the rival wins a
+            // tie.
             last_writer: writers.max_by_key(|entry| (entry.time, entry.manager != FIELD_MANAGER)).map(|e| e.manager),
             // A status that cannot be read is ours to replace.
             status: status.and_then(|status| serde_json::from_str(status.get()).ok()).unwrap_or_default(),
@@ -139,7 +140,7 @@ impl<S: Serialize + DeserializeOwned + Default + PartialEq + Send + Sync + 'stat
     /// How much longer other watches may take to recover from an outage that is over, allowing `extra` on top. To
     /// report them as stale in that time would be outdated news, and would cost the conditions their transition times.
     ///
-    /// Call it in every reconcile, which is how it learns of an outage.
+    /// Call this in every reconcile, because an outage is noticed only during a call.
     pub fn catching_up(&self, extra: Duration) -> Option<Duration> {
         self.outage.set(match (self.cache.failing_for(), self.outage.get()) {
             (Some(_), _) => Outage::Ongoing,

@@ -1,7 +1,7 @@
 //! `agent`: the prober on each node.
 //!
-//! It watches two objects, the operator's plan and its own report, so that it costs the same in any cluster. It needs no
-//! DNS, and sends no request while its verdict stands.
+//! The agent watches two objects, the operator's plan and its own report, so that an agent costs the same in any
+//! cluster. The agent needs no DNS, and sends no request while its verdict stands.
 
 mod node_prober;
 mod verdict;

@@ -28,7 +28,8 @@ pub struct NodeProber<N> {
     nameservers: Vec<IpAddr>,
     caches_found: BTreeSet<IpAddr>,
     rounds: usize,
-    /// Where in the list of replicas the next sample begins. It starts anywhere, so that nodes spread their load.
+    /// Where in the list of replicas the next sample begins. The first sample begins anywhere, so that nodes spread
+    /// their load.
     rotation: usize,
 }
 

@@ -4,8 +4,8 @@ use dns_api::{FaultTarget, NodeFault};
 
 /// How many rounds a change has to last, so that faults which begin together are written together.
 const SETTLING_ROUNDS: u32 = 2;
-/// The same for new faults of single replicas alone. One whose node has died stays listed for most of a minute, and that
-/// is no news: the operator sees it too.
+/// How many rounds a change has to last if it only adds faults of single replicas. A replica whose node has died stays
+/// listed for most of a minute, and the operator sees that fault without the agents.
 const REPLICA_SETTLING_ROUNDS: u32 = 6;
 /// How many rounds the first verdict may wait for doubts to be settled.
 const FIRST_VERDICT_ROUNDS: u32 = 15;

@@ -1,4 +1,5 @@
-//! Where the cluster domain is written down. It is never asked of DNS: a guess could be forwarded out of the cluster.
+//! Where the cluster domain is written down. DNS is never asked for the domain, because a query for a guess could be
+//! forwarded out of the cluster.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -18,7 +19,7 @@ pub struct PodResolver {
 }
 
 impl PodResolver {
-    /// Empty outside a pod, and in one that has been pointed at some other cluster.
+    /// Empty outside a pod, and in a pod that has been pointed at some other cluster.
     pub fn of_this_process() -> Self {
         let is_set = |variable| std::env::var_os(variable).is_some_and(|value| !value.is_empty());
         if !is_set("KUBERNETES_SERVICE_HOST") || is_set("KUBECONFIG") {

@@ -76,7 +76,7 @@ impl Observer {
         if self.services.failing_for().is_some() { snapshot.with_outdated_services() } else { snapshot }
     }
 
-    /// A Service that cannot be decoded, and may be the one that we look for.
+    /// A Service that cannot be decoded, and that may be the DNS Service.
     fn unreadable_candidate(&self) -> Option<Unreadable> {
         match &self.overrides.dns_service {
             Some(Choice::None) => None,

@@ -216,7 +216,7 @@ struct WireReference {
 impl Slice {
     /// Reads a slice as kube-proxy does: IP families only, first addresses only, and ready unless it says otherwise.
     pub fn from_wire(wire: WireSlice) -> Option<Self> {
-        // The API server does not validate a reference, and this one ends up in messages and on terminals.
+        // The API server does not validate a reference, and this name ends up in messages and on terminals.
         let printable = |name: String| name.escape_default().take(253).collect::<String>().into();
         let ready = wire.endpoints.into_iter().flatten().filter(|endpoint| endpoint.conditions.ready != Some(false));
         let endpoints = ready.filter_map(|endpoint| {

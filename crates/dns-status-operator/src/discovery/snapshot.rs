@@ -22,8 +22,8 @@ use crate::{
     workload::{Pod, Workload},
 };
 
-/// A Service is not asked for until it is this old. A server that has yet to hear of it would cache the denial, and
-/// give it to real clients too.
+/// A Service's name is not queried until the Service is this old. A server that has yet to see the Service would cache
+/// the denial, and give that denial to real clients too.
 const SETTLING: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
@@ -85,8 +85,8 @@ pub struct Backing {
     pub age: Duration,
 }
 
-/// Whether a workload of the Service's namespace runs its pods. Going by the template, and not by the owners of
-/// pods, also finds one that has no pods at all.
+/// Whether a workload in the Service's namespace runs the Service's pods. Matching the pod template, and not the owners
+/// of pods, also finds a workload that has no pods at all.
 pub fn serves(workload: &Workload, service: &Service, overrides: &Overrides) -> bool {
     match &overrides.workload {
         Some(Choice::None) => false,

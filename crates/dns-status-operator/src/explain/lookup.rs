@@ -225,7 +225,7 @@ fn find(query: &str, cluster: &Cluster) -> Finds {
     }
 }
 
-/// `queries` end with the one that is answered.
+/// The last of `queries` is the query that is answered.
 fn doubt_about_answer(name: &HostName, pod: &Pod, resolver: &Resolver, queries: &[Query]) -> Option<Cause> {
     let answered = queries.last()?;
     if answered.finds == Finds::PodRecord {

@@ -13,7 +13,7 @@ use super::{
 /// The kubelet drops any further name servers.
 const MAX_NAMESERVERS: usize = 3;
 const CLUSTER_NDOTS: u8 = 5;
-/// Resolvers take any greater value for this one.
+/// Resolvers lower any greater `ndots` to this value.
 const MAX_NDOTS: u8 = 15;
 
 /// What a pod's own `dnsConfig` is added to.

@@ -30,7 +30,7 @@ use crate::{
     workload::{Pod, Workload},
 };
 
-/// A pass reads only caches, so a spare one is free, and it covers for a jump of the wall clock.
+/// A pass reads only caches, so an extra pass costs no request. Repeating it makes up for a jump of the wall clock.
 const RESYNC: Duration = Duration::from_secs(60);
 
 /// What the command line and the environment say.
@@ -193,7 +193,7 @@ impl Controller<'_> {
         Ok(Some(wait.map_or(RESYNC, |wait| wait.min(RESYNC))))
     }
 
-    /// Writes what is due, if it is our turn, and says when to try again if it is not.
+    /// Writes the status if a write is due. While we pause for another writer, returns when to try again.
     async fn update(
         &self,
         stored: &Stored<ClusterOperatorStatus>,

@@ -1,7 +1,7 @@
 //! Noticing another writer of the ClusterOperator, and giving way to it.
 //!
-//! `managedFields` alone cannot tell: a stock operator that was stopped long ago is still listed there. What gives a
-//! live one away is that it undoes our writes. A stray edit by a person is repaired.
+//! `managedFields` alone cannot tell: a stock operator that was stopped long ago is still listed there. A running
+//! operator shows itself by undoing our writes. A stray edit by a person is repaired.
 
 use std::time::Duration;
 
@@ -13,7 +13,8 @@ use crate::publish::{FIELD_MANAGER, Stored};
 /// Being overwritten this often within [`WINDOW`] is no accident.
 const OVERWRITES: usize = 3;
 const WINDOW: Duration = Duration::from_secs(10 * 60);
-/// Two of our own replicas overlap in a rolling update without election. One is about to stop, so neither gives up.
+/// Without leader election, two of our own replicas overlap in a rolling update. The old replica is about to stop, so
+/// both only pause and neither gives up.
 const TWIN_PAUSE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +48,7 @@ impl Overwrites {
         if self.uid != stored.uid {
             *self = Self { uid: stored.uid.clone(), ..Self::default() };
         }
-        // After the clock has been set back, what lies in the future would outstay its time.
+        // After the clock has been set back, times in the future would be remembered for too long.
         self.times.retain(|time| *time <= now);
         self.paused_until = self.paused_until.min(now.checked_add(TWIN_PAUSE).ok());
         if self.given_up {
@@ -57,7 +58,7 @@ impl Overwrites {
             self.wrote(wanted.clone());
             return Turn::Agreed;
         }
-        // Taken, so that one overwrite counts once however often our write has to be retried.
+        // `take` makes an overwrite count once, however often our write has to be retried.
         if self.left.take().is_some_and(|left| !left.says_the_same_as(&own_part(stored.status.clone()))) {
             self.times.retain(|time| time.checked_add(WINDOW).is_ok_and(|forgotten| now < forgotten));
             self.times.push(now);

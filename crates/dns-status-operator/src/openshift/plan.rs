@@ -64,8 +64,8 @@ impl Plan {
 
 /// When the upgrade in progress began.
 ///
-/// The stored transition of Progressing says so, and survives a restart. But if Progressing was already True for
-/// another reason that time is too early, so a process that sees the upgrade begin remembers the true one.
+/// The stored transition time of Progressing gives the start, and survives a restart. That time is too early if
+/// Progressing was already True for another reason, so a process that sees the upgrade begin remembers the true start.
 #[derive(Default)]
 pub struct UpgradeClock(Option<SeenStart>);
 

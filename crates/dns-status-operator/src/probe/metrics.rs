@@ -111,7 +111,7 @@ impl Collector for PerTarget {
 
     fn collect(&self) -> Vec<MetricFamily> {
         let round = self.latest.lock().clone();
-        // A given server may also be a discovered one, and Prometheus refuses a series that comes twice.
+        // A server given by a flag may also have been discovered, and Prometheus refuses a series that comes twice.
         let mut seen = std::collections::BTreeSet::new();
         let distinct =
             round.outcomes.iter().filter(|o| seen.insert((o.target.address, o.target.transport, o.question.kind)));

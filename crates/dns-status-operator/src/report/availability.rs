@@ -32,8 +32,8 @@ pub fn judge(
         Ok(Some(_)) => service,
         _ => at(TargetKind::Server),
     };
-    // With good and bad endpoints behind it, whether the Service address answered was a matter of luck. That keeps an
-    // outage from being declared, but only an answer ends one.
+    // With both good and bad endpoints behind the Service, an answer from the Service address is a matter of luck. Such
+    // a mix keeps an outage from being declared, but only an answer ends a declared outage.
     let mixed = answers(&endpoints) && endpoints.iter().any(|outcome| outcome.failure().is_some());
     let outages: Option<Vec<_>> = front.iter().map(|outcome| history.outage_of(&outcome.target)).collect();
     if answers(&front) || (own_fault_is_local && !endpoints.is_empty()) || (mixed && outages.is_none() && !was_out) {

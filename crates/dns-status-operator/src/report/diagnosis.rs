@@ -188,7 +188,8 @@ impl Diagnoser {
         local_faults::findings(&complaints, viewpoints.len(), &self.vantage_point)
     }
 
-    /// A node's time runs on for as long as each report has some target in common with the one before.
+    /// Notes since when each node has reported faults. That time is kept for as long as each report of the node shares
+    /// a target with the previous report.
     fn note_complaints(&mut self, views: &[NodeView], now: Timestamp) {
         let mut before = std::mem::take(&mut self.complaining);
         for view in views {
@@ -259,7 +260,7 @@ impl Diagnoser {
     }
 }
 
-/// What makes two findings the same one.
+/// Two findings with the same identity are the same finding.
 fn identity(finding: &Finding) -> (Scope, Symptom, [Option<&str>; 3], Option<SocketAddr>) {
     let names = [&finding.zone, &finding.node, &finding.pod].map(Option::as_deref);
     (finding.scope, finding.symptom, names, finding.address)

@@ -7,7 +7,7 @@
 //! 3. A **node**, if it complains of every replica that is left, or of the Service address alone.
 //! 4. A **node cache**, and last the **path** from one node to one replica.
 //!
-//! Without agents the operator's own view is the only one, and so it is the majority.
+//! Without agents the operator's own view is the only view, and so counts as the majority.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -28,7 +28,7 @@ pub struct Complaint<'a> {
     pub own: bool,
 }
 
-/// The address of the replica that a fault is about, if it is about a single one.
+/// The address of the replica that a fault is about, if the fault is about a single replica.
 pub fn replica_of(fault: &NodeFault) -> Option<IpAddr> {
     match fault.target {
         FaultTarget::Replica => fault.address.map(|address| address.ip()),
@@ -150,7 +150,7 @@ impl<'a, 'b> Consensus<'a, 'b> {
         let mut cut_off_nodes = BTreeSet::new();
         for viewpoint in viewpoints.iter().filter(|viewpoint| viewpoint.complains_of_all(&good)) {
             let hosts_a_bad_one = viewpoint.node.is_some() && bad.iter().any(|replica| replica.node == viewpoint.node);
-            // One failing replica could as well be one failing path, unless something else points to the node.
+            // Failing to reach a single replica could be the fault of one path. Blame the node only with more evidence.
             if good.len() > 1 || hosts_a_bad_one || viewpoint.complains_of_all(&replicas) {
                 cut_off_nodes.insert(viewpoint.node);
             }

@@ -16,7 +16,7 @@ pub fn findings(complaints: &[Complaint<'_>], reporting_nodes: usize, vantage_po
     let mut by_symptom: BTreeMap<Symptom, BTreeMap<Option<&str>, &Complaint<'_>>> = BTreeMap::new();
     for complaint in complaints {
         let of_node = by_symptom.entry(complaint.fault.symptom).or_default().entry(complaint.node).or_insert(complaint);
-        // A cache may answer at the Service's address too, and is then the one at fault.
+        // A node cache may answer at the Service's address too, and the fault is then the cache's.
         if complaint.fault.target == FaultTarget::NodeCache {
             *of_node = complaint;
         }

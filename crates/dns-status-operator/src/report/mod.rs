@@ -46,7 +46,8 @@ use crate::{
     spec_writer::SpecWriter,
 };
 
-/// How long to wait for the stored report, to carry on from it. Probes and metrics do not need it or its CRD.
+/// How long to wait at the start for the stored report. The wait is short because probes and metrics need neither the
+/// report nor its CRD.
 const RESUME_WAIT: Duration = Duration::from_secs(5);
 /// The same for the agents' reports, of which there may be thousands.
 const AGENTS_WAIT: Duration = Duration::from_secs(60);

@@ -117,7 +117,7 @@ impl<'a> Replicas<'a> {
     /// An input to Degraded if the rollout has started no pod for too long. A large one may take hours, so its
     /// length alone says nothing.
     pub fn stuck(&self) -> Option<Condition> {
-        // A pod that seems to come from the future says nothing about when the last one was started.
+        // A pod with a creation time in the future says nothing about when the latest pod was started.
         let steps = self.snapshot.pods.iter().map(|pod| pod.created).filter(|created| *created <= self.now);
         let last_step = steps.fold(self.rolling_since?, Timestamp::max);
         let overdue = self.snapshot.workloads.iter().any(|workload| workload.rollout == Rollout::Overdue);
@@ -125,21 +125,21 @@ impl<'a> Replicas<'a> {
             let pods: Vec<_> = self.snapshot.pods.iter().filter(|pod| !pod.ready).map(Arc::as_ref).collect();
             let cause = wording::unready(&pods).map(|cause| format!(": {cause}")).unwrap_or_default();
             let message = format!("the rollout of {} is stuck{cause}", self.subject());
-            // It has had its own deadline, so no inertia applies on top.
+            // The rollout has already had its own deadline, so the time is set far back and no inertia applies on top.
             Condition::new("RolloutDegraded", Status::True, "Stuck", message, Timestamp::UNIX_EPOCH)
         })
     }
 
-    /// The image of each container. It moves once every Ready pod runs the new one and the rollout is over. Images
-    /// come from pods and not from the template, which admission may have rewritten.
+    /// The image of each container. A reported image changes once every Ready pod runs the new image and the rollout is
+    /// over. Images come from pods and not from the template, which admission may have rewritten.
     pub fn versions(&self, stored: &[OperandVersion]) -> Vec<OperandVersion> {
         let mut ready: Vec<&Pod> = self.snapshot.pods.iter().filter(|pod| pod.ready).map(Arc::as_ref).collect();
         ready.sort_by_key(|pod| pod.created);
         let stored = stored.iter().map(OperandVersion::as_pair);
         let running = ready.iter().flat_map(|pod| &pod.containers).map(|c| (c.name.as_str(), c.image.as_str()));
 
-        // Of two entries with one name the later counts: the newest pod's image is wanted, and the oldest pod's stands
-        // in for a stored one.
+        // Of two entries with the same name, the later entry counts. So the newest pod's image is the wanted version,
+        // and the oldest pod's image is the current version where none is stored.
         let kept: Vec<_> = if ready.is_empty() { stored.clone().collect() } else { Vec::new() };
         let wanted = kept.into_iter().chain(running.clone()).chain([(OPERATOR_VERSION, crate::program::VERSION)]);
         let mut operands = Operands::new(running.clone().rev().chain(stored), wanted);

@@ -1,7 +1,8 @@
 //! What CoreDNS's metrics and its Corefile say: whether a restart is safe, and why forwarding fails.
 //!
-//! CoreDNS counts its failed reloads, and names the latest file that it has tried. It does not say whether that file is the
-//! one that failed. So we compare readings: a new checksum with a new failure was rejected, and one without was loaded.
+//! CoreDNS counts its failed reloads, and names the latest file that it has tried, but does not say whether that file
+//! failed. So we compare readings: a new checksum with a new failure was rejected, and a new checksum without a new
+//! failure was loaded.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -1,4 +1,5 @@
-//! The sentences of a report. They hold no time, latency or passing name, since each change of one is a write.
+//! The sentences of a report. No sentence holds a time, a latency or a short-lived name, since each change of a
+//! sentence costs a write.
 
 use std::fmt::Display;
 
@@ -118,7 +119,7 @@ pub(super) fn unready(pods: &[&Pod]) -> Option<String> {
     }
 }
 
-/// The Event for a write that changed no condition. One that only recounts nodes gets none.
+/// The Event for a write that changed no condition. A write that only changes the node counts gets no Event.
 pub(super) fn other_change(before: &DnsReportStatus, after: &DnsReportStatus) -> Option<String> {
     if before.versions != after.versions {
         let versions: Vec<_> = after.versions.iter().map(|entry| format!("{} {}", entry.name, entry.version)).collect();

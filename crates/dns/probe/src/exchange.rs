@@ -24,7 +24,8 @@ pub async fn ask(server: SocketAddr, transport: Transport, question: &Question, 
         Err(failure) => return failure.into(),
     };
     let mut latest = None;
-    // Like a resolver, we wait on after a datagram that is not the reply. It is what we report if nothing else comes.
+    // Like a resolver, we keep waiting after a datagram that is not the reply. That datagram is reported if nothing
+    // else arrives.
     let mut is_the_reply = |bytes: &[u8]| {
         let result = question.judge(id, bytes);
         latest = Some(Reply::after(started.elapsed(), result));

@@ -125,7 +125,8 @@ impl History {
         }
     }
 
-    /// Carries on from the oldest failures of an earlier process. Those that the next round shows again count at once.
+    /// Carries on from the oldest failures of an earlier process. A failure that the next round shows again is
+    /// confirmed at once.
     pub fn inherit(&mut self, oldest: Vec<KnownFailure>, there_were_more: bool) {
         self.inherited = Inherited { oldest, there_were_more };
     }
@@ -213,7 +214,7 @@ impl Inherited {
         let probe = (streak.target.address, streak.target.transport, streak.question.kind);
         match (self.oldest.iter().find(|known| known.probe == probe), self.oldest.last()) {
             (Some(known), _) => Streak { since: known.since, failure: known.failure, confirmed: true, ..streak },
-            // Those that the list had no room for began after the last one on it.
+            // The inherited list was cut short, so a failure that is not listed began after the last listed failure.
             (None, Some(last)) if self.there_were_more => {
                 let since = last.since.checked_add(Duration::from_secs(1)).unwrap_or(streak.since);
                 Streak { since, confirmed: true, ..streak }

@@ -1,7 +1,7 @@
 //! Who is asked what in a round.
 //!
-//! A healthy target gets each question once. One that has lately lost or delayed a reply gets the basic question several
-//! times, which tells loss from silence within the round and gives the statistics enough to go on.
+//! A healthy target gets each question once. A target that has lately lost or delayed a reply gets the basic question
+//! several times, which tells loss from silence within the round and gives the statistics enough to go on.
 
 use std::{
     cell::Cell,
@@ -153,7 +153,7 @@ impl<N: Network> Prober<N> {
 
     fn deserves_repeats(&self, target: &Arc<Target>, first: &Reply) -> bool {
         match self.suspects.get(target) {
-            // It is known to be dead, and one query a round shows when it is back.
+            // The target is known to be dead, and one query a round is enough to show when it is back.
             Some(suspect) if suspect.silent_rounds >= ROUNDS_TO_FAIL => !first.is_lost(),
             Some(_) => true,
             None => self.is_bad(first),

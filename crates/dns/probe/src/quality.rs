@@ -15,7 +15,7 @@ use crate::{Outcome, QuestionKind, Reply, Round, Target, round::ROUNDS_TO_FAIL};
 pub(crate) const CLEAN_ROUNDS: u32 = 10;
 /// A share counts only if it rests on this many bad queries, which chance does not bring together.
 const MIN_BAD_QUERIES: u32 = 8;
-/// They also have to fall in this many rounds, which a hiccup or two does not last.
+/// The bad queries also have to fall in this many rounds, so that a brief disturbance does not count.
 const MIN_BAD_ROUNDS: usize = 5;
 
 /// When a target counts as slow, or as losing queries.
@@ -91,7 +91,7 @@ impl Window {
         let bad: u32 = self.rounds.iter().map(|round| round.bad).sum();
         let allowed = self.rounds.iter().map(|round| round.of).sum::<u32>() * u32::from(limit_percent);
         self.exceeded = if self.exceeded {
-            // It ends at half the limit, so that a share near the limit does not flap.
+            // The impairment ends only at half the limit, so that a share near the limit does not flap.
             bad * 200 > allowed
         } else {
             let bad_rounds = self.rounds.iter().filter(|round| round.bad > 0).count();
@@ -101,7 +101,7 @@ impl Window {
     }
 }
 
-/// The recent past of a target. It begins with a lost or slow reply, so a healthy target has none.
+/// The recent past of a target. A record begins with a lost or slow reply, so a healthy target has no record.
 #[derive(Default)]
 struct Record {
     loss: Window,
@@ -115,7 +115,8 @@ impl Record {
     fn add(&mut self, outcome: &Outcome, limits: &Thresholds, now: Timestamp) {
         self.silent_rounds = if outcome.reply.is_lost() { self.silent_rounds.saturating_add(1) } else { 0 };
         if self.silent_rounds >= ROUNDS_TO_FAIL {
-            // That is an outage, and must not be taken for loss once it is over.
+            // Silence this long is an outage. Forget its lost queries, or they would count as loss once the outage is
+            // over.
             *self = Self { silent_rounds: self.silent_rounds, ..Self::default() };
             return;
         }

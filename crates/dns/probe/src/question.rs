@@ -30,17 +30,19 @@ pub fn parse_name(text: &str) -> Result<Name, String> {
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, strum::Display, strum::IntoStaticStr,
 )]
 pub enum QuestionKind {
-    /// That the server answers at all: a Service that always exists.
+    /// Checks that the server answers at all: a Service that always exists.
     Cluster,
-    /// That its zone is current: the most recently created Service.
+    /// Checks that the server's zone is current: the most recently created Service.
     Newest,
-    /// That it has all of the zone: a name that does not exist. CoreDNS denies none while it lacks Services or endpoints.
+    /// Checks that the server has all of the zone: a name that does not exist. CoreDNS denies no name while it lacks
+    /// Services or endpoints.
     Missing,
-    /// That it forwards: a name outside the cluster.
+    /// Checks that the server forwards: a name outside the cluster.
     External,
-    /// That the basic name also exists for the other address family. A client asks for both, and believes a denial.
+    /// Checks that the basic name also exists for the other address family. A client asks for both families, and
+    /// believes a denial.
     OtherFamily,
-    /// That a client which keeps its source port is served: the basic name, from one socket round after round.
+    /// Checks that a client which keeps its source port is served: the basic name, from one socket round after round.
     KeptPort,
 }
 

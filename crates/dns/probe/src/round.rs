@@ -46,7 +46,8 @@ impl Outcome {
 pub struct Round {
     /// Sorted by target and kind of name. A target that gave no reply at all was not asked its further questions.
     pub outcomes: Vec<Outcome>,
-    /// Whether nothing on the cluster network, DNS or not, gave any sign of life. It is for the caller to find out.
+    /// Whether nothing on the cluster network, DNS or not, gave any sign of life. The caller sets this field; the
+    /// prober does not.
     pub cut_off: bool,
     /// Which questions about forwarding have ever been answered, if they are being asked.
     pub forwarding: Option<Forwarding>,

@@ -23,7 +23,7 @@ pub(crate) fn in_world<T>(
     decide(&World { cluster: &cluster, settings: &sources.settings, now: snapshot.now() })
 }
 
-/// Runs a decision on the caches as they are. Beside its result comes the reason to distrust it, if there is one.
+/// Runs a decision on the caches as they are. Also returns the reason to distrust the result, if there is any.
 pub(crate) fn peek<T>(sources: &Sources, decide: impl FnOnce(&World<'_>) -> T) -> (T, Option<Unknown>) {
     reconciler::peek(|snapshot| in_world(sources, snapshot, decide))
 }

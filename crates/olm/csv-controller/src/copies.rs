@@ -55,7 +55,8 @@ impl CopyContents {
         let Some(cache) = &self.cache else { return Ok(()) };
         let unknown = |target: &Target| cache.get(&key(target)).ok()?.filter(|copy| self.get(copy.meta()).is_none());
         if copies.len() > FEW {
-            // One list serves the copies of every original.
+            // A single list request covers the copies of every original, so wait for a list in progress and count
+            // again.
             let _turn = self.listing.lock().await;
             if copies.iter().filter_map(unknown).count() > FEW {
                 self.read_all(reader, cache).await?;
@@ -109,7 +110,8 @@ impl CopyContents {
         }
     }
 
-    /// Brings one copy in line with `source`. Its status follows at once, so that it is never long without one.
+    /// Brings a copy in line with `source`. The status is written straight afterwards, so that a copy is never long
+    /// without a status.
     pub async fn write(
         &self,
         writer: Writer<'_>,

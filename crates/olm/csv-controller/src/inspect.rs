@@ -18,7 +18,7 @@ use crate::{
 
 /// Explains every CSV in `namespace`, or in the cluster, or just those called `name`.
 ///
-/// It reads what the controller reads, so it needs the right to list those kinds in all namespaces.
+/// This reads what the controller reads, so the caller needs the right to list those kinds in all namespaces.
 pub async fn inspect(client: Client, namespace: Option<&str>, name: Option<&str>) -> anyhow::Result<Vec<Explanation>> {
     let stop = CancellationToken::new();
     let _watching = stop.clone().drop_guard();

@@ -1,4 +1,4 @@
-//! The series about CSVs. They are read from the caches at each scrape, so none can outlive its CSV.
+//! The series about CSVs. The values are read from the caches at each scrape, so no series can outlive its CSV.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use prometheus::{
 
 use crate::{cluster::peek, lookups::Sources};
 
-/// Registers them, and returns the one that counts: entries to Replacing.
+/// Registers the series, and returns the counter of CSVs that have entered the phase Replacing.
 pub(crate) fn register(registry: &Registry, sources: &Arc<Sources>) -> prometheus::Result<IntCounter> {
     let upgrades = IntCounter::new("csv_upgrade_count", "CSVs that have begun to be replaced.")?;
     registry.register(Box::new(upgrades.clone()))?;

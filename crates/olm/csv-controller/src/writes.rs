@@ -41,7 +41,7 @@ impl Writes<'_> {
         let source = self.copy_source(plan).await?;
         let outcomes = self.applier.side_by_side(&plan.writes, |write| self.write(write, source.as_ref())).await;
         let failures = plan.writes.iter().zip(outcomes).filter_map(|(write, outcome)| Some((write, outcome.err()?)));
-        // One is reported, and a refusal is the one that somebody can act on.
+        // Only one failure is reported. Prefer a refusal, because an admin can act on a refusal.
         match failures.min_by_key(|(_, error)| !error.is_refusal()) {
             Some((write, error)) => Err(self.failure(write, &error)),
             None => Ok(()),
@@ -84,7 +84,8 @@ impl Writes<'_> {
         let address = address(&original);
         let json = self.applier.read(|reader| reader.get(&address)).await;
         let source = CopySource::new(&json.with_context(|| format!("cannot read {original}"))?)?;
-        // The plan has hashed the one of the two forms that the settings ask for.
+        // The plan hashed the CSV either with or without tracking metadata, as the settings ask. Use the form that
+        // matches.
         let source = if source.content() == wanted { source } else { source.without_tracking() };
         ensure!(source.content() == wanted, "{original} has changed since we planned its copies");
         Ok(Some(source))
@@ -100,7 +101,8 @@ impl Writes<'_> {
         let address = &address(&write.target);
         let reply = match &write.action {
             Action::Create(body) => match writer.create(address, body).await {
-                // A Secret without our label is out of our sight. With it, the next plan can put it right.
+                // The cache holds only Secrets with our label. Add the label, so that the next plan sees the Secret and
+                // corrects it.
                 Err(error) if error.cause == Cause::AlreadyExists && target.kind == Kind::Secret => {
                     writer.merge_patch(address, &json!({"metadata": {"labels": {names::MANAGED: "true"}}})).await?;
                     return Err(error);

@@ -24,8 +24,8 @@ const LIFETIME: SignedDuration = SignedDuration::from_hours(730 * 24);
 const ROTATE_BEFORE: SignedDuration = SignedDuration::from_hours(-24);
 /// An API server whose clock is behind ours must still accept a new certificate.
 const BACKDATE: SignedDuration = SignedDuration::from_mins(-5);
-/// A certificate that is not valid yet more often means that our clock was set back than that it is wrong, and a new
-/// one restarts the operator. Only one that is further ahead than this is replaced.
+/// A certificate that is not valid yet usually means that our clock was set back, and replacing a certificate restarts
+/// the operator. So a certificate is replaced only if its validity begins further ahead than this.
 const CLOCK_TOLERANCE: SignedDuration = SignedDuration::from_hours(12);
 /// Upstream's, since operators can see it.
 const ORGANISATION: &str = "Red Hat, Inc.";
@@ -144,7 +144,8 @@ impl Validity {
         })
     }
 
-    /// The API server calls a Service by one name only, and older releases of upstream left out one of the others.
+    /// Only the name that the API server calls the Service by is checked. Older releases of upstream left out one of
+    /// the other names.
     pub fn is_fresh_for(&self, namespace: &str, service: &str, now: Timestamp) -> bool {
         (after(self.from, -CLOCK_TOLERANCE)..rotates_at(self.until)).contains(&now)
             && self.hosts.contains(&format!("{service}.{namespace}.svc"))

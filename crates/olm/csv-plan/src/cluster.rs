@@ -17,18 +17,18 @@ use crate::{
 pub enum Scope<'a> {
     /// All of them.
     All,
-    /// Those in one namespace.
+    /// The objects in one namespace.
     Namespace(&'a str),
-    /// Those under one index entry.
+    /// The objects under one index entry.
     Index(Index<'a>),
 }
 
 /// What discovery says of a kind.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Discovery {
-    /// It is listed.
+    /// The server lists the kind.
     Served,
-    /// It is not listed.
+    /// The server does not list the kind.
     Absent,
     /// The server could not answer for now.
     Unavailable,
@@ -38,7 +38,7 @@ pub enum Discovery {
 
 /// One moment of a cluster.
 ///
-/// Where an implementation does not yet know an answer it gives any, and throws the plan away once it is made. So
+/// An implementation that does not yet know an answer returns a placeholder, and discards the finished plan. So
 /// planners take every answer as true, and "unknown" is never mistaken for "absent".
 pub trait Cluster {
     /// One object.
@@ -55,11 +55,12 @@ pub trait Cluster {
     fn server_version(&self, minimum: &str) -> Option<String>;
     /// Whether the server lists a kind.
     fn discover(&self, group: &str, version: &str, kind: &str) -> Discovery;
-    /// An object's metadata from the server itself, for one that no cache would hold.
+    /// An object's metadata from the server itself, for an object that no cache would hold.
     fn read_live(&self, target: &Target) -> Option<Arc<Meta>>;
     /// Whether the server itself has an OperatorGroup in `namespace`.
     fn has_group_live(&self, namespace: &str) -> bool;
-    /// A new certificate for a Service: the same one until a plan that holds it has been carried out.
+    /// A new certificate for a Service. Calls return the same certificate until a plan that holds it has been carried
+    /// out.
     fn issue(&self, namespace: &str, service: &str) -> Arc<Issued>;
 }
 
@@ -129,7 +130,8 @@ impl World<'_> {
             || self.labelled_for(DEPLOYMENT, &csv.meta).iter().any(|deployment| !deployment.meta.is_deleting())
     }
 
-    /// Of two CSVs that want the same thing, the lower keeps it: the one that is installed, or else the older.
+    /// Of two CSVs that want the same thing, the CSV with the lower rank wins: the installed CSV, or else the older
+    /// CSV.
     pub(crate) fn rank<'a>(&self, csv: &'a View<Csv>) -> impl Ord + use<'a> {
         (!self.is_installed(csv), csv.meta.seniority())
     }

@@ -29,7 +29,8 @@ pub struct CsvSummary {
     /// When it entered its phase.
     pub since: Option<Timestamp>,
     pub paused: bool,
-    /// Whether the pods of this version, or of the one that it replaces, are serving. `None` before any Deployment exists.
+    /// Whether the pods of this version, or of the version that it replaces, are serving. `None` before any Deployment
+    /// exists.
     #[serde(skip)]
     pub available: Option<bool>,
     pub certificates: Vec<CertificateReport>,

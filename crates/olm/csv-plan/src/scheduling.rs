@@ -37,7 +37,7 @@ impl Lock {
         &self.key
     }
 
-    /// Whether other plans may hold it too, as long as they also share it.
+    /// Whether other plans may hold the lock at the same time, provided that they all hold it as shared.
     pub fn is_shared(&self) -> bool {
         self.is_shared
     }
@@ -61,7 +61,8 @@ impl Task {
         locks
     }
 
-    /// If this task drives a CSV, the status which says that `cause` keeps it from being planned, unless it says so.
+    /// If this task drives a CSV, the status write which says that `cause` keeps the CSV from being planned. `None` if
+    /// the status says so already.
     ///
     /// The phase stays. The task's next plan writes the proper message again.
     pub fn note_stall(&self, world: &World<'_>, cause: &str) -> Option<Write> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use annotations::AnnotationsSpec;
 use jiff::{SignedDuration, Timestamp};
 
-/// The field manager of our writes. It is upstream's, so that either controller can take back what the other set.
+/// The field manager of our writes. The name is upstream's, so that either controller can take back what the other set.
 pub const FIELD_MANAGER: &str = "olm";
 /// The annotation that, set to `true` on a CSV, pauses its management.
 pub const PAUSED: &str = olm_api::names::PAUSED;
@@ -43,7 +43,7 @@ pub struct Settings {
     pub annotations: AnnotationsSpec,
     /// When this process began. Time before it does not count against an install.
     pub started: Timestamp,
-    /// How often to ask again for the server's version while a CSV needs a newer one.
+    /// How often to ask again for the server's version while a CSV needs a newer version.
     pub interval: SignedDuration,
     /// The namespace whose CSVs our ClusterOperator lists.
     pub namespace: String,

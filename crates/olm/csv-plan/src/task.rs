@@ -50,7 +50,7 @@ pub enum Lane {
     Install,
     /// Its work grows with the number of namespaces, and gives way to installs.
     FanOut,
-    /// It sums up many objects, so a burst of changes is best taken in at once.
+    /// The task sums up many objects, so a burst of changes is best handled in one plan.
     Summary,
 }
 
@@ -120,7 +120,7 @@ impl Task {
         }
     }
 
-    /// The object that it looks after, on which an admin would look for its trouble. It need not exist.
+    /// The object that the task looks after, where an admin would look for trouble. The object need not exist.
     pub fn subject(&self) -> Option<Target> {
         let kind = match self.kind {
             TaskKind::Csv | TaskKind::Condition | TaskKind::Adoption => Kind::Csv,

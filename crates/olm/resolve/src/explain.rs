@@ -205,7 +205,7 @@ impl<'a> Replay<'a> {
     }
 }
 
-/// While an upgrade is under way both CSVs exist, and clash. That is what keeps the next upgrade from starting early.
+/// While an upgrade is under way both CSVs exist, and clash. The clash keeps the next upgrade from starting early.
 fn upgrade_in_progress(one: &Installed, other: &Installed) -> Option<Explanation> {
     let is_leaving = |csv: &Installed| matches!(csv.phase, Phase::Replacing | Phase::Deleting);
     let precedes = |(old, new): &(&Installed, &Installed)| {

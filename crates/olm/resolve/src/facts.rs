@@ -13,7 +13,7 @@ use crate::solver::{Failure, Solver, Strategy, Variable};
 pub enum Fact {
     /// Whoever is chosen and has this need, has it met.
     Need(NeedId),
-    /// These two installed CSVs exclude each other. All else that excludes each other always does.
+    /// These two installed CSVs exclude each other. Only such exclusions can be switched off; all others always hold.
     Clash(NodeId, NodeId),
     /// This installed CSV has `olm.deprecated`, and so must go.
     Withdrawn(NodeId),
@@ -31,7 +31,7 @@ pub enum Fact {
 #[derive(Clone, Copy)]
 pub enum Trigger {
     Fact(Fact),
-    /// It meets this need of the choice with this index.
+    /// The choice meets this need of the earlier choice at this index.
     Need(NeedId, usize),
 }
 
@@ -61,7 +61,8 @@ pub enum NoSolution {
 pub struct Rules<'a> {
     graph: &'a Graph<'a>,
     solver: Solver,
-    /// The variables are the nodes, then one for each need that says it must be met, and then the switches of these.
+    /// The solver's variables are, in order: the nodes, a variable for each need that says the need must be met, and a
+    /// switch for each of these facts.
     facts: Vec<Fact>,
     /// The entries that each Subscription bars while it is held.
     pub barred_by_hold: Vec<Vec<NodeId>>,
@@ -194,8 +195,8 @@ fn all_facts(graph: &Graph) -> Vec<Fact> {
     facts
 }
 
-/// The package of a held Subscription must not come in as somebody's dependency. But one that has no candidate at all,
-/// as with a mistyped channel, is in no conflict with another Subscription to the package, and leaves that its own.
+/// The package of a held Subscription must not be installed as a dependency. The exception is a Subscription with no
+/// candidate at all, as with a mistyped channel: it does not bar the candidates of another Subscription to the package.
 fn barred_by_hold(graph: &Graph) -> Vec<Vec<NodeId>> {
     let mut by_package = HashMap::<_, Vec<_>>::new();
     for (id, node) in graph.nodes.iter().enumerate() {

@@ -98,7 +98,7 @@ impl<'a> Node<'a> {
 pub struct Need<'a> {
     pub requirement: &'a Requirement,
     pub failure_message: Option<&'a str>,
-    /// The installed CSV that has it. Those of installed CSVs are not shared, so that each can be waived alone.
+    /// The installed CSV that has this need. Installed CSVs do not share needs, so that each need can be waived alone.
     pub owner: Option<NodeId>,
     /// Best first.
     pub candidates: Vec<NodeId>,
@@ -140,7 +140,7 @@ pub struct Graph<'a> {
     pub needs: Vec<Need<'a>>,
     /// By the Subscription's name.
     pub demands: Vec<Demand<'a>>,
-    /// Those of packages first.
+    /// The exclusions for packages come first.
     pub exclusions: Vec<Exclusion<'a>>,
 }
 
@@ -213,7 +213,7 @@ impl<'a> Graph<'a> {
             }
         }
 
-        // Most APIs belong to one package, whose own exclusion says it all.
+        // Most APIs belong to one package, and the package's exclusion already covers them.
         all.retain(|Exclusion { claim, members }| {
             let package = self.nodes[members[0]].package;
             let is_implied = || package.is_some() && members.iter().all(|id| self.nodes[*id].package == package);
@@ -262,7 +262,8 @@ impl<'a> Builder<'a, '_> {
             let node = &self.graph.nodes[id];
             match node.bar() {
                 None => demand.candidates.push(id),
-                // To go on to an older one would be a guess at what the author meant.
+                // Stop at an unreadable entry. Falling back to an older entry would be a guess at what the author
+                // meant.
                 Some(bar) if node.unreadable.is_some() => {
                     let message = format!("{bar}; the catalog's author must correct it");
                     demand.obstacle = Some(Obstacle { cause: Cause::BrokenCatalog, message });

@@ -8,7 +8,8 @@ use crate::{Request, Source, Subscription};
 const NAME_BYTES: usize = 253;
 const NAMES_LISTED: usize = 8;
 
-/// The name that `typed` is most likely a slip for: one within a few keystrokes, or else one that contains it.
+/// The name that `typed` is most likely a typo for: a name within a few keystrokes, or else a name that contains
+/// `typed`.
 ///
 /// ```
 /// let names = ["argocd-operator", "cert-manager", "keda"];

@@ -15,7 +15,7 @@ pub struct Csv<'a> {
     pub installed: &'a Installed,
     /// With the package that its Subscription implies, if it has no annotation.
     pub properties: Cow<'a, [Property]>,
-    /// Whether some Subscription has it installed. One that none has must stay.
+    /// Whether some Subscription has this CSV installed. A CSV without a Subscription must stay.
     pub is_subscribed: bool,
 }
 
@@ -117,7 +117,8 @@ pub fn package_of(properties: &[Property]) -> Option<&str> {
     })
 }
 
-/// Under fail-forward, the Replacing CSVs that lead up to a Failed one are left out, so that it can be upgraded.
+/// Under fail-forward, the Replacing CSVs that lead up to a Failed CSV are left out, so that the Failed CSV can be
+/// upgraded.
 fn replaced_by_a_failure<'a>(csvs: &[&'a Installed], warnings: &mut Vec<String>) -> HashSet<&'a str> {
     let by_name: HashMap<_, _> = csvs.iter().map(|csv| (csv.name.as_str(), *csv)).collect();
     let replaced: HashSet<_> = csvs.iter().map(|csv| csv.replaces.as_str()).collect();

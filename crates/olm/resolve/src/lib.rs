@@ -1,8 +1,9 @@
 //! What a namespace's Subscriptions install or upgrade, or why they cannot.
 //!
 //! [`resolve`] is a pure function of a [`Request`]: the catalogs, the Subscriptions and what is installed. Wherever
-//! upstream's resolver finds an answer it finds the same one, since any other would install something when a cluster is
-//! handed over. Where upstream gives up on the namespace, it holds the Subscriptions concerned and resolves the rest.
+//! upstream's resolver finds an answer, this resolver finds the same answer, since any other would install something
+//! when a cluster is handed over. Where upstream gives up on the namespace, this resolver holds the Subscriptions
+//! concerned and resolves the rest.
 //!
 //! ```text
 //! installed   which CSVs count, and whose they are

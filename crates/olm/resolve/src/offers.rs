@@ -35,7 +35,8 @@ pub struct Offers<'a> {
     pub obstacle: Option<Obstacle>,
     /// The head of the first channel that it follows.
     pub head: Option<Offer<'a>>,
-    /// Every entry of the channels that it follows, if it has options that choose among them.
+    /// Every entry of the channels that the Subscription follows, if the Subscription has options that choose among
+    /// entries.
     pub entries: Vec<Offer<'a>>,
     /// A bundle that its options keep from it, and why.
     pub withheld: Option<(&'a str, String)>,
@@ -68,7 +69,7 @@ pub fn for_subscription<'a>(
                 offers.entries.extend(channel.entries().iter().map(offer));
             }
             if !starting_csv.is_empty() {
-                // It may be skipped or off the chain, and the channel need not have an order.
+                // The starting CSV may be skipped or off the chain, and the channel need not have an order.
                 offers
                     .candidates
                     .extend(channel.entries().iter().find(|entry| entry.name() == starting_csv).map(offer));

@@ -171,7 +171,7 @@ pub struct Subscription {
     pub postponed: BTreeMap<String, String>,
     /// Whether its installed CSV has never run, so that it need not follow the upgrades from there.
     pub starts_afresh: bool,
-    /// Whether it is to stay at what it has installed, whatever there is for it.
+    /// Whether the Subscription is to stay at its installed CSV, whatever the catalogs offer.
     pub is_held: bool,
 }
 
@@ -227,7 +227,7 @@ pub struct Installed {
     pub is_copy: bool,
     /// Whether it is being deleted.
     pub is_terminating: bool,
-    /// Those of its properties annotation, or else the APIs that it owns and requires.
+    /// The properties in the CSV's annotation, or else the APIs that the CSV owns and requires.
     pub properties: Vec<Property>,
     /// Whether the properties are those of the annotation.
     pub is_annotated: bool,

@@ -123,7 +123,7 @@ pub struct Blocked {
     pub subscription: String,
     /// The kind of trouble.
     pub cause: Cause,
-    /// What is wrong and what to do. It begins as upstream's would, for those who match on that.
+    /// What is wrong and what to do. The message begins as upstream's would, for scripts that match on that beginning.
     pub message: String,
 }
 
@@ -141,7 +141,7 @@ pub struct Withheld {
     pub subscription: String,
     /// The bundle.
     pub bundle: String,
-    /// Why it cannot have it.
+    /// Why the Subscription cannot have the bundle.
     pub message: String,
 }
 

@@ -45,7 +45,7 @@ fn hold_namespace(namespace: &Namespace, trouble: &str, resolution: &mut Resolut
 struct Subproblem<'a, 'g> {
     graph: &'g Graph<'g>,
     rules: &'a mut Rules<'g>,
-    /// Those in force, in order.
+    /// The facts in force, in order.
     facts: Vec<Fact>,
     resolution: &'a mut Resolution,
     /// The conflicts in which no Subscription has a part.
@@ -107,8 +107,8 @@ impl Subproblem<'_, '_> {
         need.owner.is_some() && need.candidates.first().is_none_or(|best| self.graph.nodes[*best].csv().is_none())
     }
 
-    /// Holds the Subscriptions in a conflict. If it has none, the trouble is among what is installed, and no choice can
-    /// mend it, so the least that will do is waived.
+    /// Holds the Subscriptions in a conflict. A conflict without Subscriptions is among installed CSVs and no choice
+    /// can resolve it, so as little as possible is waived.
     fn give_way(&mut self, conflict: &[Fact]) -> bool {
         let conflict = self.rules.minimal_conflict(conflict.to_vec());
         let Explanation { cause, trouble, remedy, .. } = explain::conflict(self.graph, self.rules, &conflict);

@@ -34,7 +34,7 @@ impl Literal {
 /// Why a variable has its value.
 #[derive(Clone, Copy, Default)]
 enum Reason {
-    /// It was assumed or decided, or it always has it.
+    /// The value was assumed or decided, or holds unconditionally.
     #[default]
     Given,
     /// All other literals of this clause are false.
@@ -74,7 +74,8 @@ struct State {
 pub struct Solver {
     values: Vec<Option<bool>>,
     states: Vec<State>,
-    /// Each says that one of its literals is true. The first two are watched: it has nothing to say until one is false.
+    /// Each clause says that one of its literals is true. The first two literals are watched, because a clause implies
+    /// nothing until one of those two is false.
     clauses: Vec<Vec<Literal>>,
     /// For each literal, the clauses that watch it.
     watchers: Vec<Vec<usize>>,
@@ -115,7 +116,7 @@ impl Solver {
         }
     }
 
-    /// At most one of these is true, except that tolerant ones put up with each other.
+    /// At most one of `members` is true, except that tolerant variables may be true together.
     pub fn exclude(&mut self, members: &[Variable]) {
         for member in members {
             self.states[*member].exclusions.push(self.exclusions.len());
@@ -248,7 +249,7 @@ impl Solver {
         conflict
     }
 
-    /// The variables from whose values this one's follows.
+    /// The variables whose values imply the value of `variable`.
     fn causes(&mut self, variable: Variable) -> Vec<Variable> {
         let causes = match self.states[variable].reason {
             Reason::Given => Vec::new(),
@@ -267,8 +268,9 @@ impl Solver {
         state.level > 0 && !std::mem::replace(&mut state.is_seen, true)
     }
 
-    /// Replaces what the conflict has from the latest level by its causes until one such variable is left. That cannot
-    /// have its value together with the earlier ones, which is the clause to learn.
+    /// Learns a clause from a conflict. Variables of the latest level are replaced by their causes until a single such
+    /// variable is left. The clause says that this variable cannot have its value together with the variables of
+    /// earlier levels.
     fn learn(&mut self, conflict: Vec<Variable>) {
         let mut earlier = Vec::new();
         let mut pending = 0;

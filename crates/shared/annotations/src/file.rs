@@ -19,10 +19,10 @@ const MAX_OBJECT_BYTES: usize = 256 << 10;
 /// Why an annotations file cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
-    /// It is missing, unreadable or not UTF-8.
+    /// The file is missing, unreadable or not UTF-8.
     #[error("cannot read the annotations file {0:?}")]
     Read(PathBuf, #[source] io::Error),
-    /// It is larger than [`MAX_FILE_BYTES`].
+    /// The file is larger than [`MAX_FILE_BYTES`].
     #[error("the annotations file {0:?} is larger than the limit of 1 MiB")]
     TooLarge(PathBuf),
     /// Its content is wrong.
@@ -33,7 +33,7 @@ pub enum LoadError {
 /// Why some text is not a valid set of annotations by component.
 #[derive(Debug, thiserror::Error)]
 pub enum ParseError {
-    /// It is not YAML or JSON of the right shape.
+    /// The text is not YAML or JSON of the right shape.
     #[error("expected components that each hold annotations, as in `all: {{example.com/team: dns}}`, but found: {0}")]
     Syntax(String),
     /// Two documents disagree.

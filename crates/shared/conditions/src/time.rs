@@ -14,8 +14,8 @@ pub fn whole_seconds(time: Timestamp) -> Timestamp {
     Timestamp::from_second(time.as_second()).unwrap_or(time)
 }
 
-/// Reads any time that the API server stores. A [`Timestamp`] ends a day before the year 9999 does, so later times
-/// read as that end. One with an offset or a fraction that no clock has reads as UTC, in whole seconds.
+/// Reads any time that the API server stores. A [`Timestamp`] ends a day before the year 9999 does, so later times read
+/// as that end. A time with an offset or a fraction that no clock has reads as UTC, in whole seconds.
 ///
 /// ```
 /// let never = conditions::parse_time("9999-12-31T23:59:59Z");

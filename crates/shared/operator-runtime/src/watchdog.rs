@@ -23,7 +23,7 @@ impl Watchdog {
         Self { operator, asked_at: Arc::default() }
     }
 
-    /// Whether the thread has left a task of ours waiting for too long. Each call that finds none gives it a new one.
+    /// Whether the watched thread has left our probe task waiting for too long. Spawns a probe task if none is waiting.
     pub(crate) fn is_stalled(&self) -> bool {
         let mut asked_at = self.asked_at.lock();
         if let Some(since) = *asked_at {

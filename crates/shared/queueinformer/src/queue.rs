@@ -24,7 +24,7 @@ const RETRY: Backoff = Backoff { first: Duration::from_millis(50), most: Duratio
 const DEADLINE: Duration = Duration::from_secs(120);
 /// The most keys that run without a worker. Each may hold a connection and a place in the API server's queue.
 const MOST_SET_ASIDE: usize = 256;
-/// Timers run on the monotonic clock and deadlines on the wall clock, so a far one is looked at again daily.
+/// Timers run on the monotonic clock and deadlines on the wall clock, so a distant deadline is checked again daily.
 const LONGEST_TIMER: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Keys waiting to be reconciled, first come first served. Clones share the queue.
@@ -51,7 +51,7 @@ struct State<K> {
     line: VecDeque<(K, Instant)>,
     due: HashSet<K>,
     running: HashSet<K>,
-    /// Those of the running keys that have given their worker back.
+    /// The running keys that have given their worker back.
     set_aside: HashSet<K>,
 }
 
@@ -175,7 +175,8 @@ impl<K: Clone + Eq + Hash + Display> Queue<K> {
                 self.0.metrics.errors.inc();
                 let count = failures.entry(key.clone()).or_default();
                 *count = count.saturating_add(1);
-                // A single failure is mostly a lost race, and a lasting one need not be told every time.
+                // A single failure is mostly a lost race, and a lasting failure need not be logged as a warning every
+                // time.
                 if *count > 1 && count.is_power_of_two() {
                     tracing::warn!(queue = self.0.name, %key, attempts = *count, error, "reconcile failed; retrying");
                 } else {

@@ -81,7 +81,8 @@ pub(crate) struct Commons {
     client: Client,
     /// Bounds the lists in progress, and so the load of a start or of a reconnect.
     listing: Semaphore,
-    /// The advice in force, with the number of watches behind it: one cause is logged once.
+    /// Each piece of advice in force, with the number of watches that it applies to, so that a shared cause is logged
+    /// once.
     troubles: Mutex<BTreeMap<String, usize>>,
     /// Signalled when one watch finds that the server has gone back in time, which concerns them all.
     restores: watch::Sender<()>,
@@ -107,7 +108,7 @@ enum End {
     Regular,
     /// Earlier or later, so the server may have been away.
     Cut,
-    /// It has failed to show a write of ours.
+    /// The watch has failed to show a write of ours.
     Stalled,
 }
 
@@ -370,8 +371,8 @@ impl Reflector {
         Ok(list::read(body, drop).await?.resource_version)
     }
 
-    /// If the server's newest revision is older than one that it has shown us, every watch starts over. This one does
-    /// too, so the call then never returns.
+    /// If the server's newest revision is older than a revision that we have already seen, every watch starts over.
+    /// That includes this watch, so the call then never returns.
     async fn check_for_restore(&self, newest: Option<&str>) {
         if let Some(newest) = revision(newest)
             && let Some(seen) = revision(self.position.as_deref())

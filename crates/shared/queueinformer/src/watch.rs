@@ -194,7 +194,7 @@ pub(crate) fn refusal(error: &kube::Error) -> Option<&Status> {
     if let kube::Error::Api(status) = error { Some(status) } else { None }
 }
 
-/// A field that is no string at that path in the JSON is one that only the server can judge, so it counts as a match.
+/// Only the server can judge a field that is not a string at that path in the JSON, so such a field counts as a match.
 fn matches_fields(selector: &str, object: &Value) -> bool {
     selector.split(',').all(|requirement| {
         let Some((path, wanted)) = requirement.split_once('=') else { return true };

@@ -20,7 +20,7 @@ const STALLED_BULK_WRITES: usize = 64;
 const SMALL_BATCH: usize = 16;
 /// The longest that urgent tasks hold up one write of a large batch.
 const GIVE_WAY: Duration = Duration::from_millis(500);
-/// Urgent work has gaps while it waits for others. A shorter one than this is not its end.
+/// Urgent work has gaps while it waits for others. It counts as finished only after a gap of this length.
 pub(crate) const LULL: Duration = Duration::from_millis(100);
 
 /// The limits that the large batches of one engine share.
@@ -35,7 +35,7 @@ impl Default for BulkLimits {
     }
 }
 
-/// Makes the requests of one plan. While one of them is stalled, the task holds no worker.
+/// Makes the requests of one plan. While a request is stalled, the task holds no worker.
 pub struct Applier<'a> {
     pub(crate) session: Session<'a>,
     pub(crate) bulk: &'a BulkLimits,
@@ -55,8 +55,8 @@ impl Applier<'_> {
         noticing_stall(request(&self.session.clients.own), self.session.on_stall).await
     }
 
-    /// Makes writes that do not depend on each other, so that one which fails or stalls holds up no other. Returns the
-    /// outcome of each, in their order.
+    /// Makes writes that do not depend on each other, so that a write which fails or stalls holds up no other write.
+    /// Returns the outcomes in the order of `writes`.
     ///
     /// A large batch gives way to the tasks of the first queue. Once the engine stops, no more of it is begun.
     pub async fn side_by_side<'w, W, T, F: Future<Output = Result<T, Error>>>(

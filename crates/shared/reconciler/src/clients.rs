@@ -24,7 +24,7 @@ const TOKEN_SECONDS: i64 = 600;
 pub enum Account {
     /// The controller's own.
     Controller,
-    /// Those of a ServiceAccount. If we cannot get its token, the write fails.
+    /// The rights of a ServiceAccount. If we cannot get its token, the write fails.
     Service {
         /// The account's namespace.
         namespace: String,

@@ -20,8 +20,8 @@ pub trait Controller {
     /// What a plan says to do, in the controller's own terms.
     type Writes;
 
-    /// Its queues, of which there must be at least one. The first is for what users wait for: large batches of writes
-    /// give way to it.
+    /// The controller's queues, of which there must be at least one. The first queue is for work that users wait for:
+    /// large batches of writes give way to that queue.
     const QUEUES: &[QueueSpec];
 
     /// The name of the queue that `task` belongs in. By default, and for a name that is none of them, the first.

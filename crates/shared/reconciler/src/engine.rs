@@ -56,7 +56,7 @@ struct Memory<L: Lookups> {
 
 /// How one attempt at a task ended, if not with an error.
 enum Outcome {
-    /// The plan was carried out. It may ask to be made again at some time.
+    /// The plan was carried out, and may name a time at which to plan again.
     Applied(Option<Timestamp>),
     /// There was no plan to carry out. What it waits for will wake the task, and so may a timer.
     Waiting(Option<Duration>),

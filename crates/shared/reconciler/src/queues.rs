@@ -100,7 +100,7 @@ impl<T: Clone + Ord + Hash + Display + Send + Sync + 'static> Queues<T> {
         }
     }
 
-    /// Adds the tasks that a change brings into being. Those that were there before know what to be woken by.
+    /// Adds the tasks that are in `now` but not in `before`. Existing tasks are woken by what they read.
     pub fn add_new(&self, mut before: Vec<T>, now: Vec<T>) {
         before.sort_unstable();
         for task in now {

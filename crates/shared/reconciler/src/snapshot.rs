@@ -24,14 +24,14 @@ pub trait Lookups {
     /// What it is told.
     type Answer;
 
-    /// Answers the questions of one run of a plan. One may be left out if the next run will not ask it again.
+    /// Answers the questions of one run of a plan. A question may be left out if the next run will not ask it again.
     fn answer(
         &self,
         questions: Vec<Self::Question>,
     ) -> impl Future<Output = anyhow::Result<Vec<(Self::Question, Self::Answer)>>>;
 
-    /// Whether to keep `answer` for the task's next plan, given whether this one was carried out. By default none is
-    /// kept, and one that a plan no longer asks for is always dropped.
+    /// Whether to keep `answer` for the task's next plan, given whether the current plan was carried out. By default no
+    /// answer is kept. An answer that a plan no longer asks for is always dropped.
     fn keeps(_answer: &Self::Answer, _was_applied: bool) -> bool {
         false
     }
@@ -129,7 +129,7 @@ impl<'a, L: Lookups> Snapshot<'a, L> {
         self.read(cache, cache.topic_of_health(), Ok(()));
     }
 
-    /// The answer to `question`. Without one, the decision is made again once it has been fetched.
+    /// The answer to `question`. If there is no answer yet, the answer is fetched and the decision is made again.
     pub fn ask(&self, question: L::Question) -> Option<&'a L::Answer> {
         let answer = self.answers.get(&question);
         self.reads.borrow_mut().asked.insert(question);
@@ -176,7 +176,7 @@ impl<'a, L: Lookups> Snapshot<'a, L> {
     }
 }
 
-/// Runs `decision` once, with no question answered. Beside its result comes the reason to distrust it, if there is one.
+/// Runs `decision` once, with no question answered. Also returns the reason to distrust the result, if there is any.
 pub fn peek<L: Lookups, T>(decision: impl FnOnce(&Snapshot<'_, L>) -> T) -> (T, Option<Unknown>) {
     let answers = Answers::<L>::new();
     let (result, reads) = Snapshot::run(&answers, decision);
@@ -212,7 +212,7 @@ pub(crate) async fn decide_with<L: Lookups, T>(
             answers.retain(|question, _| asked.contains(question));
             return Ok(Ok(result));
         }
-        // It may hold locks, or much memory.
+        // Drop the result before waiting, because it may hold locks or much memory.
         drop(result);
         let open = asked.into_iter().filter(|question| !answers.contains_key(question)).collect();
         answers.extend(noticing_stall(lookups.answer(open), &on_stall).await?);

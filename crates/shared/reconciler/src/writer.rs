@@ -145,7 +145,8 @@ impl<'a> Writer<'a> {
         self.write(target, target.collection().patch(&target.name, &params, &Patch::Apply(body))?).await
     }
 
-    /// Deletes an object if it still has the UID and revision that the plan saw. One that is gone already is no error.
+    /// Deletes an object if it still has the UID and revision that the plan saw. An object that is already gone is no
+    /// error.
     pub async fn delete(&self, target: &Target, uid: &str, revision: u64, params: DeleteParams) -> Result<(), Error> {
         let preconditions = Preconditions { uid: Some(uid.into()), resource_version: Some(revision.to_string()) };
         let request = target.collection().delete(&target.name, &params.preconditions(preconditions))?;

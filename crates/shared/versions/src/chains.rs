@@ -65,7 +65,7 @@ impl<'a> Chains<'a> {
 
     /// Everything that replaces `name`, directly or not, nearest first. It never includes `name`.
     pub fn descendants(&self, name: &str) -> Vec<&'a str> {
-        // A release has one predecessor, so the only one that this walk can come round to again is its start.
+        // A release has one predecessor, so `name` is the only release that this walk can reach twice.
         let mut found = self.successors(name).to_vec();
         let mut visited = 0;
         while let Some(&release) = found.get(visited) {
@@ -92,8 +92,8 @@ impl<'a> Chains<'a> {
 
     /// Every cycle, once, as [`cycle`](Self::cycle) gives it.
     pub fn cycles(&self) -> Vec<Vec<&'a str>> {
-        // Each walk stops at the first release that any walk has passed, so no link is followed twice. If it passed
-        // that release itself, it has come round.
+        // Each walk stops at the first release that any walk has passed, so no link is followed twice. A walk that
+        // stops at a release which it passed itself has found a cycle.
         let mut passed_by = BTreeMap::new();
         let mut cycles = Vec::new();
         for &start in self.releases.keys() {

@@ -110,11 +110,11 @@ impl Bound {
             _ => None,
         };
         match (sign, passes) {
-            // It drops a comparison that it does not know, such as `^`, together with the wildcard.
+            // OLM drops an operator that it does not know, such as `^`, together with the wildcard.
             (_, None) => Some(Self { passes: [false, true, false], version, end: None }),
             (">=" | "<", Some(passes)) => Some(Self { passes, version, end }),
             _ if end.is_none() => None,
-            // It asks for a version that is both below and above the wildcard.
+            // OLM asks for a version that is both below and above the wildcard, so no version passes.
             ("!" | "!=", _) => Some(Self { passes: [false; 3], version, end }),
             (_, Some(passes)) => Some(Self { passes, version, end }),
         }

@@ -13,14 +13,14 @@ use self::syntax::{SyntaxError, UnusualDirective};
 /// Which Services the servers leave out of their zone on purpose.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hiding {
-    /// None of those that we ask for.
+    /// No Service that we query is hidden.
     Nothing,
     /// The configuration cannot be read, or imports more.
     #[default]
     Unknown,
-    /// Some, though a server hears of them, so the serial of its zone moves: `ignore empty_service`, `namespace_labels`.
+    /// Servers watch the hidden Services, so the zone's serial moves: `ignore empty_service`, `namespace_labels`.
     AfterWatching,
-    /// Some that a server never hears of: `labels`.
+    /// Servers do not even watch the hidden Services: `labels`.
     BeforeWatching,
 }
 
@@ -29,10 +29,11 @@ pub enum Hiding {
 pub struct Corefile {
     /// The plugin's first forward zone.
     pub domain: Option<Name>,
-    /// The only namespaces that it serves, if it lists any.
+    /// The only namespaces that the `kubernetes` plugin serves, if the Corefile lists any.
     pub namespaces: Vec<String>,
     pub hiding: Hiding,
-    /// Whether it passes a name that it lacks on to the next plugin, whose answer says nothing of this one.
+    /// Whether the `kubernetes` plugin passes unknown names on to the next plugin. The answer for such a name then says
+    /// nothing about the `kubernetes` plugin.
     pub falls_through: bool,
     /// Where each replica serves metrics to other pods, if it does.
     pub metrics_port: Option<u16>,

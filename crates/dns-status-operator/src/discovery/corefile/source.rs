@@ -12,7 +12,7 @@ use tracing::warn;
 use super::{Corefile, Hiding};
 use crate::workload::Workload;
 
-/// A round waits this long for the Corefile, and the next one tries again.
+/// A round waits this long for the Corefile, and the next round tries again.
 const WAIT: Duration = Duration::from_secs(5);
 
 /// A ConfigMap without its metadata, which may hold what we cannot decode.
@@ -41,7 +41,8 @@ impl CorefileSource {
         &self.latest
     }
 
-    /// Takes in any edit. It sends requests only at first, and when the workloads mount other ConfigMaps.
+    /// Picks up any edit of the Corefile. Sends requests only on the first call, and when the workloads mount other
+    /// ConfigMaps.
     pub async fn refresh(
         &mut self,
         client: &Client,

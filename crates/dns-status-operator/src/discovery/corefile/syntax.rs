@@ -82,7 +82,8 @@ pub enum SyntaxError {
     MisplacedBrace(usize),
 }
 
-/// Finds only what CoreDNS is certain to refuse. It forgives a missing brace if the file ends in one, and a spare one.
+/// Finds only what CoreDNS is certain to refuse. CoreDNS forgives a spare brace, and a missing brace if the file ends
+/// in a brace.
 pub fn first_error(lines: &[Line]) -> Option<SyntaxError> {
     let mut server = lines.first()?;
     for line in lines {

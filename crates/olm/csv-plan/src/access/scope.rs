@@ -21,7 +21,8 @@ pub(crate) struct ScopedAccount {
 }
 
 impl ScopedAccount {
-    /// `None` if the CSVs there are trusted. A second group without an account does not lift the first one's limit.
+    /// `None` if the CSVs in `namespace` are trusted. A second OperatorGroup without a ServiceAccount does not lift the
+    /// limit that the first group sets.
     pub fn of(world: &World<'_>, namespace: &str) -> Option<Self> {
         let mut groups = world.within(GROUP, namespace).into_iter();
         groups.find(|group| !group.spec.service_account_name.is_empty()).map(|group| Self { group })

@@ -1,4 +1,5 @@
-//! The label that makes an object a component of an Operator. It spreads from a Subscription to its CSV, and on.
+//! The label that makes an object a component of an Operator. The label spreads from a Subscription to its CSV, and
+//! from there to the CSV's objects.
 
 use std::collections::BTreeMap;
 
@@ -26,7 +27,7 @@ pub(crate) fn plan_subscription(world: &World<'_>, namespace: &str, name: &str) 
     let mut plan = Plan::of(adopt(&subscription.meta, &label));
     plan.writes.extend(world.live_csv(namespace, &subscription.installed_csv).and_then(|csv| adopt(&csv.meta, &label)));
 
-    // Two Subscriptions to one package share the label, so neither takes it from the other's plan.
+    // Two Subscriptions to one package share the label, so neither may remove the label from the other's InstallPlan.
     let siblings = world.within(SUBSCRIPTION, namespace);
     let current: Vec<_> = siblings
         .iter()

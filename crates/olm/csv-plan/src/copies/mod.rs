@@ -18,14 +18,14 @@ use crate::{
     view::{CONFIG, COPY, CSV, Csv, NAMESPACE, View},
 };
 
-/// The most writes in one plan, which keeps it short enough to stay true.
+/// The most writes in one plan. A longer plan could be outdated before its last write.
 const BATCH: usize = 256;
 /// Up to this many copies follow every step of an install.
 const FEW: usize = 16;
 /// More wait this long for the install to come to rest, so that each is written once.
 const SETTLE: SignedDuration = SignedDuration::from_secs(5);
 
-/// The namespaces that should hold a copy. Those that are terminating are left to it.
+/// The namespaces that should hold a copy. Terminating namespaces are left out, since Kubernetes deletes their content.
 fn destinations(world: &World<'_>, csv: &View<Csv>) -> BTreeSet<String> {
     let candidates: Vec<_> = match csv.targets() {
         _ if csv.reason == Reason::InterOperatorGroupOwnerConflict => Vec::new(),

@@ -15,13 +15,13 @@ use crate::{
 const FAR_BACK: usize = 3;
 
 pub(crate) struct ReplacementChain {
-    /// From its predecessor back.
+    /// The CSVs that this CSV replaces, directly or not, nearest first.
     pub ancestors: Vec<Cached<Csv>>,
-    /// From its successors on.
+    /// The CSVs that replace this CSV, directly or not, nearest first.
     pub descendants: Vec<Cached<Csv>>,
-    /// Those that are neither, such as the other side of a fork.
+    /// The other CSVs of the namespace, such as the other side of a fork.
     pub strangers: Vec<Cached<Csv>>,
-    /// The CSVs that replace each other in a ring, if it is one of them. None of them replaces any.
+    /// The CSVs that replace each other in a cycle, if this CSV is among them. Their `replaces` links are ignored.
     pub cycle: Option<Vec<String>>,
     /// Whether only its nearest relatives are listed, which is enough to say that it waits, and for nothing else.
     pub is_partial: bool,
@@ -39,7 +39,7 @@ impl ReplacementChain {
             chains = Chains::new(links().map(|(name, old)| (name, (!in_cycles.contains(name)).then_some(old))));
         }
 
-        // What is left here once the relatives are taken out is the strangers.
+        // Once the ancestors and descendants are taken out of this map, the unrelated CSVs remain.
         let mut by_name: BTreeMap<_, _> = others.iter().map(|other| (other.name(), other.clone())).collect();
         let mut take = |names: Vec<&str>| names.into_iter().filter_map(|name| by_name.remove(name)).collect();
         let ancestors = take(chains.ancestors(csv.name()));
@@ -57,7 +57,8 @@ impl ReplacementChain {
         while ancestors.len() < FAR_BACK {
             let newer = ancestors.last().map_or(csv, |last| last);
             let older = world.live_csv(csv.namespace(), &newer.spec.replaces)?;
-            // No cycle can rise all the way round, so one of its members always reads the whole chain and finds it.
+            // Versions cannot rise all the way round a cycle. So some member of a cycle always returns here, reads the
+            // whole chain and finds the cycle.
             if Line::of(&older) != Some(line) || release_order(&older) >= release_order(newer) {
                 return None;
             }
@@ -66,7 +67,8 @@ impl ReplacementChain {
         if world.is_installed(csv) {
             return None;
         }
-        // One that waits to be installed is shown no successor, so it gives way to none until it is near the front.
+        // A CSV that waits to be installed gets no descendants here, so it gives way to a successor only once it is
+        // near the front of the chain.
         let mut descendants = Vec::new();
         if line == Line::ToBeDeleted {
             descendants = world.live_csvs(Scope::Index(Index::replacing(csv.namespace(), csv.name())));

@@ -1,7 +1,8 @@
 //! The life of one ClusterServiceVersion.
 //!
-//! A pass first settles the CSV's metadata and its group's claims, which each end the plan. It then walks the phase
-//! machine in memory until it rests, and writes once: whatever has to be installed, and last the whole status.
+//! A pass first settles the CSV's metadata and its OperatorGroup's claims; a write for either ends the plan. The pass
+//! then walks the phase machine in memory until the phase no longer changes, and writes once: whatever has to be
+//! installed, and last the whole status.
 
 mod chain;
 mod conflicts;

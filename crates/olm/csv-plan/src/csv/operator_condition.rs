@@ -66,8 +66,8 @@ fn mirror(live: &View<view::Condition>, reported: Vec<Condition>) -> Option<Writ
     for condition in reported {
         conditions::set(&mut conditions, Condition { observed_generation, ..condition });
     }
-    // What is left at an earlier generation has been taken out of the spec. One at a later generation never came from
-    // the spec, so it is not ours to remove, and it holds an upgrade as outdated.
+    // A condition left at an earlier generation has been taken out of the spec, so remove it. A condition at a later
+    // generation never came from the spec, so it stays, and holds an upgrade as outdated.
     conditions.retain(|condition| condition.observed_generation >= observed_generation);
     (conditions != stored).then(|| Write::status(&live.meta, &OperatorConditionStatus { conditions }))
 }

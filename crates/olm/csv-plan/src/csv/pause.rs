@@ -6,7 +6,7 @@ use crate::{
     view::{Csv, View},
 };
 
-/// Leaves the phase as it is, and says why it will stay so.
+/// Leaves the phase as it is, and reports that the CSV is paused.
 pub(super) fn plan(world: &World<'_>, csv: &View<Csv>) -> Plan {
     let note = format!("management is paused by the annotation {PAUSED}");
     let mut update = StatusUpdate::new(world, csv);

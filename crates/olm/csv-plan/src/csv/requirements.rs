@@ -157,7 +157,8 @@ impl Requirements {
         }
     }
 
-    /// The UID of the APIService behind a kind, or what is wrong with it. Built-in groups have one too.
+    /// The UID of the APIService behind a kind, or what is wrong with that APIService. Built-in groups have APIServices
+    /// too.
     fn served(
         &mut self,
         world: &World<'_>,

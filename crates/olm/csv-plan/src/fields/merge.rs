@@ -46,7 +46,7 @@ impl<'a> Owners<'a> {
         !self.theirs.is_empty()
     }
 
-    /// Whether it is ours as one piece, with no parts that could have other owners.
+    /// Whether we own the field as one piece, with no parts that could have other owners.
     fn is_atom_of_ours(&self) -> bool {
         let is_leaf = |node: &&Value| node.as_object().is_some_and(Map::is_empty);
         self.untracked || (!self.is_theirs() && !self.ours.is_empty() && self.ours.iter().all(is_leaf))
@@ -94,7 +94,8 @@ impl<'a> Owners<'a> {
         }
     }
 
-    /// An item of ours goes whole, since what others set inside it means nothing without it.
+    /// Whether a list item belongs to someone else, and so stays. An item of ours is removed whole, since fields that
+    /// others set inside the item mean nothing alone.
     fn keeps(&self, item: &Value) -> bool {
         // An item that has no parts of its own, such as a pull secret, is recorded as a leaf and has no `.` entry.
         let owners = self.item(item);
@@ -138,7 +139,8 @@ impl Merge<'_> {
             }
             _ if holds_kept => live.cloned(),
             (Value::Null, Some(live)) => owners.prune(live),
-            // A list without keys has one owner. If another has added to it, it stays while it has our items.
+            // A list without keys has a single owner. If someone else has taken the list over, keep their list as long
+            // as it contains our items.
             (Value::Array(_), Some(live)) if owners.is_theirs() && Fingerprint::of(live).lacks(wanted).is_empty() => {
                 Some(live.clone())
             }

@@ -62,7 +62,7 @@ impl Fingerprint {
     }
 }
 
-/// The names of a field and of the one around it, which is all the schema that we need.
+/// The names of a field and of its parent, which is all the schema that we need.
 #[derive(Clone, Copy)]
 struct Place<'a> {
     parent: &'a str,

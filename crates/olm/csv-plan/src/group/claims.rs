@@ -64,7 +64,8 @@ fn rivals(
         .collect()
 }
 
-/// Where both groups claim an API, a static one keeps it, then the one whose operator is installed, then the older.
+/// Where both groups claim an API, a static group wins, then the group whose operator is installed, then the older
+/// group.
 fn lost_to(world: &World<'_>, group: &View<Group>, rival: &View<Group>, api: &str) -> Option<Blocker> {
     if !rival.claims(api) {
         return None;

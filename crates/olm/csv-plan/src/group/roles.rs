@@ -36,7 +36,7 @@ pub(super) fn writes(world: &World<'_>, group: &View<Group>, members: &[Cached<C
     Level::ALL.into_iter().filter_map(|level| role(world, group, level, &apis)).collect()
 }
 
-/// Those of a tenant's APIs that are really its own. Any other would bring in the roles of another operator.
+/// The APIs that a tenant's CSV provably owns. Counting any other API would bring in the roles of another operator.
 fn proven_apis(world: &World<'_>, scoped: &ScopedAccount, csv: &View<Csv>) -> Vec<String> {
     let mut apis = Vec::new();
     for entry in &csv.spec.crds.owned {

@@ -44,7 +44,8 @@ impl CsvState {
         self
     }
 
-    /// For a message that says it all, or that must stay exactly as it is.
+    /// Adds a blocker and leaves the message unchanged: for a message that is complete, or that must stay exactly as it
+    /// is.
     pub fn meaning(mut self, blocker: Blocker) -> Self {
         self.blockers.push(blocker);
         self
@@ -61,7 +62,7 @@ fn bounded(message: &str) -> String {
     line
 }
 
-/// The stored status of a CSV, and the one that a plan is making of it.
+/// The stored status of a CSV, and the new status that a plan is building.
 #[derive(Clone, Debug)]
 pub(crate) struct StatusUpdate {
     target: Target,
@@ -112,7 +113,8 @@ impl StatusUpdate {
         true
     }
 
-    /// They follow from the certificate, so they come right even if we stop between issuing it and this status.
+    /// The times are derived from the certificate, so they are right even if we stop between issuing the certificate
+    /// and writing this status.
     pub fn set_certificate_times(&mut self, expires: Timestamp) {
         let rotate_at = Some(Time(certs::rotates_at(expires)));
         if self.status.certs_rotate_at != rotate_at {
@@ -121,7 +123,7 @@ impl StatusUpdate {
         }
     }
 
-    /// If it has come round to where it began, forgets the way: nothing happened.
+    /// If the phase and reason are back at their stored values, drops the transitions and Events in between.
     pub fn forget_round_trip(&mut self) {
         if (self.status.phase, self.status.reason) == (self.stored.phase, self.stored.reason) && !self.events.is_empty()
         {

@@ -1,4 +1,4 @@
-//! Creating an object of ours, or putting right the one that is there.
+//! Creating an object of ours, or correcting the existing object.
 
 use std::collections::BTreeMap;
 
@@ -88,8 +88,8 @@ impl Desired {
 
     /// The owners that `live` has, and ours.
     ///
-    /// A predecessor stays among them, so that deleting a bad successor does not take the object along. An earlier
-    /// object of our owner's name does not: it is gone, and there may be only one controller.
+    /// A predecessor CSV stays an owner, so that deleting a bad successor does not delete the object. An earlier owner
+    /// with our owner's name is dropped: that owner is gone, and an object may have only one controller.
     pub fn owners(&self, live: &[OwnerReference]) -> Vec<OwnerReference> {
         let Some(owner) = &self.owner else { return live.to_vec() };
         let others = live.iter().filter(|other| (&other.kind, &other.name) != (&owner.kind, &owner.name));

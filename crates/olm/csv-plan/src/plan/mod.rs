@@ -27,7 +27,8 @@ pub struct Plan {
     pub writes: Vec<Write>,
     /// Objects whose absence is the ground for these writes, to be confirmed with the server first.
     pub assumed_absent: Vec<Target>,
-    /// Whether two such plans could contradict each other, so that it must be made and carried out under one lock.
+    /// Whether two such plans could contradict each other, so that this plan must be made and carried out under one
+    /// lock.
     pub exclusive: bool,
     /// What to report if the server refuses one of the writes of an install.
     pub fallback: Option<Fallback>,

@@ -53,7 +53,7 @@ pub(crate) enum Mode {
     Change,
     /// Someone has changed a field of ours.
     PutBack,
-    /// Another controller wrote it, and it differs at these paths.
+    /// Another controller wrote the Deployment, which differs from the CSV at these paths.
     Adopt(Vec<String>),
 }
 
@@ -72,7 +72,7 @@ impl Rollout {
     /// The objects to replace `live` with. Use the second if the server finds the first invalid: it gives up what
     /// others added to the spec, which may no longer fit.
     pub fn replacements(&self, live: &Value) -> [Value; 2] {
-        // Whoever first labelled it is the controller that made it, under whichever name that ran.
+        // The manager of the owner label is the controller that made the Deployment, whatever that manager is called.
         let owner_label = format!("f:{}", names::OWNER_KIND);
         let owners = Owners::of(live, |entry| {
             entry["manager"] == FIELD_MANAGER || entry["fieldsV1"]["f:metadata"]["f:labels"].get(&owner_label).is_some()

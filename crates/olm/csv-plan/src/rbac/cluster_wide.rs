@@ -92,7 +92,8 @@ fn twin_bindings(world: &World<'_>, csv: &View<Csv>, roles: &[Cached<Role>]) -> 
 
 /// The name for the twin of `source`, and the twin itself if it is among `twins`, from which it is taken.
 ///
-/// It is the source's own name, unless something else has that: binding to it would grant what that grants.
+/// The twin gets the source's own name, unless another object has that name: a binding to the name would then grant the
+/// other object's rights.
 fn take_twin<T: Detail>(
     world: &World<'_>,
     kind: KindOf<T>,

@@ -1,7 +1,7 @@
 //! The two bindings that let a serving operator check its callers.
 //!
-//! They are named after the Service alone, so installs in several namespaces share them. Each install adds its own
-//! account, with whatever rights it installs with. Taking accounts out is a task of its own.
+//! The bindings are named after the Service alone, so installs in several namespaces share them. Each install adds its
+//! own account, with whatever rights it installs with. A separate task removes accounts.
 
 use k8s_openapi::api::rbac::v1::Subject;
 use olm_api::names;
@@ -18,7 +18,7 @@ pub(crate) const SYSTEM: &str = "kube-system";
 const DELEGATOR: (Kind, &str) = (Kind::ClusterRole, "system:auth-delegator");
 const READER: (Kind, &str) = (Kind::Role, "extension-apiserver-authentication-reader");
 
-/// The Service that a binding is for, if it is one of these.
+/// The Service that a binding is for, if the binding is one of these two.
 pub(crate) fn service_of(binding: &Meta) -> Option<&str> {
     let service = match (binding.kind(), binding.namespace()) {
         (Kind::ClusterRoleBinding, _) => binding.name().strip_suffix(&names::auth_delegator("")),
@@ -28,7 +28,7 @@ pub(crate) fn service_of(binding: &Meta) -> Option<&str> {
     service.filter(|service| service.ends_with(&names::service("")) && binding.is_managed())
 }
 
-/// What is wanted of a binding, its role, and the one that is there.
+/// The desired metadata of a binding, its role, and the existing binding.
 type Slot = (Desired, (Kind, &'static str), Option<Cached<Binding>>);
 
 fn bindings(world: &World<'_>, service: &str) -> [Slot; 2] {
@@ -85,7 +85,8 @@ pub(crate) fn plan(world: &World<'_>, service: &str) -> Plan {
             return Write::delete(&live.meta);
         }
         let mut patch = json!({"subjects": kept});
-        // Upstream deletes the binding along with the CSV in its labels, so they must name one that uses it.
+        // Upstream deletes the binding along with the CSV that its labels name, so the labels must name a CSV that uses
+        // the binding.
         let is_orphan =
             live.meta.labelled_csv().is_some() && !users.iter().any(|csv| live.meta.is_labelled_for(&csv.meta));
         if is_orphan && let Some(heir) = users.first() {

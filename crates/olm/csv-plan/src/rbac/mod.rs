@@ -31,7 +31,7 @@ use crate::{
     view::{Csv, View},
 };
 
-/// The most writes in one plan, which keeps it short enough to stay true.
+/// The most writes in one plan. A longer plan could be outdated before its last write.
 const BATCH: usize = 256;
 
 /// The cluster-scoped RBAC that follows from a CSV.

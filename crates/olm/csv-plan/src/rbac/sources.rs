@@ -1,7 +1,7 @@
 //! The Roles and RoleBindings in a CSV's namespace that may be extended to other namespaces.
 //!
-//! They are found by labels that any tenant can set. So a Role counts only as far as the CSV's `permissions` cover it,
-//! and a binding only if it is to such a Role, and only for the accounts that the CSV lists.
+//! The sources are found by labels that any tenant can set. So a Role counts only as far as the CSV's `permissions`
+//! cover it. A binding counts only if it refers to such a Role, and only for the accounts that the CSV lists.
 
 use k8s_openapi::api::rbac::v1::{PolicyRule, Subject};
 use olm_api::names;
@@ -15,13 +15,13 @@ use crate::{
 
 pub(super) struct SourceRole {
     pub role: Cached<Role>,
-    /// Those of its rules that may be extended.
+    /// The Role's rules that may be extended.
     pub rules: Vec<PolicyRule>,
 }
 
 pub(super) struct SourceBinding {
     pub binding: Cached<Binding>,
-    /// Those of its subjects that are the CSV's accounts.
+    /// The binding's subjects that are the CSV's accounts.
     pub subjects: Vec<Subject>,
 }
 
@@ -87,7 +87,8 @@ fn own_accounts(csv: &View<Csv>, binding: &Binding) -> Vec<Subject> {
     own
 }
 
-/// The labels that an extension takes over from its source. It joins its Operator through its own adoption.
+/// The labels that an extension takes over from its source. Component labels are left out, because adoption adds them
+/// to the extension separately.
 pub(super) fn inherited_labels(source: &Meta) -> impl Iterator<Item = (&str, &str)> {
     source.labels().filter(|(key, _)| !key.starts_with(names::COMPONENT_LABEL_PREFIX))
 }

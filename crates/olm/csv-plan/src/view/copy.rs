@@ -125,7 +125,7 @@ impl CopySource {
         &self.status
     }
 
-    /// The copy for `namespace`, less its status. With a revision it replaces the copy that has it.
+    /// The copy for `namespace`, without its status. With a `revision`, the body replaces the copy at that revision.
     pub fn body(&self, namespace: &str, revision: Option<u64>) -> impl Serialize {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]

@@ -178,7 +178,7 @@ impl Csv {
         self.annotations.get(key).map(String::as_str)
     }
 
-    /// The targets that it was last told of, if it has been a member of a group.
+    /// The target namespaces in the CSV's annotation, if the CSV has been a member of an OperatorGroup.
     pub fn targets(&self) -> Option<Targets> {
         self.annotation(names::TARGET_NAMESPACES).map(Targets::from_annotation)
     }

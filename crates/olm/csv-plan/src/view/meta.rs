@@ -17,7 +17,7 @@ pub(crate) struct WireMeta<'a> {
     pub resource_version: String,
     pub generation: i64,
     pub creation_timestamp: Option<Time>,
-    /// It lies as far ahead as the grace period that someone asked for, so it is not read as a time.
+    /// Not parsed as a time, because a requested grace period can put this timestamp arbitrarily far ahead.
     pub deletion_timestamp: Option<IgnoredAny>,
     pub labels: BTreeMap<String, String>,
     #[serde(borrow)]
@@ -42,7 +42,8 @@ pub(crate) fn is_olm(owner: &OwnerReference) -> bool {
     owner.api_version.split_once('/').is_some_and(|(group, _)| group == olm_api::GROUP)
 }
 
-/// The metadata that every view has. There is one for each copy and each binding in the cluster, so it is packed.
+/// The metadata that every view has. The fields are packed, because every copied CSV and every binding in the cluster
+/// has a view.
 #[derive(Debug)]
 pub struct Meta {
     kind: Kind,
@@ -124,7 +125,7 @@ impl Meta {
         Target::new(self.kind, self.namespace(), self.name())
     }
 
-    /// The reference by which another object goes when this one does.
+    /// An owner reference to this object, so that a dependent is deleted along with it.
     pub(crate) fn as_owner(&self) -> OwnerReference {
         names::owner_reference(self.kind.api_version(), self.kind.name(), self.name(), self.uid())
     }

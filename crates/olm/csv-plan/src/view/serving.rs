@@ -143,7 +143,8 @@ impl Detail for Crd {
 pub(crate) struct ApiService {
     pub spec: Packed<APIServiceSpec>,
     pub is_aggregated: bool,
-    /// The reason why it is not Available, if it is not. The message would name ports and addresses.
+    /// The reason why the APIService is not Available, if it is not. The message is left out, as it names ports and
+    /// addresses.
     pub outage: Option<String>,
 }
 

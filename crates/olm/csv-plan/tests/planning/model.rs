@@ -170,7 +170,7 @@ impl Model {
         self.log.push(write.clone());
     }
 
-    /// Those that a controller would have if it started now.
+    /// The tasks that a controller would have if it started now.
     pub fn tasks(&self) -> Vec<Task> {
         let views = self.objects.values().filter_map(|(_, view)| view.as_deref());
         let arising = views.flat_map(|view| Task::arising_from(view, &self.settings));

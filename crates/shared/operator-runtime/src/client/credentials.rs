@@ -41,7 +41,7 @@ pub async fn kubectl_credentials(kubeconfig: Option<&Path>, context: Option<&str
         return config.with_context(|| format!("cannot use the credentials in KUBECONFIG ({})", list.display()));
     }
     match env::home_dir().map(|home| home.join(".kube/config")) {
-        // A link that leads nowhere is a broken file, and not an absent one.
+        // A dangling symlink counts as a broken kubeconfig, not as an absent kubeconfig.
         Some(path) if path.symlink_metadata().is_ok() => from_file(&path, context),
         _ if context.is_none() && is_in_pod() => from_pod(),
         _ => bail!("found no cluster credentials: set KUBECONFIG, run in a pod, or create ~/.kube/config"),

@@ -23,7 +23,7 @@ impl ProxyVariables {
         Self { https_proxy: variable("HTTPS_PROXY"), http_proxy: variable("HTTP_PROXY"), no_proxy }
     }
 
-    /// The proxy for `server`. The one that the kubeconfig names is used whatever the variables say.
+    /// The proxy for `server`. A proxy in the kubeconfig is used whatever the environment variables say.
     pub(super) fn proxy_for(&self, server: &Uri, in_kubeconfig: Option<&str>) -> anyhow::Result<Option<Uri>> {
         let in_variable = if server.scheme_str() == Some("http") { &self.http_proxy } else { &self.https_proxy };
         let proxy = match (in_kubeconfig, in_variable) {

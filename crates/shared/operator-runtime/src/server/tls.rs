@@ -25,8 +25,8 @@ pub struct TlsFiles {
     pub cert: PathBuf,
     /// The leaf's private key.
     pub key: PathBuf,
-    /// Authorities for client certificates. A client need not present one, but one that it presents must verify.
-    /// While the file is empty, as OpenShift ships it, no client is asked for one.
+    /// Authorities for client certificates. A client need not present a certificate, but a presented certificate must
+    /// verify. While the file is empty, as OpenShift ships it, no client is asked for a certificate.
     pub client_ca: Option<PathBuf>,
 }
 
@@ -116,7 +116,7 @@ impl ServerTls {
         identity: Identity,
         profile: watch::Receiver<TlsSecurityProfile>,
     ) -> anyhow::Result<Self> {
-        // These are only what messages call them.
+        // No file is read. These paths only name the certificate and the key in error messages.
         let files = TlsFiles { cert: "the certificate".into(), key: "the key".into(), client_ca: None };
         Self::new(files, Some(identity), profile)
     }

@@ -26,7 +26,7 @@ impl Installer<'_> {
     }
 
     pub(super) fn api_services(&mut self, serving: &Serving) {
-        // Several kinds share one APIService, and the first to name it says where it goes.
+        // Several kinds share one APIService, and the first kind that names the APIService decides its Service.
         let mut seen = BTreeSet::new();
         let owned = self.csv.spec.api_services.owned.iter().filter(|api| seen.insert(api.api_service()));
         for api in owned.filter(|api| api.deployment_name == serving.deployment) {
@@ -90,7 +90,7 @@ pub(in crate::csv) fn old_style_removals(world: &World<'_>, csv: &View<Csv>) -> 
     let removal = |meta: &crate::Meta| if meta.is_labelled_for(&csv.meta) { Write::delete(meta) } else { None };
     targets
         .filter_map(|target| match target.kind {
-            // These predate the label by which their kinds are watched.
+            // Old Services and Secrets lack the label by which the caches select them, so ask the server.
             Kind::Service | Kind::Secret => removal(&*world.cluster.read_live(&target)?),
             kind => removal(world.cluster.get(kind, &target.namespace, &target.name)?.meta()),
         })

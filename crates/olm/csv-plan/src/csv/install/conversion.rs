@@ -1,4 +1,4 @@
-//! The conversion settings of CRDs. A wrong one makes stored objects unreadable, so we touch only those that a
+//! The conversion settings of CRDs. A wrong setting makes stored objects unreadable. So we touch only the CRDs that a
 //! ConversionWebhook describes, or that would be left calling a Service of ours with nothing behind it.
 
 use k8s_openapi::{
@@ -32,7 +32,7 @@ fn client(crd: &Crd) -> Option<WebhookClientConfig> {
     crd.conversion.unpack().webhook?.client_config
 }
 
-/// The name of the Service in `namespace` that converts it, if one does.
+/// The name of the Service in `namespace` that converts the CRD's objects, if there is such a Service.
 fn converter(crd: &Crd, namespace: &str) -> Option<String> {
     client(crd)?.service.filter(|service| service.namespace == namespace).map(|service| service.name)
 }
@@ -125,7 +125,8 @@ pub(in crate::csv) fn release_conversions(world: &World<'_>, csv: &View<Csv>, ch
     };
     let mut writes: Vec<_> = converted(csv).into_iter().filter_map(release).collect();
     writes.extend(abandoned(world, csv, chain));
-    // These use our own rights, since the account may be gone by now, so a tenant's word that it owns a CRD is not enough.
+    // These writes use our own rights, since the scoped account may be gone by now. So check a tenant's claim to own
+    // each CRD.
     if let Some(scoped) = ScopedAccount::of(world, csv.namespace()) {
         writes.retain(|write| {
             world.get(CRD, "", &write.target.name).is_some_and(|crd| scoped.may_own_crd(world, csv, &crd))

@@ -86,7 +86,8 @@ impl Installer<'_> {
             let step = "move the edit into the CSV or its Subscription: the next change to either undoes it";
             self.found.notes.push(Blocker::new(live.target(), format!("keeps an earlier edit to {paths}"), step));
         }
-        // While its generation is the one that our write made, any difference is what admission returned to us.
+        // While the Deployment is at the generation that our write made, any difference comes from admission and is no
+        // edit.
         let written = stored.as_ref().map(|stored| stored.generation);
         if !edits.is_empty() && written.is_none() {
             self.found.writes.push(self.rollout(draft, Mode::Adopt(edits)));
@@ -123,7 +124,8 @@ impl Installer<'_> {
         if selector_digest(&draft.spec["selector"]) == state.selector_digest {
             return self.roll(live.name(), self.rollout(draft, Mode::Change));
         }
-        // A selector cannot change. The running operator goes only once the server would accept the new one.
+        // A selector cannot change, so the Deployment must be recreated. Delete the running Deployment only once the
+        // server would accept the new Deployment.
         self.roll(live.name(), Write::new(live.target(), Action::Vet(self.new_object(&draft))));
         self.found.writes.extend(Write::delete(live));
     }

@@ -116,7 +116,8 @@ impl Installer<'_> {
         self.found.writes.extend(conversion::abandoned(self.world, self.csv, self.chain));
         use_scoped_account(self.world, self.csv.namespace(), &mut self.found.writes);
 
-        // These remove only what bears this CSV's own marks, and must not wait for an account's right to delete.
+        // The removals below use our own rights. They touch only objects marked as this CSV's, and must not depend on
+        // the scoped account's right to delete.
         self.remove_stale_webhooks();
         self.remove_stale_api_services();
         self.remove_stale_secret_access();
@@ -141,13 +142,13 @@ fn use_scoped_account(world: &World<'_>, namespace: &str, writes: &mut [Write]) 
     }
     let Some(scoped) = ScopedAccount::of(world, namespace) else { return };
     let account = scoped.account();
-    // These are read so that a change to the account's rights wakes a CSV that was refused.
+    // Read the account's rights, so that a change to them wakes a CSV whose install was refused.
     for place in [namespace, delegation::SYSTEM] {
         Grants::in_namespace(world, (namespace, &account.name), place, |_| true);
     }
     for write in writes {
-        // A Deployment is patched only for our own labels, and deleted only after the account has shown that it may
-        // create the one that takes its place.
+        // These writes may use our own rights. A Deployment is patched only for our own labels, and deleted only after
+        // the account has shown that it may create the replacement.
         let is_bookkeeping =
             write.target.kind == Kind::Deployment && matches!(write.action, Action::Patch(_) | Action::Delete { .. });
         if !is_bookkeeping {

@@ -22,7 +22,8 @@ use crate::{
     view::{self, Cached, DEPLOYMENT, DeploymentEntry, Readiness, SECRET, SERVICE},
 };
 
-/// Upstream's field manager for Services, under which each install replaces the last one's ports.
+/// Upstream's field manager for Services. Under the same manager, each install replaces the ports of the previous
+/// install.
 const SERVICE_MANAGER: &str = "olm.install";
 /// After a rollout, how long a pod that is shutting down may still be sent a request.
 const DRAIN: SignedDuration = SignedDuration::from_secs(10);
@@ -35,7 +36,7 @@ pub(super) struct Serving {
     pub secret: String,
     pub account: String,
     pub ca_hash: String,
-    /// The CAs that clients should trust: the current one, and earlier ones while pods may still use them.
+    /// The CAs that clients should trust: the current CA, and earlier CAs while pods may still use them.
     pub bundle: String,
     selector: BTreeMap<String, String>,
     live_secret: Option<Cached<view::Secret>>,

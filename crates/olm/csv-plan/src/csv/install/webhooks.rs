@@ -1,8 +1,8 @@
 //! Admission webhooks: one configuration for each description.
 //!
-//! Some operators tune their own configuration once it exists, and write it again whenever it differs. So we write a
-//! webhook whole only when its description or its group's scope changes. In between we look after nothing but the way
-//! to its pods: the Service and the CA.
+//! Some operators tune their own webhook configuration, and write it again whenever it differs. So we write a whole
+//! webhook only when its description or its OperatorGroup's scope changes. In between we maintain only the Service
+//! reference and the CA.
 
 use k8s_openapi::{
     ByteString,
@@ -24,7 +24,7 @@ use crate::{
     view::{Cached, Csv, MUTATING_WEBHOOK, VALIDATING_WEBHOOK, View, WebhookConfiguration},
 };
 
-/// Those that bear a CSV's owner labels. Their names are not to be relied on, as upstream's are random.
+/// The webhook configurations that bear a CSV's owner labels. Names cannot be relied on, as upstream's are random.
 pub(crate) fn webhook_configurations(world: &World<'_>, csv: &Meta) -> Vec<Cached<WebhookConfiguration>> {
     [VALIDATING_WEBHOOK, MUTATING_WEBHOOK].into_iter().flat_map(|kind| world.labelled_for(kind, csv)).collect()
 }
@@ -42,8 +42,8 @@ fn is_for(live: &Meta, description: &WebhookDescription) -> bool {
         && live.label(names::WEBHOOK_GENERATE_NAME) == Some(&names::webhook_label(&description.generate_name))
 }
 
-/// Upstream does not record the scope that it wrote a webhook for. A group's label that is no longer wanted shows it to
-/// be an earlier one. Any other difference may be the operator's own.
+/// Whether a namespace selector was written for an earlier scope. Upstream does not record the scope, so the only sign
+/// is an OperatorGroup label that is no longer wanted. Any other difference may be the operator's own edit.
 fn names_another_scope(live: &Value, wanted: Option<&LabelSelector>) -> bool {
     let is_wanted =
         |key: &String| wanted.and_then(|it| it.match_labels.as_ref()).is_some_and(|all| all.contains_key(key));
@@ -139,7 +139,7 @@ impl Installer<'_> {
         Some(LabelSelector { match_labels: Some(match_labels), match_expressions: None })
     }
 
-    /// A validating webhook is a mutating one without a reinvocation policy.
+    /// Builds a mutating webhook. A validating webhook is the same without a reinvocation policy.
     fn webhook(
         &self,
         description: &WebhookDescription,
@@ -175,13 +175,13 @@ impl Installer<'_> {
         }
     }
 
-    /// Those whose description is gone, and all but the first for any one description.
+    /// Deletes the webhook configurations whose description is gone, and all but the first for each description.
     pub(super) fn remove_stale_webhooks(&mut self) {
         let mut descriptions: Vec<_> = self.csv.spec.webhooks.iter().collect();
         for live in webhook_configurations(self.world, &self.csv.meta) {
             match descriptions.iter().position(|description| is_for(&live.meta, description)) {
                 Some(at) => drop(descriptions.swap_remove(at)),
-                // One without our label came in the bundle.
+                // A configuration without our label came in the bundle, so it stays.
                 None if live.meta.label(names::WEBHOOK_GENERATE_NAME).is_none() => {}
                 None => self.found.writes.extend(Write::delete(&live.meta)),
             }

@@ -1,4 +1,4 @@
-//! One pass over a CSV: it follows the phases in memory until they rest, and then says what to write.
+//! One pass over a CSV: follow the phases in memory until the phase no longer changes, and then say what to write.
 
 mod phases;
 mod succession;
@@ -37,7 +37,8 @@ pub(super) fn run(world: &World<'_>, csv: &View<Csv>, membership: Membership) ->
     let mut progress = StatusUpdate::new(world, csv);
     let group = match membership {
         Membership::Member(group) => group,
-        // A newer version is one way into the group, as when it adds an install mode.
+        // A newer version may be admitted where this CSV is refused, as when it adds an install mode. Let the upgrade
+        // go ahead.
         Membership::Refused(state) => match chain.descendants.iter().find_map(|next| group_admitting(world, next)) {
             Some(group) => return PhaseMachine::new(world, csv, &group, &chain, progress).give_way(),
             None => {

@@ -25,7 +25,8 @@ impl PhaseMachine<'_> {
         let world = self.world;
         let csv = self.csv;
         let chain = self.chain;
-        // Once it has taken over, the operator that set the condition is gone and cannot lift it.
+        // Only a CSV that is not yet installed can be held. After the upgrade, the operator that set the condition is
+        // gone and could not lift the hold.
         let is_newcomer = !world.is_installed(csv);
         if is_newcomer && let Some((message, blocker)) = chain.upgrade_hold(world) {
             let message = format!("operator is not upgradeable: {message}");

@@ -83,7 +83,7 @@ impl PhaseMachine<'_> {
         !is_taken
     }
 
-    /// Whether an upgrade has replaced a CRD by one that no longer serves the version that this CSV needs.
+    /// Whether an upgrade has changed an owned CRD so that the CRD no longer serves the version that this CSV needs.
     fn has_lost_its_crds(&self) -> bool {
         self.csv.spec.crds.owned.iter().any(|owned| {
             let Some(crd) = self.world.get(CRD, "", &owned.name) else { return false };

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use kube::core::{Expression, Selector};
 use olm_api::names;
-use olm_csv_plan::{Index, Kind, Object, Target, World};
+use olm_csv_plan::{Index, Inputs, Kind, Object, Target};
 use queueinformer::{Cache, Informers, ObjectKey, Projection, Term, Watch};
 use tokio::sync::{Notify, watch};
 
@@ -84,7 +84,7 @@ fn watch_of(kind: Kind) -> Watch {
         Kind::ConfigMap => all.labels(managed).metadata_only(),
         Kind::ServiceAccount => all.metadata_only(),
         Kind::Config | Kind::Proxy => all.fields("metadata.name=cluster"),
-        Kind::Notice => all.fields(World::NOTICES),
+        Kind::Notice => all.fields(Inputs::NOTICES),
         _ => all,
     }
 }

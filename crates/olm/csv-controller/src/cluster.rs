@@ -4,7 +4,7 @@ use std::{cell::Cell, sync::Arc};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
-use olm_csv_plan::{Cluster, CopyContent, Discovery, Issued, Kind, Meta, Object, Scope, Target, World};
+use olm_csv_plan::{Cluster, CopyContent, Discovery, Inputs, Issued, Kind, Meta, Object, Scope, Target};
 use queueinformer::{ObjectKey, Term};
 use reconciler::{Snapshot, Unknown};
 
@@ -14,18 +14,18 @@ use crate::{
 };
 
 /// Runs a decision of `olm-csv-plan` on a snapshot.
-pub(crate) fn in_world<T>(
+pub(crate) fn with_inputs<T>(
     sources: &Sources,
     snapshot: &Snapshot<'_, Sources>,
-    decide: impl FnOnce(&World<'_>) -> T,
+    decide: impl FnOnce(&Inputs<'_>) -> T,
 ) -> T {
     let cluster = CachedCluster { sources, snapshot, unknown_copies: Cell::new(0) };
-    decide(&World { cluster: &cluster, settings: &sources.settings, now: snapshot.now() })
+    decide(&Inputs { cluster: &cluster, settings: &sources.settings, now: snapshot.now() })
 }
 
 /// Runs a decision on the caches as they are. Also returns the reason to distrust the result, if there is any.
-pub(crate) fn peek<T>(sources: &Sources, decide: impl FnOnce(&World<'_>) -> T) -> (T, Option<Unknown>) {
-    reconciler::peek(|snapshot| in_world(sources, snapshot, decide))
+pub(crate) fn peek<T>(sources: &Sources, decide: impl FnOnce(&Inputs<'_>) -> T) -> (T, Option<Unknown>) {
+    reconciler::peek(|snapshot| with_inputs(sources, snapshot, decide))
 }
 
 struct CachedCluster<'a> {
@@ -159,7 +159,7 @@ mod tests {
             (Scope::Index(Index::User("a", "anyone")), true),
             (Scope::Index(Index::User("b", "anyone")), false),
         ] {
-            let (_, unknown) = peek(&sources, |world| world.cluster.list(Kind::RoleBinding, scope));
+            let (_, unknown) = peek(&sources, |inputs| inputs.cluster.list(Kind::RoleBinding, scope));
             assert_eq!(matches!(unknown, Some(Unknown::Unreadable(..))), is_spoilt, "{scope:?}: {unknown:?}");
         }
     }

@@ -7,7 +7,7 @@ use olm_csv_plan::{Lane, Task};
 use reconciler::{Applier, Controller, Lock, Plan, QueueSpec, Snapshot, Unknown};
 
 use crate::{
-    cluster::{in_world, peek},
+    cluster::{peek, with_inputs},
     events::Events,
     lookups::Sources,
     writes::Writes,
@@ -51,9 +51,9 @@ impl Controller for CsvController {
     }
 
     fn plan(&self, task: &Task, snapshot: &Snapshot<'_, Sources>) -> Plan<olm_csv_plan::Plan> {
-        in_world(&self.sources, snapshot, |world| {
-            let plan = task.plan(world);
-            let locks = task.locks(world, &plan);
+        with_inputs(&self.sources, snapshot, |inputs| {
+            let plan = task.plan(inputs);
+            let locks = task.locks(inputs, &plan);
             let wake = plan.wake;
             let retired = plan.retired;
             let locks = locks
@@ -80,9 +80,9 @@ impl Controller for CsvController {
         }
         let Some(subject) = task.subject() else { return Ok(()) };
         let cause = unknown.to_string();
-        let (note, doubt) = peek(&self.sources, |world| {
-            world.cluster.get(subject.kind, &subject.namespace, &subject.name)?;
-            task.note_stall(world, &cause)
+        let (note, doubt) = peek(&self.sources, |inputs| {
+            inputs.cluster.get(subject.kind, &subject.namespace, &subject.name)?;
+            task.note_stall(inputs, &cause)
         });
         // If we cannot even see the subject, the API server is most likely away and can be told nothing.
         if doubt.is_some() {

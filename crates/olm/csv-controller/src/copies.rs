@@ -65,7 +65,7 @@ impl CopyContents {
         for target in copies {
             let Some(copy) = unknown(target) else { continue };
             match found(reader.get(&address(target)).await)? {
-                Some(json) => self.take_in(cache, &json)?,
+                Some(json) => self.record_content(cache, &json)?,
                 None => cache.record_gone(&key(target), copy.meta().uid()),
             }
         }
@@ -86,7 +86,7 @@ impl CopyContents {
             let page: Page<'_> = serde_json::from_str(&text)?;
             for json in page.items.iter().map(|item| item.get()) {
                 largest = largest.max(json.len());
-                self.take_in(cache, json)?;
+                self.record_content(cache, json)?;
             }
             params.limit = Some((PAGE_BYTES / largest).clamp(2, 50) as u32);
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
@@ -96,7 +96,7 @@ impl CopyContents {
         }
     }
 
-    fn take_in(&self, cache: &Views, json: &str) -> serde_json::Result<()> {
+    fn record_content(&self, cache: &Views, json: &str) -> serde_json::Result<()> {
         let meta = Meta::from_json(Kind::Copy, json)?;
         cache.record(json)?;
         self.note(&meta.target(), meta.uid(), meta.revision(), CopyContent::of_copy(json)?);

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use anyhow::bail;
 use kube::Client;
-use olm_csv_plan::{Blocker, Explanation, Kind, Settings, Target, World};
+use olm_csv_plan::{Blocker, Explanation, Inputs, Kind, Settings, Target};
 use queueinformer::{Informers, Metrics};
 use reconciler::{Unknown, Waker};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     caches::{Caches, Views},
-    cluster::{in_world, peek},
+    cluster::{peek, with_inputs},
     lookups::Sources,
     optional_kinds,
 };
@@ -37,7 +37,7 @@ pub async fn inspect(client: Client, namespace: Option<&str>, name: Option<&str>
     fill(&sources, futures::future::join_all(every_cache)).await?;
 
     let mut explanations = Vec::new();
-    let (csvs, _) = peek(&sources, |world| world.summaries());
+    let (csvs, _) = peek(&sources, |inputs| inputs.summaries());
     for csv in csvs {
         if namespace.is_none_or(|wanted| wanted == csv.namespace) && name.is_none_or(|wanted| wanted == csv.name) {
             explanations.extend(explain(&sources, &csv.namespace, &csv.name).await?);
@@ -48,8 +48,8 @@ pub async fn inspect(client: Client, namespace: Option<&str>, name: Option<&str>
 
 /// An object that cannot be decoded is what holds up the CSVs that need it, and does not fail the others.
 async fn explain(sources: &Sources, namespace: &str, name: &str) -> anyhow::Result<Option<Explanation>> {
-    let explain = |world: &World<'_>| world.explain(namespace, name);
-    match reconciler::decide(sources, |snapshot| in_world(sources, snapshot, explain)).await? {
+    let explain = |inputs: &Inputs<'_>| inputs.explain(namespace, name);
+    match reconciler::decide(sources, |snapshot| with_inputs(sources, snapshot, explain)).await? {
         Ok(explanation) => Ok(explanation),
         Err(unknown @ Unknown::Unreadable(..)) => {
             let (Some(mut explanation), _) = peek(sources, explain) else { return Ok(None) };

@@ -98,7 +98,7 @@ impl Collector for CsvCollector {
 
     fn collect(&self) -> Vec<MetricFamily> {
         let Ok(series) = Series::new() else { return Vec::new() };
-        let (csvs, _) = peek(&self.sources, |world| world.summaries());
+        let (csvs, _) = peek(&self.sources, |inputs| inputs.summaries());
         csvs.iter().for_each(|csv| series.add(csv));
         series.all().into_iter().flat_map(Collector::collect).collect()
     }

@@ -48,7 +48,7 @@ impl<'a> OptionalKinds<'a> {
             }
         }
         self.has_api_server.send_replace(Some(is_served(self.sources, &api_server())));
-        if let (is_needed, None) = peek(self.sources, |world| world.needs_notices()) {
+        if let (is_needed, None) = peek(self.sources, |inputs| inputs.needs_notices()) {
             self.sources.caches.set_watched(Kind::Notice, is_needed);
         }
     }
@@ -80,7 +80,7 @@ pub(crate) fn readiness(sources: &Sources) -> Result<(), String> {
 
 /// A CRD that we cannot decode is there all the same, and its objects must not be taken for absent.
 fn is_served(sources: &Sources, resource: &ApiResource) -> bool {
-    let (is_defined, unknown) = peek(sources, |world| world.defines(resource));
+    let (is_defined, unknown) = peek(sources, |inputs| inputs.defines(resource));
     is_defined || matches!(unknown, Some(Unknown::Unreadable(..)))
 }
 

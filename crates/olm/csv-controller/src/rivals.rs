@@ -51,7 +51,7 @@ impl<'a> Rivals<'a> {
     pub fn refresh(&self) {
         let Some((own_namespace, own_pod)) = &self.pod else { return };
         // Only a rival that we can see counts, or any tenant's odd Deployment could stop us.
-        let (mut operators, _) = peek(self.sources, |world| world.olm_operators());
+        let (mut operators, _) = peek(self.sources, |inputs| inputs.olm_operators());
         operators.retain(|(namespace, name)| !(namespace == own_namespace && is_pod_of(own_pod, name)));
         let rivals: Vec<_> = operators.iter().map(|(namespace, name)| format!("{namespace}/{name}")).collect();
         self.count.set(rivals.len() as i64);

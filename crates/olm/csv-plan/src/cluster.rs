@@ -66,7 +66,7 @@ pub trait Cluster {
 
 /// All that a plan depends on.
 #[derive(Clone, Copy)]
-pub struct World<'a> {
+pub struct Inputs<'a> {
     /// The cluster.
     pub cluster: &'a dyn Cluster,
     /// The admin's choices.
@@ -83,7 +83,7 @@ pub(crate) fn peek<T: Detail>(_: KindOf<T>, object: &dyn Object) -> Option<&View
     (object as &dyn Any).downcast_ref()
 }
 
-impl World<'_> {
+impl Inputs<'_> {
     /// Whether a CRD defines `resource` and is ready to serve it.
     pub fn defines(&self, resource: &ApiResource) -> bool {
         let crd = self.get(CRD, "", &format!("{}.{}", resource.plural, resource.group));

@@ -8,7 +8,7 @@ use olm_api::{
 use serde::Serialize;
 
 use crate::{
-    Action, Blocker, Index, Scope, Task, World,
+    Action, Blocker, Index, Inputs, Scope, Task,
     access::{Grants, rules},
     certs,
     csv::{ReplacementChain, pod_selector, trouble_of, webhook_configurations},
@@ -109,7 +109,7 @@ pub struct WebhookReport {
     pub configuration: Option<String>,
 }
 
-impl World<'_> {
+impl Inputs<'_> {
     fn originals(&self, scope: Scope<'_>) -> impl Iterator<Item = Cached<Csv>> {
         self.list(CSV, scope).into_iter().filter(|csv| !csv.is_copy() && self.settings.watches(csv.namespace()))
     }

@@ -41,7 +41,7 @@ mod timing;
 mod view;
 
 pub use certs::{IssueError, Issued};
-pub use cluster::{Cluster, Discovery, Scope, World};
+pub use cluster::{Cluster, Discovery, Inputs, Scope};
 pub use explain::{CertificateReport, CsvSummary, DeploymentReport, Explanation, PodReport, WebhookReport};
 pub use kind::{Kind, Target};
 pub use plan::{Account, Action, Blocker, Event, Fallback, Plan, Rollout, Warning, Write};

@@ -3,7 +3,7 @@
 use olm_api::{Targets, csv::Phase};
 
 use crate::{
-    Kind, Plan, Target, Task, World, Write,
+    Inputs, Kind, Plan, Target, Task, Write,
     view::{CSV, GROUP},
 };
 
@@ -46,7 +46,7 @@ impl Lock {
 impl Task {
     /// The locks for a plan of this task. Two plans that could contradict each other have a key in common, and others
     /// have none, so that a stalled write holds up only those who want the same thing.
-    pub fn locks(&self, world: &World<'_>, plan: &Plan) -> Vec<Lock> {
+    pub fn locks(&self, inputs: &Inputs<'_>, plan: &Plan) -> Vec<Lock> {
         if !plan.exclusive {
             return Vec::new();
         }
@@ -54,7 +54,7 @@ impl Task {
             plan.writes.iter().map(|write| Lock::exclusive(Key::Object(write.target.clone()))).collect();
         if let Some(csv) = self.driven_csv() {
             match plan.writes.iter().find(|write| write.target.kind == Kind::Group) {
-                Some(claim) => locks.extend(claim_locks(world, &csv, &claim.target).unwrap_or_default()),
+                Some(claim) => locks.extend(claim_locks(inputs, &csv, &claim.target).unwrap_or_default()),
                 None => locks.push(Lock::exclusive(Key::InstallsIn(csv.namespace))),
             }
         }
@@ -65,9 +65,9 @@ impl Task {
     /// the status says so already.
     ///
     /// The phase stays. The task's next plan writes the proper message again.
-    pub fn note_stall(&self, world: &World<'_>, cause: &str) -> Option<Write> {
+    pub fn note_stall(&self, inputs: &Inputs<'_>, cause: &str) -> Option<Write> {
         let target = self.driven_csv()?;
-        let csv = world.get(CSV, &target.namespace, &target.name).filter(|csv| !csv.is_copy() && !csv.is_paused())?;
+        let csv = inputs.get(CSV, &target.namespace, &target.name).filter(|csv| !csv.is_copy() && !csv.is_paused())?;
         let mut status = csv.status.unpack();
         // Only in this phase does the message hold something that a plan cannot work out again.
         let kept = if csv.phase == Phase::Replacing { status.message.split(STALLED).next().unwrap_or("") } else { "" };
@@ -88,9 +88,9 @@ impl Task {
 }
 
 /// Two claims can clash if their groups cover a common namespace, or if one group is global and they share an API.
-fn claim_locks(world: &World<'_>, csv: &Target, group: &Target) -> Option<Vec<Lock>> {
-    let csv = world.get(CSV, &csv.namespace, &csv.name)?;
-    let group = world.get(GROUP, &group.namespace, &group.name)?;
+fn claim_locks(inputs: &Inputs<'_>, csv: &Target, group: &Target) -> Option<Vec<Lock>> {
+    let csv = inputs.get(CSV, &csv.namespace, &csv.name)?;
+    let group = inputs.get(GROUP, &group.namespace, &group.name)?;
     let is_global = group.targets == Targets::All;
     let mut locks = Vec::new();
     for api in csv.provided_apis() {

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use olm_api::names;
 
 use crate::{
-    Kind, Object, Plan, Settings, Target, World,
+    Inputs, Kind, Object, Plan, Settings, Target,
     cluster::peek,
     components::{adoption, labelling, operator},
     copies::{self, config},
@@ -138,25 +138,25 @@ impl Task {
     }
 
     /// Works out what is due.
-    pub fn plan(&self, world: &World<'_>) -> Plan {
+    pub fn plan(&self, inputs: &Inputs<'_>) -> Plan {
         let namespace = &*self.namespace;
         let name = &*self.name;
         match self.kind {
-            TaskKind::Csv => csv::plan(world, namespace, name),
-            TaskKind::Condition => operator_condition::plan(world, namespace, name),
-            TaskKind::ClusterRights => rbac::plan_cluster_roles(world, namespace, name),
-            TaskKind::Clones => rbac::plan_clones(world, namespace, name),
-            TaskKind::Copies => copies::plan(world, namespace, name),
-            TaskKind::Adoption => adoption::plan_csv(world, namespace, name),
-            TaskKind::Group => group::plan(world, namespace, name),
-            TaskKind::NamespaceLabels => group::plan_namespace(world, name),
-            TaskKind::Subscription => adoption::plan_subscription(world, namespace, name),
-            TaskKind::Operator => operator::plan(world, name),
-            TaskKind::Config => config::plan(world),
-            TaskKind::ClusterOperator => openshift::plan(world, name),
-            TaskKind::Delegation => delegation::plan(world, name),
-            TaskKind::OrphansOf(kind) => orphans::plan(world, &Target::new(kind, namespace, name)),
-            TaskKind::Labelling(kind) => labelling::plan(world, &Target::new(kind, namespace, name)),
+            TaskKind::Csv => csv::plan(inputs, namespace, name),
+            TaskKind::Condition => operator_condition::plan(inputs, namespace, name),
+            TaskKind::ClusterRights => rbac::plan_cluster_roles(inputs, namespace, name),
+            TaskKind::Clones => rbac::plan_clones(inputs, namespace, name),
+            TaskKind::Copies => copies::plan(inputs, namespace, name),
+            TaskKind::Adoption => adoption::plan_csv(inputs, namespace, name),
+            TaskKind::Group => group::plan(inputs, namespace, name),
+            TaskKind::NamespaceLabels => group::plan_namespace(inputs, name),
+            TaskKind::Subscription => adoption::plan_subscription(inputs, namespace, name),
+            TaskKind::Operator => operator::plan(inputs, name),
+            TaskKind::Config => config::plan(inputs),
+            TaskKind::ClusterOperator => openshift::plan(inputs, name),
+            TaskKind::Delegation => delegation::plan(inputs, name),
+            TaskKind::OrphansOf(kind) => orphans::plan(inputs, &Target::new(kind, namespace, name)),
+            TaskKind::Labelling(kind) => labelling::plan(inputs, &Target::new(kind, namespace, name)),
         }
     }
 }

@@ -74,14 +74,14 @@ impl Corefile {
                 }
                 ["prometheus", address, ..] => corefile.metrics_port = corefile.metrics_port.or(open_port(address)),
                 ["}", ..] => in_block = false,
-                [option, values @ ..] if in_block => corefile.take_in(option, values),
+                [option, values @ ..] if in_block => corefile.apply_option(option, values),
                 _ => {}
             }
         }
         (corefile, uses_the_plugin)
     }
 
-    fn take_in(&mut self, option: &str, values: &[&str]) {
+    fn apply_option(&mut self, option: &str, values: &[&str]) {
         let hiding = match option {
             "labels" => Hiding::BeforeWatching,
             "ignore" | "namespace_labels" => Hiding::AfterWatching,

@@ -6,7 +6,7 @@ use k8s_openapi::api::rbac::v1::{PolicyRule, Subject};
 use olm_api::validity::{self, RuleList};
 
 use crate::{
-    Index, Kind, Meta, World,
+    Index, Inputs, Kind, Meta,
     view::{CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, user_name},
 };
 
@@ -62,23 +62,23 @@ impl Grants {
     }
 
     /// What an account holds through the ClusterRoleBindings that `counts` accepts.
-    pub fn cluster_wide(world: &World<'_>, account: AccountName<'_>, counts: impl Fn(&Meta) -> bool) -> Self {
-        Self::bound_in(world, account, "", counts)
+    pub fn cluster_wide(inputs: &Inputs<'_>, account: AccountName<'_>, counts: impl Fn(&Meta) -> bool) -> Self {
+        Self::bound_in(inputs, account, "", counts)
     }
 
     /// What it holds in a namespace, through bindings of both kinds.
     pub fn in_namespace(
-        world: &World<'_>,
+        inputs: &Inputs<'_>,
         account: AccountName<'_>,
         namespace: &str,
         counts: impl Fn(&Meta) -> bool,
     ) -> Self {
-        Self::bound_in(world, account, namespace, &counts).and(&Self::cluster_wide(world, account, &counts))
+        Self::bound_in(inputs, account, namespace, &counts).and(&Self::cluster_wide(inputs, account, &counts))
     }
 
     /// `scope` is the namespace of the bindings, which for ClusterRoleBindings is empty.
     fn bound_in(
-        world: &World<'_>,
+        inputs: &Inputs<'_>,
         (namespace, name): AccountName<'_>,
         scope: &str,
         counts: impl Fn(&Meta) -> bool,
@@ -88,10 +88,10 @@ impl Grants {
         let groups = ["system:authenticated", "system:serviceaccounts", &peers];
         let indexes = [Index::User(scope, &user)].into_iter().chain(groups.map(|group| Index::UserGroup(scope, group)));
         let kind = if scope.is_empty() { CLUSTER_ROLE_BINDING } else { ROLE_BINDING };
-        let bindings = indexes.flat_map(|index| world.find(kind, index)).filter(|binding| counts(&binding.meta));
+        let bindings = indexes.flat_map(|index| inputs.find(kind, index)).filter(|binding| counts(&binding.meta));
         let roles = bindings.filter_map(|binding| match binding.role_kind {
-            Kind::Role => world.get(ROLE, scope, &binding.role),
-            _ => world.get(CLUSTER_ROLE, "", &binding.role),
+            Kind::Role => inputs.get(ROLE, scope, &binding.role),
+            _ => inputs.get(CLUSTER_ROLE, "", &binding.role),
         });
         Self::new(roles.flat_map(|role| role.rules.unpack()))
     }

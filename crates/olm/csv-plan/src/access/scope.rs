@@ -9,7 +9,7 @@ use olm_api::Targets;
 
 use super::{Grants, rules::rule};
 use crate::{
-    Account, World,
+    Account, Inputs,
     view::{ApiService, Cached, Crd, Csv, GROUP, Group, View},
 };
 
@@ -23,8 +23,8 @@ pub(crate) struct ScopedAccount {
 impl ScopedAccount {
     /// `None` if the CSVs in `namespace` are trusted. A second OperatorGroup without a ServiceAccount does not lift the
     /// limit that the first group sets.
-    pub fn of(world: &World<'_>, namespace: &str) -> Option<Self> {
-        let mut groups = world.within(GROUP, namespace).into_iter();
+    pub fn of(inputs: &Inputs<'_>, namespace: &str) -> Option<Self> {
+        let mut groups = inputs.within(GROUP, namespace).into_iter();
         groups.find(|group| !group.spec.service_account_name.is_empty()).map(|group| Self { group })
     }
 
@@ -37,18 +37,18 @@ impl ScopedAccount {
         &self.group.targets
     }
 
-    fn cluster_rights(&self, world: &World<'_>) -> Grants {
-        Grants::cluster_wide(world, (self.group.namespace(), &self.group.spec.service_account_name), |_| true)
+    fn cluster_rights(&self, inputs: &Inputs<'_>) -> Grants {
+        Grants::cluster_wide(inputs, (self.group.namespace(), &self.group.spec.service_account_name), |_| true)
     }
 
     /// Whether a CRD is really the CSV's. Any CSV can list any CRD as owned, so the proof has to be on the CRD, which
     /// the tenant cannot edit, or in the account's rights.
-    pub fn may_own_crd(&self, world: &World<'_>, csv: &View<Csv>, crd: &View<Crd>) -> bool {
+    pub fn may_own_crd(&self, inputs: &Inputs<'_>, csv: &View<Csv>, crd: &View<Crd>) -> bool {
         if is_olms(crd.name()) {
             return false;
         }
         let update = rule(&["update"], "apiextensions.k8s.io", "customresourcedefinitions", Some(crd.name()));
-        crd.came_with(&csv.meta) || self.cluster_rights(world).allow(&update)
+        crd.came_with(&csv.meta) || self.cluster_rights(inputs).allow(&update)
     }
 
     /// Whether an APIService is really the CSV's. Its owner labels are written with the account's token.
@@ -57,8 +57,8 @@ impl ScopedAccount {
     }
 
     /// Tells for each rule whether the API server would let the account grant it in the whole cluster.
-    pub fn could_grant_cluster_wide(&self, world: &World<'_>) -> impl Fn(&PolicyRule) -> bool + use<> {
-        let rights = self.cluster_rights(world);
+    pub fn could_grant_cluster_wide(&self, inputs: &Inputs<'_>) -> impl Fn(&PolicyRule) -> bool + use<> {
+        let rights = self.cluster_rights(inputs);
         let may = |verbs: &[&str], resource: &str| rights.allow(&rule(verbs, RBAC, resource, None));
         let may_create = may(&["create"], "clusterroles") && may(&["create"], "clusterrolebindings");
         let may_escalate = may(&["escalate", "bind"], "clusterroles");

@@ -7,7 +7,7 @@ use olm_api::{names, validity};
 
 use super::operator::COMPONENT_KINDS;
 use crate::{
-    Index, Kind, Meta, Plan, Scope, World, Write,
+    Index, Inputs, Kind, Meta, Plan, Scope, Write,
     access::ScopedAccount,
     view::{CRD, INSTALL_PLAN, SUBSCRIPTION},
 };
@@ -17,18 +17,19 @@ fn adopt(object: &Meta, labels: &[String]) -> Option<Write> {
     is_due.then(|| Write::labels(object, labels.iter().map(|label| (label, ""))))
 }
 
-pub(crate) fn plan_subscription(world: &World<'_>, namespace: &str, name: &str) -> Plan {
-    let Some(subscription) = world.get(SUBSCRIPTION, namespace, name) else { return Plan::retired() };
+pub(crate) fn plan_subscription(inputs: &Inputs<'_>, namespace: &str, name: &str) -> Plan {
+    let Some(subscription) = inputs.get(SUBSCRIPTION, namespace, name) else { return Plan::retired() };
     let can_be_a_label = validity::is_label_value(&names::operator(&subscription.package, namespace));
     if !can_be_a_label || subscription.meta.is_deleting() {
         return Plan::default();
     }
     let label = [names::component_label(&subscription.package, namespace)];
     let mut plan = Plan::of(adopt(&subscription.meta, &label));
-    plan.writes.extend(world.live_csv(namespace, &subscription.installed_csv).and_then(|csv| adopt(&csv.meta, &label)));
+    plan.writes
+        .extend(inputs.live_csv(namespace, &subscription.installed_csv).and_then(|csv| adopt(&csv.meta, &label)));
 
     // Two Subscriptions to one package share the label, so neither may remove the label from the other's InstallPlan.
-    let siblings = world.within(SUBSCRIPTION, namespace);
+    let siblings = inputs.within(SUBSCRIPTION, namespace);
     let current: Vec<_> = siblings
         .iter()
         .filter(|other| other.package == subscription.package)
@@ -36,7 +37,7 @@ pub(crate) fn plan_subscription(world: &World<'_>, namespace: &str, name: &str) 
         .collect();
     // A label that lands while a plan runs makes the catalog operator lose its progress and run it again, which brings
     // back CSVs that have been replaced since.
-    let plans = world.within(INSTALL_PLAN, namespace);
+    let plans = inputs.within(INSTALL_PLAN, namespace);
     for install_plan in plans.iter().filter(|plan| plan.is_at_rest && subscription.install_plan.is_some()) {
         if current.contains(&install_plan.name()) {
             plan.writes.extend(adopt(&install_plan.meta, &label));
@@ -47,18 +48,18 @@ pub(crate) fn plan_subscription(world: &World<'_>, namespace: &str, name: &str) 
     plan
 }
 
-pub(crate) fn plan_csv(world: &World<'_>, namespace: &str, name: &str) -> Plan {
-    let csv = world.live_csv(namespace, name).filter(|csv| csv.meta.operators().next().is_some());
+pub(crate) fn plan_csv(inputs: &Inputs<'_>, namespace: &str, name: &str) -> Plan {
+    let csv = inputs.live_csv(namespace, name).filter(|csv| csv.meta.operators().next().is_some());
     let Some(csv) = csv else { return Plan::retired() };
     let labels: Vec<_> = csv.meta.operators().map(|name| format!("{}{name}", names::COMPONENT_LABEL_PREFIX)).collect();
     let indexes = [Index::OwnedByCsv(csv.meta.uid()), Index::LabelledOwner(Kind::Csv.name(), namespace, name)];
     let owned = COMPONENT_KINDS
         .into_iter()
-        .flat_map(|kind| indexes.map(|index| world.cluster.list(kind, Scope::Index(index))))
+        .flat_map(|kind| indexes.map(|index| inputs.cluster.list(kind, Scope::Index(index))))
         .flatten();
-    let scoped = ScopedAccount::of(world, namespace);
-    let listed = csv.spec.crds.owned.iter().filter_map(|crd| world.get(CRD, "", &crd.name));
-    let crds = listed.filter(|crd| scoped.as_ref().is_none_or(|scoped| scoped.may_own_crd(world, &csv, crd)));
+    let scoped = ScopedAccount::of(inputs, namespace);
+    let listed = csv.spec.crds.owned.iter().filter_map(|crd| inputs.get(CRD, "", &crd.name));
+    let crds = listed.filter(|crd| scoped.as_ref().is_none_or(|scoped| scoped.may_own_crd(inputs, &csv, crd)));
     let writes = owned
         .filter_map(|object| adopt(object.meta(), &labels))
         .chain(crds.filter_map(|crd| adopt(&crd.meta, &labels)));

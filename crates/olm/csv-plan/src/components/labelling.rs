@@ -4,7 +4,7 @@ use k8s_openapi::api::rbac::v1::RoleRef;
 use olm_api::{hash, names};
 
 use crate::{
-    Kind, Meta, Plan, Target, World, Write,
+    Inputs, Kind, Meta, Plan, Target, Write,
     view::{CLUSTER_ROLE, CLUSTER_ROLE_BINDING, is_olm},
 };
 
@@ -14,14 +14,15 @@ pub(crate) fn is_due(object: &Meta) -> bool {
         && (object.labelled_owner().is_some() || object.owners().iter().any(is_olm))
 }
 
-pub(crate) fn plan(world: &World<'_>, target: &Target) -> Plan {
-    let object = world.cluster.get(target.kind, &target.namespace, &target.name).filter(|object| is_due(object.meta()));
+pub(crate) fn plan(inputs: &Inputs<'_>, target: &Target) -> Plan {
+    let object =
+        inputs.cluster.get(target.kind, &target.namespace, &target.name).filter(|object| is_due(object.meta()));
     let Some(object) = object else { return Plan::retired() };
     let hash = match target.kind {
         Kind::ClusterRole => {
-            world.get(CLUSTER_ROLE, "", &target.name).map(|role| hash::role_hash(&role.rules.unpack()))
+            inputs.get(CLUSTER_ROLE, "", &target.name).map(|role| hash::role_hash(&role.rules.unpack()))
         }
-        Kind::ClusterRoleBinding => world.get(CLUSTER_ROLE_BINDING, "", &target.name).map(|binding| {
+        Kind::ClusterRoleBinding => inputs.get(CLUSTER_ROLE_BINDING, "", &target.name).map(|binding| {
             let kind = binding.role_kind.name().into();
             let name = binding.role.to_string();
             let role = RoleRef { api_group: "rbac.authorization.k8s.io".into(), kind, name };

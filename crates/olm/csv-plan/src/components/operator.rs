@@ -10,7 +10,7 @@ use olm_api::{
 use serde_json::json;
 
 use crate::{
-    Index, Kind, Meta, Object, Plan, Scope, World, Write,
+    Index, Inputs, Kind, Meta, Object, Plan, Scope, Write,
     cluster::peek,
     plan::Desired,
     view::{CSV, OPERATOR},
@@ -48,18 +48,18 @@ pub(crate) fn is_component(object: &Meta) -> bool {
     COMPONENT_KINDS.contains(&object.kind()) && (is_ours || object.is_managed())
 }
 
-pub(crate) fn plan(world: &World<'_>, name: &str) -> Plan {
+pub(crate) fn plan(inputs: &Inputs<'_>, name: &str) -> Plan {
     // A label may hold capitals, and a name may not, so the Operator of such a package can never exist.
-    if !world.cluster.serves(Kind::Operator) || !validity::is_dns_subdomain(name) {
+    if !inputs.cluster.serves(Kind::Operator) || !validity::is_dns_subdomain(name) {
         return Plan::default();
     }
     let labelled =
-        COMPONENT_KINDS.into_iter().flat_map(|kind| world.cluster.list(kind, Scope::Index(Index::Component(name))));
+        COMPONENT_KINDS.into_iter().flat_map(|kind| inputs.cluster.list(kind, Scope::Index(Index::Component(name))));
     let components: Vec<_> = labelled.filter(|object| is_component(object.meta())).collect();
     let mut refs: Vec<_> =
         components.iter().filter_map(|object| Some((object.meta().revision(), reference(&**object)?))).collect();
-    let Some(live) = world.get(OPERATOR, "", name) else {
-        let create = || Desired::unmanaged(Kind::Operator, "", name).create(world, &json!({"spec": {}}));
+    let Some(live) = inputs.get(OPERATOR, "", name) else {
+        let create = || Desired::unmanaged(Kind::Operator, "", name).create(inputs, &json!({"spec": {}}));
         let is_gone = refs.is_empty() || components.iter().all(|object| OUTLIVING.contains(&object.meta().kind()));
         return if is_gone { Plan::retired() } else { Plan::of([create()]) };
     };

@@ -8,7 +8,7 @@ use olm_api::{
 
 use super::destinations;
 use crate::{
-    Index, Kind, Plan, Scope, World, Write,
+    Index, Inputs, Kind, Plan, Scope, Write,
     group::is_membership_failure,
     plan::Desired,
     view::{CONFIG, COPY, CSV, Csv, NOTICE, View},
@@ -18,7 +18,7 @@ use crate::{
 const DISABLED_COPIES: &str = "DisabledCopiedCSVs";
 const DISABLED: &str = "CopiedCSVsDisabled";
 
-impl World<'_> {
+impl Inputs<'_> {
     /// The field selector for [`Kind::Notice`].
     pub const NOTICES: &'static str = "reason=DisabledCopiedCSVs";
 
@@ -29,18 +29,18 @@ impl World<'_> {
     }
 }
 
-pub(crate) fn plan(world: &World<'_>) -> Plan {
-    let Some(config) = world.get(CONFIG, "", NAME) else { return Plan::retired() };
-    let mut globals = world.live_csvs(Scope::Index(Index::Global));
-    globals.retain(|csv| world.settings.watches(csv.namespace()) && !is_membership_failure(csv.reason));
+pub(crate) fn plan(inputs: &Inputs<'_>) -> Plan {
+    let Some(config) = inputs.get(CONFIG, "", NAME) else { return Plan::retired() };
+    let mut globals = inputs.live_csvs(Scope::Index(Index::Global));
+    globals.retain(|csv| inputs.settings.watches(csv.namespace()) && !is_membership_failure(csv.reason));
     let is_as_asked = globals.iter().all(|csv| {
-        let mut due = destinations(world, csv);
-        let mut copies = world.find(COPY, Index::CopiedFrom(csv.namespace(), csv.name()));
+        let mut due = destinations(inputs, csv);
+        let mut copies = inputs.find(COPY, Index::CopiedFrom(csv.namespace(), csv.name()));
         copies.retain(|copy| !due.remove(copy.namespace()));
         if config.copies_disabled {
             copies.is_empty()
         } else {
-            due.iter().all(|ns| world.get(CSV, ns, csv.name()).is_some() || world.get(COPY, ns, csv.name()).is_some())
+            due.iter().all(|ns| inputs.get(CSV, ns, csv.name()).is_some() || inputs.get(COPY, ns, csv.name()).is_some())
         }
     });
     let (reason, message) = match (config.copies_disabled, is_as_asked) {
@@ -56,25 +56,25 @@ pub(crate) fn plan(world: &World<'_>) -> Plan {
         ),
     };
 
-    let notices = world.list(NOTICE, Scope::All);
+    let notices = inputs.list(NOTICE, Scope::All);
     let mut plan = if config.copies_disabled {
         globals.retain(|csv| {
-            !notices.iter().any(|notice| notice.subject == csv.meta.uid()) && !world.is_terminating(csv.namespace())
+            !notices.iter().any(|notice| notice.subject == csv.meta.uid()) && !inputs.is_terminating(csv.namespace())
         });
-        Plan::of(globals.iter().map(|csv| notice(world, csv)))
+        Plan::of(globals.iter().map(|csv| notice(inputs, csv)))
     } else {
         Plan::of(notices.iter().filter_map(|notice| Write::delete(&notice.meta)))
     };
     let mut conditions = config.conditions.clone();
     let holds = config.copies_disabled && is_as_asked;
-    conditions::set(&mut conditions, world.condition(DISABLED_COPIES, holds, reason, message));
+    conditions::set(&mut conditions, inputs.condition(DISABLED_COPIES, holds, reason, message));
     if conditions != config.conditions {
         plan.writes.push(Write::status(&config.meta, &OlmConfigStatus { conditions }));
     }
     plan
 }
 
-fn notice(world: &World<'_>, csv: &View<Csv>) -> Write {
+fn notice(inputs: &Inputs<'_>, csv: &View<Csv>) -> Write {
     let event = Event {
         involved_object: ObjectReference {
             api_version: Some(Kind::Csv.api_version().into()),
@@ -88,11 +88,11 @@ fn notice(world: &World<'_>, csv: &View<Csv>) -> Write {
         reason: Some(DISABLED_COPIES.into()),
         message: Some(format!("CSV copying disabled for {}/{}", csv.namespace(), csv.name())),
         source: Some(EventSource { component: Some(names::EVENT_SOURCE.into()), host: None }),
-        first_timestamp: Some(world.time()),
-        last_timestamp: Some(world.time()),
+        first_timestamp: Some(inputs.time()),
+        last_timestamp: Some(inputs.time()),
         count: Some(1),
         ..Event::default()
     };
     let name = format!("disabled-copies.{}", hash::fnv(csv.meta.uid()));
-    Desired::unmanaged(Kind::Notice, csv.namespace(), &name).create(world, &event)
+    Desired::unmanaged(Kind::Notice, csv.namespace(), &name).create(inputs, &event)
 }

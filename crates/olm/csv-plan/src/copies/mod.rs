@@ -12,7 +12,7 @@ use olm_api::{
 };
 
 use crate::{
-    Action, CopyContent, Index, Kind, Plan, Scope, Target, World, Write,
+    Action, CopyContent, Index, Inputs, Kind, Plan, Scope, Target, Write,
     access::ScopedAccount,
     group::is_membership_failure,
     view::{CONFIG, COPY, CSV, Csv, NAMESPACE, View},
@@ -26,60 +26,60 @@ const FEW: usize = 16;
 const SETTLE: SignedDuration = SignedDuration::from_secs(5);
 
 /// The namespaces that should hold a copy. Terminating namespaces are left out, since Kubernetes deletes their content.
-fn destinations(world: &World<'_>, csv: &View<Csv>) -> BTreeSet<String> {
+fn destinations(inputs: &Inputs<'_>, csv: &View<Csv>) -> BTreeSet<String> {
     let candidates: Vec<_> = match csv.targets() {
         _ if csv.reason == Reason::InterOperatorGroupOwnerConflict => Vec::new(),
         None => Vec::new(),
-        Some(Targets::All) if copies_disabled(world) => {
-            world.settings.protected_namespaces.iter().filter_map(|name| world.get(NAMESPACE, "", name)).collect()
+        Some(Targets::All) if copies_disabled(inputs) => {
+            inputs.settings.protected_namespaces.iter().filter_map(|name| inputs.get(NAMESPACE, "", name)).collect()
         }
-        Some(Targets::All) => world.list(NAMESPACE, Scope::All),
+        Some(Targets::All) => inputs.list(NAMESPACE, Scope::All),
         Some(Targets::Namespaces(listed)) => {
             let others = listed.iter().filter(|name| *name != csv.namespace());
-            others.filter_map(|name| world.get(NAMESPACE, "", name)).collect()
+            others.filter_map(|name| inputs.get(NAMESPACE, "", name)).collect()
         }
     };
     // A tenant can edit the annotation, and must not get copies elsewhere in the moment before we put it back.
-    let scoped = if candidates.is_empty() { None } else { ScopedAccount::of(world, csv.namespace()) };
+    let scoped = if candidates.is_empty() { None } else { ScopedAccount::of(inputs, csv.namespace()) };
     let mut names = BTreeSet::new();
     for namespace in candidates {
         let name = namespace.name();
         let is_open = scoped.as_ref().is_none_or(|scoped| scoped.targets().contains(name));
-        if is_open && !namespace.meta.is_deleting() && name != csv.namespace() && world.settings.watches(name) {
+        if is_open && !namespace.meta.is_deleting() && name != csv.namespace() && inputs.settings.watches(name) {
             names.insert(name.to_owned());
         }
     }
     names
 }
 
-fn copies_disabled(world: &World<'_>) -> bool {
-    world.get(CONFIG, "", NAME).is_some_and(|config| config.copies_disabled)
+fn copies_disabled(inputs: &Inputs<'_>) -> bool {
+    inputs.get(CONFIG, "", NAME).is_some_and(|config| config.copies_disabled)
 }
 
-pub(crate) fn plan(world: &World<'_>, namespace: &str, name: &str) -> Plan {
-    let mut copies = world.find(COPY, Index::CopiedFrom(namespace, name));
-    copies.retain(|copy| world.settings.watches(copy.namespace()));
-    let original = world.get(CSV, namespace, name);
+pub(crate) fn plan(inputs: &Inputs<'_>, namespace: &str, name: &str) -> Plan {
+    let mut copies = inputs.find(COPY, Index::CopiedFrom(namespace, name));
+    copies.retain(|copy| inputs.settings.watches(copy.namespace()));
+    let original = inputs.get(CSV, namespace, name);
     let Some(csv) = original.as_ref().filter(|csv| csv.is_live()) else {
         let mut plan = Plan::of(copies.iter().filter_map(|copy| Write::delete(&copy.meta)).take(BATCH));
         plan.assumed_absent.extend(original.is_none().then(|| Target::new(Kind::Csv, namespace, name)));
         return Plan { retired: copies.is_empty(), ..plan };
     };
 
-    let mut missing = destinations(world, csv);
+    let mut missing = destinations(inputs, csv);
     let (due, stale): (Vec<_>, Vec<_>) = copies.iter().partition(|copy| missing.remove(copy.namespace()));
-    let stale = stale.into_iter().filter(|copy| !world.is_terminating(copy.namespace()));
+    let stale = stale.into_iter().filter(|copy| !inputs.is_terminating(copy.namespace()));
     let mut plan = Plan::of(stale.filter_map(|copy| Write::delete(&copy.meta)).take(BATCH));
     let count = due.len() + missing.len();
     let is_moving = matches!(csv.phase, Phase::Pending | Phase::InstallReady | Phase::Installing | Phase::Replacing);
     let waits = count > FEW
         && is_moving
-        && !plan.has_elapsed(csv.updated.unwrap_or_default().min(world.now), SETTLE, world.now);
+        && !plan.has_elapsed(csv.updated.unwrap_or_default().min(inputs.now), SETTLE, inputs.now);
     if count == 0 || waits || matches!(csv.phase, Phase::None | Phase::Deleting) {
         return plan;
     }
 
-    let wanted = CopyContent::due_from(csv, world.settings);
+    let wanted = CopyContent::due_from(csv, inputs.settings);
     let source: Arc<str> = namespace.into();
     let copy_to = |namespace: &str, existing| {
         Write::new(Target::new(Kind::Copy, namespace, name), Action::Copy { source: source.clone(), wanted, existing })
@@ -88,7 +88,7 @@ pub(crate) fn plan(world: &World<'_>, namespace: &str, name: &str) -> Plan {
         missing.clear();
     }
     let creations = missing.iter().filter_map(|target| {
-        match (world.get(CSV, target, name), world.get(COPY, target, name)) {
+        match (inputs.get(CSV, target, name), inputs.get(COPY, target, name)) {
             // A copy that has lost its label is out of the copies' sight, so it is made anew.
             (Some(other), _) if other.reason == Reason::Copied => Write::delete(&other.meta),
             (None, None) => Some(copy_to(target, None)),
@@ -96,7 +96,7 @@ pub(crate) fn plan(world: &World<'_>, namespace: &str, name: &str) -> Plan {
         }
     });
     let updates = due.iter().filter(|copy| !copy.meta.is_deleting()).filter_map(|copy| {
-        let content = world.cluster.copy_content(&copy.meta);
+        let content = inputs.cluster.copy_content(&copy.meta);
         (content != wanted).then(|| copy_to(copy.namespace(), Some((copy.meta.revision(), content))))
     });
     plan.writes.extend(creations.chain(updates).take(BATCH));

@@ -7,7 +7,7 @@ use semver::Version;
 use versions::Chains;
 
 use crate::{
-    Blocker, Index, Kind, Scope, Target, World,
+    Blocker, Index, Inputs, Kind, Scope, Target,
     view::{CONDITION, Cached, Csv, SUBSCRIPTION, Subscription, View},
 };
 
@@ -20,7 +20,7 @@ pub(crate) struct ReplacementChain {
     /// The CSVs that replace this CSV, directly or not, nearest first.
     pub descendants: Vec<Cached<Csv>>,
     /// The other CSVs of the namespace, such as the other side of a fork.
-    pub strangers: Vec<Cached<Csv>>,
+    pub unrelated: Vec<Cached<Csv>>,
     /// The CSVs that replace each other in a cycle, if this CSV is among them. Their `replaces` links are ignored.
     pub cycle: Option<Vec<String>>,
     /// Whether only its nearest relatives are listed, which is enough to say that it waits, and for nothing else.
@@ -28,8 +28,8 @@ pub(crate) struct ReplacementChain {
 }
 
 impl ReplacementChain {
-    pub fn of(world: &World<'_>, csv: &View<Csv>) -> Self {
-        let mut others = world.live_csvs(Scope::Namespace(csv.namespace()));
+    pub fn of(inputs: &Inputs<'_>, csv: &View<Csv>) -> Self {
+        let mut others = inputs.live_csvs(Scope::Namespace(csv.namespace()));
         others.retain(|other| other.name() != csv.name());
         let links = || others.iter().map(|other| &**other).chain([csv]).map(|csv| (csv.name(), &*csv.spec.replaces));
         let mut chains = Chains::new(links().map(|(name, replaces)| (name, Some(replaces))));
@@ -44,19 +44,19 @@ impl ReplacementChain {
         let mut take = |names: Vec<&str>| names.into_iter().filter_map(|name| by_name.remove(name)).collect();
         let ancestors = take(chains.ancestors(csv.name()));
         let descendants = take(chains.descendants(csv.name()));
-        Self { ancestors, descendants, strangers: by_name.into_values().collect(), cycle, is_partial: false }
+        Self { ancestors, descendants, unrelated: by_name.into_values().collect(), cycle, is_partial: false }
     }
 
     /// The nearest relatives of a CSV that can only wait, because it is far back in line to be installed or deleted.
     ///
     /// A task is woken by what it read. If each CSV of a long chain read all the others, every step at the front would
     /// have the whole chain planned again, and the cost would grow with the cube of its length.
-    pub fn of_far_back(world: &World<'_>, csv: &View<Csv>) -> Option<Self> {
+    pub fn of_far_back(inputs: &Inputs<'_>, csv: &View<Csv>) -> Option<Self> {
         let line = Line::of(csv)?;
         let mut ancestors: Vec<Cached<Csv>> = Vec::new();
         while ancestors.len() < FAR_BACK {
             let newer = ancestors.last().map_or(csv, |last| last);
-            let older = world.live_csv(csv.namespace(), &newer.spec.replaces)?;
+            let older = inputs.live_csv(csv.namespace(), &newer.spec.replaces)?;
             // Versions cannot rise all the way round a cycle. So some member of a cycle always returns here, reads the
             // whole chain and finds the cycle.
             if Line::of(&older) != Some(line) || release_order(&older) >= release_order(newer) {
@@ -64,20 +64,20 @@ impl ReplacementChain {
             }
             ancestors.push(older);
         }
-        if world.is_installed(csv) {
+        if inputs.is_installed(csv) {
             return None;
         }
         // A CSV that waits to be installed gets no descendants here, so it gives way to a successor only once it is
         // near the front of the chain.
         let mut descendants = Vec::new();
         if line == Line::ToBeDeleted {
-            descendants = world.live_csvs(Scope::Index(Index::replacing(csv.namespace(), csv.name())));
+            descendants = inputs.live_csvs(Scope::Index(Index::replacing(csv.namespace(), csv.name())));
             descendants.retain(|next| next.namespace() == csv.namespace() && next.spec.replaces == csv.name());
             if descendants.is_empty() {
                 return None;
             }
         }
-        Some(Self { ancestors, descendants, strangers: Vec::new(), cycle: None, is_partial: true })
+        Some(Self { ancestors, descendants, unrelated: Vec::new(), cycle: None, is_partial: true })
     }
 
     pub fn relatives(&self) -> impl Iterator<Item = &Cached<Csv>> {
@@ -85,9 +85,9 @@ impl ReplacementChain {
     }
 
     /// Upstream's message and the cause, if some ancestor's OperatorCondition holds the upgrade.
-    pub fn upgrade_hold(&self, world: &World<'_>) -> Option<(String, Blocker)> {
+    pub fn upgrade_hold(&self, inputs: &Inputs<'_>) -> Option<(String, Blocker)> {
         self.ancestors.iter().find_map(|ancestor| {
-            let condition = world.get(CONDITION, ancestor.namespace(), ancestor.name())?;
+            let condition = inputs.get(CONDITION, ancestor.namespace(), ancestor.name())?;
             let spec = condition.spec.unpack();
             let status = condition.status.unpack();
             let is_overridden = spec.overrides.iter().any(|entry| entry.type_ == UPGRADEABLE);
@@ -103,8 +103,8 @@ impl ReplacementChain {
     }
 
     /// The Subscription whose config applies. Its status lags behind a new CSV, so the package counts as well.
-    pub fn subscription(&self, world: &World<'_>, csv: &View<Csv>) -> Option<Cached<Subscription>> {
-        let all = world.within(SUBSCRIPTION, csv.namespace());
+    pub fn subscription(&self, inputs: &Inputs<'_>, csv: &View<Csv>) -> Option<Cached<Subscription>> {
+        let all = inputs.within(SUBSCRIPTION, csv.namespace());
         let is_of_package = |subscription: &Subscription| {
             let properties = csv.properties().unwrap_or_default();
             properties.iter().any(|property| property.package_name() == Some(&subscription.package))
@@ -120,11 +120,11 @@ impl ReplacementChain {
     }
 
     /// Says so if the CSV was restored while its Subscription still names the successor that was deleted.
-    pub fn rollback_note(&self, world: &World<'_>, csv: &View<Csv>) -> Option<Blocker> {
-        let subscription = self.subscription(world, csv)?;
+    pub fn rollback_note(&self, inputs: &Inputs<'_>, csv: &View<Csv>) -> Option<Blocker> {
+        let subscription = self.subscription(inputs, csv)?;
         let named = &subscription.installed_csv;
         let was_replaced = || csv.status.unpack().conditions.iter().any(|entry| entry.phase == Phase::Replacing);
-        (!named.is_empty() && world.live_csv(csv.namespace(), named).is_none() && was_replaced()).then(|| {
+        (!named.is_empty() && inputs.live_csv(csv.namespace(), named).is_none() && was_replaced()).then(|| {
             let object = Target::new(Kind::Subscription, csv.namespace(), subscription.name());
             let step = "`olm-operator status` with its name says what the Subscription does next";
             Blocker::new(object, format!("still names the deleted CSV {named}"), step)

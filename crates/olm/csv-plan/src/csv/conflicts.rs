@@ -10,7 +10,7 @@ use olm_api::{
 
 use super::ReplacementChain;
 use crate::{
-    Blocker, Kind, Meta, Target, World,
+    Blocker, Inputs, Kind, Meta, Target,
     plan::CsvState,
     view::{API_SERVICE, Csv, DEPLOYMENT, View},
 };
@@ -23,10 +23,10 @@ fn conflict(message: &str, blocker: Blocker) -> CsvState {
 }
 
 /// Of several CSVs that own one CRD, the first to be installed stays.
-pub(super) fn crd_conflict(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Option<CsvState> {
-    chain.strangers.iter().find_map(|other| {
+pub(super) fn crd_conflict(inputs: &Inputs<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Option<CsvState> {
+    chain.unrelated.iter().find_map(|other| {
         let crd = csv.spec.crds.owned.iter().find(|crd| other.owns_crd(&crd.name))?;
-        let is_incumbent = world.is_installed(other) && world.rank(other) < world.rank(csv);
+        let is_incumbent = inputs.is_installed(other) && inputs.rank(other) < inputs.rank(csv);
         let step = "delete one of the two, or name the older in the newer's spec.replaces";
         let blocker = || Blocker::new(other.meta.target(), format!("already owns {}", crd.name), step);
         is_incumbent.then(|| conflict("conflicting CRD owner in namespace", blocker()))
@@ -34,8 +34,8 @@ pub(super) fn crd_conflict(world: &World<'_>, csv: &View<Csv>, chain: &Replaceme
 }
 
 /// An APIService, Service or Deployment of one of its names that is someone else's.
-pub(super) fn taken_names(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Option<CsvState> {
-    let is_kin = |name: &str| !chain.strangers.iter().any(|other| other.name() == name);
+pub(super) fn taken_names(inputs: &Inputs<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Option<CsvState> {
+    let is_relative = |name: &str| !chain.unrelated.iter().any(|other| other.name() == name);
     let belongs_to = |object: &Meta, owner: Option<(&str, &str)>| {
         let owner = owner.map_or("something other than OLM".into(), |(ns, name)| format!("the CSV {ns}/{name}"));
         Blocker::new(
@@ -45,11 +45,11 @@ pub(super) fn taken_names(world: &World<'_>, csv: &View<Csv>, chain: &Replacemen
         )
     };
     for api in &csv.spec.api_services.owned {
-        let Some(service) = world.get(API_SERVICE, "", &api.api_service()) else { continue };
+        let Some(service) = inputs.get(API_SERVICE, "", &api.api_service()) else { continue };
         let owner = service.meta.labelled_csv();
         let is_adoptable = owner.is_some_and(|(namespace, name)| {
-            (namespace == csv.namespace() && is_kin(name))
-                || world
+            (namespace == csv.namespace() && is_relative(name))
+                || inputs
                     .live_csv(namespace, name)
                     .is_none_or(|csv| matches!(csv.phase, Phase::Replacing | Phase::Deleting))
         });
@@ -57,33 +57,33 @@ pub(super) fn taken_names(world: &World<'_>, csv: &View<Csv>, chain: &Replacemen
             return Some(conflict("unable to adopt APIService", belongs_to(&service.meta, owner)));
         }
     }
-    if let Some(blocker) = shared_service(world, csv, chain) {
+    if let Some(blocker) = shared_service(inputs, csv, chain) {
         return Some(conflict("unable to adopt Service", blocker));
     }
-    if let Some(object) = foreign_serving_object(world, csv) {
+    if let Some(object) = foreign_serving_object(inputs, csv) {
         let step = format!("remove it, or give it the label {}=true to have it overwritten", names::MANAGED);
         let blocker = Blocker::new(object.target(), "belongs to something other than OLM", step);
         return Some(conflict(&format!("unable to adopt {}", object.kind().name()), blocker));
     }
     csv.strategy().deployments.iter().find_map(|entry| {
-        let live = world.get(DEPLOYMENT, csv.namespace(), &entry.name)?;
+        let live = inputs.get(DEPLOYMENT, csv.namespace(), &entry.name)?;
         let referenced = || live.meta.csv_owners().last().map(|owner| (csv.namespace(), owner.name.as_str()));
         let owner = live.meta.labelled_csv().or_else(referenced);
-        let is_adoptable = owner.is_some_and(|(namespace, name)| namespace == csv.namespace() && is_kin(name));
+        let is_adoptable = owner.is_some_and(|(namespace, name)| namespace == csv.namespace() && is_relative(name));
         (!is_adoptable).then(|| conflict("unable to adopt Deployment", belongs_to(&live.meta, owner)))
     })
 }
 
 /// A Service or certificate Secret that an install would overwrite, and later delete, although OLM did not make it.
-fn foreign_serving_object(world: &World<'_>, csv: &View<Csv>) -> Option<Arc<Meta>> {
+fn foreign_serving_object(inputs: &Inputs<'_>, csv: &View<Csv>) -> Option<Arc<Meta>> {
     for entry in csv.serving_deployments() {
         let service = names::service(&entry.name);
         let secret = names::cert_secret(&service);
         for (kind, name) in [(Kind::Service, service), (Kind::Secret, secret)] {
             // The caches hold only objects with our label.
-            let live = match world.cluster.get(kind, csv.namespace(), &name) {
+            let live = match inputs.cluster.get(kind, csv.namespace(), &name) {
                 Some(cached) if cached.meta().is_managed() => continue,
-                _ => world.cluster.read_live(&Target::new(kind, csv.namespace(), &name)),
+                _ => inputs.cluster.read_live(&Target::new(kind, csv.namespace(), &name)),
             };
             let Some(live) = live else { continue };
             if !live.is_managed() && live.csv_owners().next().is_none() && live.labelled_csv().is_none() {
@@ -95,13 +95,13 @@ fn foreign_serving_object(world: &World<'_>, csv: &View<Csv>) -> Option<Arc<Meta
 }
 
 /// Deployments whose names differ only in dots and dashes get one Service, which their CSVs would fight over.
-fn shared_service(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Option<Blocker> {
+fn shared_service(inputs: &Inputs<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Option<Blocker> {
     for entry in csv.serving_deployments() {
         let service = names::service(&entry.name);
-        for other in &chain.strangers {
+        for other in &chain.unrelated {
             let is_shared =
                 other.serving_deployments().any(|its| its.name != entry.name && names::service(&its.name) == service);
-            if is_shared && world.is_installed(other) && world.rank(other) < world.rank(csv) {
+            if is_shared && inputs.is_installed(other) && inputs.rank(other) < inputs.rank(csv) {
                 let problem = format!("belongs to the CSV {}/{}", other.namespace(), other.name());
                 let object = Target::new(Kind::Service, csv.namespace(), &service);
                 return Some(Blocker::new(object, problem, "rename one of the two Deployments"));
@@ -117,5 +117,5 @@ pub(super) fn is_contested(csv: &Csv, chain: &ReplacementChain) -> bool {
         csv.spec.crds.owned.iter().any(|crd| other.owns_crd(&crd.name))
             || csv.strategy().deployments.iter().any(|entry| other.deployment(&entry.name).is_some())
     };
-    chain.strangers.iter().any(|other| overlaps(other))
+    chain.unrelated.iter().any(|other| overlaps(other))
 }

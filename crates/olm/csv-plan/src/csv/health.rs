@@ -8,7 +8,7 @@ use super::{
     requirements::REDISCOVER,
 };
 use crate::{
-    Blocker, Discovery, Kind, Plan, Target, World,
+    Blocker, Discovery, Inputs, Kind, Plan, Target,
     plan::CsvState,
     view::{API_SERVICE, Csv, Pod, Readiness, Trouble, View},
 };
@@ -57,7 +57,7 @@ fn not_ready(name: &str, why: &str) -> String {
 ///
 /// What is wanted is compared before readiness, so that a fix reaches a Deployment that is past its deadline.
 pub(super) fn check(
-    world: &World<'_>,
+    inputs: &Inputs<'_>,
     csv: &View<Csv>,
     installation: &Installation,
 ) -> (Health, Option<SignedDuration>) {
@@ -77,7 +77,7 @@ pub(super) fn check(
         let state = CsvState::new(Phase::Failed, Reason::InstallCheckFailed, message);
         return (Health::Broken(state.meaning(deployment(name, "exceeded its progress deadline"))), None);
     }
-    if let Some(outcome) = api_health(world, csv) {
+    if let Some(outcome) = api_health(inputs, csv) {
         return outcome;
     }
     let wait = |name: &str, message| Wait { message, blocker: deployment(name, "is not ready"), is_api: false };
@@ -94,9 +94,9 @@ pub(super) fn check(
     (health, None)
 }
 
-fn api_health(world: &World<'_>, csv: &View<Csv>) -> Option<(Health, Option<SignedDuration>)> {
+fn api_health(inputs: &Inputs<'_>, csv: &View<Csv>) -> Option<(Health, Option<SignedDuration>)> {
     csv.spec.api_services.owned.iter().find_map(|api| {
-        let service = world.get(API_SERVICE, "", &api.api_service())?;
+        let service = inputs.get(API_SERVICE, "", &api.api_service())?;
         let blocker = |problem: String| {
             let step = format!("check that the pods of {} run and serve on port {}", api.deployment_name, api.port());
             Blocker::new(service.meta.target(), problem, step)
@@ -106,7 +106,7 @@ fn api_health(world: &World<'_>, csv: &View<Csv>) -> Option<(Health, Option<Sign
         if let Some(reason) = &service.outage {
             return Some((Health::Waiting(wait(format!("is not available ({reason})"))), None));
         }
-        let health = match world.cluster.discover(&api.group, &api.version, &api.kind) {
+        let health = match inputs.cluster.discover(&api.group, &api.version, &api.kind) {
             Discovery::Served => return None,
             Discovery::Absent => Health::Waiting(wait(format!("does not serve {}", api.kind))),
             Discovery::Unavailable => Health::Undecided(wait("does not answer".into())),
@@ -120,15 +120,15 @@ fn api_health(world: &World<'_>, csv: &View<Csv>) -> Option<(Health, Option<Sign
 }
 
 /// Whether an aggregated API is down only because its pods are being moved, as in a node drain.
-pub(super) fn is_disrupted(world: &World<'_>, csv: &View<Csv>, plan: &mut Plan) -> bool {
+pub(super) fn is_disrupted(inputs: &Inputs<'_>, csv: &View<Csv>, plan: &mut Plan) -> bool {
     let entries = csv.spec.api_services.owned.iter().filter_map(|api| csv.deployment(&api.deployment_name));
-    let pods = entries.filter_map(pod_selector).flat_map(|selector| world.pods(csv.namespace(), &selector));
+    let pods = entries.filter_map(pod_selector).flat_map(|selector| inputs.pods(csv.namespace(), &selector));
     let mut moving = pods.filter(|pod| pod.trouble.is_none() && (!pod.ready || pod.meta.is_deleting()));
-    moving.any(|pod| pod.meta.is_deleting() || !plan.has_elapsed(pod.meta.created(), STARTING, world.now))
+    moving.any(|pod| pod.meta.is_deleting() || !plan.has_elapsed(pod.meta.created(), STARTING, inputs.now))
 }
 
 /// For each Deployment that is not ready, why it cannot make pods, or the trouble of its newest pod that has any.
-pub(super) fn pod_trouble(world: &World<'_>, csv: &View<Csv>, installation: &Installation) -> Vec<Blocker> {
+pub(super) fn pod_trouble(inputs: &Inputs<'_>, csv: &View<Csv>, installation: &Installation) -> Vec<Blocker> {
     let unready = installation.deployments.iter().filter(|(_, state)| *state != Readiness::Ready);
     unready
         .filter_map(|(name, state)| {
@@ -137,7 +137,7 @@ pub(super) fn pod_trouble(world: &World<'_>, csv: &View<Csv>, installation: &Ins
                 let step = "change the quota or policy that refuses them";
                 return Some(Blocker::new(object, format!("cannot create pods: {refusal}"), step));
             }
-            let mut pods = world.pods(csv.namespace(), &pod_selector(csv.deployment(name)?)?);
+            let mut pods = inputs.pods(csv.namespace(), &pod_selector(csv.deployment(name)?)?);
             pods.retain(|pod| pod.trouble.is_some() && !pod.meta.is_deleting());
             trouble_of(pods.iter().max_by_key(|pod| pod.meta.seniority())?)
         })

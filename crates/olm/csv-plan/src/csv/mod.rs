@@ -27,30 +27,30 @@ pub(crate) use self::{
     install::{pod_selector, webhook_configurations},
 };
 use crate::{
-    Plan, World, Write,
+    Inputs, Plan, Write,
     group::{Membership, MembershipCheck},
     view::{CSV, Csv, View},
 };
 
-pub(crate) fn plan(world: &World<'_>, namespace: &str, name: &str) -> Plan {
-    let Some(csv) = world.get(CSV, namespace, name) else { return Plan::retired() };
+pub(crate) fn plan(inputs: &Inputs<'_>, namespace: &str, name: &str) -> Plan {
+    let Some(csv) = inputs.get(CSV, namespace, name) else { return Plan::retired() };
     if csv.meta.is_deleting() {
-        return finalizer::plan(world, &csv);
+        return finalizer::plan(inputs, &csv);
     }
-    if csv.is_copy() || world.is_terminating(namespace) {
+    if csv.is_copy() || inputs.is_terminating(namespace) {
         return Plan::default();
     }
-    let check = MembershipCheck::check(world, &csv);
+    let check = MembershipCheck::check(inputs, &csv);
     if let Some(write) = metadata(&csv, &check.annotations) {
         return Plan::of([write]);
     }
     if csv.is_paused() {
-        return pause::plan(world, &csv);
+        return pause::plan(inputs, &csv);
     }
     match check.membership {
         Membership::Claiming(write) => Plan { exclusive: true, ..Plan::of([*write]) },
         Membership::Unsettled => Plan::default(),
-        membership => machine::run(world, &csv, membership),
+        membership => machine::run(inputs, &csv, membership),
     }
 }
 

@@ -5,16 +5,16 @@ use olm_api::condition::{OperatorConditionSpec, OperatorConditionStatus};
 use serde_json::json;
 
 use crate::{
-    Blocker, Kind, Meta, Plan, World, Write,
+    Blocker, Inputs, Kind, Meta, Plan, Write,
     access::rules,
     plan::Desired,
     rbac::NamedAccess,
     view::{self, CONDITION, Csv, View},
 };
 
-pub(crate) fn plan(world: &World<'_>, namespace: &str, name: &str) -> Plan {
-    let Some(csv) = world.live_csv(namespace, name) else { return Plan::retired() };
-    if csv.malformed.is_some() || world.is_terminating(namespace) {
+pub(crate) fn plan(inputs: &Inputs<'_>, namespace: &str, name: &str) -> Plan {
+    let Some(csv) = inputs.live_csv(namespace, name) else { return Plan::retired() };
+    if csv.malformed.is_some() || inputs.is_terminating(namespace) {
         return Plan::default();
     }
     let strategy = csv.strategy();
@@ -27,10 +27,10 @@ pub(crate) fn plan(world: &World<'_>, namespace: &str, name: &str) -> Plan {
     let deployments: Vec<_> = strategy.deployments.iter().map(|entry| entry.name.clone()).collect();
 
     let wanted = Desired { owner: Some(controller(&csv.meta)), ..Desired::unmanaged(Kind::Condition, namespace, name) };
-    let Some(live) = world.get(CONDITION, namespace, name) else {
+    let Some(live) = inputs.get(CONDITION, namespace, name) else {
         let spec =
             OperatorConditionSpec { service_accounts: accounts, deployments, ..OperatorConditionSpec::default() };
-        return Plan::of([wanted.create(world, &json!({"spec": spec}))]);
+        return Plan::of([wanted.create(inputs, &json!({"spec": spec}))]);
     };
     let spec = live.spec.unpack();
     let is_right = (&spec.service_accounts, &spec.deployments) == (&accounts, &deployments);
@@ -41,18 +41,18 @@ pub(crate) fn plan(world: &World<'_>, namespace: &str, name: &str) -> Plan {
 
     let subjects: Vec<_> = accounts.iter().map(|account| rules::account(None, account)).collect();
     let mut plan = Plan::of(mirror(&live, spec.conditions));
-    plan.writes.extend(access(world, &csv).writes(world, &controller(&live.meta), &subjects));
+    plan.writes.extend(access(inputs, &csv).writes(inputs, &controller(&live.meta), &subjects));
     plan
 }
 
-fn access<'a>(world: &World<'_>, csv: &'a View<Csv>) -> NamedAccess<'a> {
+fn access<'a>(inputs: &Inputs<'_>, csv: &'a View<Csv>) -> NamedAccess<'a> {
     let rule = rules::rule(&["get", "update", "patch"], olm_api::GROUP, "operatorconditions", Some(csv.name()));
-    NamedAccess::find(world, csv.namespace(), csv.name(), rule, Kind::Condition)
+    NamedAccess::find(inputs, csv.namespace(), csv.name(), rule, Kind::Condition)
 }
 
 /// Someone else's Role or RoleBinding that has the CSV's name.
-pub(super) fn clash(world: &World<'_>, csv: &View<Csv>) -> Option<Blocker> {
-    access(world, csv).clash("update its OperatorCondition")
+pub(super) fn clash(inputs: &Inputs<'_>, csv: &View<Csv>) -> Option<Blocker> {
+    access(inputs, csv).clash("update its OperatorCondition")
 }
 
 fn controller(owner: &Meta) -> OwnerReference {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 
 use crate::{
-    Index, Kind, Meta, Object, Plan, Scope, Target, World, Write, rbac::delegation, settings::WIDENED, view::NAMESPACE,
+    Index, Inputs, Kind, Meta, Object, Plan, Scope, Target, Write, rbac::delegation, settings::WIDENED, view::NAMESPACE,
 };
 
 /// Requests are cut off first, then rights.
@@ -26,24 +26,24 @@ pub(crate) fn owner_of(object: &Meta) -> Option<Target> {
 }
 
 /// What bears an owner's labels, less what it shares with other installs.
-pub(crate) fn labelled(world: &World<'_>, kind: Kind, namespace: &str, name: &str) -> Vec<Arc<dyn Object>> {
+pub(crate) fn labelled(inputs: &Inputs<'_>, kind: Kind, namespace: &str, name: &str) -> Vec<Arc<dyn Object>> {
     let scope = Scope::Index(Index::LabelledOwner(kind.name(), namespace, name));
-    let all = KINDS.into_iter().flat_map(|kind| world.cluster.list(kind, scope));
+    let all = KINDS.into_iter().flat_map(|kind| inputs.cluster.list(kind, scope));
     all.filter(|object| delegation::service_of(object.meta()).is_none()).collect()
 }
 
-pub(crate) fn plan(world: &World<'_>, owner: &Target) -> Plan {
-    if world.cluster.get(owner.kind, &owner.namespace, &owner.name).is_some() {
+pub(crate) fn plan(inputs: &Inputs<'_>, owner: &Target) -> Plan {
+    if inputs.cluster.get(owner.kind, &owner.namespace, &owner.name).is_some() {
         return Plan::default();
     }
-    let orphans = labelled(world, owner.kind, &owner.namespace, &owner.name);
+    let orphans = labelled(inputs, owner.kind, &owner.namespace, &owner.name);
     let may_arrive = owner.kind == Kind::Csv
-        && world.get(NAMESPACE, "", &owner.namespace).is_some_and(|namespace| !namespace.meta.is_deleting());
+        && inputs.get(NAMESPACE, "", &owner.namespace).is_some_and(|namespace| !namespace.meta.is_deleting());
     let mut plan = Plan { retired: orphans.is_empty(), assumed_absent: vec![owner.clone()], ..Plan::default() };
     for meta in orphans.iter().map(|orphan| orphan.meta()) {
         let is_right = matches!(meta.kind(), Kind::ClusterRole | Kind::ClusterRoleBinding);
         let may_be_early = may_arrive && is_right && meta.label(WIDENED).is_none();
-        if !may_be_early || plan.has_elapsed(meta.created(), GRACE, world.now) {
+        if !may_be_early || plan.has_elapsed(meta.created(), GRACE, inputs.now) {
             plan.writes.extend(Write::delete(meta));
         }
     }

@@ -1,15 +1,15 @@
 //! A CSV whose management an admin has paused.
 
 use crate::{
-    Blocker, PAUSED, Plan, World,
+    Blocker, Inputs, PAUSED, Plan,
     plan::StatusUpdate,
     view::{Csv, View},
 };
 
 /// Leaves the phase as it is, and reports that the CSV is paused.
-pub(super) fn plan(world: &World<'_>, csv: &View<Csv>) -> Plan {
+pub(super) fn plan(inputs: &Inputs<'_>, csv: &View<Csv>) -> Plan {
     let note = format!("management is paused by the annotation {PAUSED}");
-    let mut update = StatusUpdate::new(world, csv);
+    let mut update = StatusUpdate::new(inputs, csv);
     // The history never holds the note, so the message comes out the same however often it is made.
     update.status.message = match update.status.conditions.last() {
         Some(last) if !last.message.is_empty() => format!("{}; {note}", last.message),

@@ -11,7 +11,7 @@ use olm_api::{
 
 use super::ReplacementChain;
 use crate::{
-    Blocker, Discovery, Index, Kind, Target, World,
+    Blocker, Discovery, Index, Inputs, Kind, Target,
     access::Grants,
     view::{API_SERVICE, ApiEntry, CRD, Csv, SERVICE_ACCOUNT, View},
 };
@@ -46,13 +46,13 @@ fn entry(kind: Kind, name: &str, status: State, message: &str) -> RequirementSta
 }
 
 impl Requirements {
-    pub fn check(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Self {
+    pub fn check(inputs: &Inputs<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Self {
         let mut all = Self::default();
-        all.kube_version(world, csv);
-        all.crds(world, csv, chain);
-        all.api_services(world, csv);
-        csv.spec.native_apis.iter().for_each(|api| all.native_api(world, csv, api));
-        all.accounts(world, csv);
+        all.kube_version(inputs, csv);
+        all.crds(inputs, csv, chain);
+        all.api_services(inputs, csv);
+        csv.spec.native_apis.iter().for_each(|api| all.native_api(inputs, csv, api));
+        all.accounts(inputs, csv);
         all.bound_rule_listing();
         all
     }
@@ -65,12 +65,12 @@ impl Requirements {
         }
     }
 
-    fn kube_version(&mut self, world: &World<'_>, csv: &View<Csv>) {
+    fn kube_version(&mut self, inputs: &Inputs<'_>, csv: &View<Csv>) {
         let minimum = &csv.spec.min_kube_version;
         if minimum.is_empty() {
             return;
         }
-        let outcome = match world.cluster.server_version(minimum) {
+        let outcome = match inputs.cluster.server_version(minimum) {
             Some(server) => versions::check_min_kube_version(minimum, &server).map_err(|unmet| unmet.to_string()),
             None => Err("Server version discovery error".into()),
         };
@@ -79,13 +79,13 @@ impl Requirements {
             Err(message) => {
                 let problem = format!("does not meet minKubeVersion {minimum} ({message})");
                 self.unmet.push(Blocker::new("Kubernetes", problem, "upgrade the cluster, or correct minKubeVersion"));
-                self.recheck = Some(world.settings.interval);
+                self.recheck = Some(inputs.settings.interval);
                 entry(Kind::Csv, csv.name(), State::PresentNotSatisfied, &message)
             }
         });
     }
 
-    fn crds(&mut self, world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) {
+    fn crds(&mut self, inputs: &Inputs<'_>, csv: &View<Csv>, chain: &ReplacementChain) {
         let mut versions = BTreeMap::<&str, Vec<&String>>::new();
         for crd in csv.spec.crds.owned.iter().chain(&csv.spec.crds.required) {
             versions.entry(&crd.name).or_default().push(&crd.version);
@@ -95,7 +95,7 @@ impl Requirements {
                 self.unmet.push(Blocker::new(Target::new(Kind::Crd, "", name), problem, step));
                 entry(Kind::Crd, name, status, message)
             };
-            let Some(crd) = world.get(CRD, "", name) else {
+            let Some(crd) = inputs.get(CRD, "", name) else {
                 let step =
                     if csv.owns_crd(name) { "apply it from the bundle" } else { "install the operator that owns it" };
                 self.statuses.push(unmet(State::NotPresent, "CRD is not present", "is missing".into(), step));
@@ -125,13 +125,13 @@ impl Requirements {
         }
     }
 
-    fn api_services(&mut self, world: &World<'_>, csv: &View<Csv>) {
+    fn api_services(&mut self, inputs: &Inputs<'_>, csv: &View<Csv>) {
         let owned = &csv.spec.api_services.owned;
         let required = &csv.spec.api_services.required;
         let mut seen: BTreeSet<_> = owned.iter().map(ApiEntry::api).collect();
         for api in required.iter().filter(|api| seen.insert(api.api())) {
             let name = api.api_service();
-            let served = self.served(world, csv, &api.group, &api.version, &api.kind);
+            let served = self.served(inputs, csv, &api.group, &api.version, &api.kind);
             self.statuses.push(match served {
                 Ok(uuid) => RequirementStatus { uuid, ..entry(Kind::ApiService, &name, State::Present, "") },
                 Err(problem) => {
@@ -161,19 +161,19 @@ impl Requirements {
     /// too.
     fn served(
         &mut self,
-        world: &World<'_>,
+        inputs: &Inputs<'_>,
         csv: &Csv,
         group: &str,
         version: &str,
         kind: &str,
     ) -> Result<String, String> {
-        let service = world.get(API_SERVICE, "", &format!("{version}.{group}")).ok_or("is missing")?;
+        let service = inputs.get(API_SERVICE, "", &format!("{version}.{group}")).ok_or("is missing")?;
         if let Some(reason) = &service.outage {
             return Err(format!("is not available ({reason})"));
         }
-        let is_served = match &world.find(CRD, Index::Defines(group, kind))[..] {
+        let is_served = match &inputs.find(CRD, Index::Defines(group, kind))[..] {
             [crd, ..] => crd.established && crd.served.iter().any(|served| served == version),
-            [] => match world.cluster.discover(group, version, kind) {
+            [] => match inputs.cluster.discover(group, version, kind) {
                 Discovery::Served => true,
                 Discovery::Absent if !service.is_aggregated => false,
                 answer => {
@@ -186,10 +186,10 @@ impl Requirements {
         is_served.then(|| service.meta.uid().into()).ok_or_else(|| format!("does not serve {kind}"))
     }
 
-    fn native_api(&mut self, world: &World<'_>, csv: &Csv, api: &GroupVersionKind) {
+    fn native_api(&mut self, inputs: &Inputs<'_>, csv: &Csv, api: &GroupVersionKind) {
         let GroupVersionKind { group, version, kind } = api.clone();
         let name = format!("{version}.{group}");
-        let (status, message) = if self.served(world, csv, &group, &version, &kind).is_ok() {
+        let (status, message) = if self.served(inputs, csv, &group, &version, &kind).is_ok() {
             (State::Present, "Native API exists".into())
         } else {
             let object = format!("API {}", olm_api::names::provided_api(&kind, &version, &group));
@@ -199,7 +199,7 @@ impl Requirements {
         self.statuses.push(RequirementStatus { group, version, kind, name, status, message, ..Default::default() });
     }
 
-    fn accounts(&mut self, world: &World<'_>, csv: &View<Csv>) {
+    fn accounts(&mut self, inputs: &Inputs<'_>, csv: &View<Csv>) {
         let mut rules = BTreeMap::<&str, Vec<(bool, &PolicyRule)>>::new();
         for (cluster_wide, list) in [(false, &csv.strategy().permissions), (true, &csv.strategy().cluster_permissions)]
         {
@@ -209,14 +209,14 @@ impl Requirements {
             }
         }
         for (name, rules) in rules {
-            let status = self.account(world, csv, name, &rules);
+            let status = self.account(inputs, csv, name, &rules);
             self.statuses.push(status);
         }
     }
 
     fn account(
         &mut self,
-        world: &World<'_>,
+        inputs: &Inputs<'_>,
         csv: &View<Csv>,
         name: &str,
         rules: &[(bool, &PolicyRule)],
@@ -224,7 +224,7 @@ impl Requirements {
         let namespace = csv.namespace();
         let kind = Kind::ServiceAccount;
         let object = Target::new(kind, namespace, name);
-        let Some(account) = world.get(SERVICE_ACCOUNT, namespace, name) else {
+        let Some(account) = inputs.get(SERVICE_ACCOUNT, namespace, name) else {
             self.unmet.push(Blocker::new(object, "is missing", "create it, with the roles that the CSV lists"));
             return entry(kind, name, State::NotPresent, "Service account does not exist");
         };
@@ -237,8 +237,8 @@ impl Requirements {
             return entry(kind, name, State::PresentNotSatisfied, message);
         }
 
-        let everywhere = Grants::cluster_wide(world, (namespace, name), |_| true);
-        let here = Grants::in_namespace(world, (namespace, name), namespace, |_| true);
+        let everywhere = Grants::cluster_wide(inputs, (namespace, name), |_| true);
+        let here = Grants::in_namespace(inputs, (namespace, name), namespace, |_| true);
         let mut status = entry(kind, name, State::Present, "");
         for &(cluster_wide, rule) in rules {
             let (grants, scope) = if cluster_wide { (&everywhere, "cluster") } else { (&here, "namespaced") };

@@ -8,7 +8,7 @@ use olm_api::{
 };
 
 use crate::{
-    Blocker, World,
+    Blocker, Inputs,
     access::rules,
     plan::CsvState,
     view::{CRD, Csv, View},
@@ -63,7 +63,7 @@ fn is_path_segment(name: &str) -> bool {
     !matches!(name, "" | "." | "..") && !name.contains(['/', '%'])
 }
 
-pub(super) fn webhooks(world: &World<'_>, csv: &View<Csv>) -> Option<CsvState> {
+pub(super) fn webhooks(inputs: &Inputs<'_>, csv: &View<Csv>) -> Option<CsvState> {
     let webhooks = &csv.spec.webhooks;
     let mut seen = BTreeSet::new();
     let described = |fault: &str| Some(invalid(csv, Reason::InvalidWebhookDescription, "", fault));
@@ -80,11 +80,11 @@ pub(super) fn webhooks(world: &World<'_>, csv: &View<Csv>) -> Option<CsvState> {
         ));
     }
     let mut conversions = webhooks.iter().filter(|webhook| webhook.type_ == WebhookType::Conversion);
-    let fault = conversions.find_map(|webhook| conversion_fault(world, csv, webhook))?;
+    let fault = conversions.find_map(|webhook| conversion_fault(inputs, csv, webhook))?;
     Some(invalid(csv, Reason::InstallComponentFailed, "install strategy failed: ", &fault))
 }
 
-fn conversion_fault(world: &World<'_>, csv: &View<Csv>, webhook: &WebhookDescription) -> Option<String> {
+fn conversion_fault(inputs: &Inputs<'_>, csv: &View<Csv>, webhook: &WebhookDescription) -> Option<String> {
     if !validity::modes_allow_conversion(&csv.spec.install_modes) {
         return Some("CSVs with conversion webhooks must support only AllNamespaces".into());
     }
@@ -95,7 +95,7 @@ fn conversion_fault(world: &World<'_>, csv: &View<Csv>, webhook: &WebhookDescrip
         if !csv.owns_crd(name) {
             return Some(format!("csv {} does not own CRD {name}", csv.name()));
         }
-        let preserves = world.get(CRD, "", name)?.preserves_unknown_fields;
+        let preserves = inputs.get(CRD, "", name)?.preserves_unknown_fields;
         preserves.then(|| format!("CRD {name} must have spec.preserveUnknownFields false to use a conversion webhook"))
     })
 }

@@ -49,9 +49,9 @@ impl Fingerprint {
         walk(&mut String::new(), Place::ROOT, wanted, &mut |path, place, value| {
             let key = digest(path) as u32;
             let is_present = self.0.binary_search_by_key(&key, |(path, _)| *path).is_ok();
-            let is_met = match place.fate(value) {
-                Fate::Defaulted => true,
-                Fate::Dropped if !is_present => true,
+            let is_met = match place.defaulting(value) {
+                Defaulting::Defaulted => true,
+                Defaulting::Dropped if !is_present => true,
                 _ => self.0.binary_search(&(key, place.digest(value))).is_ok(),
             };
             if !is_met {
@@ -70,7 +70,7 @@ struct Place<'a> {
 }
 
 /// What the API server does with a value.
-enum Fate {
+enum Defaulting {
     Kept,
     Dropped,
     Defaulted,
@@ -83,21 +83,21 @@ impl<'a> Place<'a> {
         Self { parent: self.field, field }
     }
 
-    fn fate(self, value: &Value) -> Fate {
+    fn defaulting(self, value: &Value) -> Defaulting {
         let in_map = matches!(self.parent, "labels" | "annotations" | "nodeSelector" | "matchLabels");
         match (value, self.field) {
-            (Value::Null, _) => Fate::Defaulted,
-            _ if in_map => Fate::Kept,
-            (Value::Array(items), _) if items.is_empty() => Fate::Dropped,
-            (Value::String(text), "value") if text.is_empty() => Fate::Dropped,
-            (Value::String(text), _) if text.is_empty() => Fate::Defaulted,
-            (Value::Bool(false), "readOnly" | "hostNetwork" | "hostPID" | "hostIPC") => Fate::Dropped,
-            (Value::Bool(false), "stdin" | "stdinOnce" | "tty" | "paused") => Fate::Dropped,
-            (zero, "minReadySeconds" | "hostPort" | "initialDelaySeconds") if *zero == 0 => Fate::Dropped,
+            (Value::Null, _) => Defaulting::Defaulted,
+            _ if in_map => Defaulting::Kept,
+            (Value::Array(items), _) if items.is_empty() => Defaulting::Dropped,
+            (Value::String(text), "value") if text.is_empty() => Defaulting::Dropped,
+            (Value::String(text), _) if text.is_empty() => Defaulting::Defaulted,
+            (Value::Bool(false), "readOnly" | "hostNetwork" | "hostPID" | "hostIPC") => Defaulting::Dropped,
+            (Value::Bool(false), "stdin" | "stdinOnce" | "tty" | "paused") => Defaulting::Dropped,
+            (zero, "minReadySeconds" | "hostPort" | "initialDelaySeconds") if *zero == 0 => Defaulting::Dropped,
             (zero, "timeoutSeconds" | "periodSeconds" | "successThreshold" | "failureThreshold") if *zero == 0 => {
-                Fate::Defaulted
+                Defaulting::Defaulted
             }
-            _ => Fate::Kept,
+            _ => Defaulting::Kept,
         }
     }
 

@@ -9,16 +9,16 @@ use olm_api::{
 
 use super::{Membership, set_claims};
 use crate::{
-    Blocker, Index, Scope, World,
+    Blocker, Index, Inputs, Scope,
     plan::CsvState,
     view::{Cached, Csv, GROUP, Group, View},
 };
 
-pub(super) fn check(world: &World<'_>, csv: &View<Csv>, group: Cached<Group>) -> Membership {
+pub(super) fn check(inputs: &Inputs<'_>, csv: &View<Csv>, group: Cached<Group>) -> Membership {
     let apis = csv.provided_apis();
-    let lost: Vec<Blocker> = rivals(world, &group, &apis)
+    let lost: Vec<Blocker> = rivals(inputs, &group, &apis)
         .values()
-        .filter_map(|rival| apis.iter().find_map(|api| lost_to(world, &group, rival, api)))
+        .filter_map(|rival| apis.iter().find_map(|api| lost_to(inputs, &group, rival, api)))
         .collect();
     let is_claimed = apis.iter().all(|api| group.claims(api));
     let mut claims: BTreeSet<&str> = group.claims.iter().map(String::as_str).collect();
@@ -45,7 +45,7 @@ pub(super) fn check(world: &World<'_>, csv: &View<Csv>, group: Cached<Group>) ->
 
 /// The groups that overlap `group`, found so that a tenant never reads, or is woken by, another tenant.
 fn rivals(
-    world: &World<'_>,
+    inputs: &Inputs<'_>,
     group: &View<Group>,
     apis: &BTreeSet<String>,
 ) -> BTreeMap<(String, String), Cached<Group>> {
@@ -57,7 +57,7 @@ fn rivals(
             covered.chain(apis.iter().map(|api| Index::ClaimsGlobally(api))).collect()
         }
     };
-    let found = indexes.into_iter().flat_map(|index| world.find(GROUP, index));
+    let found = indexes.into_iter().flat_map(|index| inputs.find(GROUP, index));
     found
         .filter(|other| other.namespace() != group.namespace())
         .map(|other| ((other.namespace().into(), other.name().into()), other))
@@ -66,7 +66,7 @@ fn rivals(
 
 /// Where both groups claim an API, a static group wins, then the group whose operator is installed, then the older
 /// group.
-fn lost_to(world: &World<'_>, group: &View<Group>, rival: &View<Group>, api: &str) -> Option<Blocker> {
+fn lost_to(inputs: &Inputs<'_>, group: &View<Group>, rival: &View<Group>, api: &str) -> Option<Blocker> {
     if !rival.claims(api) {
         return None;
     }
@@ -77,12 +77,12 @@ fn lost_to(world: &World<'_>, group: &View<Group>, rival: &View<Group>, api: &st
         return Some(blocker(format!("reserves {api}")));
     }
     let provider = |group: &View<Group>| {
-        let members = world.live_csvs(Scope::Namespace(group.namespace())).into_iter();
+        let members = inputs.live_csvs(Scope::Namespace(group.namespace())).into_iter();
         let providers = members.filter(|csv| csv.provided_apis().contains(api));
-        providers.min_by(|a, b| world.rank(a).cmp(&world.rank(b)))
+        providers.min_by(|a, b| inputs.rank(a).cmp(&inputs.rank(b)))
     };
     let theirs = provider(rival)?;
-    let outranks = || provider(group).is_some_and(|ours| world.rank(&ours) < world.rank(&theirs));
+    let outranks = || provider(group).is_some_and(|ours| inputs.rank(&ours) < inputs.rank(&theirs));
     let keeps = group.claims(api) && (group.spec.static_provided_apis || outranks());
     (!keeps).then(|| blocker(format!("provides {api} through {}", theirs.name())))
 }

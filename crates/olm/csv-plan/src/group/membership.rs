@@ -10,7 +10,7 @@ use olm_api::{
 
 use super::{claims, targets};
 use crate::{
-    Blocker, World, Write,
+    Blocker, Inputs, Write,
     plan::CsvState,
     view::{Cached, Csv, GROUP, Group, View},
 };
@@ -31,8 +31,8 @@ pub(crate) enum Membership {
 }
 
 impl MembershipCheck {
-    pub fn check(world: &World<'_>, csv: &View<Csv>) -> Self {
-        let group = match sole_group(world, csv) {
+    pub fn check(inputs: &Inputs<'_>, csv: &View<Csv>) -> Self {
+        let group = match sole_group(inputs, csv) {
             Ok(group) => group,
             Err(membership) => return Self { annotations: BTreeMap::new(), membership },
         };
@@ -41,7 +41,7 @@ impl MembershipCheck {
             (names::OPERATOR_NAMESPACE, Some(group.namespace().to_owned())),
         ]);
         if group.targets.is_empty() {
-            let membership = without_targets(world, &group);
+            let membership = without_targets(inputs, &group);
             if matches!(membership, Membership::Refused(CsvState { reason: Reason::NoTargetNamespaces, .. })) {
                 // An empty list would mean all namespaces.
                 annotations.insert(names::TARGET_NAMESPACES, None);
@@ -50,7 +50,7 @@ impl MembershipCheck {
         }
         annotations.insert(names::TARGET_NAMESPACES, Some(group.targets.to_wire().join(",")));
         let membership = match install_modes(csv, &group) {
-            Ok(()) => claims::check(world, csv, group),
+            Ok(()) => claims::check(inputs, csv, group),
             Err(state) => Membership::Refused(state),
         };
         Self { annotations, membership }
@@ -82,17 +82,17 @@ fn failed(reason: Reason, message: impl Into<String>) -> CsvState {
     CsvState::new(Phase::Failed, reason, message)
 }
 
-fn sole_group(world: &World<'_>, csv: &View<Csv>) -> Result<Cached<Group>, Membership> {
+fn sole_group(inputs: &Inputs<'_>, csv: &View<Csv>) -> Result<Cached<Group>, Membership> {
     let namespace = format!("Namespace {}", csv.namespace());
     if let Some(fault) = unusable(csv) {
         let blocker = Blocker::new(csv.meta.target(), format!("is invalid: {fault}"), "correct its spec");
         let state = failed(Reason::InvalidInstallStrategy, format!("install strategy invalid: {fault}"));
         return Err(Membership::Refused(state.meaning(blocker)));
     }
-    let state = match &world.within(GROUP, csv.namespace())[..] {
+    let state = match &inputs.within(GROUP, csv.namespace())[..] {
         [group] => return Ok(group.clone()),
         // A group and a CSV are often created together, and their watches keep no common order.
-        [] if csv.reason != Reason::NoOperatorGroup && world.cluster.has_group_live(csv.namespace()) => {
+        [] if csv.reason != Reason::NoOperatorGroup && inputs.cluster.has_group_live(csv.namespace()) => {
             return Err(Membership::Unsettled);
         }
         [] => failed(Reason::NoOperatorGroup, "csv in namespace with no operatorgroups").because([Blocker::new(
@@ -123,8 +123,8 @@ fn unusable(csv: &Csv) -> Option<String> {
     Some(format!("the owned API {unlistable:?} has a stray space or comma in its name, version or kind"))
 }
 
-fn without_targets(world: &World<'_>, group: &View<Group>) -> Membership {
-    match targets(world, group) {
+fn without_targets(inputs: &Inputs<'_>, group: &View<Group>) -> Membership {
+    match targets(inputs, group) {
         Ok(targets) if targets.is_empty() => {
             let message = "no targetNamespaces are matched operatorgroups namespace selection";
             let step = "label a namespace to match its selector, or change the selector";

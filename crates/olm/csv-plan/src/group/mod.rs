@@ -13,19 +13,19 @@ use serde_json::json;
 
 pub(crate) use self::membership::{Membership, MembershipCheck, is_membership_failure, recovery};
 use crate::{
-    Blocker, Index, Kind, Plan, Scope, Target, World, Write,
+    Blocker, Index, Inputs, Kind, Plan, Scope, Target, Write,
     view::{GROUP, Group, NAMESPACE, SERVICE_ACCOUNT, View},
 };
 
 const SEVERAL_GROUPS: &str = "MultipleOperatorGroup";
 const ACCOUNT_MISSING: &str = "OperatorGroupServiceAccount";
 
-pub(crate) fn plan(world: &World<'_>, namespace: &str, name: &str) -> Plan {
-    let Some(group) = world.get(GROUP, namespace, name) else { return Plan::retired() };
-    if group.meta.is_deleting() || world.is_terminating(namespace) {
+pub(crate) fn plan(inputs: &Inputs<'_>, namespace: &str, name: &str) -> Plan {
+    let Some(group) = inputs.get(GROUP, namespace, name) else { return Plan::retired() };
+    if group.meta.is_deleting() || inputs.is_terminating(namespace) {
         return Plan::default();
     }
-    let members = world.live_csvs(Scope::Namespace(namespace));
+    let members = inputs.live_csvs(Scope::Namespace(namespace));
     let apis: BTreeSet<_> = members.iter().flat_map(|csv| csv.provided_apis()).collect();
     // What a CSV provides is unknown while its spec cannot be read.
     let may_prune = !group.spec.static_provided_apis && members.iter().all(|csv| csv.malformed.is_none());
@@ -34,9 +34,9 @@ pub(crate) fn plan(world: &World<'_>, namespace: &str, name: &str) -> Plan {
         return Plan::of([set_claims(&group, claims.map(String::as_str).collect())]);
     }
 
-    let account = world.get(SERVICE_ACCOUNT, namespace, &group.spec.service_account_name);
-    let mut plan = Plan::of(status(world, &group, account.as_deref()));
-    plan.writes.extend(roles::writes(world, &group, &members));
+    let account = inputs.get(SERVICE_ACCOUNT, namespace, &group.spec.service_account_name);
+    let mut plan = Plan::of(status(inputs, &group, account.as_deref()));
+    plan.writes.extend(roles::writes(inputs, &group, &members));
     let unlabelled = account.filter(|account| !account.meta.is_managed());
     plan.writes.extend(unlabelled.map(|account| Write::labels(&account.meta, [(names::MANAGED, "true")])));
     plan
@@ -47,10 +47,10 @@ fn set_claims(group: &View<Group>, claims: BTreeSet<&str>) -> Write {
     Write::patch_as_seen(&group.meta, json!({"metadata": {"annotations": {names::PROVIDED_APIS: claims}}}))
 }
 
-pub(crate) fn missing_account(world: &World<'_>, group: &View<Group>) -> Option<Blocker> {
+pub(crate) fn missing_account(inputs: &Inputs<'_>, group: &View<Group>) -> Option<Blocker> {
     let namespace = group.namespace();
     let name = &group.spec.service_account_name;
-    (!name.is_empty() && world.get(SERVICE_ACCOUNT, namespace, name).is_none()).then(|| {
+    (!name.is_empty() && inputs.get(SERVICE_ACCOUNT, namespace, name).is_none()).then(|| {
         let problem = format!("is missing, and the OperatorGroup {} installs with its rights", group.name());
         Blocker::new(
             Target::new(Kind::ServiceAccount, namespace, name),
@@ -61,10 +61,10 @@ pub(crate) fn missing_account(world: &World<'_>, group: &View<Group>) -> Option<
 }
 
 /// The namespaces that its spec selects, or why its status cannot follow the spec.
-fn targets(world: &World<'_>, group: &View<Group>) -> Result<Targets, Blocker> {
+fn targets(inputs: &Inputs<'_>, group: &View<Group>) -> Result<Targets, Blocker> {
     // Once a group has targets they follow its spec, or deleting the account would keep rights from being taken back.
     if group.targets.is_empty()
-        && let Some(blocker) = missing_account(world, group)
+        && let Some(blocker) = missing_account(inputs, group)
     {
         return Err(blocker);
     }
@@ -81,16 +81,16 @@ fn targets(world: &World<'_>, group: &View<Group>) -> Result<Targets, Blocker> {
     if selector.selects_all() {
         return Ok(Targets::All);
     }
-    let all = world.list(NAMESPACE, Scope::All);
+    let all = inputs.list(NAMESPACE, Scope::All);
     let selected: BTreeSet<_> =
         all.iter().filter(|ns| selector.matches(&ns.meta.label_map())).map(|ns| ns.name().into()).collect();
     Ok(Targets::Namespaces(selected))
 }
 
-fn status(world: &World<'_>, group: &View<Group>, account: Option<&View<()>>) -> Option<Write> {
+fn status(inputs: &Inputs<'_>, group: &View<Group>, account: Option<&View<()>>) -> Option<Write> {
     let stored = group.status.clone().unwrap_or_default();
     let mut status = stored.clone();
-    if let Ok(targets) = targets(world, group)
+    if let Ok(targets) = targets(inputs, group)
         && !conditions::equal_in_any_order(&targets.to_wire(), &stored.namespaces)
     {
         status.namespaces = targets.to_wire();
@@ -108,34 +108,34 @@ fn status(world: &World<'_>, group: &View<Group>, account: Option<&View<()>>) ->
     });
 
     let name = &group.spec.service_account_name;
-    let several = (world.within(GROUP, group.namespace()).len() > 1)
+    let several = (inputs.within(GROUP, group.namespace()).len() > 1)
         .then(|| ("MultipleOperatorGroupsFound", "Multiple OperatorGroup found in the same namespace".to_owned()));
     let missing = (!name.is_empty() && account.is_none())
         .then(|| ("ServiceAccountNotFound", format!("ServiceAccount {name} not found")));
     for (kind, trouble) in [(SEVERAL_GROUPS, several), (ACCOUNT_MISSING, missing)] {
         match trouble {
             Some((reason, message)) => {
-                conditions::set(&mut status.conditions, world.condition(kind, true, reason, &message));
+                conditions::set(&mut status.conditions, inputs.condition(kind, true, reason, &message));
             }
             None => status.conditions.retain(|condition| condition.type_ != kind),
         }
     }
     (status != stored || stored.last_updated.is_none())
-        .then(|| Write::status(&group.meta, &OperatorGroupStatus { last_updated: Some(world.time()), ..status }))
+        .then(|| Write::status(&group.meta, &OperatorGroupStatus { last_updated: Some(inputs.time()), ..status }))
 }
 
 /// Gives a namespace the label of each group that targets it, by which webhooks are scoped, and no other's.
-pub(crate) fn plan_namespace(world: &World<'_>, name: &str) -> Plan {
-    let mut groups = world.find(GROUP, Index::Covers(name));
+pub(crate) fn plan_namespace(inputs: &Inputs<'_>, name: &str) -> Plan {
+    let mut groups = inputs.find(GROUP, Index::Covers(name));
     groups.retain(|group| group.targets.contains(name));
-    let Some(namespace) = world.get(NAMESPACE, "", name) else {
+    let Some(namespace) = inputs.get(NAMESPACE, "", name) else {
         return Plan { retired: groups.is_empty(), ..Plan::default() };
     };
     let wanted: BTreeSet<_> = groups.iter().map(|group| names::group_label(group.meta.uid())).collect();
     let labelled = namespace.meta.labels().map(|(key, _)| key).filter(|key| key.starts_with(names::GROUP_LABEL_PREFIX));
     let mut changes: BTreeMap<&str, Option<&str>> =
         labelled.filter(|key| !wanted.contains(*key)).map(|key| (key, None)).collect();
-    let ours = groups.iter().filter(|group| world.settings.watches(group.namespace()));
+    let ours = groups.iter().filter(|group| inputs.settings.watches(group.namespace()));
     let due: Vec<_> = ours.map(|group| names::group_label(group.meta.uid())).collect();
     changes.extend(due.iter().filter(|key| namespace.meta.label(key).is_none()).map(|key| (key.as_str(), Some(""))));
     if changes.is_empty() || namespace.meta.is_deleting() {

@@ -10,27 +10,27 @@ use serde_json::json;
 use versions::Operands;
 
 use crate::{
-    Index, Kind, Plan, Scope, World, Write,
+    Index, Inputs, Kind, Plan, Scope, Write,
     access::ScopedAccount,
     plan::Desired,
     view::{CLUSTER_OPERATOR, Csv, View},
 };
 
-pub(crate) fn plan(world: &World<'_>, name: &str) -> Plan {
-    let settings = world.settings;
+pub(crate) fn plan(inputs: &Inputs<'_>, name: &str) -> Plan {
+    let settings = inputs.settings;
     let is_own = name == settings.status_name;
     if (!is_own && settings.package_status_name.is_empty()) || name.is_empty() {
         return Plan::retired();
     }
-    if !world.cluster.serves(Kind::ClusterOperator) {
+    if !inputs.cluster.serves(Kind::ClusterOperator) {
         return Plan::default();
     }
-    let mut reporters = world.live_csvs(Scope::Index(Index::ReportsTo(name)));
+    let mut reporters = inputs.live_csvs(Scope::Index(Index::ReportsTo(name)));
     // A tenant's label must not let it speak for a component of the cluster.
-    reporters.retain(|csv| settings.watches(csv.namespace()) && ScopedAccount::of(world, csv.namespace()).is_none());
+    reporters.retain(|csv| settings.watches(csv.namespace()) && ScopedAccount::of(inputs, csv.namespace()).is_none());
     let is_wanted = is_own || name == settings.package_status_name || !reporters.is_empty();
-    let Some(live) = world.get(CLUSTER_OPERATOR, "", name) else {
-        let create = || Desired::unmanaged(Kind::ClusterOperator, "", name).create(world, &json!({"spec": {}}));
+    let Some(live) = inputs.get(CLUSTER_OPERATOR, "", name) else {
+        let create = || Desired::unmanaged(Kind::ClusterOperator, "", name).create(inputs, &json!({"spec": {}}));
         return if is_wanted { Plan::of([create()]) } else { Plan::retired() };
     };
 
@@ -40,16 +40,16 @@ pub(crate) fn plan(world: &World<'_>, name: &str) -> Plan {
         |csv: &View<Csv>| reporters.iter().any(|other| other.spec.replaces == csv.name() && other.name() != csv.name());
     let newest = reporters.iter().max_by_key(|csv| (!is_replaced(csv), csv.meta.seniority()));
     match newest {
-        _ if is_own => own_status(world, &mut status),
-        Some(csv) => csv_status(world, csv, &mut status),
-        None if is_wanted || stored.related_objects.iter().any(is_csv) => vacant_status(world, name, &mut status),
+        _ if is_own => own_status(inputs, &mut status),
+        Some(csv) => csv_status(inputs, csv, &mut status),
+        None if is_wanted || stored.related_objects.iter().any(is_csv) => vacant_status(inputs, name, &mut status),
         None => return Plan::retired(),
     }
     Plan::of((!status.says_the_same_as(&stored)).then(|| Write::status(&live.meta, &status)))
 }
 
-fn set(world: &World<'_>, status: &mut ClusterOperatorStatus, kind: &str, holds: bool, reason: &str, message: &str) {
-    conditions::merge(&mut status.conditions, [Condition::new(kind, holds.into(), reason, message, world.now)]);
+fn set(inputs: &Inputs<'_>, status: &mut ClusterOperatorStatus, kind: &str, holds: bool, reason: &str, message: &str) {
+    conditions::merge(&mut status.conditions, [Condition::new(kind, holds.into(), reason, message, inputs.now)]);
 }
 
 fn related(csv: &View<Csv>) -> RelatedObject {
@@ -61,19 +61,19 @@ fn is_csv(object: &RelatedObject) -> bool {
 }
 
 /// We plan only once every cache has synced, which is when this version is deployed.
-fn own_status(world: &World<'_>, status: &mut ClusterOperatorStatus) {
-    let settings = world.settings;
+fn own_status(inputs: &Inputs<'_>, status: &mut ClusterOperatorStatus) {
+    let settings = inputs.settings;
     let wanted = [(OPERATOR_VERSION, &*settings.release_version), (&*settings.status_name, &*settings.version)];
     let mut operands = Operands::new(status.versions.iter().map(OperandVersion::as_pair), wanted);
     wanted.iter().for_each(|(name, _)| operands.reach(name));
     status.versions = operands.current().map(|(name, version)| OperandVersion::new(name, version)).collect();
     status.related_objects =
-        world.live_csvs(Scope::Namespace(&settings.namespace)).iter().map(|csv| related(csv)).collect();
-    set(world, status, PROGRESSING, false, "", &format!("Deployed {}", settings.version));
-    set(world, status, AVAILABLE, true, "", "");
-    set(world, status, DEGRADED, false, "", "");
-    let (reason, message) = upgrade_block(world).unwrap_or_default();
-    set(world, status, UPGRADEABLE, reason.is_empty(), reason, &message);
+        inputs.live_csvs(Scope::Namespace(&settings.namespace)).iter().map(|csv| related(csv)).collect();
+    set(inputs, status, PROGRESSING, false, "", &format!("Deployed {}", settings.version));
+    set(inputs, status, AVAILABLE, true, "", "");
+    set(inputs, status, DEGRADED, false, "", "");
+    let (reason, message) = upgrade_block(inputs).unwrap_or_default();
+    set(inputs, status, UPGRADEABLE, reason.is_empty(), reason, &message);
 }
 
 /// 4.23 and 5.0 are one release.
@@ -81,8 +81,8 @@ fn minor_release(major: u64, minor: u64) -> (u64, u64) {
     if (major, minor) == (4, 23) { (5, 0) } else { (major, minor) }
 }
 
-fn upgrade_block(world: &World<'_>) -> Option<(&'static str, String)> {
-    let (major, minor) = match versions::parse_lenient(&world.settings.release_version) {
+fn upgrade_block(inputs: &Inputs<'_>) -> Option<(&'static str, String)> {
+    let (major, minor) = match versions::parse_lenient(&inputs.settings.release_version) {
         Ok(release) => minor_release(release.major, release.minor),
         Err(error) => {
             let heading = "Encountered errors while checking compatibility with the next minor version of OpenShift";
@@ -99,7 +99,7 @@ fn upgrade_block(world: &World<'_>) -> Option<(&'static str, String)> {
                 .map(|(major, minor)| format!("- maximum supported OCP version for {name} is {major}.{minor}")),
         }
     };
-    let lines: Vec<_> = world.live_csvs(Scope::All).iter().filter_map(|csv| line(csv)).collect();
+    let lines: Vec<_> = inputs.live_csvs(Scope::All).iter().filter_map(|csv| line(csv)).collect();
     let upgrades = match next {
         (4, 23) => "minor version upgrades to 4.23 or major version upgrades to 5.0".into(),
         (major, minor) => format!("minor version upgrades to {major}.{minor}"),
@@ -125,36 +125,36 @@ fn max_version(csv: &Csv) -> Result<Option<(u64, u64)>, String> {
     }
 }
 
-fn csv_status(world: &World<'_>, csv: &View<Csv>, status: &mut ClusterOperatorStatus) {
+fn csv_status(inputs: &Inputs<'_>, csv: &View<Csv>, status: &mut ClusterOperatorStatus) {
     let version = csv.version();
     let observed = format!("ClusterServiceVersion {}/{} observed in phase {}", csv.namespace(), csv.name(), csv.phase);
     status.related_objects = vec![RelatedObject::new("", "namespaces", "", csv.namespace()), related(csv)];
-    set(world, status, DEGRADED, false, "", "");
-    set(world, status, UPGRADEABLE, true, "", "Safe to upgrade");
+    set(inputs, status, DEGRADED, false, "", "");
+    set(inputs, status, UPGRADEABLE, true, "", "Safe to upgrade");
     match csv.phase {
         Phase::Succeeded => {
-            set(world, status, AVAILABLE, true, "ClusterServiceVersionSucceeded", &observed);
-            set(world, status, PROGRESSING, false, "", &format!("Deployed version {version}"));
-            let release = &world.settings.release_version;
+            set(inputs, status, AVAILABLE, true, "ClusterServiceVersionSucceeded", &observed);
+            set(inputs, status, PROGRESSING, false, "", &format!("Deployed version {version}"));
+            let release = &inputs.settings.release_version;
             status.versions =
                 vec![OperandVersion::new(OPERATOR_VERSION, release), OperandVersion::new(csv.name(), version)];
         }
         Phase::Failed => {
             let message = format!("{observed} with reason: {}, message: {}", csv.reason, csv.status.unpack().message);
-            set(world, status, AVAILABLE, false, "ClusterServiceVersionNotSucceeded", &message);
-            set(world, status, PROGRESSING, false, "", &format!("Failed to deploy {version}"));
+            set(inputs, status, AVAILABLE, false, "ClusterServiceVersionNotSucceeded", &message);
+            set(inputs, status, PROGRESSING, false, "", &format!("Failed to deploy {version}"));
         }
         _ => {
             if conditions::find(&status.conditions, AVAILABLE).is_none() {
-                set(world, status, AVAILABLE, false, "", "");
+                set(inputs, status, AVAILABLE, false, "", "");
             }
-            set(world, status, PROGRESSING, true, "", &format!("Working toward {version}"));
+            set(inputs, status, PROGRESSING, true, "", &format!("Working toward {version}"));
         }
     }
 }
 
 /// With no CSV, the stored status tells whether there was one.
-fn vacant_status(world: &World<'_>, name: &str, status: &mut ClusterOperatorStatus) {
+fn vacant_status(inputs: &Inputs<'_>, name: &str, status: &mut ClusterOperatorStatus) {
     if let Some(gone) = status.related_objects.iter().position(is_csv).map(|at| status.related_objects.remove(at)) {
         let version = status
             .versions
@@ -163,11 +163,11 @@ fn vacant_status(world: &World<'_>, name: &str, status: &mut ClusterOperatorStat
             .map(|at| status.versions.remove(at).version);
         let message = format!("Uninstalled version {}", version.as_deref().unwrap_or(versions::UNKNOWN));
         status.related_objects.retain(|object| !is_csv(object));
-        set(world, status, AVAILABLE, false, "ClusterServiceVersionDeleted", &message);
-        set(world, status, PROGRESSING, false, "", &message);
+        set(inputs, status, AVAILABLE, false, "ClusterServiceVersionDeleted", &message);
+        set(inputs, status, PROGRESSING, false, "", &message);
     } else if status.conditions.is_empty() {
-        set(world, status, DEGRADED, false, "", "");
-        set(world, status, AVAILABLE, false, "", "");
-        set(world, status, PROGRESSING, true, "", &format!("waiting for events - source={name}"));
+        set(inputs, status, DEGRADED, false, "", "");
+        set(inputs, status, AVAILABLE, false, "", "");
+        set(inputs, status, PROGRESSING, true, "", &format!("waiting for events - source={name}"));
     }
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{Action, Blocker, Event, Write};
 use crate::{
-    Target, World, certs,
+    Inputs, Target, certs,
     view::{Csv, View},
 };
 
@@ -74,11 +74,11 @@ pub(crate) struct StatusUpdate {
 }
 
 impl StatusUpdate {
-    pub fn new(world: &World<'_>, csv: &View<Csv>) -> Self {
+    pub fn new(inputs: &Inputs<'_>, csv: &View<Csv>) -> Self {
         let stored = csv.status.unpack();
         let target = csv.meta.target();
         let revision = csv.meta.revision();
-        Self { target, revision, now: world.time(), status: stored.clone(), stored, events: Vec::new() }
+        Self { target, revision, now: inputs.time(), status: stored.clone(), stored, events: Vec::new() }
     }
 
     /// When it entered its phase.

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Action, Kind, Meta, Target, World, Write,
+    Action, Inputs, Kind, Meta, Target, Write,
     view::{Binding, Role, View},
 };
 
@@ -58,11 +58,11 @@ impl Desired {
     }
 
     /// The whole object: `content`, which is everything beside `metadata`, with this metadata.
-    pub fn object(&self, world: &World<'_>, content: &impl Serialize) -> Value {
+    pub fn object(&self, inputs: &Inputs<'_>, content: &impl Serialize) -> Value {
         let Target { kind, namespace, name } = &self.target;
         let mut annotations = self.annotations.clone();
         if let Some(component) = kind.component() {
-            world.settings.annotations.component(component).add_to(&mut annotations);
+            inputs.settings.annotations.component(component).add_to(&mut annotations);
         }
         let mut object = json!(content);
         object["apiVersion"] = kind.api_version().into();
@@ -78,8 +78,8 @@ impl Desired {
         object
     }
 
-    pub fn create(&self, world: &World<'_>, content: &impl Serialize) -> Write {
-        Write::new(self.target.clone(), Action::Create(self.object(world, content)))
+    pub fn create(&self, inputs: &Inputs<'_>, content: &impl Serialize) -> Write {
+        Write::new(self.target.clone(), Action::Create(self.object(inputs, content)))
     }
 
     pub fn is_met_by(&self, live: &Meta) -> bool {
@@ -111,10 +111,10 @@ impl Desired {
     }
 
     /// A Role or ClusterRole with exactly these rules.
-    pub fn role(&self, world: &World<'_>, live: Option<&View<Role>>, rules: &[PolicyRule]) -> Option<Write> {
+    pub fn role(&self, inputs: &Inputs<'_>, live: Option<&View<Role>>, rules: &[PolicyRule]) -> Option<Write> {
         let content = json!({"rules": rules});
         match live {
-            None => Some(self.create(world, &content)),
+            None => Some(self.create(inputs, &content)),
             Some(live) => self.correct(&live.meta, (live.rules.unpack() != rules).then_some(content)),
         }
     }
@@ -122,7 +122,7 @@ impl Desired {
     /// A binding of either kind with exactly these subjects.
     pub fn binding(
         &self,
-        world: &World<'_>,
+        inputs: &Inputs<'_>,
         live: Option<&View<Binding>>,
         (role_kind, role): (Kind, &str),
         subjects: &[Subject],
@@ -130,7 +130,7 @@ impl Desired {
         let role_ref =
             RoleRef { api_group: "rbac.authorization.k8s.io".into(), kind: role_kind.name().into(), name: role.into() };
         match live {
-            None => Some(self.create(world, &json!({"roleRef": role_ref, "subjects": subjects}))),
+            None => Some(self.create(inputs, &json!({"roleRef": role_ref, "subjects": subjects}))),
             // The role of a binding cannot be changed. Its deletion wakes us to make it again.
             Some(live) if (live.role_kind, &*live.role) != (role_kind, role) => Write::delete(&live.meta),
             Some(live) if live.subjects.unpack() == subjects => self.correct(&live.meta, None),

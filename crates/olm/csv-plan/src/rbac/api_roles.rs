@@ -8,7 +8,7 @@ use k8s_openapi::{api::rbac::v1::PolicyRule, apimachinery::pkg::apis::meta::v1::
 use olm_api::names::{self, Level};
 
 use crate::{
-    Kind, World, Write,
+    Inputs, Kind, Write,
     access::{ScopedAccount, rules::rule},
     plan::Desired,
     view::{API_SERVICE, ApiEntry, ApiService, CLUSTER_ROLE, CRD, Crd, CrdEntry, Csv, View},
@@ -51,7 +51,7 @@ impl Roles {
         self.add(names::crd_view_role(&entry.name, &entry.version), &api, Level::View, &owner, read_crd);
     }
 
-    fn add_aggregated_api(&mut self, world: &World<'_>, entry: &ApiEntry, service: &View<ApiService>) {
+    fn add_aggregated_api(&mut self, inputs: &Inputs<'_>, entry: &ApiEntry, service: &View<ApiService>) {
         let owner = service.meta.as_owner();
         for level in Level::ALL {
             // Upstream's name leaves out the group, so another API may have it already.
@@ -59,10 +59,10 @@ impl Roles {
             let qualified = names::api_role(&format!("{}.{}", entry.name, entry.group), &entry.version, level);
             let is_planned_for_another =
                 self.0.get(&short).is_some_and(|(role, _)| role.owner.as_ref() != Some(&owner));
-            let is_anothers = world
+            let is_anothers = inputs
                 .get(CLUSTER_ROLE, "", &short)
                 .is_some_and(|live| live.meta.owners().iter().all(|other| other.name != owner.name));
-            let has_clashed_before = world.get(CLUSTER_ROLE, "", &qualified).is_some();
+            let has_clashed_before = inputs.get(CLUSTER_ROLE, "", &qualified).is_some();
             let name = if is_planned_for_another || is_anothers || has_clashed_before { qualified } else { short };
             self.add(name, &entry.api(), level, &owner, rule(verbs(level), &entry.group, &entry.name, None));
         }
@@ -70,29 +70,29 @@ impl Roles {
 }
 
 /// The roles belong to the CRD or APIService, and so outlive the CSV.
-pub(super) fn writes(world: &World<'_>, csv: &View<Csv>) -> Vec<Write> {
-    let scoped = ScopedAccount::of(world, csv.namespace());
+pub(super) fn writes(inputs: &Inputs<'_>, csv: &View<Csv>) -> Vec<Write> {
+    let scoped = ScopedAccount::of(inputs, csv.namespace());
     let mut roles = Roles::default();
     for entry in &csv.spec.crds.owned {
-        let Some(crd) = world.get(CRD, "", &entry.name) else { continue };
-        let is_its_own = scoped.as_ref().is_none_or(|scoped| scoped.may_own_crd(world, csv, &crd));
+        let Some(crd) = inputs.get(CRD, "", &entry.name) else { continue };
+        let is_its_own = scoped.as_ref().is_none_or(|scoped| scoped.may_own_crd(inputs, csv, &crd));
         if is_its_own && !crd.meta.is_deleting() && crd.served.contains(&entry.version) {
             roles.add_crd(entry, &crd);
         }
     }
     for entry in &csv.spec.api_services.owned {
-        let Some(service) = world.get(API_SERVICE, "", &entry.api_service()) else { continue };
+        let Some(service) = inputs.get(API_SERVICE, "", &entry.api_service()) else { continue };
         if scoped.as_ref().is_none_or(|scoped| scoped.may_own_api_service(csv, &service)) {
-            roles.add_aggregated_api(world, entry, &service);
+            roles.add_aggregated_api(inputs, entry, &service);
         }
     }
     let mut writes = Vec::new();
     for (name, (desired, rules)) in roles.0 {
-        let live = world.get(CLUSTER_ROLE, "", &name);
+        let live = inputs.get(CLUSTER_ROLE, "", &name);
         let is_owned_by_the_api = |owner: &OwnerReference| desired.owner.iter().any(|api| api.name == owner.name);
         if live.as_ref().is_none_or(|live| live.meta.is_managed() || live.meta.owners().iter().any(is_owned_by_the_api))
         {
-            writes.extend(desired.role(world, live.as_deref(), &rules));
+            writes.extend(desired.role(inputs, live.as_deref(), &rules));
         }
     }
     writes

@@ -10,7 +10,7 @@ use super::{
     sources::{Place, SourceBinding, SourceRole, Sources, inherited_labels, is_granted_anyway},
 };
 use crate::{
-    Kind, Meta, World,
+    Inputs, Kind, Meta,
     access::{Grants, ScopedAccount, rules},
     plan::Desired,
     settings::WIDENED,
@@ -20,13 +20,13 @@ use crate::{
 /// The only labels that a tenant's Role passes on. Any other could aggregate its twin into someone else's role.
 const HARMLESS_LABELS: [&str; 4] = [names::OWNER, names::OWNER_KIND, names::OWNER_NAMESPACE, names::PERMISSIONS_HASH];
 
-pub(super) fn changes(world: &World<'_>, csv: &View<Csv>, targets: &Targets) -> Changes {
+pub(super) fn changes(inputs: &Inputs<'_>, csv: &View<Csv>, targets: &Targets) -> Changes {
     // Each twin that is still due is taken out of these lists, so what is left at the end is stale.
-    let mut roles = twin_roles(world, csv);
-    let mut bindings = twin_bindings(world, csv, &roles);
-    let is_due = *targets == Targets::All && (!roles.is_empty() || !is_granted_anyway(world, csv, Place::Everywhere));
-    let sources = if is_due { extendable(world, csv) } else { Sources::default() };
-    let is_scoped = ScopedAccount::of(world, csv.namespace()).is_some();
+    let mut roles = twin_roles(inputs, csv);
+    let mut bindings = twin_bindings(inputs, csv, &roles);
+    let is_due = *targets == Targets::All && (!roles.is_empty() || !is_granted_anyway(inputs, csv, Place::Everywhere));
+    let sources = if is_due { extendable(inputs, csv) } else { Sources::default() };
+    let is_scoped = ScopedAccount::of(inputs, csv.namespace()).is_some();
     let twin = |kind, name: &str, source: &Meta| {
         let labels = inherited_labels(source).filter(|(key, _)| !is_scoped || HARMLESS_LABELS.contains(key));
         Desired::new(kind, "", name).label(WIDENED, "true").inherit(labels)
@@ -35,16 +35,18 @@ pub(super) fn changes(world: &World<'_>, csv: &View<Csv>, targets: &Targets) -> 
     let mut changes = Changes::default();
     let mut twin_names = BTreeMap::new();
     for SourceRole { role, mut rules } in sources.roles {
-        let Some((name, live)) = take_twin(world, CLUSTER_ROLE, &role.meta, &mut roles) else { continue };
+        let Some((name, live)) = take_twin(inputs, CLUSTER_ROLE, &role.meta, &mut roles) else { continue };
         rules.push(watch_namespaces());
-        changes.grants.extend(twin(Kind::ClusterRole, &name, &role.meta).role(world, live.as_deref(), &rules));
+        changes.grants.extend(twin(Kind::ClusterRole, &name, &role.meta).role(inputs, live.as_deref(), &rules));
         twin_names.insert(role.name().to_owned(), name);
     }
     for SourceBinding { binding, subjects } in sources.bindings {
         let Some(role) = twin_names.get(&*binding.role) else { continue };
-        let Some((name, live)) = take_twin(world, CLUSTER_ROLE_BINDING, &binding.meta, &mut bindings) else { continue };
+        let Some((name, live)) = take_twin(inputs, CLUSTER_ROLE_BINDING, &binding.meta, &mut bindings) else {
+            continue;
+        };
         let desired = twin(Kind::ClusterRoleBinding, &name, &binding.meta);
-        changes.grants.extend(desired.binding(world, live.as_deref(), (Kind::ClusterRole, role), &subjects));
+        changes.grants.extend(desired.binding(inputs, live.as_deref(), (Kind::ClusterRole, role), &subjects));
     }
     bindings.iter().for_each(|stale| changes.revoke(&stale.meta));
     roles.iter().for_each(|stale| changes.revoke(&stale.meta));
@@ -55,11 +57,11 @@ pub(super) fn changes(world: &World<'_>, csv: &View<Csv>, targets: &Targets) -> 
 ///
 /// A rule that is harmless in a tenant's namespace can be cluster-admin everywhere, so under a scoped group only what
 /// its account could have granted is added. What a twin holds already stays, so that no running operator is cut off.
-pub(super) fn extendable(world: &World<'_>, csv: &View<Csv>) -> Sources {
-    let mut sources = Sources::of(world, csv);
-    if let Some(scoped) = ScopedAccount::of(world, csv.namespace()) {
-        let could_grant = scoped.could_grant_cluster_wide(world);
-        let granted_before = Grants::new(twin_roles(world, csv).iter().flat_map(|role| role.rules.unpack()));
+pub(super) fn extendable(inputs: &Inputs<'_>, csv: &View<Csv>) -> Sources {
+    let mut sources = Sources::of(inputs, csv);
+    if let Some(scoped) = ScopedAccount::of(inputs, csv.namespace()) {
+        let could_grant = scoped.could_grant_cluster_wide(inputs);
+        let granted_before = Grants::new(twin_roles(inputs, csv).iter().flat_map(|role| role.rules.unpack()));
         sources.keep_rules(|rule| could_grant(rule) || granted_before.allow(rule));
     }
     sources
@@ -71,21 +73,21 @@ fn watch_namespaces() -> PolicyRule {
 }
 
 /// The twins among a CSV's ClusterRoles. The others are its `clusterPermissions`, or came in its bundle.
-fn twin_roles(world: &World<'_>, csv: &View<Csv>) -> Vec<Cached<Role>> {
+fn twin_roles(inputs: &Inputs<'_>, csv: &View<Csv>) -> Vec<Cached<Role>> {
     // Upstream's twins bear no mark, so they are known by their source and by their last rule.
     let is_upstreams = |role: &View<Role>| {
-        let source = world.get(ROLE, csv.namespace(), role.name());
+        let source = inputs.get(ROLE, csv.namespace(), role.name());
         source.is_some_and(|source| source.meta.is_labelled_for(&csv.meta))
             && role.rules.unpack().last() == Some(&watch_namespaces())
     };
-    let mut roles = world.labelled_for(CLUSTER_ROLE, &csv.meta);
+    let mut roles = inputs.labelled_for(CLUSTER_ROLE, &csv.meta);
     roles.retain(|role| role.meta.label(WIDENED).is_some() || is_upstreams(role));
     roles
 }
 
-fn twin_bindings(world: &World<'_>, csv: &View<Csv>, roles: &[Cached<Role>]) -> Vec<Cached<Binding>> {
+fn twin_bindings(inputs: &Inputs<'_>, csv: &View<Csv>, roles: &[Cached<Role>]) -> Vec<Cached<Binding>> {
     let binds_a_twin = |binding: &Binding| roles.iter().any(|role| role.name() == &*binding.role);
-    let mut bindings = world.labelled_for(CLUSTER_ROLE_BINDING, &csv.meta);
+    let mut bindings = inputs.labelled_for(CLUSTER_ROLE_BINDING, &csv.meta);
     bindings.retain(|binding| binding.meta.label(WIDENED).is_some() || binds_a_twin(binding));
     bindings
 }
@@ -95,7 +97,7 @@ fn twin_bindings(world: &World<'_>, csv: &View<Csv>, roles: &[Cached<Role>]) -> 
 /// The twin gets the source's own name, unless another object has that name: a binding to the name would then grant the
 /// other object's rights.
 fn take_twin<T: Detail>(
-    world: &World<'_>,
+    inputs: &Inputs<'_>,
     kind: KindOf<T>,
     source: &Meta,
     twins: &mut Vec<Cached<T>>,
@@ -105,6 +107,6 @@ fn take_twin<T: Detail>(
         let twin = twins.remove(at);
         return Some((twin.name().into(), Some(twin)));
     }
-    let free = names.into_iter().find(|name| world.get(kind, "", name).is_none())?;
+    let free = names.into_iter().find(|name| inputs.get(kind, "", name).is_none())?;
     Some((free, None))
 }

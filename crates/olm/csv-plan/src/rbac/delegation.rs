@@ -8,7 +8,7 @@ use olm_api::names;
 use serde_json::json;
 
 use crate::{
-    Index, Kind, Meta, Plan, Scope, World, Write,
+    Index, Inputs, Kind, Meta, Plan, Scope, Write,
     access::rules,
     plan::Desired,
     view::{Binding, CLUSTER_ROLE_BINDING, Cached, ROLE_BINDING, account_of},
@@ -31,20 +31,20 @@ pub(crate) fn service_of(binding: &Meta) -> Option<&str> {
 /// The desired metadata of a binding, its role, and the existing binding.
 type Slot = (Desired, (Kind, &'static str), Option<Cached<Binding>>);
 
-fn bindings(world: &World<'_>, service: &str) -> [Slot; 2] {
+fn bindings(inputs: &Inputs<'_>, service: &str) -> [Slot; 2] {
     let delegator = names::auth_delegator(service);
     let reader = names::auth_reader(service);
     [
         (
             Desired::new(Kind::ClusterRoleBinding, "", &delegator),
             DELEGATOR,
-            world.get(CLUSTER_ROLE_BINDING, "", &delegator),
+            inputs.get(CLUSTER_ROLE_BINDING, "", &delegator),
         ),
-        (Desired::new(Kind::RoleBinding, SYSTEM, &reader), READER, world.get(ROLE_BINDING, SYSTEM, &reader)),
+        (Desired::new(Kind::RoleBinding, SYSTEM, &reader), READER, inputs.get(ROLE_BINDING, SYSTEM, &reader)),
     ]
 }
 
-pub(crate) fn join(world: &World<'_>, csv: &Meta, service: &str, account: &str) -> Vec<Write> {
+pub(crate) fn join(inputs: &Inputs<'_>, csv: &Meta, service: &str, account: &str) -> Vec<Write> {
     let subject = rules::account(Some(csv.namespace()), account);
     let join = |(wanted, role, live): Slot| match live {
         Some(live) if (live.role_kind, &*live.role) == role => {
@@ -57,25 +57,25 @@ pub(crate) fn join(world: &World<'_>, csv: &Meta, service: &str, account: &str) 
         }
         live => {
             let wanted = if wanted.target.namespace.is_empty() { wanted.labelled_for(csv) } else { wanted };
-            wanted.binding(world, live.as_deref(), role, std::slice::from_ref(&subject))
+            wanted.binding(inputs, live.as_deref(), role, std::slice::from_ref(&subject))
         }
     };
-    bindings(world, service).into_iter().filter_map(join).collect()
+    bindings(inputs, service).into_iter().filter_map(join).collect()
 }
 
-pub(crate) fn plan(world: &World<'_>, service: &str) -> Plan {
-    let live: Vec<_> = bindings(world, service).into_iter().filter_map(|(_, _, live)| live).collect();
+pub(crate) fn plan(inputs: &Inputs<'_>, service: &str) -> Plan {
+    let live: Vec<_> = bindings(inputs, service).into_iter().filter_map(|(_, _, live)| live).collect();
     if live.is_empty() {
         return Plan::retired();
     }
-    let users = world.live_csvs(Scope::Index(Index::ServesThrough(service)));
+    let users = inputs.live_csvs(Scope::Index(Index::ServesThrough(service)));
     let accounts = users.iter().flat_map(|csv| {
         let entries = csv.serving_deployments().filter(|entry| names::service(&entry.name) == service);
         entries.map(|entry| rules::account(Some(csv.namespace()), &entry.account()))
     });
     let accounts: Vec<_> = accounts.collect();
     let is_due = |subject: &Subject| match account_of(subject, "") {
-        Some((namespace, _)) => accounts.contains(subject) || !world.settings.watches(namespace),
+        Some((namespace, _)) => accounts.contains(subject) || !inputs.settings.watches(namespace),
         None => true,
     };
 

@@ -26,7 +26,7 @@ use olm_api::{
 
 pub(crate) use self::{named_access::NamedAccess, shortfall::missing_in_targets};
 use crate::{
-    Meta, Plan, World, Write,
+    Inputs, Meta, Plan, Write,
     group::{Membership, MembershipCheck},
     view::{Csv, View},
 };
@@ -35,15 +35,15 @@ use crate::{
 const BATCH: usize = 256;
 
 /// The cluster-scoped RBAC that follows from a CSV.
-pub(crate) fn plan_cluster_roles(world: &World<'_>, namespace: &str, name: &str) -> Plan {
-    let Some(csv) = world.live_csv(namespace, name) else { return Plan::retired() };
-    let membership = MembershipCheck::check(world, &csv).membership;
+pub(crate) fn plan_cluster_roles(inputs: &Inputs<'_>, namespace: &str, name: &str) -> Plan {
+    let Some(csv) = inputs.live_csv(namespace, name) else { return Plan::retired() };
+    let membership = MembershipCheck::check(inputs, &csv).membership;
     let mut plan = Plan::default();
     if let Some(targets) = due_targets(&membership) {
-        plan.writes = cluster_wide::changes(world, &csv, &targets).into_writes(&csv);
+        plan.writes = cluster_wide::changes(inputs, &csv, &targets).into_writes(&csv);
     }
     if matches!(membership, Membership::Member(_)) && csv.phase == Phase::Succeeded && !csv.is_paused() {
-        plan.writes.extend(api_roles::writes(world, &csv));
+        plan.writes.extend(api_roles::writes(inputs, &csv));
     }
     // Installs of one operator in many namespaces all want the same names.
     plan.exclusive = !plan.writes.is_empty();
@@ -51,10 +51,10 @@ pub(crate) fn plan_cluster_roles(world: &World<'_>, namespace: &str, name: &str)
 }
 
 /// The clones of a CSV's Roles and RoleBindings in its group's targets.
-pub(crate) fn plan_clones(world: &World<'_>, namespace: &str, name: &str) -> Plan {
-    let Some(csv) = world.live_csv(namespace, name) else { return Plan::retired() };
-    match due_targets(&MembershipCheck::check(world, &csv).membership) {
-        Some(targets) => Plan::of(clones::changes(world, &csv, &targets).into_writes(&csv)),
+pub(crate) fn plan_clones(inputs: &Inputs<'_>, namespace: &str, name: &str) -> Plan {
+    let Some(csv) = inputs.live_csv(namespace, name) else { return Plan::retired() };
+    match due_targets(&MembershipCheck::check(inputs, &csv).membership) {
+        Some(targets) => Plan::of(clones::changes(inputs, &csv, &targets).into_writes(&csv)),
         None => Plan::default(),
     }
 }

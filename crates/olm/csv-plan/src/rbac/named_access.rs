@@ -8,7 +8,7 @@ use k8s_openapi::{
 };
 
 use crate::{
-    Blocker, Kind, Meta, World, Write,
+    Blocker, Inputs, Kind, Meta, Write,
     plan::Desired,
     view::{Binding, Cached, ROLE, ROLE_BINDING, Role},
 };
@@ -24,9 +24,9 @@ pub(crate) struct NamedAccess<'a> {
 
 impl<'a> NamedAccess<'a> {
     /// `owner_kind` is the kind that OLM makes the owner of such a pair.
-    pub fn find(world: &World<'_>, namespace: &'a str, name: &'a str, rule: PolicyRule, owner_kind: Kind) -> Self {
-        let role = world.get(ROLE, namespace, name);
-        let binding = world.get(ROLE_BINDING, namespace, name);
+    pub fn find(inputs: &Inputs<'_>, namespace: &'a str, name: &'a str, rule: PolicyRule, owner_kind: Kind) -> Self {
+        let role = inputs.get(ROLE, namespace, name);
+        let binding = inputs.get(ROLE_BINDING, namespace, name);
         Self { namespace, name, rule, role, binding, owner_kind }
     }
 
@@ -58,7 +58,7 @@ impl<'a> NamedAccess<'a> {
         Some(Blocker::new(foreign.target(), problem, "give that object another name"))
     }
 
-    pub fn writes(&self, world: &World<'_>, owner: &OwnerReference, subjects: &[Subject]) -> Vec<Write> {
+    pub fn writes(&self, inputs: &Inputs<'_>, owner: &OwnerReference, subjects: &[Subject]) -> Vec<Write> {
         if self.foreign_binding().is_some() {
             return Vec::new();
         }
@@ -67,9 +67,9 @@ impl<'a> NamedAccess<'a> {
             return self.binding.iter().filter_map(|binding| Write::delete(&binding.meta)).collect();
         }
         let desired = |kind| Desired { owner: Some(owner.clone()), ..Desired::new(kind, self.namespace, self.name) };
-        let role = desired(Kind::Role).role(world, self.role.as_deref(), std::slice::from_ref(&self.rule));
+        let role = desired(Kind::Role).role(inputs, self.role.as_deref(), std::slice::from_ref(&self.rule));
         let binding =
-            desired(Kind::RoleBinding).binding(world, self.binding.as_deref(), (Kind::Role, self.name), subjects);
+            desired(Kind::RoleBinding).binding(inputs, self.binding.as_deref(), (Kind::Role, self.name), subjects);
         role.into_iter().chain(binding).collect()
     }
 }

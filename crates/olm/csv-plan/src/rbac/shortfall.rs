@@ -9,13 +9,13 @@ use super::{
     sources::{Place, Sources, held_anyway},
 };
 use crate::{
-    Blocker, Kind, Target, World,
+    Blocker, Inputs, Kind, Target,
     access::{Grants, ScopedAccount},
     view::{Csv, NAMESPACE, View},
 };
 
 /// Judges by what is going to be extended, not by what has been, so that an ordinary install never shows this.
-pub(crate) fn missing_in_targets(world: &World<'_>, csv: &View<Csv>, targets: &Targets) -> Option<Blocker> {
+pub(crate) fn missing_in_targets(inputs: &Inputs<'_>, csv: &View<Csv>, targets: &Targets) -> Option<Blocker> {
     let places: Vec<_> = match targets {
         Targets::All => vec![Place::Everywhere],
         Targets::Namespaces(_) => targets.named().filter(|it| *it != csv.namespace()).map(Place::Namespace).collect(),
@@ -23,7 +23,8 @@ pub(crate) fn missing_in_targets(world: &World<'_>, csv: &View<Csv>, targets: &T
     if places.is_empty() || csv.strategy().permissions.is_empty() {
         return None;
     }
-    let sources = if *targets == Targets::All { cluster_wide::extendable(world, csv) } else { Sources::of(world, csv) };
+    let sources =
+        if *targets == Targets::All { cluster_wide::extendable(inputs, csv) } else { Sources::of(inputs, csv) };
     for permission in &csv.strategy().permissions {
         let account = &permission.service_account_name;
         let extended = Grants::new(sources.rules_of(account));
@@ -34,24 +35,24 @@ pub(crate) fn missing_in_targets(world: &World<'_>, csv: &View<Csv>, targets: &T
         for &place in &places {
             let exists = match place {
                 Place::Everywhere => true,
-                Place::Namespace(name) => world.get(NAMESPACE, "", name).is_some(),
+                Place::Namespace(name) => inputs.get(NAMESPACE, "", name).is_some(),
             };
-            let held = held_anyway(world, csv, account, place).and(&extended);
+            let held = held_anyway(inputs, csv, account, place).and(&extended);
             if exists && !left.iter().all(|rule| held.allow(rule)) {
-                return Some(explain(world, csv, account, place));
+                return Some(explain(inputs, csv, account, place));
             }
         }
     }
     None
 }
 
-fn explain(world: &World<'_>, csv: &View<Csv>, account: &str, place: Place<'_>) -> Blocker {
+fn explain(inputs: &Inputs<'_>, csv: &View<Csv>, account: &str, place: Place<'_>) -> Blocker {
     let labels = format!(
         "label its Role and RoleBinding olm.owner={},olm.owner.namespace={},olm.owner.kind=ClusterServiceVersion",
         csv.name(),
         csv.namespace()
     );
-    let (there, step) = match (place, ScopedAccount::of(world, csv.namespace())) {
+    let (there, step) = match (place, ScopedAccount::of(inputs, csv.namespace())) {
         (Place::Everywhere, Some(scoped)) => (
             "outside its namespace".into(),
             format!(

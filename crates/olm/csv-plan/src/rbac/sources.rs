@@ -7,7 +7,7 @@ use k8s_openapi::api::rbac::v1::{PolicyRule, Subject};
 use olm_api::names;
 
 use crate::{
-    Kind, Meta, World,
+    Inputs, Kind, Meta,
     access::{Grants, rules},
     settings::WIDENED,
     view::{Binding, Cached, Csv, ROLE, ROLE_BINDING, Role, View, account_of},
@@ -33,15 +33,15 @@ pub(super) struct Sources {
 
 impl Sources {
     /// Owner references play no part, since a restore from backup leaves them out.
-    pub fn of(world: &World<'_>, csv: &View<Csv>) -> Self {
+    pub fn of(inputs: &Inputs<'_>, csv: &View<Csv>) -> Self {
         let is_local = |meta: &Meta| meta.namespace() == csv.namespace() && !meta.is_deleting();
         let mut sources = Self::default();
-        for role in world.labelled_for(ROLE, &csv.meta) {
+        for role in inputs.labelled_for(ROLE, &csv.meta) {
             if is_local(&role.meta) {
                 sources.roles.push(SourceRole { rules: role.rules.unpack(), role });
             }
         }
-        for binding in world.labelled_for(ROLE_BINDING, &csv.meta) {
+        for binding in inputs.labelled_for(ROLE_BINDING, &csv.meta) {
             let subjects = own_accounts(csv, &binding);
             if is_local(&binding.meta) && binding.role_kind == Kind::Role && !subjects.is_empty() {
                 sources.bindings.push(SourceBinding { binding, subjects });
@@ -103,24 +103,24 @@ pub(super) enum Place<'a> {
 /// What one of a CSV's accounts holds in a place without any right that we extended.
 ///
 /// A predecessor's bindings do not count, since they are about to go.
-pub(super) fn held_anyway(world: &World<'_>, csv: &View<Csv>, account: &str, place: Place<'_>) -> Grants {
+pub(super) fn held_anyway(inputs: &Inputs<'_>, csv: &View<Csv>, account: &str, place: Place<'_>) -> Grants {
     let counts = |binding: &Meta| {
         let is_extension = binding.label(WIDENED).is_some() || binding.label(names::COPIED_FROM).is_some();
         !is_extension && (binding.labelled_csv().is_none() || binding.is_labelled_for(&csv.meta))
     };
     match place {
-        Place::Everywhere => Grants::cluster_wide(world, (csv.namespace(), account), counts),
-        Place::Namespace(target) => Grants::in_namespace(world, (csv.namespace(), account), target, counts),
+        Place::Everywhere => Grants::cluster_wide(inputs, (csv.namespace(), account), counts),
+        Place::Namespace(target) => Grants::in_namespace(inputs, (csv.namespace(), account), target, counts),
     }
 }
 
 /// Whether there is no need to extend anything to a place.
-pub(super) fn is_granted_anyway(world: &World<'_>, csv: &View<Csv>, place: Place<'_>) -> bool {
+pub(super) fn is_granted_anyway(inputs: &Inputs<'_>, csv: &View<Csv>, place: Place<'_>) -> bool {
     for permission in &csv.strategy().permissions {
         if permission.rules.iter().any(|rule| rules::fault(rule).is_some()) {
             continue;
         }
-        let held = held_anyway(world, csv, &permission.service_account_name, place);
+        let held = held_anyway(inputs, csv, &permission.service_account_name, place);
         if !permission.rules.iter().all(|rule| held.allow(rule)) {
             return false;
         }

@@ -125,7 +125,7 @@ fn play(model: &mut Model, step: &Step) {
             let busy: Vec<_> = model
                 .tasks()
                 .iter()
-                .map(|task| task.plan(&model.world()))
+                .map(|task| task.plan(&model.inputs()))
                 .filter(|plan| !plan.writes.is_empty())
                 .collect();
             busy.get(which.index(busy.len().max(1)))
@@ -208,7 +208,7 @@ fn assert_nothing_is_left_over(model: &Model) {
 fn assert_no_csv_is_silently_stuck(model: &Model) {
     for (csv, object) in model.all(Kind::Csv) {
         let state = model.state(&csv);
-        let blockers = Task::csv(&csv.namespace, &csv.name).plan(&model.world()).blockers;
+        let blockers = Task::csv(&csv.namespace, &csv.name).plan(&model.inputs()).blockers;
         assert!(object["metadata"]["deletionTimestamp"].is_null(), "{csv} is never released");
         match model.phase(&csv) {
             "Succeeded" => {
@@ -267,7 +267,7 @@ proptest! {
         for task in model.tasks() {
             let mut applied = Vec::new();
             let plans = (0..8).take_while(|_| {
-                let plan = task.plan(&model.world());
+                let plan = task.plan(&model.inputs());
                 for write in &plan.writes {
                     let before = model.find(&write.target).cloned();
                     model.apply(write);

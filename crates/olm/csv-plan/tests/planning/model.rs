@@ -10,8 +10,8 @@ use std::{
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use olm_csv_plan::{
-    Action, Cluster, CopyContent, CopySource, Discovery, Issued, Kind, Meta, Object, Plan, Scope, Settings, Target,
-    Task, World, Write,
+    Action, Cluster, CopyContent, CopySource, Discovery, Inputs, Issued, Kind, Meta, Object, Plan, Scope, Settings,
+    Target, Task, Write,
 };
 use serde_json::{Value, json};
 
@@ -62,8 +62,8 @@ impl Model {
         }
     }
 
-    pub fn world(&self) -> World<'_> {
-        World { cluster: self, settings: &self.settings, now: self.now }
+    pub fn inputs(&self) -> Inputs<'_> {
+        Inputs { cluster: self, settings: &self.settings, now: self.now }
     }
 
     pub fn wait(&mut self, seconds: i64) {
@@ -179,7 +179,7 @@ impl Model {
 
     /// Plans a task and carries the plan out.
     pub fn run(&mut self, task: &Task) -> Plan {
-        let plan = task.plan(&self.world());
+        let plan = task.plan(&self.inputs());
         plan.writes.iter().for_each(|write| self.apply(write));
         plan
     }

@@ -201,7 +201,7 @@ fn a_refused_install_fails_once_and_is_retried_without_another_word() {
         model.run(&task);
         model.run(&task);
         let refuse = |model: &Model, port: u16| {
-            let plan = task.plan(&model.world());
+            let plan = task.plan(&model.inputs());
             assert_eq!(plan.writes[0].target, deployment());
             plan.fallback.unwrap().report(0, forbidden, &format!("no{}, from port {port}", "o".repeat(150)))
         };

@@ -179,14 +179,14 @@ fn a_label_alone_does_not_make_a_deployment_another_olm_operator() {
         &deployment(),
         json!({"metadata": {"labels": {"app": "olm-operator"}}, "spec": spec, "status": {"readyReplicas": 1}}),
     );
-    assert_eq!(model.world().olm_operators(), []);
+    assert_eq!(model.inputs().olm_operators(), []);
     model.create(
         &at(Kind::ClusterRole, "", "olm"),
         json!({"rules": [{"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"]}]}),
     );
     let subjects = json!({"subjects": [{"kind": "ServiceAccount", "name": "olm", "namespace": HOME}]});
     model.create(&at(Kind::ClusterRoleBinding, "", "olm"), with(binding("ClusterRole", "olm", "olm"), "", subjects));
-    assert_eq!(model.world().olm_operators(), [(HOME.into(), "app".into())]);
+    assert_eq!(model.inputs().olm_operators(), [(HOME.into(), "app".into())]);
 }
 
 #[test]

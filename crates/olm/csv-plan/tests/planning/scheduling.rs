@@ -14,9 +14,9 @@ fn claim(model: &mut Model, namespace: &str, targets: &[&str], csv: Value) -> Ve
     let task = Task::csv(namespace, "app");
     // The first plan only annotates the CSV.
     model.run(&task);
-    let plan = task.plan(&model.world());
+    let plan = task.plan(&model.inputs());
     assert_eq!(plan.writes[0].target.kind, Kind::Group);
-    task.locks(&model.world(), &plan)
+    task.locks(&model.inputs(), &plan)
 }
 
 #[test]
@@ -47,10 +47,10 @@ fn a_stall_is_noted_once_and_the_next_plan_takes_the_note_away() {
     let mut model = Model::tenant().running(plain());
     let task = Task::csv(&v(1).namespace, &v(1).name);
     let before = model.state(&v(1));
-    let note = task.note_stall(&model.world(), "it rains").unwrap();
+    let note = task.note_stall(&model.inputs(), "it rains").unwrap();
     model.apply(&note);
     assert_eq!((model.phase(&v(1)), model.message(&v(1))), ("Succeeded", "olm-operator is waiting, since it rains"));
-    assert!(task.note_stall(&model.world(), "it rains").is_none());
+    assert!(task.note_stall(&model.inputs(), "it rains").is_none());
     model.settle();
     assert_eq!(model.state(&v(1)), before);
     assert!(!model.message(&v(1)).contains("rains"));

@@ -45,7 +45,7 @@ fn after_each_write_of_a_rotation_every_client_trusts_whatever_a_pod_may_serve()
     model.wait(729 * 24 * 3600);
     model.runs_pods = false;
     // Applying only the first write of each plan is the same as a restart after each write.
-    while let Some(write) = Task::csv(HOME, "app.v1").plan(&model.world()).writes.first() {
+    while let Some(write) = Task::csv(HOME, "app.v1").plan(&model.inputs()).writes.first() {
         model.apply(write);
         assert!(
             bundles(&model).iter().all(|bundle| bundle.contains(&old) && bundle.contains(&ca(&model))),

@@ -48,7 +48,7 @@ fn only_the_ends_of_a_long_chain_read_all_of_it() {
             model.settle();
             assert_eq!(model.phase(&v(length - 1)), phase);
             model.csv_lists.set(0);
-            model.tasks().iter().for_each(|task| assert!(task.plan(&model.world()).writes.is_empty()));
+            model.tasks().iter().for_each(|task| assert!(task.plan(&model.inputs()).writes.is_empty()));
             model.csv_lists.get()
         });
         assert!(lists[0] > 0 && lists[0] == lists[1], "{phase}: {lists:?}");

@@ -9,9 +9,9 @@ use k8s_openapi::{
 use olm_api::names;
 use serde_json::json;
 
-use super::{Drift, Installer, Part, serving::Serving};
+use super::{Drift, InstallKind, Installer, serving::Serving};
 use crate::{
-    Kind, Target, World, Write,
+    Inputs, Kind, Target, Write,
     plan::Desired,
     rbac::delegation,
     view::{API_SERVICE, Csv, View},
@@ -20,7 +20,7 @@ use crate::{
 impl Installer<'_> {
     pub(super) fn api_bundles(&self, service: &str) -> Vec<String> {
         let owned = self.csv.spec.api_services.owned.iter();
-        let specs = owned.filter_map(|api| Some(self.world.get(API_SERVICE, "", &api.api_service())?.spec.unpack()));
+        let specs = owned.filter_map(|api| Some(self.inputs.get(API_SERVICE, "", &api.api_service())?.spec.unpack()));
         let ours = specs.filter(|spec| spec.service.as_ref().and_then(|to| to.name.as_deref()) == Some(service));
         ours.filter_map(|spec| String::from_utf8(spec.ca_bundle?.0).ok()).collect()
     }
@@ -36,7 +36,7 @@ impl Installer<'_> {
             let service =
                 Some(ServiceReference { namespace, name: Some(serving.service.clone()), port: Some(api.port()) });
             let ca_bundle = Some(ByteString(serving.bundle.clone().into_bytes()));
-            let Some(live) = self.world.get(API_SERVICE, "", &name) else {
+            let Some(live) = self.inputs.get(API_SERVICE, "", &name) else {
                 wanted.annotations = self.overrides.annotations(None);
                 let spec = APIServiceSpec {
                     group: Some(api.group.clone()),
@@ -48,8 +48,8 @@ impl Installer<'_> {
                     ..APIServiceSpec::default()
                 };
                 self.found.api_faults.push(format!("{} not found", wanted.target));
-                self.found.drift.push(Drift::Missing(Part::ApiService, "apiServices not installed".into()));
-                self.route(false, Some(wanted.create(self.world, &json!({"spec": spec}))));
+                self.found.drift.push(Drift::Missing(InstallKind::ApiService, "apiServices not installed".into()));
+                self.route(false, Some(wanted.create(self.inputs, &json!({"spec": spec}))));
                 continue;
             };
             let spec = live.spec.unpack();
@@ -65,7 +65,7 @@ impl Installer<'_> {
 
     pub(super) fn remove_stale_api_services(&mut self) {
         let is_wanted = |name: &str| self.csv.spec.api_services.owned.iter().any(|api| api.api_service() == name);
-        let owned = self.world.labelled_for(API_SERVICE, &self.csv.meta);
+        let owned = self.inputs.labelled_for(API_SERVICE, &self.csv.meta);
         self.found
             .writes
             .extend(owned.iter().filter(|live| !is_wanted(live.name())).filter_map(|live| Write::delete(&live.meta)));
@@ -73,7 +73,7 @@ impl Installer<'_> {
 }
 
 /// Early releases of OLM named these objects after the APIService. Their labels are all that shows them to be ours.
-pub(in crate::csv) fn old_style_removals(world: &World<'_>, csv: &View<Csv>) -> Vec<Write> {
+pub(in crate::csv) fn old_style_removals(inputs: &Inputs<'_>, csv: &View<Csv>) -> Vec<Write> {
     let api_services: BTreeSet<_> = csv.spec.api_services.owned.iter().map(|api| api.api_service()).collect();
     let targets = api_services.iter().flat_map(|name| {
         let namespace = csv.namespace();
@@ -91,8 +91,8 @@ pub(in crate::csv) fn old_style_removals(world: &World<'_>, csv: &View<Csv>) -> 
     targets
         .filter_map(|target| match target.kind {
             // Old Services and Secrets lack the label by which the caches select them, so ask the server.
-            Kind::Service | Kind::Secret => removal(&*world.cluster.read_live(&target)?),
-            kind => removal(world.cluster.get(kind, &target.namespace, &target.name)?.meta()),
+            Kind::Service | Kind::Secret => removal(&*inputs.cluster.read_live(&target)?),
+            kind => removal(inputs.cluster.get(kind, &target.namespace, &target.name)?.meta()),
         })
         .collect()
 }

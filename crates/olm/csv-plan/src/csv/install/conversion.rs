@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::{Drift, Installer, serving::Serving};
 use crate::{
-    Index, Scope, World, Write,
+    Index, Inputs, Scope, Write,
     access::ScopedAccount,
     csv::ReplacementChain,
     view::{CRD, Crd, Csv, SECRET, SERVICE, View},
@@ -58,7 +58,7 @@ fn point(crd: &View<Crd>, namespace: &str, description: &WebhookDescription, bun
 
 impl Installer<'_> {
     pub(super) fn conversion_bundles(&self, service: &str) -> Vec<String> {
-        let crds = converted(self.csv).into_keys().filter_map(|name| self.world.get(CRD, "", name));
+        let crds = converted(self.csv).into_keys().filter_map(|name| self.inputs.get(CRD, "", name));
         let ours = crds.filter(|crd| converter(crd, self.csv.namespace()).as_deref() == Some(service));
         ours.filter_map(|crd| String::from_utf8(client(&crd)?.ca_bundle?.0).ok()).collect()
     }
@@ -69,7 +69,7 @@ impl Installer<'_> {
             if description.deployment_name != serving.deployment {
                 continue;
             }
-            let Some(crd) = self.world.get(CRD, "", name) else { continue };
+            let Some(crd) = self.inputs.get(CRD, "", name) else { continue };
             // An upgrade has brought a CRD whose conversion is no longer the CSV's to set.
             if self
                 .chain
@@ -91,45 +91,49 @@ impl Installer<'_> {
 }
 
 /// An upgrade replaces a CRD whole. Until the successor takes over, its objects are ours to keep readable.
-pub(in crate::csv) fn hold_conversions(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Vec<Write> {
+pub(in crate::csv) fn hold_conversions(inputs: &Inputs<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Vec<Write> {
     let crds = converted(csv);
-    if crds.is_empty() || chain.descendants.iter().any(|next| world.is_installed(next)) {
+    if crds.is_empty() || chain.descendants.iter().any(|next| inputs.is_installed(next)) {
         return Vec::new();
     }
     let still_needed = |name: &str| chain.descendants.iter().any(|next| converted(next).contains_key(name));
     let repoint = |(name, description): (&str, &WebhookDescription)| {
         let service = names::service(&description.deployment_name);
-        let crd = world.get(CRD, "", name)?;
-        let secret = world.get(SECRET, csv.namespace(), &names::cert_secret(&service))?;
+        let crd = inputs.get(CRD, "", name)?;
+        let secret = inputs.get(SECRET, csv.namespace(), &names::cert_secret(&service))?;
         let bundle = client(&crd).and_then(|client| String::from_utf8(client.ca_bundle?.0).ok()).unwrap_or_default();
         let works = converter(&crd, csv.namespace()) == Some(service) && bundle.contains(&secret.ca);
         if works { None } else { point(&crd, csv.namespace(), description, &secret.ca) }
     };
     let mut writes: Vec<_> = crds.into_iter().filter(|(name, _)| still_needed(name)).filter_map(repoint).collect();
-    super::use_scoped_account(world, csv.namespace(), &mut writes);
+    super::use_scoped_account(inputs, csv.namespace(), &mut writes);
     writes
 }
 
 /// Switches conversion off where it would be left calling a Service that is gone, unless another CSV takes it on.
-pub(in crate::csv) fn release_conversions(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Vec<Write> {
+pub(in crate::csv) fn release_conversions(
+    inputs: &Inputs<'_>,
+    csv: &View<Csv>,
+    chain: &ReplacementChain,
+) -> Vec<Write> {
     let release = |(name, description): (&str, &WebhookDescription)| {
-        let crd = world.get(CRD, "", name)?;
+        let crd = inputs.get(CRD, "", name)?;
         let service = converter(&crd, csv.namespace())?;
         let is_ours = service == names::service(&description.deployment_name)
             || (service.ends_with("-service")
-                && world.get(SERVICE, csv.namespace(), &service).is_none()
+                && inputs.get(SERVICE, csv.namespace(), &service).is_none()
                 && may_have_inherited(csv));
-        let mut others = chain.relatives().chain(chain.strangers.iter().filter(|other| world.is_installed(other)));
+        let mut others = chain.relatives().chain(chain.unrelated.iter().filter(|other| inputs.is_installed(other)));
         let is_taken_on = others.any(|other| converted(other).contains_key(name));
         (is_ours && !is_taken_on).then(|| switch_off(&crd))
     };
     let mut writes: Vec<_> = converted(csv).into_iter().filter_map(release).collect();
-    writes.extend(abandoned(world, csv, chain));
+    writes.extend(abandoned(inputs, csv, chain));
     // These writes use our own rights, since the scoped account may be gone by now. So check a tenant's claim to own
     // each CRD.
-    if let Some(scoped) = ScopedAccount::of(world, csv.namespace()) {
+    if let Some(scoped) = ScopedAccount::of(inputs, csv.namespace()) {
         writes.retain(|write| {
-            world.get(CRD, "", &write.target.name).is_some_and(|crd| scoped.may_own_crd(world, csv, &crd))
+            inputs.get(CRD, "", &write.target.name).is_some_and(|crd| scoped.may_own_crd(inputs, csv, &crd))
         });
     }
     writes
@@ -140,16 +144,16 @@ fn switch_off(crd: &View<Crd>) -> Write {
 }
 
 /// Switches off a conversion whose description was edited out, once the Service that we made for it serves nothing.
-pub(super) fn abandoned(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Vec<Write> {
+pub(super) fn abandoned(inputs: &Inputs<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Vec<Write> {
     let described = converted(csv);
     let namespace = csv.namespace();
     let undescribed: std::collections::BTreeSet<_> =
         csv.spec.crds.owned.iter().map(|crd| crd.name.as_str()).filter(|name| !described.contains_key(name)).collect();
     let release = |name| {
-        let crd = world.get(CRD, "", name)?;
+        let crd = inputs.get(CRD, "", name)?;
         let service = converter(&crd, namespace)?;
-        let secret = world.get(SECRET, namespace, &names::cert_secret(&service))?;
-        let is_served = world
+        let secret = inputs.get(SECRET, namespace, &names::cert_secret(&service))?;
+        let is_served = inputs
             .live_csvs(Scope::Index(Index::ServesThrough(&service)))
             .iter()
             .any(|user| user.namespace() == namespace);

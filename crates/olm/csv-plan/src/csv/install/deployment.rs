@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use olm_api::{hash, names};
 use serde_json::{Value, json};
 
-use super::{Drift, Installer, Part, serving::Serving, template};
+use super::{Drift, InstallKind, Installer, serving::Serving, template};
 use crate::{
     Action, Blocker, Kind, Meta, Rollout, Warning, Write,
     fields::selector_digest,
@@ -29,12 +29,13 @@ impl Installer<'_> {
         let deadline = SignedDuration::from_secs(draft.spec["progressDeadlineSeconds"].as_i64().unwrap_or(0));
         self.found.longest_deadline = self.found.longest_deadline.max(deadline);
 
-        let live = self.world.get(DEPLOYMENT, self.csv.namespace(), name);
+        let live = self.inputs.get(DEPLOYMENT, self.csv.namespace(), name);
         let readiness = match live.as_ref().and_then(|live| Some((&live.meta, live.state.as_deref()?))) {
             None => {
-                self.found
-                    .drift
-                    .push(Drift::Missing(Part::Deployment, format!("installing: missing deployment with name={name}")));
+                self.found.drift.push(Drift::Missing(
+                    InstallKind::Deployment,
+                    format!("installing: missing deployment with name={name}"),
+                ));
                 self.roll(name, Write::new(draft.wanted.target.clone(), Action::Create(self.new_object(&draft))));
                 Readiness::Unobserved
             }
@@ -61,7 +62,7 @@ impl Installer<'_> {
 
     fn new_object(&self, draft: &Draft) -> Value {
         let wanted = draft.wanted.clone().label(names::DEPLOYMENT_SPEC_HASH, &draft.spec_hash);
-        wanted.label(APPLIED, draft.applied.at(1).to_string()).object(self.world, &json!({"spec": draft.spec}))
+        wanted.label(APPLIED, draft.applied.at(1).to_string()).object(self.inputs, &json!({"spec": draft.spec}))
     }
 
     fn roll(&mut self, name: &str, write: Write) {
@@ -133,7 +134,7 @@ impl Installer<'_> {
     fn rollout(&self, draft: Draft, mode: Mode) -> Write {
         let Draft { wanted, spec, spec_hash, applied } = draft;
         let target = wanted.target.clone();
-        let extra_annotations = self.world.settings.annotations.component("deployment");
+        let extra_annotations = self.inputs.settings.annotations.component("deployment");
         Write::new(
             target,
             Action::Rollout(Box::new(Rollout { wanted, spec, spec_hash, applied, extra_annotations, mode })),

@@ -17,7 +17,7 @@ use self::{serving::Serving, template::Overrides};
 pub(crate) use self::{template::pod_selector, webhooks::webhook_configurations};
 use super::ReplacementChain;
 use crate::{
-    Action, Blocker, Kind, World, Write,
+    Action, Blocker, Inputs, Kind, Write,
     access::{Grants, ScopedAccount},
     rbac::delegation,
     view::{Csv, DEPLOYMENT, Group, Readiness, View},
@@ -48,12 +48,12 @@ pub(super) struct Installation {
 /// In the order in which they are reported.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Drift {
-    Missing(Part, String),
+    Missing(InstallKind, String),
     Outdated(String),
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Part {
+pub(super) enum InstallKind {
     ApiService,
     Webhook,
     Deployment,
@@ -69,7 +69,7 @@ pub(super) enum Certificates {
 
 /// Goes through the parts of a CSV, comparing each with what is there.
 struct Installer<'a> {
-    world: &'a World<'a>,
+    inputs: &'a Inputs<'a>,
     csv: &'a View<Csv>,
     group: &'a View<Group>,
     chain: &'a ReplacementChain,
@@ -80,10 +80,10 @@ struct Installer<'a> {
 }
 
 impl Installation {
-    pub fn compare(world: &World<'_>, csv: &View<Csv>, group: &View<Group>, chain: &ReplacementChain) -> Self {
-        let overrides = Overrides::of(world, csv, chain);
+    pub fn compare(inputs: &Inputs<'_>, csv: &View<Csv>, group: &View<Group>, chain: &ReplacementChain) -> Self {
+        let overrides = Overrides::of(inputs, csv, chain);
         let mut installer =
-            Installer { world, csv, group, chain, overrides, found: Self::default(), routes: Vec::new() };
+            Installer { inputs, csv, group, chain, overrides, found: Self::default(), routes: Vec::new() };
         let servings: Vec<_> = csv.serving_deployments().map(|entry| Serving::of(&mut installer, entry)).collect();
         for serving in &servings {
             // A new CA must be trusted before any pod can get the certificate that it signed.
@@ -113,15 +113,15 @@ impl Installation {
 impl Installer<'_> {
     fn finish(mut self) -> Installation {
         self.found.writes.append(&mut self.routes);
-        self.found.writes.extend(conversion::abandoned(self.world, self.csv, self.chain));
-        use_scoped_account(self.world, self.csv.namespace(), &mut self.found.writes);
+        self.found.writes.extend(conversion::abandoned(self.inputs, self.csv, self.chain));
+        use_scoped_account(self.inputs, self.csv.namespace(), &mut self.found.writes);
 
         // The removals below use our own rights. They touch only objects marked as this CSV's, and must not depend on
         // the scoped account's right to delete.
         self.remove_stale_webhooks();
         self.remove_stale_api_services();
         self.remove_stale_secret_access();
-        for live in self.world.labelled_for(DEPLOYMENT, &self.csv.meta) {
+        for live in self.inputs.labelled_for(DEPLOYMENT, &self.csv.meta) {
             if live.meta.is_owned_by(self.csv.meta.uid()) && self.csv.deployment(live.name()).is_none() {
                 self.found.writes.extend(Write::delete(&live.meta));
             }
@@ -136,15 +136,15 @@ impl Installer<'_> {
 }
 
 /// Under a group with a service account, an install is written with that account's rights.
-fn use_scoped_account(world: &World<'_>, namespace: &str, writes: &mut [Write]) {
+fn use_scoped_account(inputs: &Inputs<'_>, namespace: &str, writes: &mut [Write]) {
     if writes.is_empty() {
         return;
     }
-    let Some(scoped) = ScopedAccount::of(world, namespace) else { return };
+    let Some(scoped) = ScopedAccount::of(inputs, namespace) else { return };
     let account = scoped.account();
     // Read the account's rights, so that a change to them wakes a CSV whose install was refused.
     for place in [namespace, delegation::SYSTEM] {
-        Grants::in_namespace(world, (namespace, &account.name), place, |_| true);
+        Grants::in_namespace(inputs, (namespace, &account.name), place, |_| true);
     }
     for write in writes {
         // These writes may use our own rights. A Deployment is patched only for our own labels, and deleted only after

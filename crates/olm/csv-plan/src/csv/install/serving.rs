@@ -45,17 +45,17 @@ pub(super) struct Serving {
 
 impl Serving {
     pub fn of(installer: &mut Installer<'_>, entry: &DeploymentEntry) -> Self {
-        let world = installer.world;
+        let inputs = installer.inputs;
         let namespace = installer.csv.namespace();
         let service = names::service(&entry.name);
         let secret = names::cert_secret(&service);
-        let live_secret = world.get(SECRET, namespace, &secret);
+        let live_secret = inputs.get(SECRET, namespace, &secret);
         let fresh = live_secret.as_ref().filter(|live| !live.rotation_requested).and_then(|live| {
             let validity =
-                live.validity.as_ref().filter(|validity| validity.is_fresh_for(namespace, &service, world.now))?;
+                live.validity.as_ref().filter(|validity| validity.is_fresh_for(namespace, &service, inputs.now))?;
             Some((live.ca.clone(), validity.until))
         });
-        let issued = fresh.is_none().then(|| world.cluster.issue(namespace, &service));
+        let issued = fresh.is_none().then(|| inputs.cluster.issue(namespace, &service));
         let (ca, expires) =
             fresh.or_else(|| issued.as_ref().map(|new| (new.ca.clone(), new.expires))).unwrap_or_default();
         installer.found.wake_at(certs::rotates_at(expires));
@@ -81,7 +81,7 @@ impl Serving {
 impl Installer<'_> {
     /// The Secret may already have been overwritten, so the old CAs come from those who trust them now.
     fn bundle(&mut self, deployment: &str, service: &str, ca: String) -> String {
-        let live = self.world.get(DEPLOYMENT, self.csv.namespace(), deployment);
+        let live = self.inputs.get(DEPLOYMENT, self.csv.namespace(), deployment);
         let Some(state) = live.as_ref().and_then(|live| live.state.as_deref()) else { return ca };
         let trusted =
             [self.api_bundles(service), self.webhook_bundles(service), self.conversion_bundles(service)].concat();
@@ -93,7 +93,7 @@ impl Installer<'_> {
         let have_moved = state.ca_hash == Some(certs::ca_hash(&ca)) && state.rollout == Readiness::Ready;
         if have_moved && self.csv.phase == Phase::Succeeded {
             let drained = after(self.csv.since.unwrap_or_default(), DRAIN);
-            if self.world.now >= drained {
+            if self.inputs.now >= drained {
                 return ca;
             }
             self.found.wake_at(drained);
@@ -107,23 +107,23 @@ impl Installer<'_> {
     }
 
     pub(super) fn serve(&mut self, serving: &Serving) {
-        let world = self.world;
+        let inputs = self.inputs;
         let namespace = self.csv.namespace();
         let name = serving.secret.as_str();
         let mut writes = Vec::from_iter(self.service(serving));
         writes.extend(self.secret(serving, Desired::new(Kind::Secret, namespace, name).owned_by(&self.csv.meta)));
         let read_secret = rules::rule(&["get"], "", "secrets", Some(name));
-        let access = NamedAccess::find(world, namespace, name, read_secret, Kind::Csv);
+        let access = NamedAccess::find(inputs, namespace, name, read_secret, Kind::Csv);
         let subjects = [rules::account(Some(namespace), &serving.account)];
-        writes.extend(access.writes(world, &self.csv.meta.as_owner(), &subjects));
-        writes.extend(delegation::join(world, &self.csv.meta, &serving.service, &serving.account));
+        writes.extend(access.writes(inputs, &self.csv.meta.as_owner(), &subjects));
+        writes.extend(delegation::join(inputs, &self.csv.meta, &serving.service, &serving.account));
         self.found.notes.extend(access.clash("read its certificate's Secret through the API"));
         self.found.notes.extend(self.neighbour_behind(serving));
 
         let serves_api = self.csv.spec.api_services.owned.iter().any(|api| api.deployment_name == serving.deployment);
         for write in writes {
             let is_missing = match write.action {
-                Action::Apply(..) => world.get(SERVICE, namespace, &serving.service).is_none(),
+                Action::Apply(..) => inputs.get(SERVICE, namespace, &serving.service).is_none(),
                 ref action => matches!(action, Action::Create(_)),
             };
             if serves_api && is_missing {
@@ -139,7 +139,7 @@ impl Installer<'_> {
             live.meta.is_labelled_for(&self.csv.meta)
                 || self.chain.relatives().any(|csv| live.meta.is_labelled_for(&csv.meta))
         };
-        let mut neighbours = self.world.within(DEPLOYMENT, self.csv.namespace()).into_iter();
+        let mut neighbours = self.inputs.within(DEPLOYMENT, self.csv.namespace()).into_iter();
         let neighbour = neighbours.find(|live| {
             live.name() != serving.deployment && live.has_pods_selected_by(&serving.selector) && !is_ours(live)
         })?;
@@ -150,16 +150,16 @@ impl Installer<'_> {
 
     /// The right to read a certificate goes when the CSV is edited to need it no more.
     pub(super) fn remove_stale_secret_access(&mut self) {
-        let world = self.world;
+        let inputs = self.inputs;
         let csv = self.csv;
         let needed: Vec<_> =
             csv.serving_deployments().map(|entry| names::cert_secret(&names::service(&entry.name))).collect();
-        let secrets = world.find(SECRET, Index::OwnedByCsv(csv.meta.uid()));
+        let secrets = inputs.find(SECRET, Index::OwnedByCsv(csv.meta.uid()));
         for secret in
             secrets.iter().filter(|live| live.ca_hash.is_some() && !needed.iter().any(|name| name == live.name()))
         {
             let access =
-                [Kind::RoleBinding, Kind::Role].map(|kind| world.cluster.get(kind, csv.namespace(), secret.name()));
+                [Kind::RoleBinding, Kind::Role].map(|kind| inputs.cluster.get(kind, csv.namespace(), secret.name()));
             let ours = access.iter().flatten().map(|live| live.meta()).filter(|live| live.is_owned_by(csv.meta.uid()));
             self.found.writes.extend(ours.filter_map(Write::delete));
         }
@@ -185,7 +185,7 @@ impl Installer<'_> {
         }
 
         let wanted = Desired::new(Kind::Service, self.csv.namespace(), &serving.service).owned_by(&self.csv.meta);
-        let live = self.world.get(SERVICE, self.csv.namespace(), &serving.service);
+        let live = self.inputs.get(SERVICE, self.csv.namespace(), &serving.service);
         let is_right = |live: &Cached<view::Service>| {
             let has = |port: &ServicePort| {
                 live.ports.iter().any(|p| (p.port, &p.target_port) == (port.port, &port.target_port))
@@ -197,7 +197,7 @@ impl Installer<'_> {
         }
         let spec =
             ServiceSpec { ports: Some(ports), selector: Some(serving.selector.clone()), ..ServiceSpec::default() };
-        let mut service = wanted.object(self.world, &Service { spec: Some(spec), ..Service::default() });
+        let mut service = wanted.object(self.inputs, &Service { spec: Some(spec), ..Service::default() });
         if let Some(live) = live {
             let owners: Vec<_> = live.meta.csv_owners().cloned().collect();
             service["metadata"]["ownerReferences"] = json!(wanted.owners(&owners));
@@ -213,8 +213,10 @@ impl Installer<'_> {
         let Some(live) = &serving.live_secret else {
             wanted.annotations.insert(names::CA_HASH.into(), serving.ca_hash.clone());
             return Some(
-                wanted
-                    .create(self.world, &Secret { type_: Some("kubernetes.io/tls".into()), data, ..Secret::default() }),
+                wanted.create(
+                    self.inputs,
+                    &Secret { type_: Some("kubernetes.io/tls".into()), data, ..Secret::default() },
+                ),
             );
         };
         let annotations = json!({names::CA_HASH: serving.ca_hash, ROTATE: null});

@@ -17,7 +17,7 @@ use serde_json::{Map, Value, json};
 
 use super::serving::Serving;
 use crate::{
-    PAUSED, World,
+    Inputs, PAUSED,
     csv::ReplacementChain,
     view::{Csv, DeploymentEntry, PROXY, Proxy, View},
 };
@@ -40,8 +40,8 @@ pub(super) struct Overrides {
 }
 
 impl Overrides {
-    pub fn of(world: &World<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Self {
-        let subscription = chain.subscription(world, csv);
+    pub fn of(inputs: &Inputs<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Self {
+        let subscription = chain.subscription(inputs, csv);
         let mut own = Tuning::default();
         own.config = subscription.as_ref().map(|found| found.config.unpack()).unwrap_or_default();
         let mut fault = None;
@@ -52,12 +52,12 @@ impl Overrides {
         let mut tunings = Vec::new();
         if !has_own_proxy {
             tunings.push(own);
-            tunings.extend(cluster_proxy(world));
+            tunings.extend(cluster_proxy(inputs));
         } else {
             // The Deployments that the config does not select still need the cluster's proxy.
             let others = csv.strategy().deployments.iter().filter(|entry| !is_for(&own, entry));
             for entry in others {
-                let Some(mut proxy) = cluster_proxy(world) else { break };
+                let Some(mut proxy) = cluster_proxy(inputs) else { break };
                 proxy.deployment = Some(entry.name.clone());
                 tunings.push(proxy);
             }
@@ -82,8 +82,8 @@ impl Overrides {
     }
 }
 
-fn cluster_proxy(world: &World<'_>) -> Option<Tuning> {
-    let proxy = world.get(PROXY, "", "cluster")?;
+fn cluster_proxy(inputs: &Inputs<'_>) -> Option<Tuning> {
+    let proxy = inputs.get(PROXY, "", "cluster")?;
     let Proxy { http_proxy, https_proxy, no_proxy } = &**proxy;
     let mut tuning = Tuning::default();
     for (name, value) in PROXY_VARIABLES.into_iter().zip([http_proxy, https_proxy, no_proxy]) {

@@ -15,9 +15,9 @@ use olm_api::{
 };
 use serde_json::{Value, json};
 
-use super::{Drift, Installer, Part, serving::Serving};
+use super::{Drift, InstallKind, Installer, serving::Serving};
 use crate::{
-    Action, Kind, Meta, World, Write,
+    Action, Inputs, Kind, Meta, Write,
     fields::Fingerprint,
     plan::Desired,
     settings::APPLIED,
@@ -25,8 +25,8 @@ use crate::{
 };
 
 /// The webhook configurations that bear a CSV's owner labels. Names cannot be relied on, as upstream's are random.
-pub(crate) fn webhook_configurations(world: &World<'_>, csv: &Meta) -> Vec<Cached<WebhookConfiguration>> {
-    [VALIDATING_WEBHOOK, MUTATING_WEBHOOK].into_iter().flat_map(|kind| world.labelled_for(kind, csv)).collect()
+pub(crate) fn webhook_configurations(inputs: &Inputs<'_>, csv: &Meta) -> Vec<Cached<WebhookConfiguration>> {
+    [VALIDATING_WEBHOOK, MUTATING_WEBHOOK].into_iter().flat_map(|kind| inputs.labelled_for(kind, csv)).collect()
 }
 
 fn kind_of(description: &WebhookDescription) -> Option<Kind> {
@@ -54,27 +54,27 @@ fn names_another_scope(live: &Value, wanted: Option<&LabelSelector>) -> bool {
 impl Installer<'_> {
     pub(super) fn webhook_bundles(&self, service: &str) -> Vec<String> {
         let owners = self.chain.ancestors.iter().map(|old| &old.meta).chain([&self.csv.meta]);
-        let live = owners.flat_map(|owner| webhook_configurations(self.world, owner));
+        let live = owners.flat_map(|owner| webhook_configurations(self.inputs, owner));
         live.filter(|live| live.service == service).map(|live| live.bundle.clone()).collect()
     }
 
     pub(super) fn webhooks(&mut self, serving: &Serving) {
         let csv = self.csv;
         let chain = self.chain;
-        let live = webhook_configurations(self.world, &csv.meta);
+        let live = webhook_configurations(self.inputs, &csv.meta);
         for description in csv.spec.webhooks.iter().filter(|webhook| webhook.deployment_name == serving.deployment) {
             let existing = live.iter().find(|live| is_for(&live.meta, description));
             let is_current = existing
                 .is_some_and(|live| live.meta.label(names::WEBHOOK_HASH) == Some(&hash::webhook_hash(description)));
             if !is_current && kind_of(description).is_some() {
-                self.found.drift.push(Drift::Missing(Part::Webhook, "webhooks not installed".into()));
+                self.found.drift.push(Drift::Missing(InstallKind::Webhook, "webhooks not installed".into()));
             }
             let write = self.configuration(csv, description, serving, existing);
             self.route(existing.is_some_and(|live| live.service == serving.service), write);
         }
         // A predecessor's configurations call the same pods until it is gone, so they too must trust a new CA.
         for old in &chain.ancestors {
-            for live in webhook_configurations(self.world, &old.meta) {
+            for live in webhook_configurations(self.inputs, &old.meta) {
                 if live.service == serving.service
                     && live.bundle != serving.bundle
                     && let Some(description) = old.spec.webhooks.iter().find(|webhook| is_for(&live.meta, webhook))
@@ -106,7 +106,7 @@ impl Installer<'_> {
         let webhook = self.webhook(description, serving, selector.clone());
 
         let Some(live) = live else {
-            let mut object = wanted.object(self.world, &json!({"webhooks": [webhook]}));
+            let mut object = wanted.object(self.inputs, &json!({"webhooks": [webhook]}));
             object["metadata"]["generateName"] = prefix.into();
             return Some(Write::new(wanted.target, Action::Create(object)));
         };
@@ -178,7 +178,7 @@ impl Installer<'_> {
     /// Deletes the webhook configurations whose description is gone, and all but the first for each description.
     pub(super) fn remove_stale_webhooks(&mut self) {
         let mut descriptions: Vec<_> = self.csv.spec.webhooks.iter().collect();
-        for live in webhook_configurations(self.world, &self.csv.meta) {
+        for live in webhook_configurations(self.inputs, &self.csv.meta) {
             match descriptions.iter().position(|description| is_for(&live.meta, description)) {
                 Some(at) => drop(descriptions.swap_remove(at)),
                 // A configuration without our label came in the bundle, so it stays.

@@ -15,7 +15,7 @@ use super::{
     requirements::Requirements,
 };
 use crate::{
-    Blocker, Plan, World, Write,
+    Blocker, Inputs, Plan, Write,
     group::{self, Membership, MembershipCheck},
     plan::{CsvState, StatusUpdate},
     timing::after,
@@ -28,54 +28,54 @@ const NEWCOMER_GRACE: SignedDuration = SignedDuration::from_secs(2);
 /// More than the longest way through the phases.
 const MOST_STEPS: usize = 16;
 
-pub(super) fn run(world: &World<'_>, csv: &View<Csv>, membership: Membership) -> Plan {
+pub(super) fn run(inputs: &Inputs<'_>, csv: &View<Csv>, membership: Membership) -> Plan {
     let far_back = match membership {
-        Membership::Member(_) => ReplacementChain::of_far_back(world, csv),
+        Membership::Member(_) => ReplacementChain::of_far_back(inputs, csv),
         _ => None,
     };
-    let chain = far_back.unwrap_or_else(|| ReplacementChain::of(world, csv));
-    let mut progress = StatusUpdate::new(world, csv);
+    let chain = far_back.unwrap_or_else(|| ReplacementChain::of(inputs, csv));
+    let mut progress = StatusUpdate::new(inputs, csv);
     let group = match membership {
         Membership::Member(group) => group,
         // A newer version may be admitted where this CSV is refused, as when it adds an install mode. Let the upgrade
         // go ahead.
-        Membership::Refused(state) => match chain.descendants.iter().find_map(|next| group_admitting(world, next)) {
-            Some(group) => return PhaseMachine::new(world, csv, &group, &chain, progress).give_way(),
+        Membership::Refused(state) => match chain.descendants.iter().find_map(|next| group_admitting(inputs, next)) {
+            Some(group) => return PhaseMachine::new(inputs, csv, &group, &chain, progress).give_way(),
             None => {
                 progress.enter(&state);
-                let writes = evictions(world, csv, state.reason).into_iter().chain(progress.into_write());
+                let writes = evictions(inputs, csv, state.reason).into_iter().chain(progress.into_write());
                 return Plan { blockers: state.blockers, ..Plan::of(writes) };
             }
         },
         Membership::Claiming(_) | Membership::Unsettled => return Plan::default(),
     };
-    PhaseMachine::new(world, csv, &group, &chain, progress).run()
+    PhaseMachine::new(inputs, csv, &group, &chain, progress).run()
 }
 
-fn group_admitting(world: &World<'_>, csv: &View<Csv>) -> Option<Arc<View<Group>>> {
-    match MembershipCheck::check(world, csv).membership {
+fn group_admitting(inputs: &Inputs<'_>, csv: &View<Csv>) -> Option<Arc<View<Group>>> {
+    match MembershipCheck::check(inputs, csv).membership {
         Membership::Member(group) => Some(group),
         _ => None,
     }
 }
 
 /// An operator that has lost its APIs to another must stop reconciling them.
-fn evictions(world: &World<'_>, csv: &View<Csv>, reason: Reason) -> Vec<Write> {
+fn evictions(inputs: &Inputs<'_>, csv: &View<Csv>, reason: Reason) -> Vec<Write> {
     if !matches!(reason, Reason::InterOperatorGroupOwnerConflict | Reason::CannotModifyStaticOperatorGroupProvidedApis)
     {
         return Vec::new();
     }
     // With no pods behind them, these would fail the requests that are meant for the operator that stays.
-    let webhooks = install::webhook_configurations(world, &csv.meta);
-    let api_services = world.labelled_for(API_SERVICE, &csv.meta);
-    let mut deployments = world.labelled_for(DEPLOYMENT, &csv.meta);
+    let webhooks = install::webhook_configurations(inputs, &csv.meta);
+    let api_services = inputs.labelled_for(API_SERVICE, &csv.meta);
+    let mut deployments = inputs.labelled_for(DEPLOYMENT, &csv.meta);
     deployments.retain(|live| live.namespace() == csv.namespace());
     let routes = webhooks.iter().map(|live| &live.meta).chain(api_services.iter().map(|live| &live.meta));
     routes.chain(deployments.iter().map(|live| &live.meta)).filter_map(Write::delete).collect()
 }
 
 struct PhaseMachine<'a> {
-    world: &'a World<'a>,
+    inputs: &'a Inputs<'a>,
     csv: &'a View<Csv>,
     group: &'a View<Group>,
     chain: &'a ReplacementChain,
@@ -89,7 +89,7 @@ struct PhaseMachine<'a> {
 
 impl<'a> PhaseMachine<'a> {
     fn new(
-        world: &'a World<'a>,
+        inputs: &'a Inputs<'a>,
         csv: &'a View<Csv>,
         group: &'a View<Group>,
         chain: &'a ReplacementChain,
@@ -97,7 +97,17 @@ impl<'a> PhaseMachine<'a> {
     ) -> Self {
         let requirements = OnceCell::new();
         let installation = OnceCell::new();
-        Self { world, csv, group, chain, progress, plan: Plan::default(), requirements, installation, installed: false }
+        Self {
+            inputs,
+            csv,
+            group,
+            chain,
+            progress,
+            plan: Plan::default(),
+            requirements,
+            installation,
+            installed: false,
+        }
     }
 
     fn run(mut self) -> Plan {
@@ -137,22 +147,22 @@ impl<'a> PhaseMachine<'a> {
     }
 
     fn finish(mut self) -> Plan {
-        let world = self.world;
+        let inputs = self.inputs;
         let csv = self.csv;
         let phase = self.progress.status.phase;
         if let Some(requirements) = self.requirements.take() {
             self.progress.status.requirement_status = requirements.statuses;
-            requirements.recheck.into_iter().for_each(|period| self.plan.wake_at(after(world.now, period)));
+            requirements.recheck.into_iter().for_each(|period| self.plan.wake_at(after(inputs.now, period)));
         }
         if self.progress.status.reason == Reason::OwnerConflict && csv.serving_deployments().next().is_some() {
-            self.plan.wake_at(after(world.now, conflicts::RECHECK));
+            self.plan.wake_at(after(inputs.now, conflicts::RECHECK));
         }
         // If the server's clock were far ahead of ours, the grace would last as long as the difference.
-        let clocks_agree = world.now.duration_until(csv.meta.created()) < NEWCOMER_GRACE;
+        let clocks_agree = inputs.now.duration_until(csv.meta.created()) < NEWCOMER_GRACE;
         let is_newcomer = csv.phase == Phase::None && clocks_agree;
         if is_newcomer
             && phase == Phase::Pending
-            && !self.plan.has_elapsed(csv.meta.created(), NEWCOMER_GRACE, world.now)
+            && !self.plan.has_elapsed(csv.meta.created(), NEWCOMER_GRACE, inputs.now)
         {
             return self.plan;
         }
@@ -172,14 +182,14 @@ impl<'a> PhaseMachine<'a> {
             if is_running
                 && !self.installed
                 && !installation.is_due()
-                && group::missing_account(world, self.group).is_none()
+                && group::missing_account(inputs, self.group).is_none()
             {
                 self.plan.writes.extend(installation.writes);
             }
         }
         match phase {
             Phase::Replacing if !self.chain.is_partial => {
-                self.plan.writes.extend(install::hold_conversions(world, csv, self.chain));
+                self.plan.writes.extend(install::hold_conversions(inputs, csv, self.chain));
             }
             Phase::Deleting if csv.phase == phase => self.plan.writes = Vec::from_iter(Write::delete(&csv.meta)),
             _ => {}
@@ -188,18 +198,18 @@ impl<'a> PhaseMachine<'a> {
     }
 
     fn unmet(&self) -> Vec<Blocker> {
-        self.requirements.get_or_init(|| Requirements::check(self.world, self.csv, self.chain)).unmet.clone()
+        self.requirements.get_or_init(|| Requirements::check(self.inputs, self.csv, self.chain)).unmet.clone()
     }
 
     fn installation(&self) -> &Installation {
-        self.installation.get_or_init(|| Installation::compare(self.world, self.csv, self.group, self.chain))
+        self.installation.get_or_init(|| Installation::compare(self.inputs, self.csv, self.group, self.chain))
     }
 
     /// Pods are watched only for a wait that lasts, so a quick install costs no request for them.
     fn pod_trouble(&mut self) -> Vec<Blocker> {
         const AFTER: SignedDuration = SignedDuration::from_secs(3);
         let is_brief = self.progress.status.phase == Phase::Installing
-            && !self.plan.has_elapsed(self.progress.since(), AFTER, self.world.now);
-        if is_brief { Vec::new() } else { health::pod_trouble(self.world, self.csv, self.installation()) }
+            && !self.plan.has_elapsed(self.progress.since(), AFTER, self.inputs.now);
+        if is_brief { Vec::new() } else { health::pod_trouble(self.inputs, self.csv, self.installation()) }
     }
 }

@@ -22,13 +22,13 @@ const INSTALL_TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
 
 impl PhaseMachine<'_> {
     pub(super) fn pending(&mut self) -> CsvState {
-        let world = self.world;
+        let inputs = self.inputs;
         let csv = self.csv;
         let chain = self.chain;
         // Only a CSV that is not yet installed can be held. After the upgrade, the operator that set the condition is
         // gone and could not lift the hold.
-        let is_newcomer = !world.is_installed(csv);
-        if is_newcomer && let Some((message, blocker)) = chain.upgrade_hold(world) {
+        let is_newcomer = !inputs.is_installed(csv);
+        if is_newcomer && let Some((message, blocker)) = chain.upgrade_hold(inputs) {
             let message = format!("operator is not upgradeable: {message}");
             return pending(Reason::OperatorConditionNotUpgradeable, message).because([blocker]);
         }
@@ -57,7 +57,7 @@ impl PhaseMachine<'_> {
                 Blocker::new(old.meta.target(), format!("comes first and {state}"), "see what that CSV waits for");
             return unchecked().because([blocker]);
         }
-        if let Some(blocker) = group::missing_account(world, self.group) {
+        if let Some(blocker) = group::missing_account(inputs, self.group) {
             return unchecked().because([blocker]);
         }
         CsvState::new(Phase::InstallReady, Reason::AllRequirementsMet, "all requirements found, attempting install")
@@ -67,11 +67,11 @@ impl PhaseMachine<'_> {
         if let Some(state) = self.objection() {
             return state;
         }
-        if group::missing_account(self.world, self.group).is_some() {
+        if group::missing_account(self.inputs, self.group).is_some() {
             return unchecked();
         }
         let mut writes = self.installation().writes.clone();
-        writes.extend(install::old_style_removals(self.world, self.csv));
+        writes.extend(install::old_style_removals(self.inputs, self.csv));
         // Two CSVs that want the same CRD or name must not both find it free.
         self.plan.exclusive = !writes.is_empty() && conflicts::is_contested(self.csv, self.chain);
         self.unmet();
@@ -111,9 +111,9 @@ impl PhaseMachine<'_> {
             Health::Broken(state) => state,
             Health::Waiting(wait) | Health::Undecided(wait) => {
                 let causes: Vec<_> = self.pod_trouble().into_iter().chain(unmet).collect();
-                let start = self.progress.since().max(self.world.settings.started);
+                let start = self.progress.since().max(self.inputs.settings.started);
                 let timeout = self.installation().longest_deadline.max(INSTALL_TIMEOUT);
-                if self.plan.has_elapsed(start, timeout, self.world.now) {
+                if self.plan.has_elapsed(start, timeout, self.inputs.now) {
                     timed_out(wait, causes)
                 } else {
                     wait.explain(waiting(wait.message.clone()), causes)
@@ -145,7 +145,7 @@ impl PhaseMachine<'_> {
             Health::Outdated(message) => CsvState::new(Phase::InstallReady, Reason::ComponentUnhealthy, message),
             Health::Broken(state) => state,
             Health::Incomplete(message) => failed(Reason::ComponentUnhealthy, message),
-            Health::Waiting(wait) if wait.is_api && health::is_disrupted(self.world, self.csv, &mut self.plan) => {
+            Health::Waiting(wait) if wait.is_api && health::is_disrupted(self.inputs, self.csv, &mut self.plan) => {
                 self.success()
             }
             Health::Waiting(wait) => failed(Reason::ComponentUnhealthy, wait.message),
@@ -195,20 +195,20 @@ impl PhaseMachine<'_> {
     /// What bars an install in any phase.
     fn objection(&self) -> Option<CsvState> {
         validation::strategy(self.csv)
-            .or_else(|| validation::webhooks(self.world, self.csv))
-            .or_else(|| conflicts::taken_names(self.world, self.csv, self.chain))
+            .or_else(|| validation::webhooks(self.inputs, self.csv))
+            .or_else(|| conflicts::taken_names(self.inputs, self.csv, self.chain))
     }
 
     /// What bars an install once requirements are met, in upstream's order.
     fn admission(&self) -> Option<CsvState> {
-        validation::webhooks(self.world, self.csv)
-            .or_else(|| conflicts::crd_conflict(self.world, self.csv, self.chain))
-            .or_else(|| conflicts::taken_names(self.world, self.csv, self.chain))
+        validation::webhooks(self.inputs, self.csv)
+            .or_else(|| conflicts::crd_conflict(self.inputs, self.csv, self.chain))
+            .or_else(|| conflicts::taken_names(self.inputs, self.csv, self.chain))
     }
 
     fn health(&mut self) -> Health {
-        let (health, recheck) = health::check(self.world, self.csv, self.installation());
-        recheck.into_iter().for_each(|period| self.plan.wake_at(after(self.world.now, period)));
+        let (health, recheck) = health::check(self.inputs, self.csv, self.installation());
+        recheck.into_iter().for_each(|period| self.plan.wake_at(after(self.inputs.now, period)));
         match health {
             Health::Broken(state) => Health::Broken(state.because(self.pod_trouble())),
             other => other,
@@ -216,12 +216,12 @@ impl PhaseMachine<'_> {
     }
 
     fn success(&self) -> CsvState {
-        let world = self.world;
+        let inputs = self.inputs;
         let csv = self.csv;
         let mut notes = self.installation().notes.clone();
-        notes.extend(rbac::missing_in_targets(world, csv, &self.group.targets));
-        notes.extend(operator_condition::clash(world, csv));
-        notes.extend(self.chain.rollback_note(world, csv));
+        notes.extend(rbac::missing_in_targets(inputs, csv, &self.group.targets));
+        notes.extend(operator_condition::clash(inputs, csv));
+        notes.extend(self.chain.rollback_note(inputs, csv));
         CsvState::new(Phase::Succeeded, Reason::InstallSucceeded, "install strategy completed with no errors")
             .because(notes)
     }

@@ -26,13 +26,13 @@ impl PhaseMachine<'_> {
     /// gets its turn, since it may have data to migrate. A version that cannot get there gives way, since the next
     /// version is often the fix.
     pub(super) fn yields(&mut self) -> bool {
-        let world = self.world;
+        let inputs = self.inputs;
         let csv = self.csv;
         let chain = self.chain;
         if chain.descendants.is_empty() {
             return false;
         }
-        if chain.descendants.iter().any(|next| next.has_run || world.is_installed(next)) {
+        if chain.descendants.iter().any(|next| next.has_run || inputs.is_installed(next)) {
             return true;
         }
         if csv.has_run || self.progress.status.phase == Phase::Succeeded {
@@ -43,15 +43,15 @@ impl PhaseMachine<'_> {
             Phase::Pending => {
                 let is_blocked = csv.phase == Phase::Pending
                     && (chain.cycle.is_some()
-                        || group::missing_account(world, self.group).is_some()
+                        || group::missing_account(inputs, self.group).is_some()
                         || (validation::strategy(csv).is_none() && !self.unmet().is_empty()));
                 is_blocked && self.running_install_plan().is_none()
             }
             Phase::Installing if !self.installed => {
                 validation::strategy(csv).is_some()
                     || !self.pod_trouble().is_empty()
-                    || (chain.subscription(world, csv).is_none()
-                        && self.plan.has_elapsed(self.progress.since(), PATIENCE, world.now))
+                    || (chain.subscription(inputs, csv).is_none()
+                        && self.plan.has_elapsed(self.progress.since(), PATIENCE, inputs.now))
             }
             _ => false,
         }
@@ -59,26 +59,26 @@ impl PhaseMachine<'_> {
 
     /// Whether nothing but its predecessors keeps a successor from being installed.
     fn can_run(&mut self, next: &View<Csv>) -> bool {
-        let world = self.world;
-        let chain = ReplacementChain::of(world, next);
+        let inputs = self.inputs;
+        let chain = ReplacementChain::of(inputs, next);
         let is_barred = next.is_paused()
-            || group_admitting(world, next).is_none()
-            || chain.upgrade_hold(world).is_some()
+            || group_admitting(inputs, next).is_none()
+            || chain.upgrade_hold(inputs).is_some()
             || validation::strategy(next).is_some()
-            || validation::webhooks(world, next).is_some();
+            || validation::webhooks(inputs, next).is_some();
         if is_barred {
             return false;
         }
-        let requirements = Requirements::check(world, next, &chain);
+        let requirements = Requirements::check(inputs, next, &chain);
         if let Some(period) = requirements.recheck {
-            self.plan.wake_at(after(world.now, period));
+            self.plan.wake_at(after(inputs.now, period));
         }
         if !requirements.unmet.is_empty() {
             return false;
         }
-        let is_taken = conflicts::taken_names(world, next, &chain).is_some();
+        let is_taken = conflicts::taken_names(inputs, next, &chain).is_some();
         if is_taken {
-            self.plan.wake_at(after(world.now, conflicts::RECHECK));
+            self.plan.wake_at(after(inputs.now, conflicts::RECHECK));
         }
         !is_taken
     }
@@ -86,14 +86,14 @@ impl PhaseMachine<'_> {
     /// Whether an upgrade has changed an owned CRD so that the CRD no longer serves the version that this CSV needs.
     fn has_lost_its_crds(&self) -> bool {
         self.csv.spec.crds.owned.iter().any(|owned| {
-            let Some(crd) = self.world.get(CRD, "", &owned.name) else { return false };
+            let Some(crd) = self.inputs.get(CRD, "", &owned.name) else { return false };
             !crd.served.contains(&owned.version) && self.chain.descendants.iter().any(|next| crd.came_with(&next.meta))
         })
     }
 
     /// The InstallPlan that is still creating this CSV's objects, and would create the CSV again if it went.
     fn running_install_plan(&self) -> Option<Blocker> {
-        let plans = self.world.within(INSTALL_PLAN, self.csv.namespace());
+        let plans = self.inputs.within(INSTALL_PLAN, self.csv.namespace());
         let plan = plans.iter().find(|plan| plan.installing.iter().any(|name| name == self.csv.name()))?;
         Some(Blocker::new(
             plan.meta.target(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use olm_api::csv::{ClusterServiceVersion, InstallModeType};
+use olm_api::csv::ClusterServiceVersion;
 use olm_api::{names, properties};
 use olm_catalog::{Api, Requirement};
 use serde_json::Value;
@@ -40,11 +40,6 @@ impl Bundle {
     /// The ClusterServiceVersion's name.
     pub fn name(&self) -> &str {
         self.csv_manifest.name()
-    }
-
-    /// Whether the operator can watch this shape of target.
-    pub fn supports(&self, mode: InstallModeType) -> bool {
-        self.csv.spec.install_modes.iter().any(|listed| listed.type_ == mode && listed.supported)
     }
 
     /// Every API that it brings.
@@ -112,11 +107,6 @@ pub fn package_of(csv: &ObjectMeta) -> String {
         cuts.sort_unstable();
         cuts.into_iter().find(|&at| starts_version(&name[at + 1..])).map_or(name, |at| &name[..at]).to_owned()
     })
-}
-
-/// The packages that an installed ClusterServiceVersion depends on, as its installer recorded them.
-pub fn required_packages(csv: &ObjectMeta) -> Vec<String> {
-    recorded_packages(csv, properties::PACKAGE_REQUIRED)
 }
 
 fn recorded_packages(csv: &ObjectMeta, property: &str) -> Vec<String> {

@@ -27,7 +27,7 @@ mod render;
 pub mod schema;
 mod source;
 
-pub use bundle::{Bundle, Manifest, package_of, required_packages};
+pub use bundle::{Bundle, Manifest, package_of};
 pub use conform::forgive;
 pub use finding::{Finding, Severity};
 pub use kinds::{KINDS, Kind};

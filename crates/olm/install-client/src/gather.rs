@@ -1,11 +1,13 @@
 //! Finds out what a revision needs to know. It only reads and rehearses, and decides nothing.
 
 use anyhow::Result;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use olm_install::{
     Api, Discovery, Facts, Method, Object, ObjectId, Origin, Question, Rehearsal, Request, Revision, Step,
 };
+use serde_json::value::RawValue;
 
-use crate::cluster::{Cluster, Mode, Rejection, decode, unless_forbidden};
+use crate::cluster::{Cluster, Detail, Mode, Rejection, decode, unless_forbidden};
 
 /// The revision for a request on the cluster as it is now. `facts` has to have the installed operators, and for a
 /// person's request the OperatorGroups and Subscriptions too.
@@ -69,13 +71,31 @@ fn further_kinds() -> impl Iterator<Item = Api> {
 }
 
 /// The metadata of what a package's bundles have brought for the cluster's namespace, other than CSVs and CRDs.
+/// ClusterRoleBindings come whole.
 pub async fn parts(cluster: &Cluster, package: &str) -> Result<Vec<Object>> {
+    parts_of_kinds(cluster, package, further_kinds()).await
+}
+
+/// Those of the [`parts`] that can hold somebody's data. To list them takes no rights outside the namespace.
+pub async fn parts_with_data(cluster: &Cluster, package: &str) -> Result<Vec<Object>> {
+    parts_of_kinds(cluster, package, [Api::of::<ConfigMap>(), Api::of::<Secret>()].into_iter()).await
+}
+
+async fn parts_of_kinds(cluster: &Cluster, package: &str, kinds: impl Iterator<Item = Api>) -> Result<Vec<Object>> {
+    let namespace = &cluster.namespace;
     let mut parts = Vec::<Object>::new();
-    for selector in olm_install::part_selectors(package, &cluster.namespace) {
-        for api in further_kinds() {
-            let mut found = cluster.names(&api, Some(&cluster.namespace), &selector).await?;
-            found.retain(|part| parts.iter().all(|known| known.metadata.uid != part.metadata.uid));
-            parts.extend(found);
+    for api in kinds {
+        let Some(served) = cluster.served(&api).await? else { continue };
+        let detail = if api.kind == "ClusterRoleBinding" { Detail::Whole } else { Detail::Metadata };
+        for selector in olm_install::part_selectors(package, namespace) {
+            let keep = |raw: &RawValue| {
+                let part = decode::whole(raw, &api)?;
+                if parts.iter().all(|known| known.metadata.uid != part.metadata.uid) {
+                    parts.push(part);
+                }
+                Ok(())
+            };
+            cluster.each(&served, Some(namespace), &selector, detail, keep).await?;
         }
     }
     Ok(parts)

@@ -10,7 +10,7 @@ mod survey;
 
 pub use cluster::{Cluster, Detail, Mode, Rejection, Served, built_in, decode, unless_forbidden, unless_missing};
 pub use execute::{Execution, Writes};
-pub use gather::{parts, revise};
+pub use gather::{parts, parts_with_data, revise};
 
 /// The kinds that an operator works without, and that are left out where a cluster does not serve them.
 pub fn optional_kinds() -> std::collections::BTreeSet<String> {

@@ -4,7 +4,7 @@
 //! And the API server prunes what it stores to the schema of the storage version, so a field is lost at the next write
 //! if that schema lacks it, whichever version the client uses.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::compare::is_within;
 use crate::conversion::has_webhook;
@@ -124,7 +124,13 @@ pub struct SchemaCheck {
 /// The comparisons that a change calls for. `converts` says whether a webhook will convert between the versions.
 pub(crate) fn checks(live: &Object, new: &Object, converts: bool) -> Vec<SchemaCheck> {
     let served: Vec<_> = versions(new).filter(|it| it.served).map(|it| it.name.to_owned()).collect();
-    let differ = |old: &Version<'_>, new: &Version<'_>| !schema::is_same(old.schema, new.schema, Descriptions::Ignore);
+    // A CRD from the days of v1beta1 may keep every field, whatever its schemas say.
+    let keeps_all = |crd: &Object| crd.data["spec"]["preserveUnknownFields"] == true;
+    let starts_pruning = keeps_all(live) && !keeps_all(new);
+    let open_schema = json!({"openAPIV3Schema": {"x-kubernetes-preserve-unknown-fields": true}});
+    let differ = |old: &Version<'_>, new: &Version<'_>| {
+        starts_pruning || !schema::is_same(old.schema, new.schema, Descriptions::Ignore)
+    };
     let check = |old: Version<'_>, new: Version<'_>| {
         let readable = if old.served { Some(old) } else { versions(live).find(|it| it.served) };
         let api = |it: Version<'_>| {
@@ -133,7 +139,7 @@ pub(crate) fn checks(live: &Object, new: &Object, converts: bool) -> Vec<SchemaC
         SchemaCheck {
             id: SurveyId { crd: live.name().into(), old_version: old.name.into(), new_version: new.name.into() },
             api: readable.map(api),
-            before: old.schema.clone(),
+            before: if starts_pruning { open_schema.clone() } else { old.schema.clone() },
             after: new.schema.clone(),
             is_written: false,
             is_stored: old.storage || new.storage,
@@ -174,8 +180,6 @@ pub(crate) fn checks(live: &Object, new: &Object, converts: bool) -> Vec<SchemaC
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::fixtures::object;
 
@@ -234,5 +238,14 @@ mod tests {
             survey.conclude(&check, &mut refusals, &mut Vec::new());
             assert_eq!(!refusals.is_empty(), refused, "{live} with {objects}");
         }
+    }
+
+    #[test]
+    fn a_crd_that_starts_to_prune_is_checked_although_its_schema_stays() {
+        let mut live = crd("*v1=a");
+        live.data["spec"]["preserveUnknownFields"] = json!(true);
+        assert_eq!(checks(&live, &live, false).len(), 0);
+        let check = checks(&live, &crd("*v1=a"), false).remove(0);
+        assert!(check.is_stored && schema::unfold(&check.before)["x-kubernetes-preserve-unknown-fields"] == true);
     }
 }

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use olm_api::csv::ClusterServiceVersion;
-use olm_api::{Targets, names, subscription::Subscription};
+use olm_api::{Targets, names, properties, subscription::Subscription};
+use serde_json::Value;
 use versions::Version;
 
 use crate::bundle::version_of;
@@ -31,9 +32,12 @@ impl Installed {
         "spec.replaces",
         "spec.install.spec.deployments.name",
         "spec.customresourcedefinitions.owned.name",
+        "spec.customresourcedefinitions.owned.version",
         "spec.customresourcedefinitions.required.name",
+        "spec.customresourcedefinitions.required.version",
         "spec.apiservicedefinitions.owned.group",
         "spec.apiservicedefinitions.owned.version",
+        "spec.apiservicedefinitions.owned.kind",
         "spec.apiservicedefinitions.required.group",
         "spec.apiservicedefinitions.required.version",
         "status.phase",
@@ -85,6 +89,43 @@ impl Installed {
         self.is_owner_of(object) || is_labelled || is_component || is_owned_crd || self.came_with(object)
     }
 
+    /// Whether its installer has recorded that it needs this kind, as a bundle's `dependencies.yaml` can say.
+    pub fn needs_kind(&self, group: &str, kind: &str) -> bool {
+        self.recorded(properties::GVK_REQUIRED).iter().any(|api| api["group"] == group && api["kind"] == kind)
+    }
+
+    /// Whether it needs the other operator's package, or any of that operator's APIs.
+    pub fn requires(&self, provider: &Self) -> bool {
+        let needs = &self.csv.spec;
+        let has = &provider.csv.spec;
+        let owns_crd = |name: &String| has.custom_resource_definitions.owned.iter().any(|crd| crd.name == *name);
+        let owns_service = |name| has.api_service_definitions.owned.iter().any(|api| api.api_service_name() == name);
+        let is_needed = |api: &Value| {
+            self.needs_kind(api["group"].as_str().unwrap_or_default(), api["kind"].as_str().unwrap_or_default())
+        };
+        self.needs_package(&provider.package)
+            || needs.custom_resource_definitions.required.iter().any(|crd| owns_crd(&crd.name))
+            || needs.api_service_definitions.required.iter().any(|api| owns_service(api.api_service_name()))
+            || provider.recorded(properties::GVK).iter().any(is_needed)
+    }
+
+    /// Whether its installer has recorded that it needs this package.
+    pub fn needs_package(&self, package: &str) -> bool {
+        self.recorded(properties::PACKAGE_REQUIRED).iter().any(|need| need["packageName"] == package)
+    }
+
+    /// The values of its properties of one type.
+    fn recorded(&self, type_: &str) -> Vec<Value> {
+        let all = self.annotation(names::PROPERTIES).and_then(|json| properties::from_annotation(json).ok());
+        all.into_iter().flatten().filter(|property| property.type_ == type_).map(|property| property.value).collect()
+    }
+
+    /// Whether it owns or requires this version of a CRD.
+    pub(crate) fn uses_version(&self, crd: &str, version: &str) -> bool {
+        let crds = &self.csv.spec.custom_resource_definitions;
+        crds.owned.iter().chain(&crds.required).any(|used| used.name == crd && used.version == version)
+    }
+
     /// Whether a CRD's annotations say that it was in this CSV's bundle.
     pub(crate) fn came_with(&self, crd: &Object) -> bool {
         names::installed_alongside(crd.annotations())
@@ -123,4 +164,33 @@ pub fn manages(subscription: &Subscription, package: &str, csvs: &[Installed]) -
         Some(&csv.namespace) == subscription.metadata.namespace.as_ref() && Some(&csv.name) == installed
     };
     subscription.spec.name == package || csvs.iter().any(names)
+}
+
+#[cfg(test)]
+mod tests {
+    use olm_api::properties::Property;
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixtures::installed;
+
+    #[test]
+    fn a_need_counts_even_if_only_the_properties_record_it() {
+        let with = |name: &str, property: Property| {
+            let mut operator = installed("ns", name, "");
+            let annotation = properties::to_annotation(&[property]);
+            operator.csv.metadata.annotations = Some([(names::PROPERTIES.to_owned(), annotation)].into());
+            operator
+        };
+        let database = with("db.v1.0.0", Property::gvk("db.example.com", "v1", "Table"));
+        let kind = |kind| Property::new(properties::GVK_REQUIRED, json!({"group": "db.example.com", "kind": kind}));
+        for (need, is_required) in [
+            (kind("Table"), true),
+            (kind("Chair"), false),
+            (Property::required_package("db", ">=1.0.0"), true),
+            (Property::required_package("cache", ">=1.0.0"), false),
+        ] {
+            assert_eq!(with("shop.v1.0.0", need.clone()).requires(&database), is_required, "{need:?}");
+        }
+    }
 }

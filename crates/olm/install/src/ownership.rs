@@ -13,6 +13,28 @@ use crate::refusal::Owner;
 pub(crate) const OWNER_LABELS: [&str; 3] = [names::OWNER, names::OWNER_NAMESPACE, names::OWNER_KIND];
 
 const HELM_RELEASE: &str = "meta.helm.sh/release-name";
+const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+
+/// The Helm release or other tool that has installed a CRD, unless a bundle has. `wanted` is the bundle's CRD.
+pub fn tool_behind(crd: &Object, wanted: Option<&Object>) -> Option<Owner> {
+    if was_in_a_bundle(crd) {
+        return None;
+    }
+    let shipped = wanted.and_then(|wanted| wanted.label(MANAGED_BY));
+    let tool = crd.label(MANAGED_BY).filter(|tool| Some(*tool) != shipped && crd.label(names::MANAGED).is_none());
+    helm_release(crd, wanted).or(tool.map(|tool| Owner::Tool(tool.to_owned())))
+}
+
+/// Bundles that are made from charts carry Helm's annotation themselves.
+fn helm_release(live: &Object, wanted: Option<&Object>) -> Option<Owner> {
+    let shipped = wanted.and_then(|wanted| wanted.annotations().get(HELM_RELEASE));
+    let release = live.annotations().get(HELM_RELEASE).filter(|release| Some(*release) != shipped)?;
+    Some(Owner::HelmRelease(release.clone()))
+}
+
+fn was_in_a_bundle(live: &Object) -> bool {
+    names::installed_alongside(live.annotations()).next().is_some()
+}
 
 /// Whose an existing object is.
 #[derive(Debug, PartialEq, Eq)]
@@ -34,13 +56,11 @@ pub(crate) struct Claims<'a> {
 impl<'a> Claims<'a> {
     /// Whose `live` is. `wanted` is the bundle's object of its name, if the bundle has one.
     pub fn ownership(&self, live: &Object, wanted: Option<&Object>) -> Ownership {
-        // Bundles that are made from charts carry Helm's annotation themselves.
-        let shipped_release = wanted.and_then(|wanted| wanted.annotations().get(HELM_RELEASE));
-        let release = live.annotations().get(HELM_RELEASE).filter(|release| Some(*release) != shipped_release);
-        let was_in_a_bundle = names::installed_alongside(live.annotations()).next().is_some();
         // Any CSV can list a CRD as its own, which does not take the CRD from a chart.
-        if let Some(release) = release.filter(|_| live.kind() == CRD && !was_in_a_bundle) {
-            return Ownership::Foreign(Owner::HelmRelease(release.clone()));
+        if live.kind() == CRD
+            && let Some(tool) = tool_behind(live, wanted)
+        {
+            return Ownership::Foreign(tool);
         }
         let claimants: Vec<_> = self.installed.iter().filter(|it| it.claims(live)).collect();
         let is_own_deployment = |owner: &OwnerReference| {
@@ -57,11 +77,11 @@ impl<'a> Claims<'a> {
             Ownership::Shared
         } else if let Some(owner) = live.owners().iter().find(|it| it.kind != CSV) {
             Ownership::Foreign(Owner::Object(Api::new(&owner.api_version, &owner.kind).named(None, &owner.name)))
-        } else if let Some(release) = release {
-            Ownership::Foreign(Owner::HelmRelease(release.clone()))
-        } else if was_in_a_bundle || self.is_from_an_install(live) {
+        } else if let Some(release) = helm_release(live, wanted) {
+            Ownership::Foreign(release)
+        } else if was_in_a_bundle(live) || self.is_from_an_install(live) {
             Ownership::Ours
-        } else if let Some(tool) = live.label("app.kubernetes.io/managed-by") {
+        } else if let Some(tool) = live.label(MANAGED_BY) {
             Ownership::Foreign(Owner::Tool(tool.to_owned()))
         } else {
             Ownership::Foreign(Owner::Unknown)
@@ -123,7 +143,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::fixtures::{hello, installed};
+    use crate::fixtures::{hello, installed, object};
 
     #[test]
     fn marks_tell_the_owner() {
@@ -150,6 +170,21 @@ mod tests {
         for (metadata, expected) in cases {
             let live = serde_json::from_value(json!({"metadata": metadata})).unwrap();
             assert_eq!(claims.ownership(&live, None), expected, "{metadata}");
+        }
+    }
+
+    #[test]
+    fn a_crd_is_a_tools_if_the_tool_has_marked_it_and_no_bundle_has_brought_it() {
+        let (alongside, value) = names::alongside("ns", "shop.v1.0.0");
+        for (metadata, expected) in [
+            (json!({}), None),
+            (json!({"labels": {MANAGED_BY: "flux"}}), Some(Owner::Tool("flux".into()))),
+            (json!({"annotations": {HELM_RELEASE: "db"}}), Some(Owner::HelmRelease("db".into()))),
+            (json!({"labels": {MANAGED_BY: "kustomize"}, "annotations": {alongside: value}}), None),
+        ] {
+            let crd = object(json!({"metadata": metadata}));
+            assert_eq!(tool_behind(&crd, None), expected);
+            assert_eq!(tool_behind(&crd, Some(&crd)), None, "the bundle ships the mark itself");
         }
     }
 }

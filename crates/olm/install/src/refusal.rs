@@ -88,6 +88,8 @@ pub enum Refusal {
     LosesFields {
         /// The CRD's name.
         crd: String,
+        /// The kind, in a version in which its objects can be listed today.
+        listed: Api,
         /// The fields.
         harms: Vec<Harm>,
     },
@@ -140,6 +142,13 @@ pub enum Warning {
     },
     /// This CRD is newer than the bundle's, and stays since the operator can work with it.
     CrdStays(String),
+    /// The bundle no longer serves this version of a CRD, but an operator in another namespace works with the version.
+    VersionStays {
+        /// The CRD's name.
+        crd: String,
+        /// The version.
+        version: String,
+    },
     /// The bundle no longer has this object. It stays, since somebody has edited its data.
     EditedObjectStays(ObjectId),
     /// A binding named one of the operator's accounts in another namespace, and now names it in the operator's.

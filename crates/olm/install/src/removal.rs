@@ -1,12 +1,15 @@
 //! What goes when an operator is removed. `uninstall` and a Subscription's `on-delete` both follow this.
 //!
-//! The CSVs go first, and take along what they own. What is left bears the package's label. CRDs are never part of it.
+//! The CSVs go first, and take along what they own. What is left bears the package's label. CRDs are never part of it,
+//! and neither is data that somebody has put into a ConfigMap or a Secret.
 
 use olm_api::{names, validity};
 use serde_json::{Value, json};
 
+use crate::edits;
 use crate::installed::Installed;
-use crate::object::{Object, ObjectId};
+use crate::object::{CSV, Object, ObjectId};
+use crate::ownership::OWNER_LABELS;
 
 /// The label by which the parts of a package in a namespace are found, if the package's name can be in a label.
 pub(crate) fn component_label(package: &str, namespace: &str) -> Option<String> {
@@ -31,11 +34,13 @@ pub enum Disposal {
     Delete,
     /// It follows an owner of its own, as the ClusterRoles of an API follow their CRD.
     Leave,
-    /// Another operator uses it, so it only loses the package's labels.
+    /// Somebody has edited its data. This merge patch takes it from the operator, and has to be sent before the CSVs go.
+    Spare(Value),
+    /// Another operator uses it, so it only loses the package's labels, and a binding the namespace's accounts.
     Release {
         /// That operator's CSV.
         user: ObjectId,
-        /// The merge patch that takes the labels off.
+        /// The merge patch that takes those off.
         patch: Value,
     },
 }
@@ -45,9 +50,25 @@ pub fn disposal(part: &Object, package: &str, namespace: &str, others: &[Install
     if part.owners().iter().any(|owner| !owner.api_version.starts_with(olm_api::GROUP)) {
         return Disposal::Leave;
     }
-    let Some(user) = others.iter().find(|other| other.claims(part)) else { return Disposal::Delete };
-    let labels: Value = package_labels(package, namespace).into_iter().map(|label| (label, Value::Null)).collect();
-    Disposal::Release { user: user.id(), patch: json!({"metadata": {"labels": labels}}) }
+    let mut labels: Value = package_labels(package, namespace).into_iter().map(|label| (label, Value::Null)).collect();
+    if let Some(user) = others.iter().find(|other| other.claims(part)) {
+        let mut patch = json!({"metadata": {"labels": labels}});
+        // Whoever next makes an account of that name in the namespace would get the binding's rights.
+        let is_used_here = others.iter().any(|other| other.namespace == namespace && other.claims(part));
+        if part.kind() == "ClusterRoleBinding" && !is_used_here {
+            patch["subjects"] =
+                part.items("/subjects").iter().filter(|it| it["namespace"] != namespace).cloned().collect();
+        }
+        return Disposal::Release { user: user.id(), patch };
+    }
+    if !edits::has_edited_data(part) {
+        return Disposal::Delete;
+    }
+    for label in OWNER_LABELS {
+        labels[label] = Value::Null;
+    }
+    let owners: Vec<_> = part.owners().iter().filter(|owner| owner.kind != CSV).collect();
+    Disposal::Spare(json!({"metadata": {"labels": labels, "ownerReferences": owners}}))
 }
 
 #[cfg(test)]
@@ -66,5 +87,30 @@ mod tests {
             assert_eq!(user, others[0].id());
             assert_eq!(patch["metadata"]["labels"].get("operators.coreos.com/shop.ns"), Some(&Value::Null));
         }
+    }
+
+    #[test]
+    fn edited_data_is_taken_from_the_operator_and_stays() {
+        let written_by = |manager: &str| {
+            let fields =
+                json!([{"manager": "catalog"}, {"manager": manager, "fieldsV1": {"f:data": {"f:password": {}}}}]);
+            let owners = json!([{"apiVersion": "operators.coreos.com/v1alpha1", "kind": CSV}]);
+            let secret = json!({"kind": "Secret", "metadata": {"managedFields": fields, "ownerReferences": owners}});
+            disposal(&object(secret), "shop", "ns", &[])
+        };
+        assert_eq!(written_by("olm-cli"), Disposal::Delete);
+        let Disposal::Spare(patch) = written_by("kubectl-edit") else { panic!("the password is lost") };
+        assert_eq!(patch["metadata"]["ownerReferences"], json!([]));
+        assert_eq!(patch["metadata"]["labels"].get("operators.coreos.com/shop.ns"), Some(&Value::Null));
+    }
+
+    #[test]
+    fn a_shared_binding_loses_the_accounts_of_the_namespace_that_leaves() {
+        let subjects = ["ns", "far"].map(|namespace| json!({"kind": "ServiceAccount", "namespace": namespace}));
+        let metadata = json!({"labels": {"operators.coreos.com/shop.far": ""}});
+        let binding = object(json!({"kind": "ClusterRoleBinding", "metadata": metadata, "subjects": subjects}));
+        let others = [installed("far", "shop.v1.0.0", "")];
+        let Disposal::Release { patch, .. } = disposal(&binding, "shop", "ns", &others) else { panic!("it is used") };
+        assert_eq!(patch["subjects"], json!([subjects[1]]));
     }
 }

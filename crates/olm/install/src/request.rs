@@ -68,7 +68,7 @@ pub struct Overrides {
     pub take_ownership: bool,
     /// Change a CRD without looking at its objects.
     pub skip_crd_check: bool,
-    /// Change a CRD although its objects would lose fields, or cannot be read.
+    /// Change a CRD although its objects would lose fields, would fail it, or cannot be read.
     pub accept_data_loss: bool,
     /// Install although a required API or package is missing.
     pub skip_needs: bool,

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+
 use crate::bundle::Bundle;
 use crate::diff::Difference;
-use crate::refusal::Refusal;
+use crate::object::{Api, ObjectId};
+use crate::refusal::{Owner, Refusal};
 use crate::revision::{Change, Revision};
 
 /// What a bundle would do to a cluster, as far as that bears on whether it should.
@@ -27,6 +30,17 @@ pub struct Obstacle {
     pub kind: ObstacleKind,
     /// What exactly, for people.
     pub message: String,
+    /// The obstacle lasts until one of these changes. If there are none, only another review can tell that it has gone.
+    pub blockers: Vec<Blocker>,
+}
+
+/// What an [`Obstacle`] depends on.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Blocker {
+    /// One object.
+    Object(ObjectId),
+    /// All objects of a kind, apart from their status.
+    ObjectsOf(Api),
 }
 
 /// The kinds of [`Obstacle`], which call for different remedies.
@@ -80,6 +94,22 @@ impl Refusal {
             _ => None,
         }
     }
+
+    fn blockers(&self) -> Vec<Blocker> {
+        let crd_named = |name: &str| Blocker::Object(Api::of::<CustomResourceDefinition>().named(None, name));
+        match self {
+            Self::LosesFields { crd, listed, .. } => vec![crd_named(crd), Blocker::ObjectsOf(listed.clone())],
+            Self::CrdWouldGoBack { crd, user } => vec![crd_named(crd), Blocker::Object(user.clone())],
+            Self::NotOurs(object, owner) | Self::NameTaken(object, owner) => {
+                let mut blockers = vec![Blocker::Object(object.clone())];
+                if let Owner::Operator(csv) = owner {
+                    blockers.push(Blocker::Object(csv.clone()));
+                }
+                blockers
+            }
+            _ => Vec::new(),
+        }
+    }
 }
 
 impl Review {
@@ -94,16 +124,22 @@ impl Review {
         let goes_back = matches!(revision.change, Change::Downgrade(_));
         for refusal in &revision.refusals {
             let message = refusal.describe(bundle);
+            let blockers = refusal.blockers();
             match refusal.obstacle_kind() {
                 // A step back that a CRD refuses must leave no CSV behind, as a refused upgrade does.
                 Some(ObstacleKind::RefusedCrd) if goes_back => {
-                    review.obstacles.push(Obstacle { kind: ObstacleKind::DataLoss, message });
+                    review.obstacles.push(Obstacle { kind: ObstacleKind::DataLoss, message, blockers });
                 }
-                Some(kind) => review.obstacles.push(Obstacle { kind, message }),
+                Some(kind) => review.obstacles.push(Obstacle { kind, message, blockers }),
                 None => review.warnings.push(message),
             }
         }
         review
+    }
+
+    /// Whether some obstacle can go without a change to any [`Blocker`].
+    pub fn can_change_unseen(&self) -> bool {
+        self.obstacles.iter().any(|obstacle| obstacle.blockers.is_empty())
     }
 
     /// The messages of the obstacles of one kind.

@@ -7,7 +7,7 @@ use olm_api::Targets;
 use crate::diff::Difference;
 use crate::grants::Grant;
 use crate::installed::Installed;
-use crate::object::ObjectId;
+use crate::object::{Object, ObjectId};
 use crate::refusal::{Flaw, Refusal, Warning};
 use crate::step::{Action, Step};
 
@@ -58,18 +58,23 @@ pub enum Change {
 }
 
 /// For each of several revisions that go in together, the objects that an earlier one of another package carries too.
-pub fn carried_twice<'a>(plans: impl IntoIterator<Item = &'a Revision>) -> Vec<Vec<Refusal>> {
-    let (mut carriers, mut all) = (BTreeMap::new(), Vec::new());
-    for plan in plans {
+/// `can_share` says of two such objects whether one will do for both packages.
+pub fn carried_twice<'a>(
+    revisions: impl IntoIterator<Item = &'a Revision>,
+    can_share: impl Fn(&Object, &Object) -> bool,
+) -> Vec<Vec<Refusal>> {
+    let mut carriers = BTreeMap::new();
+    let mut all = Vec::new();
+    for revision in revisions {
         let mut refusals = Vec::new();
-        for step in &plan.steps {
-            let is_groundwork = matches!(step.object.kind(), "Namespace" | "OperatorGroup");
-            if is_groundwork || matches!(step.action, Action::Delete | Action::Relink) {
+        for Step { action, object, .. } in &revision.steps {
+            let is_groundwork = matches!(object.kind(), "Namespace" | "OperatorGroup");
+            if is_groundwork || matches!(action, Action::Delete | Action::Relink) {
                 continue;
             }
-            let first = *carriers.entry(step.object.id()).or_insert(&plan.package);
-            if *first != plan.package {
-                refusals.push(Refusal::CarriedTwice(step.object.id(), [first.clone(), plan.package.clone()]));
+            let (package, first) = *carriers.entry(object.id()).or_insert((&revision.package, object));
+            if *package != revision.package && !can_share(first, object) {
+                refusals.push(Refusal::CarriedTwice(object.id(), [package.clone(), revision.package.clone()]));
             }
         }
         all.push(refusals);

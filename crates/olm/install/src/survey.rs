@@ -59,6 +59,10 @@ impl<'a> Judge<'a> {
         let is_written = self.check.is_written && self.is_used_by(object);
         let mut counted = BTreeSet::new();
         for violation in after.into_iter().filter(|it| !known.contains(&(&it.pointer, it.is_pruned))) {
+            // Only the operator can correct a status, and the operator can report its status again.
+            if violation.pointer.split('/').nth(1) == Some("status") {
+                continue;
+            }
             let harms = if violation.is_pruned {
                 if !(self.check.is_stored || is_written) || !self.is_data(object, &violation.pointer) {
                     continue;
@@ -103,12 +107,11 @@ impl<'a> Judge<'a> {
         used.is_empty() || used.contains(&self.check.id.new_version.as_str()) || used.iter().any(is_gone)
     }
 
-    /// Whether anybody would miss the field. The operator can report its status again, and a default is nobody's choice.
+    /// Whether anybody would miss the field. A default is nobody's choice.
     fn is_data(&self, object: &Object, pointer: &str) -> bool {
-        let is_status = pointer.split('/').nth(1) == Some("status");
         let field = schema::at(&self.before, pointer).zip(object.data.pointer(pointer));
         let is_default = field.is_some_and(|(schema, value)| schema::is_default(schema, value));
-        !is_status && (!is_default || self.may_be_chosen(object, pointer))
+        !is_default || self.may_be_chosen(object, pointer)
     }
 
     /// Whether somebody may have written a value that equals its default. The API server records that only for a
@@ -152,7 +155,8 @@ impl Survey {
         };
         let api = Api::new(&format!("{}/{}", listed.group_and_version().0, check.id.new_version), &listed.kind);
         if !self.lost.is_empty() {
-            refusals.push(Refusal::LosesFields { crd: crd(), harms: self.lost.values().cloned().collect() });
+            let harms = self.lost.values().cloned().collect();
+            refusals.push(Refusal::LosesFields { crd: crd(), listed: listed.clone(), harms });
         }
         if !self.invalid.is_empty() {
             refusals.push(Refusal::ResourcesFail { crd: crd(), api, harms: self.invalid.values().cloned().collect() });
@@ -204,6 +208,7 @@ mod tests {
             (1, 5, "/spec/filled", true, false, false),
             (1, 6, "/spec/filled", true, false, true),
             (1, 5, "/status/phase", true, false, false),
+            (1, 5, "/status/phase", false, false, false),
             (1, 5, "/statusPage", true, false, true),
             (1, 5, "/spec/chosen", false, false, true),
             (1, 5, "/spec/chosen", false, true, false),

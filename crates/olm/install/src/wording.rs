@@ -69,7 +69,7 @@ impl Refusal {
             Self::ChangesIdentity { crd, field, from, to } => {
                 format!("the new CRD \"{crd}\" changes {field} from {from} to {to}, and that field is immutable")
             }
-            Self::LosesFields { crd, harms } => {
+            Self::LosesFields { crd, harms, .. } => {
                 let fields: Vec<_> = harms.iter().map(|harm| format!("{} of {}", harm.field, objects(harm))).collect();
                 format!("the new CRD \"{crd}\" would drop data: {}", fields.join(", "))
             }
@@ -110,6 +110,9 @@ impl Warning {
                 format!("the CRD {crd} gains CEL rules that its objects could not be checked against")
             }
             Self::CrdStays(crd) => format!("the CRD {crd} is newer than this bundle's, and stays as it is"),
+            Self::VersionStays { crd, version } => {
+                format!("the CRD {crd} goes on serving {version}, which an operator in another namespace works with")
+            }
             Self::EditedObjectStays(object) => {
                 format!("the bundle no longer has {object}, which stays because it was edited")
             }

@@ -78,11 +78,12 @@ pub struct Writer<'a> {
     session: &'a Session<'a>,
     account: Account,
     metadata_only: bool,
+    is_dry_run: bool,
 }
 
 impl<'a> Writer<'a> {
     pub(crate) fn new(session: &'a Session<'a>, account: Account) -> Self {
-        Self { session, account, metadata_only: false }
+        Self { session, account, metadata_only: false, is_dry_run: false }
     }
 
     /// Asks for replies of metadata alone, which only caches of metadata take in.
@@ -91,19 +92,20 @@ impl<'a> Writer<'a> {
         Self { metadata_only: true, ..self }
     }
 
-    /// Creates an object.
-    pub async fn create(&self, target: &Target, body: &impl Serialize) -> Result<Reply, Error> {
-        self.write(target, target.collection().create(&self.post(false), encode(body)?)?).await
+    /// Only asks what would come of each write. Neither the cluster nor a cache changes.
+    #[must_use]
+    pub fn dry_run(self) -> Self {
+        Self { is_dry_run: true, ..self }
     }
 
-    /// Asks whether an object could be created, and changes nothing.
-    pub async fn create_dry_run(&self, target: &Target, body: &impl Serialize) -> Result<Reply, Error> {
-        self.send(target, target.collection().create(&self.post(true), encode(body)?)?).await
+    /// Creates an object.
+    pub async fn create(&self, target: &Target, body: &impl Serialize) -> Result<Reply, Error> {
+        self.write(target, target.collection().create(&self.post(), encode(body)?)?).await
     }
 
     /// Replaces an object. The body's `resourceVersion` is the precondition.
     pub async fn replace(&self, target: &Target, body: &impl Serialize) -> Result<Reply, Error> {
-        self.write(target, target.collection().replace(&target.name, &self.post(false), encode(body)?)?).await
+        self.write(target, target.collection().replace(&target.name, &self.post(), encode(body)?)?).await
     }
 
     /// Replaces the status of a custom resource, if that is still at `revision`.
@@ -128,20 +130,19 @@ impl<'a> Writer<'a> {
         let api_version = &target.resource.api_version;
         let kind = &target.resource.kind;
         let body = encode(&Body { api_version, kind, metadata, status })?;
-        self.write(target, target.collection().replace_subresource("status", &target.name, &self.post(false), body)?)
-            .await
+        self.write(target, target.collection().replace_subresource("status", &target.name, &self.post(), body)?).await
     }
 
     /// Sends a JSON merge patch, which holds its own preconditions.
     pub async fn merge_patch(&self, target: &Target, patch: &Value) -> Result<Reply, Error> {
         let field_manager = Some(self.session.clients.field_manager.into());
-        let params = PatchParams { field_manager, ..PatchParams::default() };
+        let params = PatchParams { field_manager, dry_run: self.is_dry_run, ..PatchParams::default() };
         self.write(target, target.collection().patch(&target.name, &params, &Patch::Merge(patch))?).await
     }
 
     /// Makes a forced server-side apply under `field_manager`.
     pub async fn apply(&self, target: &Target, field_manager: &str, body: &Value) -> Result<Reply, Error> {
-        let params = PatchParams::apply(field_manager).force();
+        let params = PatchParams { dry_run: self.is_dry_run, ..PatchParams::apply(field_manager).force() };
         self.write(target, target.collection().patch(&target.name, &params, &Patch::Apply(body))?).await
     }
 
@@ -149,22 +150,26 @@ impl<'a> Writer<'a> {
     /// error.
     pub async fn delete(&self, target: &Target, uid: &str, revision: u64, params: DeleteParams) -> Result<(), Error> {
         let preconditions = Preconditions { uid: Some(uid.into()), resource_version: Some(revision.to_string()) };
-        let request = target.collection().delete(&target.name, &params.preconditions(preconditions))?;
+        let params = DeleteParams { dry_run: self.is_dry_run, ..params.preconditions(preconditions) };
+        let request = target.collection().delete(&target.name, &params)?;
         // The reply is the object if something holds it, and otherwise either the object or a Status.
         match found(self.send(target, request).await)? {
+            _ if self.is_dry_run => {}
             Some(reply) if reply.is_deleting => self.session.caches.record(target, &reply, self.metadata_only)?,
             _ => self.session.caches.record_gone(target, uid),
         }
         Ok(())
     }
 
-    fn post(&self, dry_run: bool) -> PostParams {
-        PostParams { dry_run, field_manager: Some(self.session.clients.field_manager.into()) }
+    fn post(&self) -> PostParams {
+        PostParams { dry_run: self.is_dry_run, field_manager: Some(self.session.clients.field_manager.into()) }
     }
 
     async fn write(&self, target: &Target, request: Request) -> Result<Reply, Error> {
         let reply = self.send(target, request).await?;
-        self.session.caches.record(target, &reply, self.metadata_only)?;
+        if !self.is_dry_run {
+            self.session.caches.record(target, &reply, self.metadata_only)?;
+        }
         Ok(reply)
     }
 

@@ -83,6 +83,8 @@ pub enum UndoCause {
     Requested,
     /// The pin was moved back before the upgrade had finished.
     Pinned,
+    /// A policy denied the version before the upgrade had finished.
+    Denied,
     /// It cannot run without a version that was undone.
     MovedTogether,
 }

@@ -7,7 +7,6 @@ use crate::limits;
 /// Why a bundle's files could not be loaded. Each message includes its cause. It may quote the bundle, so escape it
 /// before it reaches a terminal.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum LoadError {
     /// The image or tar archive could not be read.
     #[error(transparent)]

@@ -237,7 +237,7 @@ impl Install<'_> {
     /// Fails with everything that speaks against these plans, alone or together.
     fn admit(&self, plans: &[(usize, Revision)]) -> Result<(), Failure> {
         let (mut reasons, mut names) = (Vec::new(), Vec::new());
-        let carried_twice = olm_install::carried_twice(plans.iter().map(|(_, plan)| plan));
+        let carried_twice = olm_install::carried_twice(plans.iter().map(|(_, plan)| plan), |_, _| false);
         for (&(index, ref plan), mut shared) in plans.iter().zip(carried_twice) {
             bundles::reject(plan.flaws.iter().map(|flaw| self.bundles.locate(index, flaw, &flaw.message)).collect())?;
             if self.args.overrides.take_ownership {

@@ -63,18 +63,6 @@ fn is_served_by_us(subscription: &Subscription) -> bool {
     ours.into_iter().any(|type_| subscription.condition(type_).is_some())
 }
 
-fn requires(needer: &Installed, provider: &Installed) -> bool {
-    let (needs, has) = (&needer.csv.spec, &provider.csv.spec);
-    let (crds, apis) = (&has.custom_resource_definitions.owned, &has.api_service_definitions.owned);
-    olm_bundle::required_packages(&needer.csv.metadata).contains(&provider.package)
-        || needs.custom_resource_definitions.required.iter().any(|it| crds.iter().any(|crd| crd.name == it.name))
-        || needs
-            .api_service_definitions
-            .required
-            .iter()
-            .any(|it| apis.iter().any(|api| api.api_service_name() == it.api_service_name()))
-}
-
 /// The packages that were installed only as dependencies of the `removed` CSVs, and that none of the `others` needs.
 pub fn needless(subscriptions: &[Subscription], removed: &[Installed], others: &[Installed]) -> Vec<String> {
     let mut packages = Vec::new();
@@ -86,8 +74,8 @@ pub fn needless(subscriptions: &[Subscription], removed: &[Installed], others: &
             csv.package == subscription.spec.name && Some(&csv.namespace) == subscription.metadata.namespace.as_ref()
         };
         let Some(csv) = others.iter().rfind(is_its) else { continue };
-        let is_still_needed = others.iter().any(|other| other.package != csv.package && requires(other, csv));
-        if removed.iter().any(|gone| requires(gone, csv)) && !is_still_needed {
+        let is_still_needed = others.iter().any(|other| other.package != csv.package && other.requires(csv));
+        if removed.iter().any(|gone| gone.requires(csv)) && !is_still_needed {
             packages.push(csv.package.clone());
         }
     }

@@ -155,6 +155,7 @@ async fn uninstall(
     let resources = resources::count(cluster, doomed).await?;
     let csvs: Vec<_> = removal.own.iter().map(Installed::handle).collect();
     if args.dry_run {
+        removal.spare_edited(&parts, args).await?;
         let unshared = parts.iter().filter(|part| removal.disposal(part) == Disposal::Delete);
         let listing = if crds.len() == doomed.len() { operator.as_ref() } else { None };
         removal.unsubscribe(args).await?;
@@ -174,6 +175,7 @@ async fn uninstall(
     let deadline = args.patience.start();
     resources::delete(cluster, doomed, deadline).await?;
     let runtime = removal.runtime().await?;
+    removal.spare_edited(&parts, args).await?;
     removal.unsubscribe(args).await?;
     // Oldest first: a predecessor that outlived its successor would start again.
     delete(cluster, &csvs, deadline).await?;
@@ -238,6 +240,9 @@ impl Removal<'_> {
         terminal::warn("operators in other namespaces that need it are not looked for, since you may not read them");
         terminal::print_parts(&[(Tone::Heading, &format!("Uninstalling {package} from namespace {namespace}"))]);
         let csvs: Vec<_> = self.own.iter().map(Installed::handle).collect();
+        // Whoever may not read the ConfigMaps and Secrets may not change them either.
+        let parts = unless_forbidden(olm_install_client::parts_with_data(self.cluster, package).await)?;
+        self.spare_edited(&parts.unwrap_or_default(), args).await?;
         self.unsubscribe(args).await?;
         if args.dry_run {
             csvs.iter().for_each(|csv| terminal::print(format_args!("  delete    {}", csv.id())));
@@ -259,7 +264,7 @@ impl Removal<'_> {
         Ok(parts)
     }
 
-    /// The package's CRDs: those that are its alone, and those that another operator owns too.
+    /// The package's CRDs: those that are its alone, and those that another operator owns too. A chart's are neither.
     async fn crds(&self) -> Result<(Vec<Object>, Vec<Object>)> {
         let api = Api::of::<CustomResourceDefinition>();
         let labelled = self.cluster.names(&api, None, &self.label()).await?;
@@ -270,11 +275,13 @@ impl Removal<'_> {
         for name in names.into_iter().filter(|name| object_name(name).is_ok()) {
             crds.extend(self.cluster.get_part(&api.clone().named(None, name), resources::CRD_FIELDS).await?);
         }
+        crds.retain(|crd| olm_install::tool_behind(crd, None).is_none());
         Ok(crds.into_iter().partition(|crd| !self.others.iter().any(|other| other.claims(crd))))
     }
 
     fn objections(&self, args: &Args, crds: &[Object]) -> Vec<String> {
-        let (own, here, mut reasons) = (&self.own, Some(self.cluster.namespace.as_str()), Vec::new());
+        let here = Some(self.cluster.namespace.as_str());
+        let mut reasons = Vec::new();
         // One that somebody else made may come from Git, which would make it again.
         for subscription in self
             .subscriptions
@@ -284,24 +291,37 @@ impl Removal<'_> {
             let id = Api::of::<Subscription>().named(here, subscription.metadata.name.as_deref().unwrap_or_default());
             reasons.push(format!("{}; --unsubscribe removes both", subscribed(&id, &self.package)));
         }
-        let apis: Vec<_> = own.iter().flat_map(|it| &it.csv.spec.api_service_definitions.owned).collect();
-        let dependents_count = !args.ignore_dependents && (args.delete_crds || !own.is_empty());
-        let possible_dependents = if dependents_count { &self.others[..] } else { &[] };
-        for other in possible_dependents {
-            let spec = &other.csv.spec;
-            let required_crds = spec.custom_resource_definitions.required.iter().map(|it| it.name.clone());
-            let required_apis = spec.api_service_definitions.required.iter().map(|it| it.api_service_name());
-            let provided = |name: &String| {
-                crds.iter().any(|crd| crd.name() == name) || apis.iter().any(|api| api.api_service_name() == *name)
-            };
-            let last = !self.others.iter().any(|it| it.package == self.package);
-            let package =
-                olm_bundle::required_packages(&other.csv.metadata).into_iter().find(|it| last && *it == self.package);
-            if let Some(need) = package.or(required_crds.chain(required_apis).find(provided)) {
-                reasons.push(format!("{other} requires {need}; uninstall that first, or use --ignore-dependents"));
+        if !args.ignore_dependents && (args.delete_crds || !self.own.is_empty()) {
+            for other in &self.others {
+                if let Some(need) = self.need_of(other, crds) {
+                    reasons.push(format!("{other} requires {need}; uninstall that first, or use --ignore-dependents"));
+                }
             }
         }
         reasons
+    }
+
+    /// What another operator would lose with this package. `crds` are those that no other operator owns.
+    fn need_of(&self, other: &Installed, crds: &[Object]) -> Option<String> {
+        let is_last_install = self.others.iter().all(|it| it.package != self.package);
+        if is_last_install && other.needs_package(&self.package) {
+            return Some(self.package.clone());
+        }
+        let spec = &other.csv.spec;
+        for crd in crds {
+            let is_listed = spec.custom_resource_definitions.required.iter().any(|it| it.name == crd.name());
+            if is_listed || other.needs_kind(crd.text("/spec/group"), crd.text("/spec/names/kind")) {
+                return Some(crd.name().to_owned());
+            }
+        }
+        for api in self.own.iter().flat_map(|it| &it.csv.spec.api_service_definitions.owned) {
+            let name = api.api_service_name();
+            let is_listed = spec.api_service_definitions.required.iter().any(|it| it.api_service_name() == name);
+            if is_listed || other.needs_kind(&api.group, &api.kind) {
+                return Some(name);
+            }
+        }
+        None
     }
 
     /// What runs the operator. The garbage collector and the controller remove these, and we wait for that.
@@ -326,6 +346,18 @@ impl Removal<'_> {
         olm_install::disposal(object, &self.package, &self.cluster.namespace, &self.others)
     }
 
+    /// Takes the objects with edited data from the operator, so that they do not go with its CSVs.
+    async fn spare_edited(&self, parts: &[Object], args: &Args) -> Result<()> {
+        for part in parts {
+            let Disposal::Spare(patch) = self.disposal(part) else { continue };
+            if !args.dry_run {
+                self.cluster.merge(&part.id(), &patch, Mode::Real).await?;
+            }
+            terminal::print(format_args!("  kept      {}, since its data has been edited", part.id()));
+        }
+        Ok(())
+    }
+
     /// Deletes these objects, except that one which another operator uses only loses our label.
     async fn release(&self, objects: &[Object], deadline: Deadline) -> Result<(), Failure> {
         let mut unused = Vec::new();
@@ -338,7 +370,7 @@ impl Removal<'_> {
                     terminal::print(format_args!("  kept      {}, which {user} uses", object.id()));
                 }
                 Disposal::Delete => unused.push(object.clone()),
-                Disposal::Leave => {}
+                Disposal::Leave | Disposal::Spare(_) => {}
             }
         }
         delete(self.cluster, &unused, deadline).await

@@ -8,10 +8,28 @@ use crate::facts::Question;
 use crate::installed::Installed;
 use crate::object::Object;
 use crate::refusal::{Refusal, Warning};
+use crate::step::{Action, Method, Step};
 use crate::survey::Survey;
-use crate::{conversion, crd};
+use crate::{conversion, crd, crd_versions};
 
 impl Planner<'_> {
+    /// Puts into the bundle's CRD what has to stay of the live CRD.
+    pub(super) fn fit_crd(&mut self, wanted: &mut Object, live: &Object) {
+        let is_described = self.request.bundle.describes_conversion(live.name());
+        conversion::keep(wanted, live, is_described, &mut self.plan.warnings);
+        // The resolver sees to the operators of this namespace, and `keep_newer_crd` to newer versions of the package.
+        let bundle = self.request.bundle;
+        let is_newer = |it: &Installed| it.package == bundle.package && it.is_newer_than(&bundle.version);
+        let elsewhere =
+            self.facts.installed.iter().filter(|it| it.namespace != self.request.namespace && !is_newer(it));
+        for version in crd_versions::keep_served(wanted, live, &elsewhere.collect::<Vec<_>>()) {
+            self.plan.warnings.push(Warning::VersionStays { crd: live.name().to_owned(), version });
+        }
+        if is_described && let Some(patch) = crd_versions::postpone_storage(wanted, live) {
+            self.plan.after_success.push(Step::new(Action::Update, live.id().into(), Method::Merge(patch)));
+        }
+    }
+
     /// Whether the bundle is older than what has written this CRD in its namespace.
     fn goes_back(&self, live: &Object) -> bool {
         let lineage = self.lineage;
@@ -85,9 +103,8 @@ impl Planner<'_> {
                 None => self.questions.push(Question::Survey(Box::new(check))),
             }
         }
-        for refusal in refusals {
-            let is_about_loss = matches!(refusal, Refusal::LosesFields { .. } | Refusal::ResourcesUnreadable { .. });
-            if !(is_about_loss && overrides.accept_data_loss) {
+        if !overrides.accept_data_loss {
+            for refusal in refusals {
                 self.refuse(refusal);
             }
         }

@@ -19,7 +19,7 @@ use crate::object::{CRD, CSV, Object};
 use crate::ownership::{OWNER_LABELS, Ownership};
 use crate::refusal::{Flaw, Owner, Refusal};
 use crate::step::{Action, Method, Step};
-use crate::{compare, conversion, edits, overlay, patch};
+use crate::{compare, edits, overlay, patch};
 
 impl<'a> Planner<'a> {
     pub(super) fn update(&mut self, Wanted { mut object, manifest }: Wanted<'a>, live: &Object) -> Option<Step> {
@@ -33,8 +33,7 @@ impl<'a> Planner<'a> {
         let ownership = self.claims().ownership(live, Some(&object));
         let others = self.claims().other_users(live);
         if live.kind() == CRD {
-            let is_described = self.request.bundle.describes_conversion(live.name());
-            conversion::keep(&mut object, live, is_described, &mut self.plan.warnings);
+            self.fit_crd(&mut object, live);
         } else if object.annotations().contains_key(edits::RECORD) && !matches!(ownership, Ownership::Foreign(_)) {
             // The objects for the CSV's permissions have no record, and are always what the CSV says.
             edits::keep(&mut object, live, &mut self.plan.warnings);
@@ -92,7 +91,10 @@ impl<'a> Planner<'a> {
             if has_all_keys && self.has_its_marks(&step.object, live) {
                 step.action = Action::Keep;
             }
-            return Some(step);
+            // An immutable object cannot lose a key either, so it may have to be made again.
+            if has_all_keys || live.data["immutable"] != true {
+                return Some(step);
+            }
         }
         self.rehearse_update(step, manifest, live)
     }

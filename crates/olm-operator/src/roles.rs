@@ -41,7 +41,7 @@ impl Roles {
             for unknown in settings.annotations.unknown_components(&olm_csv_plan::COMPONENTS) {
                 tracing::warn!("--annotations: {unknown:?} is none of all, {}", olm_csv_plan::COMPONENTS.join(", "));
             }
-            roles.push(olm_csv_controller::run_with(runtime.clone(), &series, settings, self.pod).boxed_local());
+            roles.push(olm_csv_controller::run(runtime.clone(), &series, settings, self.pod).boxed_local());
         }
         if self.catalog.is_some() || self.packages.is_some() {
             let informers = Informers::new(runtime.client(), &series, runtime.shutdown().clone());

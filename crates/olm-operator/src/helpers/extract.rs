@@ -7,7 +7,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
+use k8s_openapi::{
+    ByteString,
+    api::core::v1::{ConfigMap, Secret},
+};
 use kube::{Api, ResourceExt};
 use olm_catalog::unpacked;
 
@@ -26,6 +29,9 @@ pub struct Args {
     /// The bundle's image
     #[arg(long, env = "CONTAINER_IMAGE")]
     image: String,
+    /// The Secret that takes the files which hold Secrets. Upstream's catalog operator provides none
+    #[arg(long, env = "BUNDLE_SECRET")]
+    secret: Option<String>,
 }
 
 /// The packed files of a folder, by name. Links are followed, and a link that leads nowhere is an error.
@@ -43,11 +49,23 @@ fn pack_files(folder: &Path) -> Result<BTreeMap<String, Vec<u8>>> {
     Ok(files)
 }
 
+fn encoded(entries: BTreeMap<String, Vec<u8>>) -> BTreeMap<String, ByteString> {
+    entries.into_iter().map(|(key, entry)| (key, ByteString(entry))).collect()
+}
+
 pub async fn run(args: Args) -> Result<()> {
-    let parts = unpacked::split(unpacked::keyed(pack_files(&args.manifests_dir.join("manifests"))?))?;
+    let mut parts = unpacked::split(unpacked::keyed(pack_files(&args.manifests_dir.join("manifests"))?))?;
     let metadata = fs::read(args.manifests_dir.join("metadata/annotations.yaml")).unwrap_or_default();
     let count = parts.len();
-    let api = Api::<ConfigMap>::namespaced(super::client().await?, &args.namespace);
+    let client = super::client().await?;
+    if let Some(name) = &args.secret {
+        let files = unpacked::take_secret_files(&mut parts, |json| serde_json::from_str(json));
+        let api = Api::<Secret>::namespaced(client.clone(), &args.namespace);
+        let mut secret = api.get(name).await.with_context(|| format!("cannot read Secret {name}"))?;
+        secret.data = Some(encoded(files));
+        api.replace(name, &Default::default(), &secret).await.with_context(|| format!("cannot write Secret {name}"))?;
+    }
+    let api = Api::<ConfigMap>::namespaced(client, &args.namespace);
 
     // The first is written last, since its annotations say that the bundle is whole.
     for (index, entries) in parts.into_iter().enumerate().rev() {
@@ -60,7 +78,7 @@ pub async fn run(args: Args) -> Result<()> {
             outcome => outcome.with_context(|| format!("cannot read ConfigMap {name}"))?,
         };
         config_map.data = None;
-        config_map.binary_data = Some(entries.into_iter().map(|(key, entry)| (key, ByteString(entry))).collect());
+        config_map.binary_data = Some(encoded(entries));
         if index == 0 {
             config_map.annotations_mut().extend(unpacked::annotations(&args.image, count, &metadata));
         }

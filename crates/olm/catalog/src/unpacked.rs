@@ -20,6 +20,9 @@ pub const GZIP_BASE64: &str = "gzip+base64";
 pub const SOURCE_IMAGE: &str = "olm.sourceImage";
 /// The annotation that says over how many ConfigMaps a bundle is spread, if one will not do.
 pub const PARTS: &str = "steward.dev/parts";
+/// The type of the Secrets that hold a bundle's own Secrets. No others are read for a plan, or whoever may write a plan
+/// could have any Secret copied for them.
+pub const SECRET_TYPE: &str = "steward.dev/bundle";
 /// The most ConfigMaps that one bundle takes.
 pub const MOST_PARTS: usize = 16;
 /// The most that one ConfigMap holds.
@@ -98,6 +101,22 @@ pub fn join(entries: impl IntoIterator<Item = (String, Vec<u8>)>) -> BTreeMap<St
         joined.entry(key).or_default().extend(piece);
     }
     joined
+}
+
+/// Takes the files that hold a Secret out of the entries of a bundle's ConfigMaps, and leaves an empty entry for each.
+pub fn take_secret_files(parts: &mut [BTreeMap<String, Vec<u8>>], parse: Parse) -> BTreeMap<String, Vec<u8>> {
+    let mut taken = BTreeMap::new();
+    for (key, entry) in join(parts.iter().flatten().map(|(key, entry)| (key.clone(), entry.clone()))) {
+        let mut file = BTreeMap::from([(key, entry)]);
+        let manifests = decode(&file, true, parse);
+        if manifests.is_ok_and(|manifests| manifests.objects.iter().any(|object| object["kind"] == "Secret")) {
+            taken.append(&mut file);
+        }
+    }
+    for (_, entry) in parts.iter_mut().flatten().filter(|(key, _)| taken.contains_key(*key)) {
+        entry.clear();
+    }
+    taken
 }
 
 /// What a bundle's files hold.
@@ -249,5 +268,23 @@ mod tests {
             let error = decode_files(&[(name, &text)]).unwrap_err().to_string();
             assert!(error.starts_with(start), "{error}");
         }
+    }
+
+    #[test]
+    fn a_file_with_a_secret_is_taken_whole_even_if_it_was_cut() {
+        let packed = |text: &str| pack(text.as_bytes()).unwrap();
+        let mixed = packed("kind: ConfigMap\n---\nkind: Secret\n");
+        let mention = packed("kind: ClusterServiceVersion\nresources: [{kind: Secret}]\n");
+        let (start, end) = mixed.split_at(8);
+        let mut parts = [
+            BTreeMap::from([("a.yaml".into(), mention.clone()), ("b.yaml".into(), start.to_vec())]),
+            BTreeMap::from([("b.yaml".into(), end.to_vec())]),
+        ];
+        assert_eq!(
+            take_secret_files(&mut parts, |json| serde_json::from_str(json)),
+            BTreeMap::from([("b.yaml".into(), mixed.clone())])
+        );
+        let left = join(parts.into_iter().flatten());
+        assert_eq!(left, BTreeMap::from([("a.yaml".into(), mention), ("b.yaml".into(), Vec::new())]));
     }
 }

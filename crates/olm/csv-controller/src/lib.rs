@@ -19,4 +19,4 @@ mod run;
 mod writes;
 
 pub use inspect::inspect;
-pub use run::run_with;
+pub use run::run;

@@ -21,7 +21,7 @@ use crate::{
 ///
 /// `pod` is the namespace and name of our own pod. With it, we hold still beside another `olm-operator`.
 /// The other roles of the process count their caches and queues in the same `series`.
-pub async fn run_with(
+pub async fn run(
     runtime: Runtime,
     series: &queueinformer::Metrics,
     settings: Settings,

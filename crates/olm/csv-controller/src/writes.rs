@@ -114,7 +114,7 @@ impl Writes<'_> {
             Action::Status(revision, status) => writer.replace_status(address, *revision, status).await?,
             Action::Rollout(rollout) => self.roll_out(&writer, target, rollout).await?,
             Action::Vet(body) => {
-                return match writer.create_dry_run(address, body).await {
+                return match writer.dry_run().create(address, body).await {
                     // Validation comes before the name is found to be taken.
                     Err(error) if error.cause == Cause::AlreadyExists => Ok(()),
                     outcome => outcome.map(drop),

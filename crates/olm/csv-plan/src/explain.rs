@@ -18,7 +18,6 @@ use crate::{
 /// The state of one CSV, as stored.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 #[allow(missing_docs, reason = "these are the CSV's own fields")]
 pub struct CsvSummary {
     pub namespace: String,
@@ -39,7 +38,6 @@ pub struct CsvSummary {
 /// A serving certificate.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct CertificateReport {
     /// The Secret that holds it.
     pub secret: String,
@@ -52,7 +50,6 @@ pub struct CertificateReport {
 /// One CSV in depth.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Explanation {
     /// Its stored state.
     #[serde(flatten)]
@@ -75,7 +72,6 @@ pub struct Explanation {
 
 /// A Deployment of a CSV.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct DeploymentReport {
     /// Its name.
     pub name: String,
@@ -87,7 +83,6 @@ pub struct DeploymentReport {
 
 /// A pod of a Deployment.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct PodReport {
     /// Its name.
     pub name: String,
@@ -99,7 +94,6 @@ pub struct PodReport {
 
 /// A webhook of a CSV.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct WebhookReport {
     /// Its `generateName`.
     pub name: String,

@@ -33,7 +33,6 @@ pub(crate) const WIDENED: &str = "steward.dev/widened";
 
 /// The inputs of planning that do not come from the cluster.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Settings {
     /// The namespaces to manage; all of them if empty.
     pub watched_namespaces: BTreeSet<String>,

@@ -1,118 +1,61 @@
-//! What is known of one source's catalog.
+//! How a source's feed changes with what happens to it.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use olm_api::catalog_source::ConnectionState;
-use olm_catalog::Catalog;
+use olm_catalog::{Catalog, Feed};
 
-/// What is known of one source's catalog.
-#[derive(Clone, Debug)]
-pub struct Feed {
-    /// The UID of the CatalogSource.
-    pub uid: String,
-    /// Whether the catalog is current, on its way, or out of reach.
-    pub state: ConnectionState,
-    /// When that state began.
-    pub since: Timestamp,
-    /// Since when the catalog has not been current, through whichever states.
-    pub unavailable_since: Option<Timestamp>,
-    /// Why it is out of reach.
-    pub failure: Option<String>,
-    /// The last catalog that was read whole. It may be outdated unless the state is `Ready`.
-    pub catalog: Option<Arc<Catalog>>,
-    /// The digest of its image, if the process has pulled that.
-    pub digest: Option<String>,
-    /// When the registry last said which digest the image has.
-    pub polled_at: Option<Timestamp>,
-    /// Why it has not said so since. The catalog counts as current all the same, as that of a pod would.
-    pub poll_failure: Option<String>,
-    /// Why the process cannot read the image itself.
-    pub needs_pod: Option<String>,
-    /// How often a catalog has been read.
-    pub reads: u64,
-    /// Goes up with each change that bears on what can be planned.
-    pub serial: u64,
+/// The feed of a source that has just been seen.
+pub(crate) fn first(uid: &str, now: Timestamp) -> Feed {
+    let state = ConnectionState::Connecting;
+    Feed { uid: uid.to_owned(), state, since: now, unavailable_since: Some(now), ..Feed::default() }
 }
 
-impl Feed {
-    pub(crate) fn new(uid: &str, now: Timestamp) -> Self {
-        Self {
-            uid: uid.to_owned(),
-            state: ConnectionState::Connecting,
-            since: now,
-            unavailable_since: Some(now),
-            failure: None,
-            catalog: None,
-            digest: None,
-            polled_at: None,
-            poll_failure: None,
-            needs_pod: None,
-            reads: 0,
-            serial: 0,
+/// The feed after `event`, unless that changes nothing.
+pub(crate) fn after(feed: &Feed, event: Event, now: Timestamp) -> Option<Feed> {
+    let mut next = feed.clone();
+    match event {
+        Event::Connecting if feed.state == ConnectionState::Connecting && feed.needs_pod.is_none() => return None,
+        Event::Failed(cause) if feed.failure.as_ref() == Some(&cause) => return None,
+        Event::Polled(Some(cause)) if feed.poll_failure.as_ref() == Some(&cause) => return None,
+        Event::Connecting => connect(&mut next, None),
+        Event::NeedsPod(reason) => connect(&mut next, Some(reason)),
+        Event::Failed(cause) => {
+            next.state = ConnectionState::TransientFailure;
+            next.failure = Some(cause);
         }
-    }
-
-    /// The catalog if something may be planned from it, and otherwise the reason why not.
-    pub fn current(&self) -> Result<&Arc<Catalog>, &str> {
-        match &self.catalog {
-            Some(catalog) if self.state == ConnectionState::Ready => Ok(catalog),
-            _ => Err(self.failure.as_deref().unwrap_or("its catalog has not been read yet")),
-        }
-    }
-
-    /// Whether this process has neither read the catalog nor failed to.
-    pub fn is_untried(&self) -> bool {
-        self.catalog.is_none() && self.state == ConnectionState::Connecting
-    }
-
-    /// The feed after `event`, unless that changes nothing.
-    pub(crate) fn after(&self, event: Event, now: Timestamp) -> Option<Self> {
-        let mut next = Self { serial: self.serial + 1, ..self.clone() };
-        match event {
-            Event::Connecting if self.state == ConnectionState::Connecting && self.needs_pod.is_none() => return None,
-            Event::Failed(cause) if self.failure.as_ref() == Some(&cause) => return None,
-            Event::Polled(Some(cause)) if self.poll_failure.as_ref() == Some(&cause) => return None,
-            Event::Connecting => next.connect(None),
-            Event::NeedsPod(reason) => next.connect(Some(reason)),
-            Event::Failed(cause) => {
-                next.state = ConnectionState::TransientFailure;
-                next.failure = Some(cause);
+        Event::Read(catalog) => take(&mut next, catalog, None),
+        Event::Pulled(catalog, digest) => take(&mut next, catalog, Some(digest)),
+        Event::Polled(failure) => {
+            if failure.is_none() {
+                next.polled_at = Some(now);
             }
-            Event::Read(catalog) => next.take(catalog, None),
-            Event::Pulled(catalog, digest) => next.take(catalog, Some(digest)),
-            Event::Polled(failure) => {
-                // A poll has no bearing on what can be planned.
-                next.serial = self.serial;
-                if failure.is_none() {
-                    next.polled_at = Some(now);
-                }
-                next.poll_failure = failure;
-            }
+            next.poll_failure = failure;
         }
-        if next.state != self.state {
-            next.since = now;
-        }
-        next.unavailable_since = match next.state {
-            ConnectionState::Ready => None,
-            _ => self.unavailable_since.or(Some(now)),
-        };
-        Some(next)
     }
+    if next.state != feed.state {
+        next.since = now;
+    }
+    next.unavailable_since = match next.state {
+        ConnectionState::Ready => None,
+        _ => feed.unavailable_since.or(Some(now)),
+    };
+    Some(next)
+}
 
-    fn connect(&mut self, needs_pod: Option<String>) {
-        self.state = ConnectionState::Connecting;
-        self.failure = None;
-        self.needs_pod = needs_pod;
-    }
+fn connect(feed: &mut Feed, needs_pod: Option<String>) {
+    feed.state = ConnectionState::Connecting;
+    feed.failure = None;
+    feed.needs_pod = needs_pod;
+}
 
-    fn take(&mut self, catalog: Arc<Catalog>, digest: Option<String>) {
-        self.state = ConnectionState::Ready;
-        self.failure = None;
-        self.catalog = Some(catalog);
-        self.digest = digest;
-        self.reads += 1;
-    }
+fn take(feed: &mut Feed, catalog: Arc<Catalog>, digest: Option<String>) {
+    feed.state = ConnectionState::Ready;
+    feed.failure = None;
+    feed.catalog = Some(catalog);
+    feed.digest = digest;
+    feed.reads += 1;
 }
 
 /// What happens to a feed.
@@ -129,7 +72,6 @@ pub(crate) enum Event {
 
 /// The state of the pod behind a source's Service.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum RegistryPod {
     /// There is none yet, or it is not ready.
     #[default]
@@ -153,14 +95,14 @@ mod tests {
     #[test]
     fn an_outage_keeps_the_catalog_for_listings_but_not_for_plans() {
         let catalog = Arc::new(Reader::new(Keep::Graph).finish().unwrap());
-        let ready = Feed::new("uid", at(0)).after(Event::Read(catalog), at(1)).unwrap();
+        let ready = after(&first("uid", at(0)), Event::Read(catalog), at(1)).unwrap();
         assert!(ready.current().is_ok());
 
-        let down =
-            ready.after(Event::Connecting, at(2)).unwrap().after(Event::Failed("refused".into()), at(3)).unwrap();
+        let connecting = after(&ready, Event::Connecting, at(2)).unwrap();
+        let down = after(&connecting, Event::Failed("refused".into()), at(3)).unwrap();
         assert_eq!(down.current().err(), Some("refused"));
         assert!(down.catalog.is_some());
         assert_eq!((down.unavailable_since, down.since), (Some(at(2)), at(3)));
-        assert!(down.after(Event::Failed("refused".into()), at(4)).is_none(), "the same failure again is no news");
+        assert!(after(&down, Event::Failed("refused".into()), at(4)).is_none(), "the same failure again is no news");
     }
 }

@@ -1,6 +1,6 @@
 //! Keeps the catalog of each CatalogSource in memory, once for resolution and listings alike.
 //!
-//! [`Sources`] watches the CatalogSources and keeps a [`Feed`] for each: the last catalog that was read whole, and
+//! [`Sources`] watches the CatalogSources and keeps a [`Feed`](olm_catalog::Feed) for each: the last catalog that was read whole, and
 //! whether that is still current. It writes nothing to the cluster, so it also runs on replicas that stand by.
 //! Catalogs are read on a thread of their own, and one that stalls or misbehaves costs only its own source.
 
@@ -10,7 +10,7 @@ mod server;
 mod settings;
 mod sources;
 
-pub use feed::{Feed, RegistryPod};
+pub use feed::RegistryPod;
 pub use olm_images::{DIGEST, PulledBundle, SignatureRule};
 pub use settings::{PullSettings, Settings};
 pub use sources::{Sources, VERIFIED_BY, poll_interval};

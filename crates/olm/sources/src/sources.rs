@@ -9,6 +9,7 @@ use std::{
 use jiff::Timestamp;
 use kube::ResourceExt;
 use olm_api::catalog_source::{Backing, CatalogSource};
+use olm_catalog::Feed;
 use olm_images::{PulledBundle, Puller, SignatureRule};
 use parking_lot::Mutex;
 use queueinformer::{Cache, Informers, ObjectKey, Projection, Watch};
@@ -18,7 +19,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use crate::{
     Settings,
     direct::{self, Access, CatalogImage, ClusterConfig, Follower},
-    feed::{Event, Feed, RegistryPod},
+    feed::{self, Event, RegistryPod},
     server::{self, Account},
 };
 
@@ -106,6 +107,7 @@ impl Sources {
         let view = |mut source: CatalogSource| {
             source.metadata.managed_fields = None;
             source.spec.icon = None;
+            source.spec.description = String::new();
             Some(source)
         };
         let cache = informers.cache(watch, Projection::new(view));
@@ -147,7 +149,7 @@ impl Sources {
         }
     }
 
-    /// The CatalogSources, less their icons.
+    /// The CatalogSources, less their icons and descriptions.
     pub fn cache(&self) -> &Cache<CatalogSource> {
         &self.cache
     }
@@ -173,16 +175,16 @@ impl Sources {
         self.shared.settings.pull.is_direct && !direct::asks_for_pods(source)
     }
 
-    /// What the signature policies ask of an image. It does no I/O. An image under an enforced rule may come only from
+    /// What the signature policies ask of an image that a source in `namespace` names. It does no I/O. An image under an enforced rule may come only from
     /// [`pull_bundle`](Self::pull_bundle), or from a ConfigMap whose [`VERIFIED_BY`] has the rule's fingerprint.
-    pub fn signature_rule(&self, image: &str) -> SignatureRule {
-        self.shared.access.signature_rule(image)
+    pub fn signature_rule(&self, namespace: &str, image: &str) -> SignatureRule {
+        self.shared.access.signature_rule(namespace, image)
     }
 
     /// Pulls a bundle with the credentials of its source, and holds it to the signature policies.
     pub async fn pull_bundle(&self, source: CatalogSource, image: String) -> anyhow::Result<PulledBundle> {
         let Shared { access, puller, .. } = &*self.shared;
-        let rule = access.signature_rule(&image);
+        let rule = access.signature_rule(&source.namespace().unwrap_or_default(), &image);
         let options = access.options(&source, &image).await?;
         let mut bundle = puller.bundle(&image, &access.owner(&source), &options).await?;
         bundle.annotations.extend(rule.fingerprint().map(|policy| (VERIFIED_BY.into(), policy.into())));
@@ -215,7 +217,7 @@ impl Shared {
             matches!(source.spec.backing(), Ok(Backing::Image(_))) && source.spec.given_address().is_none();
         let prefers_direct =
             self.settings.pull.is_direct && !direct::asks_for_pods(source) && !source.is_served_by_pod();
-        is_an_image && (prefers_direct || self.access.signature_rule(&source.spec.image) != SignatureRule::Unrestricted)
+        is_an_image && (prefers_direct || self.catalog_image(source).rule != SignatureRule::Unrestricted)
     }
 
     fn catalog_image(&self, source: &CatalogSource) -> CatalogImage {
@@ -223,7 +225,7 @@ impl Shared {
         CatalogImage {
             reference: source.spec.image.clone(),
             folder: extracted.map(|content| content.catalog_dir.clone()),
-            rule: self.access.signature_rule_for(source, &source.spec.image),
+            rule: self.access.signature_rule(&source.namespace().unwrap_or_default(), &source.spec.image),
         }
     }
 
@@ -251,11 +253,11 @@ impl Shared {
         let mut feed = match slots.get(key).filter(|slot| slot.feed.uid == uid) {
             Some(slot) if slot.origin == origin && slot.stamp == stamp => return,
             Some(slot) if slot.origin == origin => slot.feed.clone(),
-            Some(slot) => slot.feed.after(Event::Connecting, now).map_or_else(|| slot.feed.clone(), Arc::new),
-            None => Arc::new(Feed::new(uid, now)),
+            Some(slot) => feed::after(&slot.feed, Event::Connecting, now).map_or_else(|| slot.feed.clone(), Arc::new),
+            None => Arc::new(feed::first(uid, now)),
         };
         if let Origin::Broken(cause) = &origin
-            && let Some(failed) = feed.after(Event::Failed(cause.clone()), now)
+            && let Some(failed) = feed::after(&feed, Event::Failed(cause.clone()), now)
         {
             feed = Arc::new(failed);
         }
@@ -300,7 +302,7 @@ impl Shared {
         if stop.is_cancelled() {
             return;
         }
-        let Some(feed) = slot.feed.after(event, Timestamp::now()) else { return };
+        let Some(feed) = feed::after(&slot.feed, event, Timestamp::now()) else { return };
         match feed.failure.as_ref().or(feed.poll_failure.as_ref()) {
             Some(cause) => tracing::warn!(source = %key, cause, "cannot read the catalog"),
             None => tracing::debug!(source = %key, state = %feed.state, "the catalog's state changed"),

@@ -21,7 +21,6 @@ use crate::{CopyContent, Meta, Target, timing::after};
 
 /// The writes that are due for one task.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Plan {
     /// To be made in order, stopping at the first that fails. Copies and clones are made side by side.
     pub writes: Vec<Write>,
@@ -42,7 +41,6 @@ pub struct Plan {
 
 /// One request.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Write {
     /// The object.
     pub target: Target,
@@ -58,7 +56,6 @@ pub struct Write {
 
 /// An Event of type Warning that is no transition of a CSV.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Warning {
     /// The Event's reason.
     pub reason: &'static str,

@@ -57,23 +57,15 @@ impl Access {
         }
     }
 
-    /// The rule of the admin's policy and of the cluster's, which is the same in every namespace.
-    pub fn signature_rule(&self, image: &str) -> SignatureRule {
-        SignatureRule::of(image, &self.policies(&self.cluster.read()))
+    /// The rule for an image of a source in this namespace.
+    pub fn signature_rule(&self, namespace: &str, image: &str) -> SignatureRule {
+        SignatureRule::of(image, &self.policies(&self.cluster.read(), namespace, image))
     }
 
-    /// The rule for an image of this source, which the policies of its namespace have a say in too.
-    pub fn signature_rule_for(&self, source: &CatalogSource, image: &str) -> SignatureRule {
-        SignatureRule::of(image, &self.policies_for(&self.cluster.read(), source, image))
-    }
-
-    fn policies(&self, cluster: &ClusterConfig) -> Vec<Arc<Policy>> {
-        self.settings.signature_policy.iter().chain(cluster.policies()).cloned().collect()
-    }
-
-    fn policies_for(&self, cluster: &ClusterConfig, source: &CatalogSource, image: &str) -> Vec<Arc<Policy>> {
-        let mut policies = self.policies(cluster);
-        policies.extend(cluster.namespace_policy(source.metadata.namespace.as_deref().unwrap_or_default(), image));
+    /// The admin's policy, the cluster's, and the namespace's.
+    fn policies(&self, cluster: &ClusterConfig, namespace: &str, image: &str) -> Vec<Arc<Policy>> {
+        let mut policies: Vec<_> = self.settings.signature_policy.iter().chain(cluster.policies()).cloned().collect();
+        policies.extend(cluster.namespace_policy(namespace, image));
         policies
     }
 
@@ -85,7 +77,7 @@ impl Access {
             plain_http_registries: self.settings.plain_http_registries.clone(),
             mirrors: self.settings.mirrors.iter().chain(&cluster.mirrors).cloned().collect(),
             logins: Some(self.logins(source, &cluster).await?),
-            policies: self.policies_for(&cluster, source, image),
+            policies: self.policies(&cluster, source.metadata.namespace.as_deref().unwrap_or_default(), image),
             ..RegistryOptions::default()
         };
         if let Some(name) = &cluster.authorities_config_map {

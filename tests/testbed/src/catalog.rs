@@ -15,7 +15,6 @@ pub const FOLDER_LABEL: &str = "operators.operatorframework.io.index.configs.v1"
 
 /// One version of an app, as a bundle. In a catalog it replaces the version of that app which is listed before it.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Bundle {
     /// The app, which is also the package.
     pub app: String,

@@ -113,7 +113,7 @@ fn subscriptions() -> Projection<Subscription> {
 
 fn csvs() -> Projection<CsvView> {
     Projection::new(CsvView::of).indexed(|csv| {
-        let mut terms: Vec<_> = csv.owned_crds.iter().map(Term::of).collect();
+        let mut terms: Vec<_> = csv.owned_crds.iter().map(|crd| Term::of(&crd.name)).collect();
         terms.extend(csv.targets.iter().map(|target| serves_term(target)));
         terms.extend(csv.needs.iter().map(needs_term));
         terms

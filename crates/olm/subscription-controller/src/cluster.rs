@@ -3,20 +3,21 @@
 use std::sync::Arc;
 
 use olm_api::{catalog_source::CatalogSource, policy::UpgradePolicy, subscription::Subscription};
-use olm_catalog::Api;
+use olm_catalog::{Api, Feed};
 use olm_install::Review;
 use olm_resolve::{Request, Resolution};
 use olm_subscription_plan::{
-    Chosen, Cluster, InvalidBundle, Key, PartView, Reading, Steps, StoredBundle, Target,
+    BundleFault, Chosen, Cluster, Key, PartView, Reading, Steps, StoredBundle, Target,
     view::{
-        Capability, ConfigMapView, CrdView, CsvView, FeedView, GroupView, JobView, NamespaceView, OperatorPod,
-        PlanView, PodView, PullView,
+        Capability, ConfigMapView, CrdView, CsvView, GroupView, JobView, NamespaceView, OperatorPod, PlanView, PodView,
+        PullView,
     },
 };
 use queueinformer::{ObjectKey, Term, Topic};
 use reconciler::Snapshot;
 
 use crate::{
+    blockers::Blockers,
     bundle::Pulls,
     caches::{Caches, bundle_term, needs_term, pod_term, serves_term},
     keys::cache_key,
@@ -28,6 +29,7 @@ pub struct CachedCluster<'a> {
     pub snapshot: &'a Snapshot<'a, Answerer>,
     pub caches: &'a Caches,
     pub pulls: &'a Pulls,
+    pub blockers: &'a Blockers,
 }
 
 /// Announced when a source's feed changes.
@@ -48,21 +50,10 @@ impl Cluster for CachedCluster<'_> {
         self.snapshot.in_namespace(self.caches.sources.cache(), namespace)
     }
 
-    fn feed(&self, source: &Key) -> Option<FeedView> {
+    fn feed(&self, source: &Key) -> Option<Arc<Feed>> {
         let key = cache_key(source);
         self.snapshot.depend_on(feed_topic(&key));
-        let feed = self.caches.sources.feed(&key)?;
-        Some(FeedView {
-            state: feed.state,
-            since: feed.since,
-            unavailable_since: feed.unavailable_since,
-            failure: feed.failure.clone(),
-            catalog: feed.catalog.clone(),
-            digest: feed.digest.clone(),
-            polled_at: feed.polled_at,
-            poll_failure: feed.poll_failure.clone(),
-            needs_pod: feed.needs_pod.clone(),
-        })
+        self.caches.sources.feed(&key)
     }
 
     fn reading(&self, source: &CatalogSource) -> Reading {
@@ -73,8 +64,8 @@ impl Cluster for CachedCluster<'_> {
         }
     }
 
-    fn signature_rule(&self, image: &str) -> Option<String> {
-        match self.caches.sources.signature_rule(image) {
+    fn signature_rule(&self, namespace: &str, image: &str) -> Option<String> {
+        match self.caches.sources.signature_rule(namespace, image) {
             olm_sources::SignatureRule::Unrestricted => None,
             olm_sources::SignatureRule::Enforced { policy } => Some(policy),
         }
@@ -166,17 +157,20 @@ impl Cluster for CachedCluster<'_> {
         Some(resolution.clone())
     }
 
-    fn review(&self, bundle: &Chosen) -> Option<Result<Arc<Review>, InvalidBundle>> {
-        let Answer::Review(review) = self.snapshot.ask(Question::Review(Keyed::bundle(bundle)))? else { return None };
+    fn review(&self, bundle: &Chosen) -> Option<Result<Arc<Review>, BundleFault>> {
+        self.snapshot.depend_on(Blockers::topic(&bundle.namespace));
+        let blockers_changed = self.blockers.latest_change(&bundle.namespace);
+        let question = Question::Review { bundle: Keyed::bundle(bundle), blockers_changed };
+        let Answer::Review(review) = self.snapshot.ask(question)? else { return None };
         Some(review.clone())
     }
 
-    fn steps(&self, bundle: &Chosen) -> Option<Result<Arc<Steps>, InvalidBundle>> {
+    fn steps(&self, bundle: &Chosen) -> Option<Result<Arc<Steps>, BundleFault>> {
         let Answer::Steps(steps) = self.snapshot.ask(Question::Steps(Keyed::bundle(bundle)))? else { return None };
         Some(steps.clone())
     }
 
-    fn stored_steps(&self, bundle: &StoredBundle) -> Option<Result<Arc<Steps>, InvalidBundle>> {
+    fn stored_steps(&self, bundle: &StoredBundle) -> Option<Result<Arc<Steps>, BundleFault>> {
         let Answer::Steps(steps) = self.snapshot.ask(Question::StoredSteps(bundle.clone()))? else { return None };
         Some(steps.clone())
     }

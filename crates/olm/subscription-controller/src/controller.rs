@@ -3,7 +3,9 @@
 use std::{collections::HashMap, fmt, sync::Arc};
 
 use olm_subscription_plan::{
-    Context, Decision, Refusals, Settings, bundle, cluster_operator, install_plan, policy, source, subscription,
+    Context, Decision, Refusals, Settings, bundle, cluster_operator,
+    install_plan::{self, Action, Stage},
+    policy, source, subscription,
 };
 use operator_runtime::Recorder;
 use parking_lot::Mutex;
@@ -11,6 +13,7 @@ use queueinformer::ObjectKey;
 use reconciler::{Applier, Cause, Controller, Lock, Plan, QueueSpec, Snapshot, Unknown};
 
 use crate::{
+    blockers::Blockers,
     bundle::Pulls,
     caches::{CLUSTER_OPERATOR_CRD, Caches},
     cluster::CachedCluster,
@@ -63,6 +66,7 @@ pub struct SubscriptionController {
     pub answerer: Answerer,
     pub events: Recorder,
     pub pulls: Pulls,
+    pub blockers: Blockers,
     pub refusals: Mutex<HashMap<Task, Refusals>>,
 }
 
@@ -73,7 +77,7 @@ impl SubscriptionController {
         snapshot: &Snapshot<'_, Answerer>,
         decide: impl FnOnce(&Context) -> T,
     ) -> (T, Decision) {
-        let cluster = CachedCluster { snapshot, caches: &self.caches, pulls: &self.pulls };
+        let cluster = CachedCluster { snapshot, caches: &self.caches, pulls: &self.pulls, blockers: &self.blockers };
         let refusals = self.refusals.lock().get(task).cloned().unwrap_or_default();
         let context = Context::new(&cluster, &self.settings, &refusals, snapshot.now());
         let outcome = decide(&context);
@@ -182,7 +186,12 @@ impl Controller for SubscriptionController {
         };
         let plan = match subject.unwrap_or(Subject::Gone) {
             Subject::Due(pass) => {
-                let lock = Lock::shared(pass.plan.id.namespace());
+                let namespace = pass.plan.id.namespace();
+                // The next upgrade's plan undoes what is written after a success, so the two must not overlap.
+                let lock = match pass.action {
+                    Action::Run { stage: Stage::AfterSuccess, .. } => Lock::exclusive(namespace),
+                    _ => Lock::shared(namespace),
+                };
                 Plan::new(Work::Steps(pass)).locks([lock])
             }
             Subject::Present => Plan::new(Work::Writes(decision)).locks(lock),
@@ -193,13 +202,16 @@ impl Controller for SubscriptionController {
 
     async fn apply(&self, task: &Task, work: &Work, applier: &Applier<'_>) -> anyhow::Result<()> {
         let Self { caches, settings, events, answerer: Answerer { client, series, .. }, .. } = self;
+        let decision = match work {
+            Work::Steps(pass) => return Runner { applier, client, caches, settings, events, series }.run(pass).await,
+            Work::Writes(decision) => decision,
+        };
+        let written = self.write(task, decision, applier).await;
         if let Task::Subscriptions(namespace) = task {
             series.synced(namespace, &caches.subscriptions);
+            applier.read(|_| self.blockers.watch(namespace, &decision.blockers)).await?;
         }
-        match work {
-            Work::Steps(pass) => Runner { applier, client, caches, settings, events, series }.run(pass).await,
-            Work::Writes(decision) => self.write(task, decision, applier).await,
-        }
+        written
     }
 
     async fn report_unknown(&self, task: &Task, unknown: &Unknown, applier: &Applier<'_>) -> anyhow::Result<()> {

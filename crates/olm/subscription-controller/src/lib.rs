@@ -10,6 +10,7 @@
 //! install_plan         running a plan's steps
 //! ```
 
+mod blockers;
 mod bundle;
 mod caches;
 mod cluster;

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Instant};
 use anyhow::Result;
 use k8s_openapi::{
     api::{
-        apps::v1::Deployment,
+        apps::v1::{Deployment, ReplicaSet},
         core::v1::{ConfigMap, Pod},
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
@@ -17,8 +17,9 @@ use kube::{
 };
 use olm_api::{install_plan::InstallPlan, names};
 use olm_catalog::Api;
+use olm_install::Review;
 use olm_subscription_plan::{
-    InvalidBundle, Key,
+    BundleFault, Chosen, Key, Steps,
     view::{CsvView, Metadata, OperatorPod},
 };
 use queueinformer::Cache;
@@ -27,7 +28,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use tokio::task::spawn_blocking;
 
 use crate::{
-    bundle,
+    bundle::{self, ReadError},
     metrics::Series,
     questions::{Answer, Question},
 };
@@ -54,11 +55,11 @@ impl Lookups for Answerer {
 
     fn keeps(answer: &Answer, was_applied: bool) -> bool {
         match answer {
+            Answer::Review(Err(BundleFault::Unavailable(_))) | Answer::Steps(Err(BundleFault::Unavailable(_))) => false,
             Answer::Steps(_) | Answer::ServedApis(_) => true,
             // A decision that needs more rounds than one attempt has can then go on from where it was.
             Answer::Resolution(_) => !was_applied,
-            // What stands in the way may have been removed by the next time.
-            Answer::Review(review) => !was_applied || review.as_ref().ok().is_none_or(|it| it.obstacles.is_empty()),
+            Answer::Review(review) => !was_applied || review.as_ref().ok().is_none_or(|it| !it.can_change_unseen()),
             Answer::ServerVersion(_) | Answer::ConfigMap(_) | Answer::OperatorPods(_) => false,
         }
     }
@@ -82,24 +83,25 @@ impl Answerer {
                 self.series.resolved(has_failed, started.elapsed());
                 Answer::Resolution(Arc::new(resolution))
             }
-            Question::Review(chosen) => Answer::Review(match bundle::load(&self.client, &chosen.input).await? {
-                Ok(content) => Ok(Arc::new(bundle::review(&self.client, &self.csvs, &chosen.input, content).await?)),
-                Err(fault) => Err(InvalidBundle(fault)),
-            }),
-            Question::Steps(chosen) => Answer::Steps(match bundle::load(&self.client, &chosen.input).await? {
-                Ok(content) => {
-                    let mut steps = bundle::steps(&chosen.input, content);
-                    bundle::secrets::move_steps(&self.client, &mut steps.steps).await?;
-                    Ok(Arc::new(steps))
-                }
-                Err(fault) => Err(InvalidBundle(fault)),
-            }),
+            Question::Review { bundle, .. } => Answer::Review(self.review(&bundle.input).await.map_err(Into::into)),
+            Question::Steps(bundle) => Answer::Steps(self.steps(&bundle.input).await.map_err(Into::into)),
             Question::StoredSteps(stored) => {
                 let json = reader.get(&Target::of::<InstallPlan>(stored.plan.namespace(), stored.plan.name())).await?;
                 Answer::Steps(bundle::steps_again(serde_json::from_str(&json)?, stored).map(Arc::new))
             }
             Question::OperatorPods(csv) => Answer::OperatorPods(operator_pods(reader, csv).await?),
         })
+    }
+
+    async fn review(&self, chosen: &Chosen) -> Result<Arc<Review>, ReadError> {
+        let content = bundle::load(&self.client, chosen).await?;
+        Ok(Arc::new(bundle::review(&self.client, &self.csvs, chosen, content).await?))
+    }
+
+    async fn steps(&self, chosen: &Chosen) -> Result<Arc<Steps>, ReadError> {
+        let mut steps = bundle::steps(chosen, bundle::load(&self.client, chosen).await?);
+        bundle::secrets::move_steps(&self.client, &mut steps.steps).await?;
+        Ok(Arc::new(steps))
     }
 }
 
@@ -138,9 +140,10 @@ async fn operator_pods(reader: &Reader, csv: &Key) -> Result<Vec<OperatorPod>> {
     for deployment in list::<Deployment>(reader, csv.namespace(), &owned).await? {
         let name = deployment.name_any();
         let selector = Selector::try_from(deployment.spec.unwrap_or_default().selector)?;
-        found.extend(
-            list::<Pod>(reader, csv.namespace(), &selector).await?.iter().map(|pod| OperatorPod::of(&name, pod)),
-        );
+        let replica_sets = list::<ReplicaSet>(reader, csv.namespace(), &selector).await?;
+        for pod in list::<Pod>(reader, csv.namespace(), &selector).await? {
+            found.push(OperatorPod::of(&name, &pod, &replica_sets));
+        }
     }
     Ok(found)
 }

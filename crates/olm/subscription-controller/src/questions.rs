@@ -6,7 +6,7 @@ use olm_catalog::Api;
 use olm_install::Review;
 use olm_resolve::{Request, Resolution};
 use olm_subscription_plan::{
-    Chosen, InvalidBundle, Key, Steps, StoredBundle,
+    BundleFault, Chosen, Key, Steps, StoredBundle,
     view::{ConfigMapView, OperatorPod},
 };
 use queueinformer::Term;
@@ -18,7 +18,7 @@ pub enum Question {
     ConfigMap(Key),
     ServedApis { crd: String, generation: i64 },
     Resolve(Keyed<Request>),
-    Review(Keyed<Chosen>),
+    Review { bundle: Keyed<Chosen>, blockers_changed: u64 },
     Steps(Keyed<Chosen>),
     StoredSteps(StoredBundle),
     OperatorPods(Key),
@@ -29,8 +29,8 @@ pub enum Answer {
     ConfigMap(Option<ConfigMapView>),
     ServedApis(Vec<Api>),
     Resolution(Arc<Resolution>),
-    Review(Result<Arc<Review>, InvalidBundle>),
-    Steps(Result<Arc<Steps>, InvalidBundle>),
+    Review(Result<Arc<Review>, BundleFault>),
+    Steps(Result<Arc<Steps>, BundleFault>),
     OperatorPods(Vec<OperatorPod>),
 }
 

@@ -25,40 +25,50 @@ pub async fn make(
         let target = address(&plan.target::<InstallPlan>());
         delete(&applier.acting_as(Account::Controller), &target, plan).await?;
     }
-    let account = account(namespace, removal.account.as_deref());
-    for csv in &removal.csvs {
-        delete(&applier.acting_as(account.clone()), &address(&csv.target::<ClusterServiceVersion>()), csv).await?;
-    }
-
     let mut others = bundle::installed(csvs);
     others.retain(|other| {
         let is_of_the_package = other.package == *package || removal.csvs.iter().any(|csv| csv.name() == other.name);
         other.namespace != *namespace || !is_of_the_package
     });
+    let disposal = |part: &Object| olm_install::disposal(part, package, namespace, &others);
     let parts = applier.read(|_| parts(client, removal)).await;
-    for (target, part) in parts.map_err(|error| Error::new(Cause::Unavailable, format!("{error:#}")))? {
-        let mut writes = StepWrites { applier, account: account.clone(), target, warnings: Vec::new() };
-        match olm_install::disposal(&part, package, namespace, &others) {
+    let parts = parts.map_err(|error| Error::new(Cause::Unavailable, format!("{error:#}")))?;
+
+    // To keep an object from being deleted takes nothing from anybody, so the account needs no right for that.
+    for (target, part) in &parts {
+        if let Disposal::Spare(patch) = disposal(part) {
+            StepWrites::new(applier, Account::Controller, target.clone()).merge(&part.id(), &patch).await?;
+        }
+    }
+    let account = account(namespace, removal.account.as_deref());
+    for csv in &removal.csvs {
+        delete(&applier.acting_as(account.clone()), &address(&csv.target::<ClusterServiceVersion>()), csv).await?;
+    }
+    for (target, part) in parts.into_iter().filter(|(_, part)| !goes_with_its_csv(part)) {
+        let mut writes = StepWrites::new(applier, account.clone(), target);
+        match disposal(&part) {
             Disposal::Delete => writes.delete(&part).await?,
             Disposal::Release { patch, .. } => writes.merge(&part.id(), &patch).await?,
-            Disposal::Leave => {}
+            Disposal::Leave | Disposal::Spare(_) => {}
         }
     }
     Ok(())
 }
 
-/// The operator's objects that its CSVs do not take along. The account need not have rights to the others.
+/// The garbage collector or the CSV's finalizer removes such an object, so the account need not have rights to it.
+fn goes_with_its_csv(part: &Object) -> bool {
+    let has_finalizer = part.kind().starts_with("ClusterRole") && part.labels().contains_key(names::OWNER_NAMESPACE);
+    has_finalizer || !part.owners().is_empty()
+}
+
+/// The operator's objects, each with its address.
 async fn parts(client: &Client, removal: &Removal) -> anyhow::Result<Vec<(Target, Object)>> {
     let package = removal.package.clone();
     Cluster::apart(client.clone(), removal.namespace.clone(), async move |cluster| {
         let mut all = Vec::new();
         for part in olm_install_client::parts(cluster, &package).await? {
-            let has_finalizer =
-                part.kind().starts_with("ClusterRole") && part.labels().contains_key(names::OWNER_NAMESPACE);
-            if part.owners().is_empty() && !has_finalizer {
-                let resource = cluster.must_serve(&part.api).await?.resource();
-                all.push((Target::new(resource, part.namespace().unwrap_or_default(), part.name()), part));
-            }
+            let resource = cluster.must_serve(&part.api).await?.resource();
+            all.push((Target::new(resource, part.namespace().unwrap_or_default(), part.name()), part));
         }
         // Bindings come first, so that no right outlives a stop.
         all.sort_by_key(|(_, part)| !part.kind().ends_with("Binding"));

@@ -13,6 +13,7 @@ use reconciler::{Clients, Engine};
 
 use crate::{
     FIELD_MANAGER,
+    blockers::Blockers,
     bundle::Pulls,
     caches::{Caches, pod_term},
     cluster::feed_topic,
@@ -51,7 +52,9 @@ pub async fn run(
     };
     let events = runtime.events().clone();
     let pulls = Pulls::new(caches.sources.clone(), engine.waker());
-    let controller = SubscriptionController { caches, settings, answerer, events, pulls, refusals: Default::default() };
+    let blockers = Blockers::new(runtime.client(), informers.clone(), engine.waker());
+    let refusals = Default::default();
+    let controller = SubscriptionController { caches, settings, answerer, events, pulls, blockers, refusals };
     let serving = async {
         controller.caches.crds.synced().await;
         controller.caches.close_unopened_gates();

@@ -8,7 +8,7 @@ use olm_api::{
     policy::UpgradePolicy,
     subscription::Subscription,
 };
-use olm_catalog::{Api, Catalog};
+use olm_catalog::{Api, Catalog, Feed};
 use olm_install::{Permits, Review};
 use olm_resolve::{Install, Request, Resolution};
 
@@ -16,8 +16,8 @@ use crate::{
     key::{Identity, Key, Target},
     part::PartView,
     view::{
-        Capability, ConfigMapView, CrdView, CsvView, FeedView, GroupView, JobView, NamespaceView, OperatorPod,
-        PlanView, PodView, PullView,
+        Capability, ConfigMapView, CrdView, CsvView, GroupView, JobView, NamespaceView, OperatorPod, PlanView, PodView,
+        PullView,
     },
 };
 
@@ -34,11 +34,11 @@ pub trait Cluster {
     /// The CatalogSources of a namespace.
     fn sources(&self, namespace: &str) -> Vec<Arc<CatalogSource>>;
     /// What is known of a source's catalog.
-    fn feed(&self, source: &Key) -> Option<FeedView>;
+    fn feed(&self, source: &Key) -> Option<Arc<Feed>>;
     /// How the process reads a source.
     fn reading(&self, source: &CatalogSource) -> Reading;
-    /// A fingerprint of what the signature policy asks of an image, unless it asks nothing.
-    fn signature_rule(&self, image: &str) -> Option<String>;
+    /// A fingerprint of what the signature policy asks of an image of a source in `namespace`, unless it asks nothing.
+    fn signature_rule(&self, namespace: &str, image: &str) -> Option<String>;
     /// The Subscriptions of one namespace, or of all.
     fn subscriptions(&self, namespace: Option<&str>) -> Vec<Arc<Subscription>>;
     /// The InstallPlans of a namespace.
@@ -77,11 +77,11 @@ pub trait Cluster {
     /// The resolver's answer.
     fn resolve(&self, request: Request) -> Option<Arc<Resolution>>;
     /// What a bundle would do to the cluster.
-    fn review(&self, bundle: &Chosen) -> Option<Result<Arc<Review>, InvalidBundle>>;
+    fn review(&self, bundle: &Chosen) -> Option<Result<Arc<Review>, BundleFault>>;
     /// The steps that install a bundle.
-    fn steps(&self, bundle: &Chosen) -> Option<Result<Arc<Steps>, InvalidBundle>>;
+    fn steps(&self, bundle: &Chosen) -> Option<Result<Arc<Steps>, BundleFault>>;
     /// The steps that install a bundle again, taken from the plan that installed it before.
-    fn stored_steps(&self, bundle: &StoredBundle) -> Option<Result<Arc<Steps>, InvalidBundle>>;
+    fn stored_steps(&self, bundle: &StoredBundle) -> Option<Result<Arc<Steps>, BundleFault>>;
     /// The pods of a CSV's Deployments, whichever version they run.
     fn operator_pods(&self, csv: &Key) -> Option<Vec<OperatorPod>>;
 }
@@ -136,6 +136,11 @@ pub struct Steps {
     pub lookup: Option<BundleLookup>,
 }
 
-/// What is wrong with a bundle. To read the same content again would not help.
+/// Why a question about a bundle has no answer.
 #[derive(Clone, Debug)]
-pub struct InvalidBundle(pub String);
+pub enum BundleFault {
+    /// Something is wrong with the bundle. To read the same content again would not help.
+    Invalid(String),
+    /// A request has failed. That holds up only the Subscriptions that need this bundle.
+    Unavailable(String),
+}

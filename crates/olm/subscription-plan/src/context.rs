@@ -2,11 +2,12 @@
 
 use std::{
     cell::RefCell,
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     mem::{Discriminant, discriminant},
 };
 
 use jiff::Timestamp;
+use olm_install::Blocker;
 
 use crate::{cluster::Cluster, key::Target, settings::Settings, write::Write};
 
@@ -22,6 +23,8 @@ pub struct Decision {
     pub attempts: Vec<Write>,
     /// When to decide again, even if nothing has changed.
     pub wake: Option<Timestamp>,
+    /// What holds a bundle back. The bundle is to be reviewed again when any of this changes.
+    pub blockers: BTreeSet<Blocker>,
 }
 
 impl Decision {
@@ -78,6 +81,11 @@ impl<'a> Context<'a> {
     pub(crate) fn wake_at(&self, time: Timestamp) {
         let wake = &mut self.decision.borrow_mut().wake;
         *wake = Some(wake.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    /// Has the bundles reviewed again when `blocker` changes.
+    pub(crate) fn watch(&self, blocker: &Blocker) {
+        self.decision.borrow_mut().blockers.insert(blocker.clone());
     }
 
     /// Whether `time` has come. If not, the decision is made again when it has.

@@ -30,7 +30,7 @@ mod timing;
 pub mod view;
 mod write;
 
-pub use cluster::{Chosen, Cluster, InvalidBundle, Reading, Steps, StoredBundle};
+pub use cluster::{BundleFault, Chosen, Cluster, Reading, Steps, StoredBundle};
 pub use context::{Context, Decision, Refusals};
 pub use key::{Identity, Key, Target};
 pub use part::{Part, PartView};

@@ -3,13 +3,13 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use olm_api::{catalog_source::CatalogSource, install_plan::PlanPhase, subscription::Subscription};
-use olm_catalog::{Bundle, Catalog, Entry, Package};
+use olm_catalog::{Bundle, Catalog, Entry, Feed, Package};
 
 use crate::{
     context::Context,
     key::Identity,
     policy::Rules,
-    view::{CsvView, FeedView, GroupView, PlanView},
+    view::{CsvView, GroupView, PlanView},
 };
 
 /// What is stored in a namespace, and what bears on it from outside.
@@ -29,7 +29,7 @@ pub struct Namespace<'a> {
 pub struct Source {
     pub id: Identity,
     pub object: Arc<CatalogSource>,
-    pub feed: Option<FeedView>,
+    pub feed: Option<Arc<Feed>>,
 }
 
 impl Source {

@@ -50,6 +50,11 @@ fn compared_field(kind: &str, fields: &Value) -> Value {
     }
 }
 
+/// A rule that allows `verbs` on some objects of a kind in the core group.
+pub fn core_rule(resource: &str, names: &[String], verbs: &[&str]) -> Value {
+    json!({"apiGroups": [""], "resources": [resource], "resourceNames": names, "verbs": verbs})
+}
+
 impl PartView {
     /// Only what a CatalogSource owns or has borrowed is kept.
     pub fn of(kind: &str, object: Object) -> Option<Self> {
@@ -81,23 +86,20 @@ impl Part {
         }
     }
 
-    /// A Role that allows `verbs` on some ConfigMaps, and its binding to an account. `names` are those of the Role,
+    /// A Role with these rules, and its binding to an account. `names` are those of the Role,
     /// the binding and the account.
-    pub(crate) fn config_map_access(
+    pub(crate) fn access(
         namespace: &str,
         [role, binding, account]: [&str; 3],
         owner: &OwnerReference,
-        verbs: &[&str],
-        config_maps: &[String],
+        rules: &[Value],
     ) -> [Self; 2] {
-        let rule =
-            json!({"apiGroups": [""], "resources": ["configmaps"], "resourceNames": config_maps, "verbs": verbs});
         let bound = json!({
             "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": role},
             "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
         });
         [
-            Self::new::<Role>(namespace, role, owner, json!({"rules": [rule]})),
+            Self::new::<Role>(namespace, role, owner, json!({"rules": rules})),
             Self::new::<RoleBinding>(namespace, binding, owner, bound),
         ]
     }

@@ -53,25 +53,18 @@ pub struct Content {
     pub share: Option<Share>,
 }
 
-/// Reads a chosen bundle. The outer error is a failed request, and the inner one says what is wrong with the bundle.
-pub async fn load(client: &kube::Client, chosen: &Chosen) -> anyhow::Result<Result<Content, String>> {
+/// Reads a chosen bundle.
+pub async fn load(client: &kube::Client, chosen: &Chosen) -> Result<Content, ReadError> {
     let reader = &Reader::new(client.clone());
     if let Some(key) = &chosen.config_map {
-        let exposed_in = match stored::read(reader, key.namespace(), key.name()).await {
-            Ok(manifests) => manifests.exposed_in,
-            Err(ReadError::InvalidBundle(fault)) => return Ok(Err(fault)),
-            Err(ReadError::Transient(error)) => return Err(error),
-        };
+        let exposed_in = stored::read(reader, key.namespace(), key.name()).await?.exposed_in;
         if let Some(count) = exposed_in {
             let _turn = stored::turn().await;
             super::secrets::move_files(client, key.namespace(), key.name(), count).await?;
         }
     }
-    match budget::admit(|| read(reader, chosen), |content| budget::size_of(&content.objects)).await {
-        Ok((content, share)) => Ok(Ok(Content { share: Some(share), ..content })),
-        Err(ReadError::InvalidBundle(fault)) => Ok(Err(fault)),
-        Err(ReadError::Transient(error)) => Err(error),
-    }
+    let (content, share) = budget::admit(|| read(reader, chosen), |content| budget::size_of(&content.objects)).await?;
+    Ok(Content { share: Some(share), ..content })
 }
 
 async fn read(reader: &Reader, chosen: &Chosen) -> Result<Content, ReadError> {

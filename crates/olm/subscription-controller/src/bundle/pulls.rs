@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
 use olm_api::catalog_source::CatalogSource;
-use olm_catalog::unpacked::part_name;
+use olm_catalog::unpacked::{part_name, take_secret_files};
 use olm_sources::{PulledBundle, Sources};
 use olm_subscription_plan::{
     Identity, Key, Part, PullRequest,
@@ -20,7 +20,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::secrets::{self, Files};
+use super::secrets::Files;
 
 /// An outcome that nobody has taken up by then is dropped. It is longer than any wait between two tries.
 const KEPT: Duration = Duration::from_secs(600);
@@ -103,7 +103,7 @@ impl Pulls {
             let mut bundle = self.sources.pull_bundle(source, image.to_owned()).await?;
             let _turn = super::stored::turn().await;
             let separating = tokio::task::spawn_blocking(move || {
-                let files = secrets::take_files(&mut bundle.parts);
+                let files = take_secret_files(&mut bundle.parts, olm_install::folded::parse);
                 (bundle, files)
             });
             anyhow::Ok(separating.await?)

@@ -7,7 +7,10 @@ use olm_api::{
 };
 use olm_install::{Facts, Installed, Origin, Request, Review};
 use olm_install_client::Cluster;
-use olm_subscription_plan::{Chosen, view::CsvView};
+use olm_subscription_plan::{
+    Chosen,
+    view::{CrdVersion, CsvView},
+};
 use queueinformer::Cache;
 
 use super::Content;
@@ -53,8 +56,9 @@ pub fn installed(csvs: &Cache<CsvView>) -> Vec<Installed> {
         csv.metadata.uid = Some(view.id.uid.clone());
         csv.spec.version = view.installed.version.to_string();
         csv.spec.replaces.clone_from(&view.installed.replaces);
-        let owned = view.owned_crds.iter().map(|name| CrdDescription { name: name.clone(), ..Default::default() });
-        csv.spec.custom_resource_definitions.owned = owned.collect();
+        csv.metadata.annotations = Some(view.instructions.clone());
+        csv.spec.custom_resource_definitions.owned = view.owned_crds.iter().map(description).collect();
+        csv.spec.custom_resource_definitions.required = view.required_crds.iter().map(description).collect();
         csv.status = Some(ClusterServiceVersionStatus { phase: view.installed.phase, ..Default::default() });
         let package = view.package().map_or_else(|| olm_bundle::package_of(&csv.metadata), str::to_owned);
         Installed::new(package, csv)
@@ -62,4 +66,8 @@ pub fn installed(csvs: &Cache<CsvView>) -> Vec<Installed> {
     let mut all: Vec<_> = csvs.all().iter().map(|view| convert(view)).collect();
     all.sort_by(|a, b| a.version.cmp(&b.version));
     all
+}
+
+fn description(crd: &CrdVersion) -> CrdDescription {
+    CrdDescription { name: crd.name.clone(), version: crd.version.clone(), ..CrdDescription::default() }
 }

@@ -15,16 +15,15 @@ use k8s_openapi::{
 };
 use kube::{Api, Client, Resource, ResourceExt, api::PostParams};
 use olm_api::{catalog_source::CatalogSource, hash, install_plan::Step, names};
-use olm_catalog::unpacked;
+use olm_catalog::unpacked::{self, SECRET_TYPE};
 use olm_install::folded;
+use olm_subscription_plan::view::shows_a_secret;
 use reconciler::{Reader, Target, found};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::stored::ReadError;
 
-/// Only Secrets of this type are read, or whoever may write a plan could have any other Secret copied for them.
-const TYPE: &str = "steward.dev/bundle";
 const MANIFEST: &str = "manifest";
 
 /// The packed files of a bundle, by their keys in its ConfigMap.
@@ -49,29 +48,13 @@ impl SecretReference {
     }
 }
 
-/// Takes the files that hold a Secret out of the entries of a bundle's ConfigMaps.
-pub fn take_files(parts: &mut [Files]) -> Files {
-    let mut taken = Files::new();
-    for (key, entry) in unpacked::join(parts.iter().flatten().map(|(key, entry)| (key.clone(), entry.clone()))) {
-        let mut file = Files::from([(key, entry)]);
-        let manifests = unpacked::decode(&file, true, folded::parse);
-        if manifests.is_ok_and(|manifests| manifests.objects.iter().any(|object| object["kind"] == "Secret")) {
-            taken.append(&mut file);
-        }
-    }
-    for (_, entry) in parts.iter_mut().flatten().filter(|(key, _)| taken.contains_key(*key)) {
-        entry.clear();
-    }
-    taken
-}
-
 /// Stores the files that were taken out of a ConfigMap, which has to exist.
 pub async fn keep_files(client: &Client, namespace: &str, name: &str, files: Files) -> Result<()> {
     let owner = owner(Api::<ConfigMap>::namespaced(client.clone(), namespace), name).await?;
     store(client, namespace, name, owner, files).await
 }
 
-/// Moves the Secrets out of ConfigMaps that a Job has filled. The Job's image need not be ours, and knows no better.
+/// Moves the Secrets out of ConfigMaps that upstream's extractor has filled, or an earlier release.
 pub async fn move_files(client: &Client, namespace: &str, name: &str, count: usize) -> Result<()> {
     let api = Api::<ConfigMap>::namespaced(client.clone(), namespace);
     let mut config_maps = Vec::new();
@@ -82,7 +65,7 @@ pub async fn move_files(client: &Client, namespace: &str, name: &str, count: usi
         config_maps.push(config_map);
     }
     let (parts, files) = tokio::task::spawn_blocking(move || {
-        let files = take_files(&mut parts);
+        let files = unpacked::take_secret_files(&mut parts, folded::parse);
         (parts, files)
     })
     .await?;
@@ -99,10 +82,7 @@ pub async fn move_files(client: &Client, namespace: &str, name: &str, count: usi
 
 /// Puts references in the place of the Secrets that steps have inline.
 pub async fn move_steps(client: &Client, steps: &mut [Step]) -> Result<()> {
-    let is_inline_secret = |step: &&mut Step| {
-        step.resource.kind == "BundleSecret" && super::Reference::of(&step.resource.manifest).is_none()
-    };
-    for Step { resolving, resource, .. } in steps.iter_mut().filter(is_inline_secret) {
+    for Step { resolving, resource, .. } in steps.iter_mut().filter(|step| shows_a_secret(step)) {
         let namespace = &resource.source_namespace;
         let owner = owner(Api::<CatalogSource>::namespaced(client.clone(), namespace), &resource.source_name).await?;
         // Those who can read the name cannot guess the manifest from it, short of guessing all of it.
@@ -121,7 +101,7 @@ pub async fn read(reader: &Reader, namespace: &str, name: &str) -> Result<Files,
     let target = Target::of::<Secret>(namespace, name);
     let json = if olm_api::validity::is_dns_subdomain(name) { found(reader.get(&target).await)? } else { None };
     let secret = json.map(|json| serde_json::from_str::<Secret>(&json)).transpose().map_err(reconciler::Error::from)?;
-    let Some(secret) = secret.filter(|secret| secret.type_.as_deref() == Some(TYPE)) else {
+    let Some(secret) = secret.filter(|secret| secret.type_.as_deref() == Some(SECRET_TYPE)) else {
         let remedy = "delete the InstallPlan, and the ConfigMap of that name if there is one";
         return Err(format!("the {target} with the bundle's Secrets is missing; {remedy}").into());
     };
@@ -139,7 +119,8 @@ where
 async fn store(client: &Client, namespace: &str, name: &str, owner: OwnerReference, files: Files) -> Result<()> {
     let api = Api::<Secret>::namespaced(client.clone(), namespace);
     let metadata = ObjectMeta { name: Some(name.into()), owner_references: Some(vec![owner]), ..ObjectMeta::default() };
-    let mut secret = Secret { metadata, type_: Some(TYPE.into()), data: Some(encoded(files)), ..Secret::default() };
+    let mut secret =
+        Secret { metadata, type_: Some(SECRET_TYPE.into()), data: Some(encoded(files)), ..Secret::default() };
     match api.get_opt(name).await? {
         None => drop(api.create(&post(), &secret).await?),
         Some(live) if live.type_ != secret.type_ => bail!("the Secret {namespace}/{name} is somebody else's"),
@@ -158,24 +139,4 @@ fn post() -> PostParams {
 
 fn encoded(files: Files) -> BTreeMap<String, ByteString> {
     files.into_iter().map(|(key, bytes)| (key, ByteString(bytes))).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_file_with_a_secret_is_taken_whole_even_if_it_was_cut() {
-        let pack = |text: &str| unpacked::pack(text.as_bytes()).unwrap();
-        let mixed = pack("kind: ConfigMap\n---\nkind: Secret\n");
-        let mention = pack("kind: ClusterServiceVersion\nresources: [{kind: Secret}]\n");
-        let (start, end) = mixed.split_at(8);
-        let mut parts = [
-            Files::from([("a.yaml".into(), mention.clone()), ("b.yaml".into(), start.to_vec())]),
-            Files::from([("b.yaml".into(), end.to_vec())]),
-        ];
-        assert_eq!(take_files(&mut parts), Files::from([("b.yaml".into(), mixed.clone())]));
-        let left = unpacked::join(parts.into_iter().flatten());
-        assert_eq!(left, Files::from([("a.yaml".into(), mention), ("b.yaml".into(), Vec::new())]));
-    }
 }

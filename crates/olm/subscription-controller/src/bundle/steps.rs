@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::ObjectReference;
 use olm_api::install_plan::{BundleLookup, InstallPlan, Step, StepResource, StepStatus};
 use olm_install::{Object, folded};
-use olm_subscription_plan::{Chosen, InvalidBundle, Steps, StoredBundle, view::config_map_of};
+use olm_subscription_plan::{BundleFault, Chosen, Steps, StoredBundle, view::config_map_of};
 use serde_json::{Value, json};
 
 use super::content::{Content, Reference};
@@ -41,7 +41,7 @@ pub fn steps(chosen: &Chosen, content: Content) -> Steps {
 }
 
 /// The steps with which `plan` has installed a bundle, made ready to run again.
-pub fn steps_again(plan: InstallPlan, bundle: &StoredBundle) -> Result<Steps, InvalidBundle> {
+pub fn steps_again(plan: InstallPlan, bundle: &StoredBundle) -> Result<Steps, BundleFault> {
     let status = plan.status.unwrap_or_default();
     let mut steps = status.plan;
     steps.retain(|step| step.resolving == bundle.csv && step.resource.kind != "Subscription");
@@ -54,7 +54,8 @@ pub fn steps_again(plan: InstallPlan, bundle: &StoredBundle) -> Result<Steps, In
             lookup = status.bundle_lookups.iter().find(is_its).cloned();
             *manifest = json!(Reference { replaces: bundle.replaces.clone(), ..reference }).to_string();
         } else if step.resource.kind == "ClusterServiceVersion" {
-            let mut csv: Value = serde_json::from_str(manifest).map_err(|error| InvalidBundle(error.to_string()))?;
+            let mut csv: Value =
+                serde_json::from_str(manifest).map_err(|error| BundleFault::Invalid(error.to_string()))?;
             if let Some(spec) = csv.get_mut("spec").and_then(Value::as_object_mut) {
                 spec.insert("replaces".into(), json!(bundle.replaces));
             }
@@ -62,7 +63,11 @@ pub fn steps_again(plan: InstallPlan, bundle: &StoredBundle) -> Result<Steps, In
         }
     }
     if steps.is_empty() {
-        return Err(InvalidBundle(format!("InstallPlan {} has no steps for {}", bundle.plan.name(), bundle.csv)));
+        return Err(BundleFault::Invalid(format!(
+            "InstallPlan {} has no steps for {}",
+            bundle.plan.name(),
+            bundle.csv
+        )));
     }
     let lookup = lookup.map(|lookup| BundleLookup { replaces: bundle.replaces.clone(), ..lookup });
     Ok(Steps { csv: bundle.csv.clone(), steps, lookup })

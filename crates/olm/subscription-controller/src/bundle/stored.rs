@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use olm_catalog::unpacked;
 use olm_install::{Object, folded};
+use olm_subscription_plan::BundleFault;
 use parking_lot::Mutex;
 use reconciler::{Reader, Target, found};
 use serde_json::Value;
@@ -47,11 +48,17 @@ impl From<tokio::task::JoinError> for ReadError {
     }
 }
 
-impl std::fmt::Display for ReadError {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Transient(error) => write!(f, "{error:#}"),
-            Self::InvalidBundle(fault) => f.write_str(fault),
+impl From<anyhow::Error> for ReadError {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Transient(error)
+    }
+}
+
+impl From<ReadError> for BundleFault {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::Transient(error) => Self::Unavailable(format!("{error:#}")),
+            ReadError::InvalidBundle(fault) => Self::Invalid(fault),
         }
     }
 }

@@ -1,6 +1,5 @@
 //! Carries out what has been decided for one InstallPlan.
 
-mod failure;
 pub mod manifests;
 mod run;
 mod steps;

@@ -15,20 +15,19 @@ use olm_api::{
 use olm_install::{Object, folded};
 use olm_subscription_plan::{
     Identity, Settings,
-    install_plan::{self, Action},
+    install_plan::{self, Action, Stage, StepFailure},
+    view::AWAITS_SUCCESS,
 };
 use operator_runtime::Recorder;
 use reconciler::{Account, Applier, Target, found};
 use serde_json::json;
 
 use super::{
-    Pass,
-    failure::Failure,
-    manifests,
+    Pass, manifests,
     steps::{StepRunner, is_due},
 };
 use crate::{
-    bundle::Reference,
+    bundle::{Reference, secrets},
     caches::Caches,
     keys::{account, address},
     metrics::Series,
@@ -61,47 +60,58 @@ impl Runner<'_> {
         }
         let stored = plan.status.take().unwrap_or_default();
         let mut status = stored.clone();
-        let mut left_out = Ok(());
+        let mut awaits_success = pass.plan.awaits_success;
+        // A plan that is Complete stays so, whatever becomes of the steps that follow.
+        let mut afterwards = Ok(());
         match &pass.action {
             Action::Hold(message) => install_plan::hold(&mut status, message, Timestamp::now()),
             Action::Release => install_plan::release(&mut status, Timestamp::now()),
-            Action::Run { account: reference, subscriptions, permits } => {
+            Action::MoveSecrets => self.applier.read(|_| secrets::move_steps(self.client, &mut status.plan)).await?,
+            Action::Run { stage, account: reference, subscriptions, permits } => {
                 let account = account(pass.plan.id.namespace(), reference.as_ref().and_then(|it| it.name.as_deref()));
                 let wanted =
                     |it: &Arc<Subscription>| Some((it.status.as_ref()?.current_csv.clone(), it.spec.name.clone()));
                 let packages = subscriptions.iter().filter_map(wanted).collect();
-                let steps = StepRunner { runner: self, plan: &pass.plan, account, packages, permits };
-                if stored.phase == PlanPhase::Complete {
-                    left_out = steps.run_left_out(&mut status.plan).await;
-                } else {
-                    status.attenuated_service_account_ref = reference.as_deref().cloned();
-                    let failure = run_steps(&steps, &mut status.plan).await.err();
-                    install_plan::conclude(
-                        &mut status,
-                        failure.map(Into::into),
-                        self.settings.retry_timeout,
-                        Timestamp::now(),
-                    );
+                let has_steps_after_success = false.into();
+                let steps =
+                    StepRunner { runner: self, plan: &pass.plan, account, packages, permits, has_steps_after_success };
+                match stage {
+                    Stage::Install => {
+                        status.attenuated_service_account_ref = reference.as_deref().cloned();
+                        let failure = run_steps(&steps, &mut status.plan).await.err();
+                        install_plan::conclude(&mut status, failure, self.settings.retry_timeout, Timestamp::now());
+                        awaits_success |= steps.has_steps_after_success.into_inner();
+                    }
+                    Stage::LeftOut => afterwards = steps.run_left_out(&mut status.plan).await,
+                    Stage::AfterSuccess => {
+                        afterwards = steps.run_after_success(&status.plan).await;
+                        awaits_success = afterwards.is_err();
+                    }
                 }
             }
         }
-        // A plan that is Complete stays so, whatever becomes of the objects that it had left out.
-        let left_out = left_out.map_err(|failure| anyhow::anyhow!(failure.message));
-        if status == stored {
-            return left_out;
+
+        let mut annotations = serde_json::Map::new();
+        if status.phase == PlanPhase::Failed && stored.phase != PlanPhase::Failed && !pass.plan.may_retry {
+            annotations.insert(RETRY.into(), json!("true"));
+        }
+        if awaits_success != pass.plan.awaits_success {
+            annotations.insert(AWAITS_SUCCESS.into(), json!(awaits_success.then_some("true")));
         }
         let writer = self.applier.acting_as(Account::Controller);
-        if status.phase == PlanPhase::Failed && stored.phase != PlanPhase::Failed && !pass.plan.may_retry {
-            let patch = json!({"metadata": {"resourceVersion": revision.to_string(), "annotations": {RETRY: "true"}}});
+        if !annotations.is_empty() {
+            let patch = json!({"metadata": {"resourceVersion": revision.to_string(), "annotations": annotations}});
             revision = writer.merge_patch(&target, &patch).await?.revision;
         }
-        found(writer.replace_status(&target, revision, &status).await)?;
-        left_out
+        if status != stored {
+            found(writer.replace_status(&target, revision, &status).await)?;
+        }
+        afterwards.map_err(|failure| anyhow::anyhow!(failure.message))
     }
 }
 
 /// The first failure ends the pass. A CRD that is not served yet does not.
-async fn run_steps(runner: &StepRunner<'_>, steps: &mut [Step]) -> Result<(), Failure> {
+async fn run_steps(runner: &StepRunner<'_>, steps: &mut [Step]) -> Result<(), StepFailure> {
     runner.run_due(steps).await?;
     for step in steps.iter_mut().filter(|step| is_due(step) && !manifests::is_of_a_bundle(step)) {
         let object = if step.resource.kind == "Secret" {
@@ -127,13 +137,14 @@ async fn run_steps(runner: &StepRunner<'_>, steps: &mut [Step]) -> Result<(), Fa
     Ok(())
 }
 
-async fn get(runner: &Runner<'_>, target: &Target) -> Result<Option<Object>, reconciler::Error> {
-    let json = found(runner.applier.read(|reader| reader.get(target)).await)?;
-    Ok(json.map(|json| folded::parse(&json).and_then(serde_json::from_value)).transpose()?)
+async fn get(runner: &Runner<'_>, target: &Target) -> Result<Option<Object>, String> {
+    let json = found(runner.applier.read(|reader| reader.get(target)).await).map_err(|error| error.message)?;
+    let object = json.map(|json| folded::parse(&json).and_then(serde_json::from_value));
+    object.transpose().map_err(|error| format!("cannot decode {target}: {error}"))
 }
 
 /// Old plans have a step that copies a pull secret from the global namespace.
-async fn global_secret(steps: &StepRunner<'_>, name: &str) -> Result<Object, Failure> {
+async fn global_secret(steps: &StepRunner<'_>, name: &str) -> Result<Object, StepFailure> {
     if steps.account != Account::Controller {
         return Err(format!("secret {name} is not copied into a namespace whose OperatorGroup has an account").into());
     }
@@ -145,7 +156,7 @@ async fn global_secret(steps: &StepRunner<'_>, name: &str) -> Result<Object, Fai
 }
 
 /// Moves a step on whose CRD has been created, once that is served.
-async fn look_at_crd(runner: &Runner<'_>, step: &mut Step) -> Result<(), Failure> {
+async fn look_at_crd(runner: &Runner<'_>, step: &mut Step) -> Result<(), StepFailure> {
     // A step that refers to a bundle has the name of its object, so the bundle need not be read again.
     let name = match Reference::of(&step.resource.manifest) {
         Some(_) => step.resource.name.clone(),

@@ -3,30 +3,33 @@
 //! All but CRDs are written with the account of the namespace's OperatorGroup, if it names one, and so is a change that
 //! a tenant's own content makes to somebody else's CRD.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use kube::api::ApiResource;
 use olm_api::{
     Targets,
     install_plan::{InstallPlan, Step, StepStatus},
+    subscription::OptionKey,
 };
 use olm_install::{
     Action, Api, Bundle, Change, Facts, Lack, Object, ObstacleKind, Origin, Overrides, Permits, Refusal, Request,
     Revision, Warning,
 };
 use olm_install_client::{Cluster, Execution, built_in};
-use olm_subscription_plan::view::PlanView;
+use olm_subscription_plan::{install_plan::StepFailure, view::PlanView};
 use operator_runtime::EventType;
 use queueinformer::Term;
 use reconciler::{Account, Cause, Target};
 
 use super::{
     Runner,
-    failure::Failure,
     manifests::{self, CRD, CSV, StepGroup},
     writes::StepWrites,
 };
-use crate::bundle::{self, Reference, budget};
+use crate::bundle::{self, ReadError, Reference, budget};
 
 /// How often a pass decides anew because an object has changed between its reading and its writing.
 const ATTEMPTS: usize = 4;
@@ -38,6 +41,8 @@ pub struct StepRunner<'a> {
     /// By the name of a CSV, the package that a Subscription of this plan wants it for.
     pub packages: BTreeMap<String, String>,
     pub permits: &'a BTreeMap<String, Permits>,
+    /// Set once a revision has left something to be done when its CSV has succeeded.
+    pub has_steps_after_success: AtomicBool,
 }
 
 /// One bundle of the plan, and what the installer has decided for it.
@@ -51,8 +56,8 @@ struct Decided {
 /// Why an attempt ended early.
 enum Stop {
     /// An object is no longer as it was read.
-    Stale(Failure),
-    Failed(Failure),
+    Stale(StepFailure),
+    Failed(StepFailure),
 }
 
 impl From<String> for Stop {
@@ -71,7 +76,7 @@ impl StepRunner<'_> {
     }
 
     /// Runs the steps that are due. The steps that are done count for the decision, and are not written again.
-    pub async fn run_due(&self, steps: &mut [Step]) -> Result<(), Failure> {
+    pub async fn run_due(&self, steps: &mut [Step]) -> Result<(), StepFailure> {
         if let Some(step) = steps.iter_mut().find(|step| is_due(step) && !self.is_allowed(&step.resource.kind)) {
             step.status = StepStatus::UnsupportedResource;
             let (kind, name) = (&step.resource.kind, &step.resource.name);
@@ -89,7 +94,7 @@ impl StepRunner<'_> {
     }
 
     /// Creates the objects that were left out, as far as the cluster now serves their kinds.
-    pub async fn run_left_out(&self, steps: &mut [Step]) -> Result<(), Failure> {
+    pub async fn run_left_out(&self, steps: &mut [Step]) -> Result<(), StepFailure> {
         let has_its_csv = |step: &Step| {
             let key = queueinformer::ObjectKey::new(self.namespace(), &step.resolving);
             self.runner.caches.csvs.get(&key).is_ok_and(|csv| csv.is_some())
@@ -101,13 +106,24 @@ impl StepRunner<'_> {
         self.run(steps, &indexes).await
     }
 
+    /// Writes the cluster-scoped objects again, now that no earlier version has to be kept able to take over.
+    pub async fn run_after_success(&self, steps: &[Step]) -> Result<(), StepFailure> {
+        let mut again = steps.to_vec();
+        for step in &mut again {
+            if matches!(step.resource.kind.as_str(), CRD | "ClusterRole" | "ClusterRoleBinding") {
+                step.status = StepStatus::Unknown;
+            }
+        }
+        self.run_due(&mut again).await
+    }
+
     fn is_allowed(&self, kind: &str) -> bool {
         matches!(kind, "Subscription" | "BundleSecret")
             || olm_bundle::KINDS.iter().any(|known| known.name == kind)
             || self.runner.settings.allowed_kinds.iter().any(|allowed| allowed == kind)
     }
 
-    async fn run(&self, steps: &mut [Step], indexes: &[usize]) -> Result<(), Failure> {
+    async fn run(&self, steps: &mut [Step], indexes: &[usize]) -> Result<(), StepFailure> {
         if indexes.is_empty() {
             return Ok(());
         }
@@ -130,10 +146,24 @@ impl StepRunner<'_> {
         let loading = self.runner.applier.read(|reader| {
             budget::admit(move || manifests::groups(reader, stored, indexes, namespace, visible), size_of)
         });
-        let (groups, _share) = loading.await.map_err(|error| error.to_string())?;
-        let (mut all, resources) = self.decide(groups).await?;
+        // A rollback is given up once its plan has failed, which must not happen because of an outage.
+        let outage = |message| Stop::Failed(StepFailure { message, can_wait: self.plan.is_rollback() });
+        let (groups, _share) = loading.await.map_err(|error| match error {
+            ReadError::InvalidBundle(fault) => fault.into(),
+            ReadError::Transient(error) => outage(format!("{error:#}")),
+        })?;
+        let (mut all, resources) = self.decide(groups).await.map_err(outage)?;
 
-        for decided in &mut all {
+        // The second package finds what the first has written, and shares that by the rules for objects that exist.
+        let can_share = |first: &Object, second: &Object| {
+            matches!(first.kind(), CRD | "ServiceAccount") || first.data == second.data
+        };
+        let clashes = olm_install::carried_twice(all.iter().map(|decided| &decided.revision), can_share);
+        for (decided, clashes) in all.iter_mut().zip(clashes) {
+            decided.revision.refusals.extend(clashes);
+            if !decided.revision.after_success.is_empty() {
+                self.has_steps_after_success.store(true, Ordering::Relaxed);
+            }
             // With no running version to spare, the CSV itself can say why it does not start.
             if decided.revision.replaces.is_none() {
                 decided.revision.refusals.retain(|it| it.obstacle_kind() != Some(ObstacleKind::CannotRun));
@@ -147,6 +177,10 @@ impl StepRunner<'_> {
                 self.execute(&mut decided, &resources, steps).await?;
             }
             return Err(Stop::Failed(failure));
+        }
+        // A first install has no running version to spare.
+        for decided in all.iter().filter(|decided| decided.revision.replaces.is_some()) {
+            self.check_rights(decided, &resources, steps).await?;
         }
         for mut decided in all {
             self.execute(&mut decided, &resources, steps).await?;
@@ -221,6 +255,50 @@ impl StepRunner<'_> {
         Ok(())
     }
 
+    /// The requests that take one step of a revision, unless the step has run.
+    fn requests_for(
+        &self,
+        write: &olm_install::Step,
+        decided: &Decided,
+        resources: &BTreeMap<Api, ApiResource>,
+        steps: &[Step],
+    ) -> Option<StepWrites<'_>> {
+        let places = decided.places_of_write(write);
+        let has_run = |index: &usize| !is_due(&steps[*index]) && steps[*index].status != StepStatus::NotCreated;
+        if write.action != Action::Keep && places.iter().any(has_run) {
+            return None;
+        }
+        let object = &write.object;
+        let resource = resources.get(&object.api)?.clone();
+        let target = Target::new(resource, object.namespace().unwrap_or_default(), object.name());
+        let account = self.account_for(write, &decided.revision, places.first().map(|index| &steps[*index]));
+        Some(StepWrites::new(self.runner.applier, account, target))
+    }
+
+    /// Tries each write with the group's account first, so that a missing right cannot stop an upgrade halfway.
+    async fn check_rights(
+        &self,
+        decided: &Decided,
+        resources: &BTreeMap<Api, ApiResource>,
+        steps: &[Step],
+    ) -> Result<(), Stop> {
+        if self.account == Account::Controller {
+            return Ok(());
+        }
+        let mut execution = Execution::default();
+        for write in &decided.revision.steps {
+            let Some(writes) = self.requests_for(write, decided, resources, steps) else { continue };
+            let mut writes = writes.dry_run();
+            // Other errors can come from the earlier writes not having been made, as for the binding of a new role.
+            if let Err(error) = execution.take(write.clone(), &mut writes).await
+                && error.cause == Cause::Forbidden
+            {
+                return Err(stop(error, &writes.target));
+            }
+        }
+        Ok(())
+    }
+
     async fn execute(
         &self,
         decided: &mut Decided,
@@ -229,22 +307,14 @@ impl StepRunner<'_> {
     ) -> Result<(), Stop> {
         let mut execution = Execution::default();
         for write in std::mem::take(&mut decided.revision.steps) {
-            let is_bookkeeping = matches!(write.action, Action::Relink | Action::Delete);
-            let places = if is_bookkeeping { &[][..] } else { decided.places_of(&write.object) };
-            let has_run = |index: &usize| !is_due(&steps[*index]) && steps[*index].status != StepStatus::NotCreated;
-            if write.action != Action::Keep && places.iter().any(has_run) {
-                continue;
-            }
+            let Some(mut writes) = self.requests_for(&write, decided, resources, steps) else { continue };
+            let places = decided.places_of_write(&write);
             let object = &write.object;
-            let Some(resource) = resources.get(&object.api).cloned() else { continue };
-            let target = Target::new(resource, object.namespace().unwrap_or_default(), object.name());
             let status = match write.action {
                 Action::Create if object.kind() == CRD => StepStatus::WaitingForApi,
                 Action::Create => StepStatus::Created,
                 _ => StepStatus::Present,
             };
-            let account = self.account_for(&write, &decided.revision, places.first().map(|index| &steps[*index]));
-            let mut writes = StepWrites { applier: self.runner.applier, account, target, warnings: Vec::new() };
             if let Err(error) = execution.take(write, &mut writes).await {
                 return Err(stop(error, &writes.target));
             }
@@ -280,7 +350,7 @@ impl StepRunner<'_> {
     }
 
     /// Creates an object that is no bundle's, unless its name is taken.
-    pub async fn create_if_absent(&self, mut object: Object, kind: &str) -> Result<StepStatus, Failure> {
+    pub async fn create_if_absent(&self, mut object: Object, kind: &str) -> Result<StepStatus, StepFailure> {
         let served = built_in(kind).ok_or_else(|| format!("a plan cannot create a {kind}"))?;
         let target = Target::new(served.resource(), self.namespace(), object.name());
         object.api = served.api;
@@ -289,7 +359,7 @@ impl StepRunner<'_> {
         match self.runner.applier.acting_as(self.account.clone()).create(&target, &object).await {
             Ok(_) => Ok(StepStatus::Created),
             Err(error) if error.cause == Cause::AlreadyExists => Ok(StepStatus::Present),
-            Err(error) => Err(Failure::from(error).context(&format!("error creating {target}"))),
+            Err(error) => Err(refused(&format!("error creating {target}"), &error)),
         }
     }
 
@@ -322,6 +392,11 @@ impl StepRunner<'_> {
 }
 
 impl Decided {
+    /// A write that only removes or relinks an object stands for no step of the plan.
+    fn places_of_write(&self, write: &olm_install::Step) -> &[usize] {
+        if matches!(write.action, Action::Relink | Action::Delete) { &[] } else { self.places_of(&write.object) }
+    }
+
     fn places_of(&self, object: &Object) -> &[usize] {
         self.places.get(&(object.kind().to_owned(), object.name().to_owned())).map_or(&[], Vec::as_slice)
     }
@@ -362,14 +437,19 @@ fn shows_its_csv(decided: &Decided, steps: &[Step]) -> bool {
 }
 
 /// Everything that speaks against the plan's bundles, if anything does.
-fn failure(all: &[Decided], steps: &[Step]) -> Option<Failure> {
+fn failure(all: &[Decided], steps: &[Step]) -> Option<StepFailure> {
     let mut messages = Vec::new();
     let mut is_only_waiting = true;
     for Decided { bundle, revision, places } in all {
         for refusal in &revision.refusals {
             is_only_waiting &= matches!(refusal, Refusal::NotUpgradeable(..));
             let Refusal::KindMissing(id, Lack::NotServed) = refusal else {
-                messages.push(refusal.describe(bundle));
+                let mut message = refusal.describe(bundle);
+                if matches!(refusal, Refusal::ResourcesFail { .. } | Refusal::ResourcesUnreadable { .. }) {
+                    let option = format!("{}={}", OptionKey::AcceptDataLoss, bundle.name());
+                    message += &format!("; the annotation {option} on the Subscription goes on regardless");
+                }
+                messages.push(message);
                 continue;
             };
             // Upstream's words have the step's group and version, and not the manifest's.
@@ -386,7 +466,7 @@ fn failure(all: &[Decided], steps: &[Step]) -> Option<Failure> {
             .extend(revision.flaws.iter().map(|flaw| format!("error creating {}: {}", flaw.manifest, flaw.message)));
     }
     // An operator may hold its upgrade for as long as it likes. Like a missing right, that never fails the plan.
-    (!messages.is_empty()).then(|| Failure { message: messages.join("; "), is_forbidden: is_only_waiting })
+    (!messages.is_empty()).then(|| StepFailure { message: messages.join("; "), can_wait: is_only_waiting })
 }
 
 fn stop(error: reconciler::Error, target: &Target) -> Stop {
@@ -395,6 +475,10 @@ fn stop(error: reconciler::Error, target: &Target) -> Stop {
         CSV => format!("error creating csv {}", target.name),
         _ => format!("error writing {target}"),
     };
-    let failure = Failure::from(error).context(&what);
+    let failure = refused(&what, &error);
     if is_stale { Stop::Stale(failure) } else { Stop::Failed(failure) }
+}
+
+fn refused(what: &str, error: &reconciler::Error) -> StepFailure {
+    StepFailure { message: format!("{what}: {}", error.message), can_wait: error.cause == Cause::Forbidden }
 }

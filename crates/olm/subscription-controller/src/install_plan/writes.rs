@@ -6,18 +6,26 @@ use reconciler::{Account, Applier, Error, Reply, Target, Writer, found};
 use serde_json::{Value, json};
 
 pub struct StepWrites<'a> {
-    pub applier: &'a Applier<'a>,
-    pub account: Account,
+    applier: &'a Applier<'a>,
+    writer: Writer<'a>,
     pub target: Target,
     /// What the API server has warned of so far.
     pub warnings: Vec<String>,
 }
 
 impl<'a> StepWrites<'a> {
-    fn writer(&self) -> Writer<'a> {
-        let writer = self.applier.acting_as(self.account.clone());
+    pub fn new(applier: &'a Applier<'a>, account: Account, target: Target) -> Self {
+        let mut writer = applier.acting_as(account);
         // A CRD can have megabytes, and its cache takes in only replies of metadata.
-        if self.target.resource.kind == super::manifests::CRD { writer.metadata_only() } else { writer }
+        if target.resource.kind == super::manifests::CRD {
+            writer = writer.metadata_only();
+        }
+        Self { applier, writer, target, warnings: Vec::new() }
+    }
+
+    /// The same requests, but they change nothing.
+    pub fn dry_run(self) -> Self {
+        Self { writer: self.writer.dry_run(), ..self }
     }
 
     fn note(&mut self, reply: Reply) -> String {
@@ -30,24 +38,24 @@ impl olm_install_client::Writes for StepWrites<'_> {
     type Error = Error;
 
     async fn create(&mut self, object: &Object) -> Result<String, Error> {
-        let reply = self.writer().create(&self.target, &folded::whole(&json!(object))).await?;
+        let reply = self.writer.create(&self.target, &folded::whole(&json!(object))).await?;
         Ok(self.note(reply))
     }
 
     async fn replace(&mut self, object: &Object) -> Result<(), Error> {
-        let reply = self.writer().replace(&self.target, &folded::whole(&json!(object))).await?;
+        let reply = self.writer.replace(&self.target, &folded::whole(&json!(object))).await?;
         self.note(reply);
         Ok(())
     }
 
     async fn apply(&mut self, object: &Object) -> Result<(), Error> {
-        let reply = self.writer().apply(&self.target, crate::FIELD_MANAGER, &json!(object)).await?;
+        let reply = self.writer.apply(&self.target, crate::FIELD_MANAGER, &json!(object)).await?;
         self.note(reply);
         Ok(())
     }
 
     async fn merge(&mut self, _: &ObjectId, patch: &Value) -> Result<(), Error> {
-        found(self.writer().merge_patch(&self.target, patch).await).map(drop)
+        found(self.writer.merge_patch(&self.target, patch).await).map(drop)
     }
 
     async fn delete(&mut self, object: &Object) -> Result<(), Error> {
@@ -57,6 +65,6 @@ impl olm_install_client::Writes for StepWrites<'_> {
         if object.metadata.uid.as_ref() != Some(&live.uid) {
             return Ok(());
         }
-        self.writer().delete(target, &live.uid, live.revision, Default::default()).await
+        self.writer.delete(target, &live.uid, live.revision, Default::default()).await
     }
 }

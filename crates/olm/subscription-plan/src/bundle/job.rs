@@ -48,7 +48,7 @@ pub fn wanted(settings: &Settings, source: &CatalogSource, attempt: &Attempt) ->
     pull["imagePullPolicy"] = json!(pull_policy(image));
     let command = ["opm", "alpha", "bundle", "extract", "-m", "/bundle/", "-n", namespace, "-c", name, "-z"];
     let mut extract = container("extract", &settings.opm_image, &command, &["bundle"]);
-    extract["env"] = json!([{"name": "CONTAINER_IMAGE", "value": image}]);
+    extract["env"] = json!([{"name": "CONTAINER_IMAGE", "value": image}, {"name": "BUNDLE_SECRET", "value": name}]);
 
     let placement = source.spec.grpc_pod_config.clone().unwrap_or_default();
     let mut pod = json!({

@@ -38,9 +38,9 @@ pub enum Age {
 }
 
 /// Whether the ConfigMap's content has met the signature rule that is now in force for its image.
-pub fn is_verified(context: &Context, image: &str, config_map: Option<&ConfigMapView>) -> bool {
-    let Some(rule) = context.cluster.signature_rule(image) else { return true };
-    config_map.is_some_and(|config_map| config_map.verified_by.as_ref() == Some(&rule))
+pub fn is_verified(context: &Context, image: &str, config_map: &Key) -> bool {
+    let Some(rule) = context.cluster.signature_rule(config_map.namespace(), image) else { return true };
+    context.cluster.config_map(config_map).is_some_and(|config_map| config_map.verified_by.as_ref() == Some(&rule))
 }
 
 pub fn is_fresh(context: &Context, image: &str, config_map: &ConfigMapView) -> bool {

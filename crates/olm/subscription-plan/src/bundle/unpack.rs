@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use k8s_openapi::api::{
     batch::v1::Job,
-    core::v1::{ConfigMap, ServiceAccount},
+    core::v1::{ConfigMap, Secret, ServiceAccount},
 };
 use olm_api::catalog_source::CatalogSource;
-use olm_catalog::unpacked::part_name;
+use olm_catalog::unpacked::{SECRET_TYPE, part_name};
 use serde_json::json;
 
 use super::{
@@ -18,7 +18,7 @@ use super::{
 use crate::{
     context::Context,
     key::{Identity, Target},
-    part::Part,
+    part::{Part, core_rule},
     timing::{self, Backoff},
     view::{
         ConfigMapView, GroupView, JobState, JobView, Trouble, UNPACK_RETRY, UNPACK_TIMEOUT, UNPACKS, config_map_of,
@@ -60,7 +60,7 @@ pub fn unpack(context: &Context, source: &CatalogSource, image: &str, group: &Gr
         if later_parts(filled).any(|part| context.cluster.config_map(&part).is_none()) {
             return Unpacking::attempted(context.attempt(Write::delete::<ConfigMap>(&filled.id)));
         }
-        if is_verified(context, image, Some(filled)) && (age == Age::Any || is_fresh(context, image, filled)) {
+        if is_verified(context, image, &key) && (age == Age::Any || is_fresh(context, image, filled)) {
             return Unpacking::Done;
         }
     }
@@ -69,7 +69,8 @@ pub fn unpack(context: &Context, source: &CatalogSource, image: &str, group: &Gr
         Err(cause) => return Unpacking::Prevented(cause),
     };
     // A Job's image is pulled by the node, which knows nothing of our signature policy.
-    if context.cluster.reading(source).pulls_bundles || context.cluster.signature_rule(image).is_some() {
+    if context.cluster.reading(source).pulls_bundles || context.cluster.signature_rule(key.namespace(), image).is_some()
+    {
         let request = PullRequest { source: source.clone(), image: image.into(), timeout: patience.timeout };
         return pull::advance(context, &key, request);
     }
@@ -164,7 +165,13 @@ fn start<'a>(context: &Context<'a>, source: &CatalogSource, attempt: &Attempt) -
     let mut parts: Vec<_> =
         names.iter().skip(1).map(|later| Part::new::<ConfigMap>(namespace, later, &owner, json!({}))).collect();
     parts.push(Part::new::<ServiceAccount>(namespace, name, &owner, json!({})));
-    parts.extend(Part::config_map_access(namespace, [name; 3], &owner, &["create", "get", "update"], &names));
+    // The role `view` can read ConfigMaps, so the bundle's Secrets go here.
+    parts.push(Part::new::<Secret>(namespace, name, &owner, json!({"type": SECRET_TYPE})));
+    let rules = [
+        core_rule("configmaps", &names, &["create", "get", "update"]),
+        core_rule("secrets", &[name.into()], &["get", "update"]),
+    ];
+    parts.extend(Part::access(namespace, [name; 3], &owner, &rules));
 
     let mut refusal = None;
     let job = Write::Create(Target::of::<Job>(namespace, name), job::wanted(context.settings, source, attempt));

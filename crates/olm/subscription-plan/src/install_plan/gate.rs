@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use olm_api::{
     csv::Phase,
+    names,
     subscription::{Options, Subscription},
 };
 
@@ -36,7 +37,7 @@ pub fn managing_group<'a>(namespace: &str, groups: &'a [Arc<GroupView>]) -> Resu
 pub fn objection(namespace: &Namespace, plan: &PlanView) -> Option<String> {
     let context = namespace.context;
     for (image, key) in plan.unpacked_bundles() {
-        if !bundle::is_verified(context, image, context.cluster.config_map(&key).as_deref()) {
+        if !bundle::is_verified(context, image, &key) {
             return Some(format!("{image} has not met the signature policy"));
         }
     }
@@ -57,14 +58,25 @@ pub fn objection(namespace: &Namespace, plan: &PlanView) -> Option<String> {
         if let Some(mistake) = Options::of(subscription).mistakes.into_iter().next() {
             return Some(mistake);
         }
-        if namespace.csv(&status.installed_csv).is_some() {
-            upgraded.push(subscription.spec.name.as_str());
+        let Some(installed) = namespace.csv(&status.installed_csv) else { continue };
+        if let Some(paused) =
+            namespace.predecessors(installed).into_iter().chain([installed]).find(|csv| csv.is_paused())
+        {
+            let resume = format!("kubectl annotate csv -n {} {} {}-", namespace.name, paused.name(), names::PAUSED);
+            return Some(format!("{} is paused; `{resume}` resumes it", paused.name()));
         }
+        upgraded.push(subscription.spec.name.as_str());
     }
     let rules = &namespace.rules;
     denial(namespace, plan)
         .or_else(|| upgraded.iter().find_map(|package| rules.fault(package)))
         .or_else(|| Some(format!("the upgrade waits for {}", rules.closed_window(context, &upgraded)?)))
+}
+
+/// Whether the plan has said that it waits, and the operators that it upgrades still report `Upgradeable=False`.
+pub fn is_held_by_its_operators(namespace: &Namespace, plan: &PlanView) -> bool {
+    let is_held = |name: &String| namespace.csv(name).is_some_and(|csv| csv.is_held_by_predecessor);
+    !plan.status.message.is_empty() && has_only_shown_its_csvs(namespace, plan) && plan.created_csvs.iter().any(is_held)
 }
 
 /// A plan that an operator or a refused CRD holds up makes its CSVs and nothing else. Its upgrade has not begun.

@@ -7,6 +7,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use olm_api::{
+    csv::Phase,
     install_plan::PlanPhase,
     subscription::{Options, Subscription},
 };
@@ -31,8 +32,12 @@ pub enum Action {
     Hold(String),
     /// Take that back.
     Release,
-    /// Run the steps that have not run. In a Complete plan, those are the steps that were left out.
+    /// Move the Secrets out of its steps, where the role `view` can read them.
+    MoveSecrets,
+    /// Run some of its steps.
     Run {
+        /// Which steps.
+        stage: Stage,
         /// The ServiceAccount whose rights to use, if the OperatorGroup names one.
         account: Option<Box<ObjectReference>>,
         /// The Subscriptions that refer to the plan.
@@ -42,12 +47,27 @@ pub enum Action {
     },
 }
 
+/// The steps that a plan runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// Those that have not run.
+    Install,
+    /// Those that a Complete plan has left out, because the cluster did not serve their kind.
+    LeftOut,
+    /// Those that a rollback would have missed, now that the earlier version is gone.
+    AfterSuccess,
+}
+
 /// Decides what to do with a plan, if anything.
 pub fn plan(context: &Context, plan: &PlanView) -> Option<Action> {
+    if can_move_secrets(context, plan) {
+        return Some(Action::MoveSecrets);
+    }
     let is_open = matches!(plan.phase(), PlanPhase::RequiresApproval | PlanPhase::Installing);
     let may_go_on = plan.phase() == PlanPhase::Failed && plan.may_retry;
     let has_left_out = plan.phase() == PlanPhase::Complete && !plan.left_out.is_empty();
-    if !(is_open || may_go_on || has_left_out) || !plan.has_steps || plan.id.deleted.is_some() {
+    let awaits_success = plan.phase() == PlanPhase::Complete && plan.awaits_success;
+    if !(is_open || may_go_on || has_left_out || awaits_success) || !plan.has_steps || plan.id.deleted.is_some() {
         return None;
     }
     if context.is_terminating(plan.id.namespace()) {
@@ -65,8 +85,11 @@ pub fn plan(context: &Context, plan: &PlanView) -> Option<Action> {
     }
 
     let namespace = Namespace::read(context, plan.id.namespace());
-    if has_left_out {
-        return has_a_kind_appeared(&namespace, plan).then(|| run(&namespace, plan, group));
+    if awaits_success && has_succeeded(&namespace, plan) {
+        return Some(run(&namespace, plan, group, Stage::AfterSuccess));
+    }
+    if plan.phase() == PlanPhase::Complete {
+        return has_a_kind_appeared(&namespace, plan).then(|| run(&namespace, plan, group, Stage::LeftOut));
     }
     if may_go_on && !is_retried(&namespace, plan) {
         return None;
@@ -74,14 +97,39 @@ pub fn plan(context: &Context, plan: &PlanView) -> Option<Action> {
     if let Some(message) = gate::objection(&namespace, plan) {
         return hold(message);
     }
+    // The CSV controller watches the operator's condition, and the CSV changes when the operator lets go.
+    if gate::is_held_by_its_operators(&namespace, plan) {
+        return held_for.map(|_| Action::Release);
+    }
     let started = plan.status.start_time.as_ref().map_or(context.now, |time| time.0);
     let backoff = if is_open { WHILE_INSTALLING } else { WHILE_FAILED };
     context.wake_at(backoff.next_try(started, context.now));
     context.has_come(timing::after(started, context.settings.retry_timeout));
-    Some(run(&namespace, plan, group))
+    Some(run(&namespace, plan, group, Stage::Install))
 }
 
-fn run(namespace: &Namespace, plan: &PlanView, group: &GroupView) -> Action {
+/// Whether each of the plan's CSVs runs, and has neither a predecessor nor a successor.
+fn has_succeeded(namespace: &Namespace, plan: &PlanView) -> bool {
+    plan.created_csvs.iter().all(|name| {
+        let Some(csv) = namespace.csv(name) else { return false };
+        let has_successor = namespace.csvs.iter().any(|other| other.installed.replaces == *name);
+        csv.phase() == Phase::Succeeded && namespace.predecessors(csv).is_empty() && !has_successor
+    })
+}
+
+/// Upstream must still be able to run a plan that is unfinished. The Secrets are kept beside their source, which owns them.
+fn can_move_secrets(context: &Context, plan: &PlanView) -> bool {
+    let is_usable = |source: &crate::Key| {
+        let is_visible = [plan.id.namespace(), &context.settings.global_namespace].contains(&source.namespace());
+        is_visible && context.cluster.feed(source).is_some() && !context.is_terminating(source.namespace())
+    };
+    plan.phase() == PlanPhase::Complete
+        && plan.is_generated
+        && !plan.secret_sources.is_empty()
+        && plan.secret_sources.iter().all(is_usable)
+}
+
+fn run(namespace: &Namespace, plan: &PlanView, group: &GroupView, stage: Stage) -> Action {
     let mut subscriptions = namespace.subscriptions.clone();
     subscriptions.retain(|subscription| refers_to(subscription, plan));
     let options: Vec<_> = namespace.subscriptions.iter().map(|subscription| Options::of(subscription)).collect();
@@ -93,7 +141,7 @@ fn run(namespace: &Namespace, plan: &PlanView, group: &GroupView) -> Action {
         permits.insert(csv.clone(), permit);
     }
     let account = group.account_name.as_ref().and(group.account.clone()).map(Box::new);
-    Action::Run { account, subscriptions, permits }
+    Action::Run { stage, account, subscriptions, permits }
 }
 
 /// The refusals that any of a namespace's Subscriptions has lifted by naming a CSV. A new dependency has no

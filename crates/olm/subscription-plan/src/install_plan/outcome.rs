@@ -18,8 +18,14 @@ const MESSAGE_CHARS: usize = 8_000;
 pub struct StepFailure {
     /// The cause, for people.
     pub message: String,
-    /// Whether the account lacks a right. That never fails the plan, since an admin may be about to grant the right.
-    pub is_forbidden: bool,
+    /// Whether it never fails the plan, as when the account lacks a right that an admin may be about to grant.
+    pub can_wait: bool,
+}
+
+impl From<String> for StepFailure {
+    fn from(message: String) -> Self {
+        Self { message, can_wait: false }
+    }
 }
 
 /// Why no step may run, if the plan's status says so.
@@ -57,9 +63,9 @@ pub fn conclude(status: &mut InstallPlanStatus, failure: Option<StepFailure>, ti
         }
         None if had_failed => {}
         None => status.message.clear(),
-        Some(StepFailure { message, is_forbidden }) => {
+        Some(StepFailure { message, can_wait }) => {
             let message = text::message(&message, MESSAGE_CHARS);
-            if had_failed || (!is_forbidden && timing::elapsed(started, now) >= timeout) {
+            if had_failed || (!can_wait && timing::elapsed(started, now) >= timeout) {
                 set_installed(status, false, Reason::InstallComponentFailed.into(), &message, now);
                 status.phase = PlanPhase::Failed;
                 status.message = message;
@@ -98,7 +104,7 @@ mod tests {
         let mut status = InstallPlanStatus::default();
         status.plan.push(Step::default());
         let pass = |status: &mut InstallPlanStatus, second, failure: Option<bool>| {
-            let failure = failure.map(|is_forbidden| StepFailure { message: "no".into(), is_forbidden });
+            let failure = failure.map(|can_wait| StepFailure { message: "no".into(), can_wait });
             conclude(status, failure, Duration::from_secs(60), Timestamp::from_second(second).unwrap());
             status.phase
         };

@@ -22,7 +22,7 @@ pub fn report_pull(context: &Context, source: &CatalogSource, id: &Identity, rep
     report.config_map(None);
     // A pod from before stays until it is certain that we can do without, unless its image must be signed.
     let is_ready = feed.state == ConnectionState::Ready;
-    if is_ready || context.cluster.signature_rule(&source.spec.image).is_some() {
+    if is_ready || context.cluster.signature_rule(id.namespace(), &source.spec.image).is_some() {
         serving::stop(context, id);
     }
     if is_ready {

@@ -55,12 +55,13 @@ pub fn plan(context: &Context, source: &CatalogSource) {
 fn serve(context: &Context, source: &CatalogSource, id: &Identity, report: &mut Report) {
     let config_map = match source.spec.backing() {
         Err(cause) => return report.fault(SourceReason::SpecInvalidError, &cause),
-        Ok(Backing::Image(_)) => None,
+        Ok(Backing::Image(image)) if context.cluster.signature_rule(id.namespace(), image).is_none() => None,
         Ok(Backing::ConfigMap(name)) => match claim_config_map(context, id, name, report) {
             Some(config_map) => Some(config_map),
             None => return,
         },
-        Ok(Backing::Address) => {
+        // A source can name an address beside its image. A pod of that image would pass by the signature policy.
+        Ok(Backing::Address | Backing::Image(_)) => {
             serving::stop(context, id);
             report.config_map(None);
             return report.service(None);

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use crate::{
     context::Context,
     key::{Identity, Target},
-    part::{OWN_SECRETS, Part},
+    part::{OWN_SECRETS, Part, core_rule},
     view::{ConfigMapView, SERVES, UNPACKS},
 };
 
@@ -57,7 +57,8 @@ pub fn wanted(context: &Context, source: &CatalogSource, id: &Identity, config_m
         let role = format!("{name}-configmap-reader");
         let binding = format!("{name}-server-configmap-reader");
         let readable = [config_map.id.name().to_owned()];
-        parts.extend(Part::config_map_access(namespace, [&role, &binding, &account_name], &owner, &["get"], &readable));
+        let rules = [core_rule("configmaps", &readable, &["get"])];
+        parts.extend(Part::access(namespace, [&role, &binding, &account_name], &owner, &rules));
     }
 
     let service = name.replace('.', "-");

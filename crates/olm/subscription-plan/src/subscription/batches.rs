@@ -22,11 +22,7 @@ use super::{
     draft::{Draft, plan_of},
     plans::{self, Proposal},
 };
-use crate::{
-    namespace::Namespace,
-    view::{PlanView, config_map_of},
-    write::Write,
-};
+use crate::{namespace::Namespace, view::PlanView, write::Write};
 
 /// The reviews of the bundles that nothing stands in the way of, by each bundle's place in the resolution.
 pub type Reviews = BTreeMap<usize, Arc<Review>>;
@@ -235,8 +231,7 @@ fn withhold_until_window(namespace: &Namespace, drafts: &mut [Draft], resolution
         let draft = &mut drafts[*index];
         draft.withhold(Reason::OutsideWindow, format!("{goal} waits for {window}"));
         for install in installs() {
-            let config_map = install.image.as_ref().map(|image| config_map_of(&install.catalog.namespace, image));
-            draft.history.held_bundles.extend(config_map.map(|key| key.to_string()));
+            draft.keep_unpacked(install);
         }
     }
     true

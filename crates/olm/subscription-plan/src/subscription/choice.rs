@@ -25,13 +25,12 @@ use super::{
 use crate::{
     namespace::Namespace,
     timing::{self, Backoff},
-    view::config_map_of,
 };
 
 /// For this long, a source that cannot be read holds up every Subscription that sees it, as it does upstream. Most
 /// sources are back by then. After that it holds only the Subscriptions whose answer it could change.
 const SOURCE_GRACE: Duration = Duration::from_secs(30);
-/// No watch tells when the objects that stand in a bundle's way have been corrected, so the review is repeated.
+/// For an obstacle whose end no watch shows, such as a conversion webhook that is down.
 const REVIEW_AGAIN: Backoff = Backoff::seconds(5, 600);
 
 pub fn advance(namespace: &Namespace, drafts: &mut [Draft]) {
@@ -154,6 +153,7 @@ fn review_all(
                 let mut is_clear = true;
                 for &index in concerned {
                     let Some(cause) = obstacle(namespace, &drafts[index], install, &review) else { continue };
+                    await_change(namespace, &drafts[index], &review, cause.reason);
                     is_narrowed |= turn_down(namespace, &mut drafts[index], install, cause, limits, index);
                     is_clear = false;
                 }
@@ -162,9 +162,20 @@ fn review_all(
             Err(Missing::Soon) => unpacking.extend(askers),
             Err(stuck) => {
                 for &index in concerned {
-                    stuck.report(&mut drafts[index]);
-                    note_held_bundle(&mut drafts[index], install);
-                    is_narrowed |= !std::mem::replace(&mut limits.subscriptions[index].is_held, true);
+                    let draft = &mut drafts[index];
+                    let limits = &mut limits.subscriptions[index];
+                    draft.keep_unpacked(install);
+                    if let Missing::Broken(cause) = &stuck
+                        && install.is_upgrade
+                        && rollback::version_if_patched(namespace, draft, &install.bundle).is_some()
+                    {
+                        let cause =
+                            Cause::new(cause.reason, format!("{} cannot be read: {}", install.bundle, cause.message));
+                        is_narrowed |= limits.passed_over.insert(install.bundle.clone(), cause).is_none();
+                    } else {
+                        stuck.report(draft);
+                        is_narrowed |= !std::mem::replace(&mut limits.is_held, true);
+                    }
                 }
             }
         }
@@ -201,6 +212,23 @@ fn obstacle(namespace: &Namespace, draft: &Draft, install: &Install, review: &Re
     None
 }
 
+/// Sees to it that a bundle which has been turned down is reviewed again once its obstacles may have gone.
+fn await_change(namespace: &Namespace, draft: &Draft, review: &Review, reason: Reason) {
+    let context = namespace.context;
+    if reason == Reason::CannotRun {
+        // Nothing announces an upgrade of the cluster.
+        return context.wake_at(timing::after(context.now, context.settings.interval));
+    }
+    for blocker in review.obstacles.iter().flat_map(|obstacle| &obstacle.blockers) {
+        context.watch(blocker);
+    }
+    if review.can_change_unseen() {
+        let withheld = draft.object.condition(ConditionType::UpgradeWithheld);
+        let since = withheld.and_then(|condition| condition.last_transition_time.as_ref());
+        context.wake_at(REVIEW_AGAIN.next_try(since.map_or(context.now, |time| time.0), context.now));
+    }
+}
+
 /// Keeps a Subscription from a bundle. Returns whether that is news to the resolver.
 fn turn_down(
     namespace: &Namespace,
@@ -210,16 +238,7 @@ fn turn_down(
     limits: &mut Limits,
     index: usize,
 ) -> bool {
-    let context = namespace.context;
-    note_held_bundle(draft, install);
-    if cause.reason == Reason::CannotRun {
-        // Nothing announces an upgrade of the cluster.
-        context.wake_at(timing::after(context.now, context.settings.interval));
-    } else {
-        let withheld = draft.object.condition(ConditionType::UpgradeWithheld);
-        let since = withheld.and_then(|condition| condition.last_transition_time.as_ref());
-        context.wake_at(REVIEW_AGAIN.next_try(since.map_or(context.now, |time| time.0), context.now));
-    }
+    draft.keep_unpacked(install);
 
     // An upgrade may have a fix, and a version that cannot run may have an older version that can. Nobody would want an
     // older version installed only because some object is in the way.
@@ -232,12 +251,6 @@ fn turn_down(
     draft.withhold(cause.reason, cause.message.clone());
     draft.waits_for = Some(cause);
     !std::mem::replace(&mut limits.is_held, true)
-}
-
-/// Without a plan that refers to it, the bundle's ConfigMap would be collected and then pulled again.
-fn note_held_bundle(draft: &mut Draft, install: &Install) {
-    let config_map = install.image.as_ref().map(|image| config_map_of(&install.catalog.namespace, image));
-    draft.history.held_bundles.extend(config_map.map(|key| key.to_string()));
 }
 
 /// Puts what the resolver has found into the drafts.

@@ -9,12 +9,14 @@ use olm_resolve::Install;
 use super::draft::{Cause, Draft};
 use crate::{
     bundle::{self, Age, FRESH, Unpacking},
-    cluster::{Chosen, InvalidBundle, Steps},
+    cluster::{BundleFault, Chosen, Steps},
     install_plan::permits_for,
     namespace::Namespace,
-    timing,
+    timing::{self, Backoff},
     view::config_map_of,
 };
+
+const READ_AGAIN: Backoff = Backoff::seconds(1, 60);
 
 /// Why a bundle's content is not there.
 pub enum Missing {
@@ -22,6 +24,8 @@ pub enum Missing {
     Soon,
     /// It cannot be had for now, so the other Subscriptions go on without it.
     Stuck(ConditionType, Cause),
+    /// Its image cannot be pulled or holds no valid bundle, so a patch release may take its place.
+    Broken(Cause),
 }
 
 impl Missing {
@@ -30,11 +34,12 @@ impl Missing {
         match self {
             Self::Soon => draft.set(ConditionType::BundleUnpacking, Reason::UnpackingInProgress, ""),
             Self::Stuck(type_, cause) => draft.set(*type_, cause.reason, &cause.message),
+            Self::Broken(cause) => draft.set(ConditionType::BundleUnpackFailed, cause.reason, &cause.message),
         }
     }
 
-    fn failed(reason: Reason, message: String) -> Self {
-        Self::Stuck(ConditionType::BundleUnpackFailed, Cause::new(reason, message))
+    fn prevented(message: String) -> Self {
+        Self::Stuck(ConditionType::BundleUnpackFailed, Cause::new(Reason::ErrorPreventedUnpacking, message))
     }
 }
 
@@ -44,7 +49,7 @@ pub fn review(namespace: &Namespace, drafts: &[Draft], install: &Install) -> Res
     let chosen = locate(namespace, drafts, install, Age::Any)?;
     match namespace.context.cluster.review(&chosen).ok_or(Missing::Soon)? {
         Ok(review) => Ok(review),
-        Err(invalid) => Err(refuse(namespace, drafts, install, invalid)),
+        Err(fault) => Err(refuse(namespace, drafts, install, fault)),
     }
 }
 
@@ -52,17 +57,27 @@ pub fn review(namespace: &Namespace, drafts: &[Draft], install: &Install) -> Res
 pub fn steps(namespace: &Namespace, drafts: &[Draft], install: &Install) -> Result<Arc<Steps>, Missing> {
     let chosen = locate(namespace, drafts, install, Age::Fresh)?;
     let steps = namespace.context.cluster.steps(&chosen).ok_or(Missing::Soon)?;
-    steps.map_err(|invalid| refuse(namespace, drafts, install, invalid))
+    steps.map_err(|fault| refuse(namespace, drafts, install, fault))
 }
 
-/// The author may have corrected the bundle under the same tag, so a tag is pulled again from time to time.
-fn refuse(namespace: &Namespace, drafts: &[Draft], install: &Install, InvalidBundle(fault): InvalidBundle) -> Missing {
+fn refuse(namespace: &Namespace, drafts: &[Draft], install: &Install, fault: BundleFault) -> Missing {
+    let context = namespace.context;
+    let fault = match fault {
+        BundleFault::Invalid(fault) => fault,
+        BundleFault::Unavailable(cause) => {
+            let failures = drafts.iter().filter_map(|draft| draft.object.condition(ConditionType::BundleUnpackFailed));
+            let since = failures.filter_map(|failure| Some(failure.last_transition_time.as_ref()?.0)).max();
+            context.wake_at(READ_AGAIN.next_try(since.unwrap_or(context.now), context.now));
+            return Missing::prevented(cause);
+        }
+    };
+    // The author may have corrected the bundle under the same tag, so a tag is pulled again from time to time.
     if install.image.as_ref().is_some_and(|image| !image.contains('@')) {
         // Only the new pull matters here. Its outcome is reviewed when it has arrived.
         drop(locate(namespace, drafts, install, Age::Fresh));
-        namespace.context.wake_at(timing::after(namespace.context.now, FRESH));
+        context.wake_at(timing::after(context.now, FRESH));
     }
-    Missing::failed(Reason::ErrorPreventedUnpacking, fault)
+    Missing::Broken(Cause::new(Reason::ErrorPreventedUnpacking, fault))
 }
 
 /// Whether a pin asks for this step back. A channel's own edges may lead to a lower version too, and are followed.
@@ -93,10 +108,10 @@ fn locate(namespace: &Namespace, drafts: &[Draft], install: &Install, age: Age) 
                     Cause::new(Reason::UnpackingInProgress, cause),
                 ));
             }
-            Unpacking::Prevented(cause) => return Err(Missing::failed(Reason::ErrorPreventedUnpacking, cause)),
+            Unpacking::Prevented(cause) => return Err(Missing::prevented(cause)),
             Unpacking::Failed(cause) => {
                 let message = format!("Bundle unpacking failed - {cause}. It is tried again by itself.");
-                return Err(Missing::failed(Reason::BundleUnpackFailed, message));
+                return Err(Missing::Broken(Cause::new(Reason::BundleUnpackFailed, message)));
             }
         }
         let key = config_map_of(&install.catalog.namespace, image);

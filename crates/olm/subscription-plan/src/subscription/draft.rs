@@ -12,9 +12,16 @@ use olm_api::{
     },
     text,
 };
+use olm_resolve::Install;
 use serde_json::json;
 
-use crate::{context::Context, key::Identity, timing, view::PlanView, write::Write};
+use crate::{
+    context::Context,
+    key::Identity,
+    timing,
+    view::{PlanView, config_map_of},
+    write::Write,
+};
 
 const MESSAGE_CHARS: usize = 4_000;
 
@@ -130,6 +137,13 @@ impl Draft {
     pub fn withhold(&mut self, reason: Reason, message: impl Into<String>) {
         if let Some(causes) = &mut self.withheld {
             causes.push(Cause::new(reason, message));
+        }
+    }
+
+    /// Keeps the ConfigMap of a bundle that has no plan yet. Otherwise it would be collected and then pulled again.
+    pub fn keep_unpacked(&mut self, install: &Install) {
+        if let Some(image) = &install.image {
+            self.history.held_bundles.insert(config_map_of(&install.catalog.namespace, image).to_string());
         }
     }
 

@@ -142,6 +142,11 @@ fn why_none_runs(namespace: &Namespace, draft: &Draft) -> Cause {
     if let Some(plan) = plan_progress(namespace, draft).filter(|plan| plan.reason == Reason::RequiresApproval) {
         cause.message += &format!(". {}; {} gives it", plan.message, draft.command("upgrade"));
     }
+    let has_lost_its_plan = draft.status.plan_name().is_some() && plan_of(namespace, draft).is_none();
+    if has_lost_its_plan && csv.phase() == Phase::Pending && !csv.has_run() {
+        let delete = format!("kubectl delete csv {name} -n {}", namespace.name);
+        cause.message += &format!(". Its InstallPlan is gone; `{delete}` has it installed again");
+    }
     if let Some(run) =
         draft.history.last_good(name).filter(|_| draft.status.condition(ConditionType::RolledBack).is_none())
     {

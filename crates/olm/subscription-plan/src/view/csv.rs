@@ -1,12 +1,16 @@
 //! What the caches keep of a ClusterServiceVersion.
 
-use std::{collections::BTreeSet, fmt, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use kube_core::ResourceExt;
 use olm_api::{
     csv::{ApiServiceDescription, ClusterServiceVersion, ClusterServiceVersionStatus, CrdDescription, Phase, Reason},
-    names,
+    names, tuning,
 };
 use olm_catalog::{Meaning, Requirement};
 use versions::Version;
@@ -41,6 +45,21 @@ impl fmt::Display for Capability {
     }
 }
 
+/// One version of a CRD.
+#[derive(Debug, PartialEq)]
+pub struct CrdVersion {
+    /// The CRD's name.
+    pub name: String,
+    /// The version.
+    pub version: String,
+}
+
+impl From<&CrdDescription> for CrdVersion {
+    fn from(crd: &CrdDescription) -> Self {
+        Self { name: crd.name.clone(), version: crd.version.clone() }
+    }
+}
+
 /// A ClusterServiceVersion that is no copy.
 #[derive(Debug, PartialEq)]
 pub struct CsvView {
@@ -48,8 +67,12 @@ pub struct CsvView {
     pub id: Identity,
     /// What the resolver needs to know of it.
     pub installed: olm_resolve::Installed,
-    /// The names of the CRDs that it owns.
-    pub owned_crds: Vec<String>,
+    /// The CRDs that it owns.
+    pub owned_crds: Vec<CrdVersion>,
+    /// The CRDs that it requires.
+    pub required_crds: Vec<CrdVersion>,
+    /// Those of its annotations by which an admin tells an installer something.
+    pub instructions: BTreeMap<String, String>,
     /// What it needs from other operators.
     pub needs: BTreeSet<Capability>,
     /// The namespaces that it serves. One empty name stands for all, and there is none until it has joined a group.
@@ -57,6 +80,8 @@ pub struct CsvView {
     pub(crate) provides: BTreeSet<Capability>,
     /// The message of its status.
     pub(crate) message: String,
+    /// Whether its predecessor reports `Upgradeable=False`.
+    pub(crate) is_held_by_predecessor: bool,
     /// When it first succeeded, at the earliest.
     pub(crate) first_success: Option<Timestamp>,
     /// Since when it has not been healthy. None while it is, and while a person or its predecessor holds it back.
@@ -86,14 +111,18 @@ impl CsvView {
         needs.retain(|need| !provides.contains(need));
 
         let targets = csv.annotations().get(names::TARGET_NAMESPACES);
-        let is_paused = csv.annotations().get(names::PAUSED).is_some_and(|value| value == "true");
+        let mut instructions = csv.annotations().clone();
+        instructions.retain(|key, _| key == names::PAUSED || key == tuning::CONFIG);
         let status = csv.status.clone().unwrap_or_default();
         Some(Self {
-            owned_crds: crds.owned.iter().map(|crd| crd.name.clone()).collect(),
+            owned_crds: crds.owned.iter().map(Into::into).collect(),
+            required_crds: crds.required.iter().map(Into::into).collect(),
+            is_held_by_predecessor: status.reason == Reason::OperatorConditionNotUpgradeable,
             targets: targets.iter().flat_map(|joined| joined.split(',')).map(str::to_owned).collect(),
             first_success: first_success(&status, id.created),
-            unhealthy_since: if is_paused { None } else { unhealthy_since(&status, id.created) },
+            unhealthy_since: if is_paused(&instructions) { None } else { unhealthy_since(&status, id.created) },
             message: status.message,
+            instructions,
             id,
             installed,
             needs,
@@ -121,6 +150,10 @@ impl CsvView {
         self.installed.phase
     }
 
+    pub(crate) fn is_paused(&self) -> bool {
+        is_paused(&self.instructions)
+    }
+
     pub(crate) fn has_run(&self) -> bool {
         self.first_success.is_some()
     }
@@ -132,6 +165,10 @@ impl CsvView {
     pub(crate) fn depends_on(&self, provider: &Self) -> bool {
         !self.needs.is_disjoint(&provider.provides)
     }
+}
+
+fn is_paused(annotations: &BTreeMap<String, String>) -> bool {
+    annotations.get(names::PAUSED).is_some_and(|value| value == "true")
 }
 
 fn api_capability(group: &str, kind: &str) -> Capability {

@@ -1,17 +1,19 @@
 //! What the caches keep of each kind. Subscriptions, CatalogSources and UpgradePolicies are small, and are kept whole.
 
 mod csv;
-mod feed;
 mod metadata;
 mod olm;
+mod operator_pod;
+mod pull;
 mod workload;
 
 pub use self::{
-    csv::{Capability, CsvView},
-    feed::{FeedView, PullState, PullView},
+    csv::{Capability, CrdVersion, CsvView},
     metadata::{ConfigMapView, CrdOrigin, CrdView, Metadata, NamespaceView, PULLED_AT, config_map_of},
-    olm::{GroupView, LeftOut, PlanView},
-    workload::{JobView, OperatorPod, POLLS, PodView, SERVES, Trouble, UNPACKS, WirePod},
+    olm::{AWAITS_SUCCESS, GroupView, LeftOut, PlanView, shows_a_secret},
+    operator_pod::OperatorPod,
+    pull::{PullState, PullView},
+    workload::{JobView, POLLS, PodView, SERVES, Trouble, UNPACKS, WirePod},
 };
 pub(crate) use self::{
     olm::{UNPACK_RETRY, UNPACK_TIMEOUT},

@@ -6,12 +6,17 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use kube_core::ResourceExt;
 use olm_api::{
     group::OperatorGroup,
-    install_plan::{InstallPlan, InstallPlanSpec, InstallPlanStatus, PlanPhase, PlanRecord, RECORD, RETRY, StepStatus},
+    install_plan::{
+        InstallPlan, InstallPlanSpec, InstallPlanStatus, PlanPhase, PlanRecord, RECORD, RETRY, Step, StepStatus,
+    },
 };
+use serde::{Deserialize, de::IgnoredAny};
 
 use super::metadata::config_map_of;
 use crate::key::{Identity, Key};
 
+/// Annotation on a plan that has something left to do when its CSVs have succeeded.
+pub const AWAITS_SUCCESS: &str = "steward.dev/awaits-success";
 pub const UNPACK_TIMEOUT: &str = "operatorframework.io/bundle-unpack-timeout";
 pub const UNPACK_RETRY: &str = "operatorframework.io/bundle-unpack-min-retry-interval";
 
@@ -56,6 +61,8 @@ pub struct PlanView {
     pub status: InstallPlanStatus,
     /// Whether it is tried again after it has failed.
     pub may_retry: bool,
+    /// Whether something is left to be done when its CSVs have succeeded.
+    pub awaits_success: bool,
     /// What we noted when we made it. A plan by upstream, by release 0.1 or by hand has no record.
     pub(crate) record: Option<PlanRecord>,
     /// Whether a catalog operator made it for Subscriptions, as against a person by hand.
@@ -72,6 +79,18 @@ pub struct PlanView {
     /// The CSVs whose Subscription it has yet to create.
     pub(crate) new_dependencies: BTreeSet<String>,
     pub(crate) left_out: Vec<LeftOut>,
+    /// The sources of the steps that [show a Secret](shows_a_secret).
+    pub(crate) secret_sources: BTreeSet<Key>,
+}
+
+/// Whether a step has a Secret's manifest itself, and not a reference to it. Upstream and release 0.1 make such steps.
+pub fn shows_a_secret(step: &Step) -> bool {
+    #[derive(Deserialize)]
+    struct Manifest {
+        metadata: Option<IgnoredAny>,
+    }
+    let is_an_object = |json| serde_json::from_str::<Manifest>(json).is_ok_and(|it| it.metadata.is_some());
+    step.resource.kind == "BundleSecret" && is_an_object(&step.resource.manifest)
 }
 
 /// An object that a plan did not create, because the cluster did not serve its kind.
@@ -94,6 +113,7 @@ impl From<InstallPlan> for PlanView {
         let mut view = Self {
             id: (&plan.metadata).into(),
             may_retry: plan.annotations().get(RETRY).is_some_and(|value| value == "true"),
+            awaits_success: plan.annotations().contains_key(AWAITS_SUCCESS),
             record: plan.annotations().get(RECORD).and_then(|json| serde_json::from_str(json).ok()),
             is_generated: plan.owner_references().iter().any(|owner| owner.kind == "Subscription"),
             has_steps: !steps.is_empty() || !status.bundle_lookups.is_empty(),
@@ -106,10 +126,14 @@ impl From<InstallPlan> for PlanView {
             created_csvs: BTreeSet::new(),
             new_dependencies: BTreeSet::new(),
             left_out: Vec::new(),
+            secret_sources: BTreeSet::new(),
             spec: plan.spec,
             status,
         };
         for step in steps {
+            if shows_a_secret(&step) {
+                view.secret_sources.insert(Key::new(&step.resource.source_namespace, &step.resource.source_name));
+            }
             let resource = step.resource;
             if resource.kind == "ClusterServiceVersion" {
                 view.created_csvs.extend(step.status.is_done().then(|| resource.name.clone()));
@@ -151,7 +175,8 @@ impl PlanView {
         self.phase() == PlanPhase::RequiresApproval && !self.spec.approved
     }
 
-    pub(crate) fn is_rollback(&self) -> bool {
+    /// Whether it undoes an upgrade.
+    pub fn is_rollback(&self) -> bool {
         self.record.as_ref().is_some_and(|record| record.is_rollback)
     }
 

@@ -1,5 +1,4 @@
-//! What the caches keep of registry pods, unpack Jobs and their pods, and what a rollback needs to know of an
-//! operator's pods.
+//! What the caches keep of registry pods, and of unpack Jobs and their pods.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -7,12 +6,11 @@ use jiff::Timestamp;
 use k8s_openapi::{
     api::{
         batch::v1::Job,
-        core::v1::{ContainerStatus, Pod, PodStatus},
+        core::v1::{ContainerStatus, PodStatus},
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube_core::ResourceExt;
-use olm_api::names;
 use olm_catalog::unpacked::{MOST_PARTS, PARTS};
 use serde::Deserialize;
 use serde_json::Value;
@@ -238,42 +236,5 @@ impl JobView {
             failures: job.annotations().get(FAILURES).and_then(|count| count.parse().ok()).unwrap_or(0),
             last_failure: job.annotations().get(LAST_FAILURE).cloned(),
         })
-    }
-}
-
-/// One pod of an operator.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct OperatorPod {
-    /// The Deployment that it belongs to.
-    pub deployment: String,
-    /// The CSV whose version it runs.
-    pub csv: String,
-    /// Whether any of its containers has ever started.
-    pub has_started: bool,
-    /// Since when it has been Ready, if it is.
-    pub ready_since: Option<Timestamp>,
-}
-
-impl OperatorPod {
-    /// What a pod of this Deployment shows.
-    pub fn of(deployment: &str, pod: &Pod) -> Self {
-        let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
-        let mut variables = containers.flat_map(|container| container.env.iter().flatten());
-        // An operator's OperatorCondition has the name of its CSV.
-        let csv = variables.find(|variable| variable.name == names::CONDITION_NAME_VARIABLE);
-        let status = pod.status.clone().unwrap_or_default();
-        let mut statuses = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
-        let has_started = statuses.any(|container| {
-            let mut states = container.state.iter().chain(&container.last_state);
-            container.restart_count > 0 || states.any(|state| state.running.is_some() || state.terminated.is_some())
-        });
-        let ready = status.conditions.iter().flatten().find(|it| it.type_ == "Ready" && it.status == "True");
-        let ready = ready.filter(|_| pod.metadata.deletion_timestamp.is_none());
-        Self {
-            deployment: deployment.into(),
-            csv: csv.and_then(|variable| variable.value.clone()).unwrap_or_default(),
-            has_started,
-            ready_since: ready.and_then(|ready| Some(ready.last_transition_time.as_ref()?.0)),
-        }
     }
 }

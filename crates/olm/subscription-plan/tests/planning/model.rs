@@ -9,14 +9,15 @@ use olm_api::{
     policy::UpgradePolicy,
     subscription::Subscription,
 };
-use olm_install::Review;
+use olm_catalog::Feed;
+use olm_install::{Blocker, Review};
 use olm_subscription_plan::{
     Context, Decision, Key, PartView, Refusals, Settings, Write, bundle,
     install_plan::{self, Action, StepFailure},
     policy, source, subscription,
     view::{
-        ConfigMapView, CrdView, CsvView, FeedView, GroupView, JobView, Metadata, NamespaceView, PULLED_AT, PlanView,
-        PodView, PullState, PullView,
+        ConfigMapView, CrdView, CsvView, GroupView, JobView, Metadata, NamespaceView, PULLED_AT, PlanView, PodView,
+        PullState, PullView,
     },
 };
 use serde::de::DeserializeOwned;
@@ -46,7 +47,7 @@ pub struct Installation {
 pub struct Model {
     pub now: Timestamp,
     pub settings: Settings,
-    pub feeds: BTreeMap<Key, FeedView>,
+    pub feeds: BTreeMap<Key, Feed>,
     pub pulls: BTreeMap<Key, (String, PullView)>,
     pub uses_pods: bool,
     /// The fingerprint of the signature rule for all images.
@@ -64,9 +65,11 @@ pub struct Model {
     pub installations: Vec<Installation>,
     pub writes: usize,
     pub pulls_started: usize,
+    /// What the last round has asked to be woken by, and when at the latest.
+    pub watched: Vec<Blocker>,
+    pub wake: Option<Timestamp>,
     objects: BTreeMap<(String, Key), Stored>,
     revision: u64,
-    wake: Option<Timestamp>,
 }
 
 fn decode<T: DeserializeOwned>(json: &Value) -> T {
@@ -203,7 +206,8 @@ impl Model {
     fn decide<T>(&mut self, decide: impl FnOnce(&Context) -> T) -> T {
         let context = Context::new(self, &self.settings, &self.refusals, self.now);
         let outcome = decide(&context);
-        let Decision { reports, attempts, wake } = context.finish();
+        let Decision { reports, attempts, wake, blockers } = context.finish();
+        self.watched.extend(blockers);
         self.wake = self.wake.into_iter().chain(wake).min();
         for write in reports.iter().chain(&attempts) {
             if self.is_killed() {
@@ -228,6 +232,7 @@ impl Model {
     /// Runs every task once.
     pub fn round(&mut self) {
         self.wake = None;
+        self.watched.clear();
         for object in self.views::<CatalogSource>("CatalogSource", None) {
             self.decide(|context| source::plan(context, &object));
         }
@@ -277,6 +282,7 @@ impl Model {
         match action {
             Action::Hold(message) => install_plan::hold(&mut status, message, self.now),
             Action::Release => install_plan::release(&mut status, self.now),
+            Action::MoveSecrets => panic!("no release of the model has a Secret"),
             Action::Run { permits, .. } => {
                 let mut failure = None;
                 for step in status.plan.iter_mut().filter(|step| !step.status.is_done()) {
@@ -287,7 +293,7 @@ impl Model {
                         (Fate::PlanFails, "CustomResourceDefinition") => Some("its CRD is refused".to_owned()),
                         _ => obstacles.into_iter().next().map(|obstacle| obstacle.message),
                     };
-                    failure = cause.map(|message| StepFailure { message, is_forbidden: false });
+                    failure = cause.map(|message| StepFailure { message, can_wait: false });
                     if failure.is_some() {
                         break;
                     }

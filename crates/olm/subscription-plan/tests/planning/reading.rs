@@ -8,14 +8,14 @@ use olm_api::{
     policy::UpgradePolicy,
     subscription::{History, Subscription},
 };
-use olm_catalog::Api;
+use olm_catalog::{Api, Feed};
 use olm_install::{ObstacleKind, Permits, Review};
 use olm_resolve::{Request, Resolution};
 use olm_subscription_plan::{
-    Chosen, Cluster, InvalidBundle, Key, PartView, Reading, Steps, StoredBundle, Target,
+    BundleFault, Chosen, Cluster, Key, PartView, Reading, Steps, StoredBundle, Target,
     view::{
-        Capability, ConfigMapView, CrdView, CsvView, FeedView, GroupView, JobView, NamespaceView, OperatorPod,
-        PlanView, PodView, PullView,
+        Capability, ConfigMapView, CrdView, CsvView, GroupView, JobView, NamespaceView, OperatorPod, PlanView, PodView,
+        PullView,
     },
 };
 use serde::Deserialize;
@@ -51,8 +51,8 @@ impl Cluster for Model {
         self.views("CatalogSource", Some(namespace))
     }
 
-    fn feed(&self, source: &Key) -> Option<FeedView> {
-        self.feeds.get(source).cloned()
+    fn feed(&self, source: &Key) -> Option<Arc<Feed>> {
+        self.feeds.get(source).cloned().map(Arc::new)
     }
 
     fn reading(&self, source: &CatalogSource) -> Reading {
@@ -60,7 +60,7 @@ impl Cluster for Model {
         Reading { pulls_catalog: !self.uses_pods, pulls_bundles: !self.uses_pods, poll_interval }
     }
 
-    fn signature_rule(&self, _: &str) -> Option<String> {
+    fn signature_rule(&self, _: &str, _: &str) -> Option<String> {
         self.signature_rule.clone()
     }
 
@@ -149,11 +149,11 @@ impl Cluster for Model {
         Some(Arc::new(olm_resolve::resolve(&request)))
     }
 
-    fn review(&self, bundle: &Chosen) -> Option<Result<Arc<Review>, InvalidBundle>> {
+    fn review(&self, bundle: &Chosen) -> Option<Result<Arc<Review>, BundleFault>> {
         Some(Ok(Arc::new(self.review_of(&bundle.install.bundle, bundle.permits))))
     }
 
-    fn steps(&self, bundle: &Chosen) -> Option<Result<Arc<Steps>, InvalidBundle>> {
+    fn steps(&self, bundle: &Chosen) -> Option<Result<Arc<Steps>, BundleFault>> {
         let install = &bundle.install;
         let source = &install.catalog;
         let csv = self.releases[&install.bundle].csv(install.replaces.as_deref().unwrap_or_default());
@@ -172,7 +172,7 @@ impl Cluster for Model {
         Some(Ok(Arc::new(Steps { csv: install.bundle.clone(), steps, lookup: BundleLookup::deserialize(lookup).ok() })))
     }
 
-    fn stored_steps(&self, bundle: &StoredBundle) -> Option<Result<Arc<Steps>, InvalidBundle>> {
+    fn stored_steps(&self, bundle: &StoredBundle) -> Option<Result<Arc<Steps>, BundleFault>> {
         let plan = self.get("InstallPlan", bundle.plan.namespace(), bundle.plan.name()).unwrap();
         let mut status = InstallPlan::deserialize(plan).unwrap().status.unwrap();
         status.plan.retain(|step| step.resolving == bundle.csv && step.resource.kind != "Subscription");
@@ -186,11 +186,11 @@ impl Cluster for Model {
         let fate = self.releases[csv.name()].fate;
         let mut pods = vec![OperatorPod {
             csv: csv.name().into(),
-            has_started: !matches!(fate, Fate::NeverStarts | Fate::PlanFails),
+            may_have_run: !matches!(fate, Fate::NeverStarts | Fate::PlanFails),
             ..Default::default()
         }];
         if fate == Fate::CrashesBesideTheOld {
-            pods.push(OperatorPod { has_started: true, ready_since: Some(Default::default()), ..Default::default() });
+            pods.push(OperatorPod { may_have_run: true, ready_since: Some(Default::default()), ..Default::default() });
         }
         Some(pods)
     }

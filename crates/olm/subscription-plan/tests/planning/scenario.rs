@@ -4,8 +4,9 @@ use olm_api::{
     catalog_source::ConnectionState,
     subscription::{ConditionType, Reason, Subscription},
 };
+use olm_catalog::Feed;
 use olm_install::{Obstacle, ObstacleKind};
-use olm_subscription_plan::{Key, view::FeedView};
+use olm_subscription_plan::Key;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -51,8 +52,7 @@ impl Model {
 
     pub fn offer(&mut self, releases: &[Release], more: &[Value]) {
         self.releases.extend(releases.iter().map(|release| (release.name(), release.clone())));
-        let feed =
-            FeedView { state: ConnectionState::Ready, catalog: Some(catalog(releases, more)), ..FeedView::default() };
+        let feed = Feed { state: ConnectionState::Ready, catalog: Some(catalog(releases, more)), ..Feed::default() };
         self.feeds.insert(main_source(), feed);
     }
 
@@ -106,7 +106,7 @@ impl Model {
     }
 
     pub fn obstruct(&mut self, bundle: &str, kind: ObstacleKind) {
-        let obstacle = Obstacle { kind, message: "something is in the way".into() };
+        let obstacle = Obstacle { kind, message: "something is in the way".into(), blockers: Vec::new() };
         self.reviews.entry(bundle.into()).or_default().obstacles.push(obstacle);
     }
 

@@ -1,7 +1,7 @@
 //! What is installed, what is held back, and what the status says of it.
 
 use olm_api::subscription::{ConditionType::*, Reason, State};
-use olm_install::ObstacleKind;
+use olm_install::{Api, Blocker, ObstacleKind};
 use olm_subscription_plan::Target;
 use serde_json::json;
 
@@ -59,6 +59,20 @@ fn an_obstacle_holds_an_upgrade_with_no_plan_until_it_is_lifted_or_gone() {
             model.wait(HOUR);
         }
         assert_eq!(model.csvs_in_short(), "shop.v1.1.0", "{kind:?}");
+    }
+}
+
+#[test]
+fn a_held_upgrade_sets_a_timer_only_if_no_watch_can_show_the_end_of_its_obstacle() {
+    let widgets = Blocker::ObjectsOf(Api::new("shop.example.com/v1", "Widget"));
+    for blockers in [vec![widgets], vec![]] {
+        let mut model = shop();
+        model.obstruct("shop.v1.1.0", ObstacleKind::DataLoss);
+        model.reviews.get_mut("shop.v1.1.0").unwrap().obstacles[0].blockers.clone_from(&blockers);
+        model.publish(&releases("shop.v1.1.0"));
+        model.wait(HOUR);
+        assert_eq!(model.watched, blockers);
+        assert_eq!(model.wake.is_some(), blockers.is_empty());
     }
 }
 

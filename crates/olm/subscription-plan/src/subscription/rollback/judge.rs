@@ -4,13 +4,14 @@ use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
 use olm_api::{
+    csv::Phase,
     install_plan::PlanPhase,
     policy::RollbackWhen,
     subscription::{OptionKey, Run, UndoCause, Undone},
 };
 use versions::Range;
 
-use super::memory::{fixes_for, image_of, is_newer, run_of, undoing};
+use super::memory::{fixes_for, image_of, is_newer, run_of, undoing, version_if_patched};
 use crate::{
     namespace::Namespace,
     policy::RollbackRule,
@@ -37,26 +38,69 @@ pub fn judge(namespace: &Namespace, draft: &mut Draft) {
     draft.history.ran_alone.take_if(|uid| *uid != new.id.uid || new.has_run());
     let is_requested =
         draft.options.rollback.as_deref() == Some(new.name()) && draft.history.last_good(new.name()).is_some();
-    if is_requested {
+    // A request for a version that has gone would otherwise undo the next try of that version.
+    let is_outdated = draft.options.rollback.as_deref().is_some_and(|csv| csv != new.name());
+    if is_requested || is_outdated {
         draft.used_options.push(OptionKey::Rollback);
     }
     if undoing(namespace, draft).is_some() {
         return;
     }
-    let Some(last) = draft.history.runs.last() else { return };
+    let is_an_upgrade = draft.history.runs.last().is_some_and(|last| is_newer(new, last));
     let verdict = if is_requested {
         Some(Verdict { cause: UndoCause::Requested, message: "somebody asked for that".into() })
-    } else if is_newer(new, last) && draft.history.last_good(new.name()).is_some() {
-        reverted_pin(namespace, draft, new).or_else(|| failure(namespace, draft, new))
+    } else if is_an_upgrade && draft.history.last_good(new.name()).is_some() {
+        let withdrawn = reverted_pin(namespace, draft, new).or_else(|| denial(namespace, draft, new));
+        withdrawn.or_else(|| failure(namespace, draft, new))
     } else {
-        // To go back has been refused, or this is the version that was gone back to.
-        let replaces_the_last = namespace.predecessors(new).iter().any(|csv| csv.name() == last.csv);
-        draft.needs_a_fix = !new.has_run() && last.undone.is_some() && (last.csv == new.name() || replaces_the_last);
+        draft.needs_a_fix = is_at_a_dead_end(namespace, draft, new);
         None
     };
     if let Some(verdict) = verdict {
         note(namespace, draft, new, verdict, new.name());
     }
+}
+
+/// Whether a version that cannot be undone has failed to start, so that only a fix can help.
+fn is_at_a_dead_end(namespace: &Namespace, draft: &Draft, new: &CsvView) -> bool {
+    if new.has_run() {
+        return false;
+    }
+    let predecessors = namespace.predecessors(new);
+    // To go back has been refused, or this is the version that was gone back to.
+    if let Some(last) = draft.history.runs.last().filter(|last| last.undone.is_some())
+        && (last.csv == new.name() || predecessors.iter().any(|csv| csv.name() == last.csv))
+    {
+        return true;
+    }
+    // There is nothing to go back to, as when the first version never ran either.
+    let Some(since) = new.unhealthy_since.filter(|_| !predecessors.is_empty() && !namespace.fails_forward()) else {
+        return false;
+    };
+    namespace.context.has_come(timing::after(since, namespace.rules.rollback(draft.package()).after))
+}
+
+/// A plan that has failed before its first write is retried for ever, unless a patch release can take its place.
+pub fn give_way_to_a_patch(namespace: &Namespace, draft: &mut Draft) {
+    let Some(plan) = plan_of(namespace, draft).filter(|plan| plan.phase() == PlanPhase::Failed) else { return };
+    if plan.is_rollback() || !namespace.is_idle(plan) || namespace.csv(&draft.status.installed_csv).is_none() {
+        return;
+    }
+    let goal = draft.status.current_csv.clone();
+    let Some(version) = version_if_patched(namespace, draft, &goal) else { return };
+    if draft.history.undone().any(|(run, undone)| run.csv == goal && undone.at >= plan.id.created) {
+        return;
+    }
+    let undone = Undone {
+        at: conditions::whole_seconds(namespace.context.now).max(plan.id.created),
+        cause: UndoCause::NeverStarted,
+        message: olm_api::text::message(&format!("its InstallPlan has failed: {}", plan.status.message), QUOTED_CHARS),
+        failed: goal.clone(),
+        image: image_of(namespace, draft, &goal).map(str::to_owned),
+        refusal: None,
+        may_retry: false,
+    };
+    draft.history.push(Run { csv: goal, version: version.to_string(), since: plan.id.created, undone: Some(undone) });
 }
 
 /// Operators that cannot run without a version that is being undone go back with it.
@@ -119,10 +163,21 @@ fn reverted_pin(namespace: &Namespace, draft: &Draft, new: &CsvView) -> Option<V
     let pin = Range::parse_pin(draft.options.pin.as_deref()?).ok()?;
     let old = *namespace.predecessors(new).first()?;
     // Until the new version has taken over, there is nothing to downgrade.
-    let is_allowed = draft.options.allows_downgrade || old.phase() == olm_api::csv::Phase::Succeeded;
+    let is_allowed = draft.options.allows_downgrade || old.phase() == Phase::Succeeded;
     let is_reverted = pin.contains(old.version()) && !pin.contains(new.version());
     (is_allowed && is_reverted && !new.has_run())
         .then(|| Verdict { cause: UndoCause::Pinned, message: format!("the pin was moved to \"{pin}\"") })
+}
+
+/// A policy denies the version, and the old version is still in charge.
+fn denial(namespace: &Namespace, draft: &Draft, new: &CsvView) -> Option<Verdict> {
+    let old = *namespace.predecessors(new).first()?;
+    let plan = plan_of(namespace, draft)?;
+    if new.has_run() || old.phase() != Phase::Succeeded || plan.has_other_steps_done {
+        return None;
+    }
+    let message = namespace.rules.denial(draft.package(), new.name(), new.version(), false)?;
+    Some(Verdict { cause: UndoCause::Denied, message })
 }
 
 fn failure(namespace: &Namespace, draft: &mut Draft, new: &CsvView) -> Option<Verdict> {
@@ -183,7 +238,7 @@ fn verdict_by(
         return (rule.when == RollbackWhen::Always).then_some(Verdict { cause: UndoCause::Unhealthy, message });
     }
     let pods = namespace.context.cluster.operator_pods(&new.id.key)?;
-    let mut started = pods.iter().filter(|pod| pod.has_started && pod.csv == new.name()).peekable();
+    let mut started = pods.iter().filter(|pod| pod.may_have_run && pod.csv == new.name()).peekable();
     // The code of an earlier failed version may have run too.
     let is_in_doubt = draft.history.ran_alone.is_some() || namespace.predecessors(new).len() > 1;
     if started.peek().is_none() && !is_in_doubt {

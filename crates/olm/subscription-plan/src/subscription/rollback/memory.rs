@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use olm_api::subscription::{ConditionType, OptionKey, Reason, Run, UndoCause, Undone};
-use versions::Version;
+use versions::{Range, Version};
 
 use crate::{
     namespace::Namespace,
@@ -74,7 +74,7 @@ pub fn failed_versions(namespace: &Namespace, draft: &Draft) -> BTreeMap<String,
     let mut failed = BTreeMap::new();
     let mut seen = BTreeSet::new();
     for (run, undone) in draft.history.undone().filter(|(run, _)| seen.insert(&run.csv)) {
-        let is_to_blame = !matches!(undone.cause, UndoCause::Pinned | UndoCause::MovedTogether);
+        let is_to_blame = !matches!(undone.cause, UndoCause::Pinned | UndoCause::Denied | UndoCause::MovedTogether);
         let image = image_of(namespace, draft, &run.csv);
         let has_changed = undone.image.is_some() && image.is_some() && image != undone.image.as_deref();
         if !is_to_blame || undone.may_retry || (has_changed && undone.cause != UndoCause::Requested) {
@@ -111,6 +111,21 @@ pub fn fixes_for<'a>(namespace: &'a Namespace, draft: &Draft, failed: &CsvView) 
     fixes
 }
 
+/// The version of a bundle, if its channel has a patch release of it that the Subscription may take instead.
+pub fn version_if_patched<'a>(namespace: &'a Namespace, draft: &Draft, bundle: &str) -> Option<&'a Version> {
+    let entries = namespace.entries_of(&draft.object);
+    let bad = entries.iter().find(|(entry, _)| entry.name() == bundle)?.1.version()?;
+    let pin = draft.options.pin.as_deref().and_then(|pin| Range::parse_pin(pin).ok());
+    let is_patched = entries.iter().any(|(entry, patch)| {
+        let Some(version) = patch.version() else { return false };
+        olm_resolve::is_patch_release(version, bad)
+            && entry.upgrades(bundle, bad)
+            && pin.as_ref().is_none_or(|pin| pin.contains(version))
+            && namespace.rules.denial(draft.package(), entry.name(), version, false).is_none()
+    });
+    (is_patched && !namespace.fails_forward()).then_some(bad)
+}
+
 /// Sets the condition `RolledBack`, which stays until the Subscription has got past the version that was undone.
 pub fn describe(namespace: &Namespace, draft: &mut Draft) {
     draft.clear(ConditionType::RolledBack);
@@ -135,7 +150,9 @@ pub fn describe(namespace: &Namespace, draft: &mut Draft) {
         return;
     }
     let is_behind = !is_newer(installed, &run) && installed.name() != run.csv;
-    if (is_behind || undoing(namespace, draft).is_some()) && undone.cause != UndoCause::Pinned {
+    if (is_behind || undoing(namespace, draft).is_some())
+        && !matches!(undone.cause, UndoCause::Pinned | UndoCause::Denied)
+    {
         let reason = if undone.cause == UndoCause::Requested { Reason::Requested } else { Reason::UpgradeFailed };
         draft.set(ConditionType::RolledBack, reason, &format!("{} was undone: {}", run.csv, undone.message));
     }

@@ -8,7 +8,7 @@ mod judge;
 mod memory;
 mod undo;
 
-pub use self::memory::{describe, failed_versions, fixes_for, note_last_good, undoing};
+pub use self::memory::{describe, failed_versions, fixes_for, note_last_good, undoing, version_if_patched};
 use super::draft::Draft;
 use crate::namespace::Namespace;
 
@@ -17,6 +17,7 @@ pub fn advance(namespace: &Namespace, drafts: &mut [Draft]) {
         if draft.options.mistakes.is_empty() && draft.id.deleted.is_none() {
             memory::allow_retry(draft);
             judge::judge(namespace, draft);
+            judge::give_way_to_a_patch(namespace, draft);
         }
     }
     judge::take_partners_along(namespace, drafts);

@@ -9,14 +9,14 @@ use olm_api::{
 
 use super::memory::undoing;
 use crate::{
-    cluster::{InvalidBundle, StoredBundle},
+    cluster::{BundleFault, StoredBundle},
     namespace::Namespace,
     subscription::{
         draft::{Draft, plan_of},
         plans::{self, Proposal},
     },
     timing,
-    view::CsvView,
+    view::{CsvView, PlanView},
     write::Write,
 };
 
@@ -42,7 +42,7 @@ pub fn advance(namespace: &Namespace, drafts: &mut [Draft]) {
             by_failure.entry(undone.failed.clone()).or_default().push(Way { index, bad, good: good.csv.clone() });
         }
     }
-    for ways in by_failure.values().filter(|ways| !ways.is_empty()) {
+    for ways in by_failure.values() {
         if ways.iter().all(|way| drafts[way.index].is_history_stored())
             && let Err(refusal) = go_back(namespace, drafts, ways)
         {
@@ -81,7 +81,12 @@ fn go_back(namespace: &Namespace, drafts: &mut [Draft], ways: &[Way]) -> Result<
         if !is_still_there && let Some(denial) = denial(namespace, &drafts[*index], good) {
             return Err(denial);
         }
-        let Some(plan) = namespace.plan_that_completed(good) else {
+        let has_its_bundle = |plan: &&PlanView| {
+            plan.unpacked_bundles().all(|(_, config_map)| namespace.context.cluster.config_map(&config_map).is_some())
+        };
+        // A bundle goes with its CatalogSource, and may never be pulled again.
+        let plan = namespace.plan_that_completed(good).filter(|plan| !is_still_there || has_its_bundle(plan));
+        let Some(plan) = plan else {
             // The old CSV alone brings the old pods back, which is better than nothing.
             if is_still_there {
                 continue;
@@ -90,8 +95,11 @@ fn go_back(namespace: &Namespace, drafts: &mut [Draft], ways: &[Way]) -> Result<
         };
         let replaces = if is_still_there { String::new() } else { bad.name().into() };
         let stored = StoredBundle { plan: plan.id.key.clone(), csv: good.clone(), replaces };
-        let steps = namespace.context.cluster.stored_steps(&stored).transpose().map_err(|InvalidBundle(it)| it)?;
-        proposal.bundles.extend(steps);
+        match namespace.context.cluster.stored_steps(&stored) {
+            Some(Ok(steps)) => proposal.bundles.push(steps),
+            Some(Err(BundleFault::Invalid(fault))) => return Err(fault),
+            Some(Err(BundleFault::Unavailable(_))) | None => {}
+        }
         proposal.goals.push((*index, good.clone()));
         proposal.record.bundles.insert(good.clone(), BTreeSet::new());
     }

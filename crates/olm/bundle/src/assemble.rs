@@ -33,6 +33,11 @@ pub fn bundle(files: Files, findings: &mut Vec<Finding>) -> Option<Bundle> {
         } else {
             parts.add(value, place, findings);
         }
+        if findings.len() > limits::FINDINGS {
+            let message = format!("the bundle has more than {} faults, and the rest is not read", limits::FINDINGS);
+            findings.push(Finding::new(Severity::Error, source, None, message));
+            return None;
+        }
     }
     let broken = findings.iter().any(Finding::is_error);
     let (csvs, rest): (Vec<_>, Vec<_>) = parts.manifests.into_values().partition(|it| it.kind.name == CSV);
@@ -89,8 +94,8 @@ fn documents(files: Files, findings: &mut Vec<Finding>) -> Vec<(String, (Value, 
         }
         let outcome = place::for_each_document(&name, &bytes, |value, place| {
             parsed_bytes += DOCUMENT_BYTES + path.len() + memory_of(&value);
-            if parsed_bytes > limits::PARSED_BYTES {
-                let limit = limits::PARSED_BYTES >> 20;
+            if parsed_bytes > files.memory_limit {
+                let limit = files.memory_limit >> 20;
                 let message =
                     format!("the bundle has so many values that they take more than the limit of {limit} MiB");
                 return Err(Finding::new(Severity::Error, files.name.clone(), None, message));
@@ -102,7 +107,7 @@ fn documents(files: Files, findings: &mut Vec<Finding>) -> Vec<(String, (Value, 
             findings.push(finding);
             broken += 1;
         }
-        if parsed_bytes > limits::PARSED_BYTES {
+        if parsed_bytes > files.memory_limit {
             return Vec::new();
         }
         if broken == limits::BROKEN_FILES {
@@ -120,7 +125,7 @@ fn objects_in(document: &Value) -> usize {
     1 + listed.flatten().map(objects_in).sum::<usize>()
 }
 
-/// About how many bytes a value takes. A map has room for eleven fields, however few it holds.
+/// About how many bytes a value takes. A map makes room for eleven fields at a time.
 fn memory_of(value: &Value) -> usize {
     const MAP_BYTES: usize = 640;
 
@@ -128,7 +133,8 @@ fn memory_of(value: &Value) -> usize {
         + match value {
             Value::Array(items) => items.iter().map(memory_of).sum(),
             Value::Object(fields) => {
-                MAP_BYTES + fields.iter().map(|(key, field)| key.len() + memory_of(field)).sum::<usize>()
+                let maps = MAP_BYTES * fields.len().div_ceil(11).max(1);
+                maps + fields.iter().map(|(key, field)| key.len() + memory_of(field)).sum::<usize>()
             }
             Value::String(text) => text.len(),
             _ => 0,
@@ -143,6 +149,9 @@ struct Parts {
 
 impl Parts {
     fn add(&mut self, mut object: Value, place: Place, findings: &mut Vec<Finding>) {
+        if findings.len() > limits::FINDINGS {
+            return;
+        }
         let kind = match (object["apiVersion"].as_str(), object["kind"].as_str()) {
             (_, Some("Kustomization")) => return,
             (_, Some(kind)) if kind.ends_with("List") && object["items"].is_array() => {

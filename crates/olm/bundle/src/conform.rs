@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use serde_path_to_error::Segment;
 
 use crate::kinds::{CRD, CSV, Kind};
-use crate::schema::{self, INT_OR_STRING, Problem, Validator, Violation};
+use crate::schema::{self, INT_OR_STRING, Problem, TooManyViolations, Validator, Violation};
 use crate::{Finding, limits, place::Place};
 
 /// Gives an object of a built-in kind, or a CSV, what passing through Go's types would give it: required texts that
@@ -40,14 +40,26 @@ pub fn object(kind: &Kind, object: &mut Value, place: &Place, findings: &mut Vec
         drop_nulls(metadata, "");
     }
 
-    let mut validator = Validator::new(kind.bundle_schema.get_or_init(|| bundle_schema(kind)));
-    for violation in validator.check(object) {
-        repair(kind, object, &violation, place, findings);
+    if let Err(error) = fit_to_schema(kind, object, place, findings) {
+        findings.push(place.error("", error.to_string()));
     }
-    let left = validator.check(object).into_iter().filter(Violation::is_refused);
-    findings.extend(left.map(|violation| place.error(&violation.pointer, violation.to_string())));
     let usable = !findings[before..].iter().any(Finding::is_error);
     usable && (kind.name != CRD || decode_crd(object, place).map_err(|finding| findings.push(finding)).is_ok())
+}
+
+fn fit_to_schema(
+    kind: &Kind,
+    object: &mut Value,
+    place: &Place,
+    findings: &mut Vec<Finding>,
+) -> Result<(), TooManyViolations> {
+    let mut validator = Validator::new(kind.bundle_schema.get_or_init(|| bundle_schema(kind)));
+    for violation in validator.check(object)? {
+        repair(kind, object, &violation, place, findings);
+    }
+    let left = validator.check(object)?.into_iter().filter(Violation::is_refused);
+    findings.extend(left.map(|violation| place.error(&violation.pointer, violation.to_string())));
+    Ok(())
 }
 
 fn bundle_schema(kind: &Kind) -> Value {

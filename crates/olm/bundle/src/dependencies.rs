@@ -27,7 +27,7 @@ pub fn collect(bundle: &mut Bundle, metadata: &[(Value, Place)], findings: &mut 
     }
     let inline = bundle.csv_manifest.text(INLINE_PROPERTIES);
     let place = bundle.csv_manifest.place.within(INLINE_PROPERTIES);
-    match serde_json::from_str::<Vec<Value>>(inline) {
+    match olm_catalog::stated_properties(inline) {
         Ok(entries) => entries.iter().for_each(|entry| declared.add_property(entry, &place, findings)),
         Err(_) if inline.is_empty() => {}
         Err(error) => findings.push(place.warning("", format!("olm.properties is not a JSON list: {error}"))),

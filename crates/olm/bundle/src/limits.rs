@@ -14,6 +14,8 @@ pub const PARSED_BYTES: usize = 96 << 20;
 pub const OBJECTS: usize = 5_000;
 /// One object as JSON, which is the most that the API server takes in a request.
 pub const OBJECT_BYTES: u64 = 3 * MIB;
+/// The errors and warnings about the objects of a bundle.
+pub const FINDINGS: usize = 10_000;
 /// Files that do not parse. Each may have cost as much as the limits allow.
 pub const BROKEN_FILES: usize = 10;
 /// Unquoted numbers and booleans that are taken as text in one CRD. It is decoded anew for each.

@@ -34,6 +34,15 @@ pub enum Problem {
     Invalid(String),
 }
 
+/// An object departs from its schema in more ways than can be listed.
+#[derive(Debug, thiserror::Error)]
+#[error("the object departs from its schema in too many ways to list")]
+pub struct TooManyViolations;
+
+/// The memory for the violations of one object. Each counts with room for the message that will be made of it.
+const FOUND_BYTES: usize = 8 << 20;
+const MESSAGE_BYTES: usize = 512;
+
 /// The type of a field that is marked `x-kubernetes-int-or-string`.
 pub(crate) const INT_OR_STRING: &str = "integer or string";
 
@@ -76,33 +85,45 @@ pub(crate) fn unescape(step: &str) -> String {
 /// ```
 /// # use serde_json::json;
 /// let schema = json!({"type": "object", "properties": {"size": {"type": "integer", "maximum": 3}}});
-/// let found = olm_bundle::schema::Validator::new(&schema).check(&json!({"size": 4}));
+/// let found = olm_bundle::schema::Validator::new(&schema).check(&json!({"size": 4})).unwrap();
 /// assert_eq!(found[0].to_string(), "size must be at most 3");
 /// ```
 pub struct Validator<'a> {
     schema: &'a Value,
     patterns: HashMap<&'a str, Option<Regex>>,
     found: Vec<Violation>,
+    found_bytes: usize,
 }
 
 impl<'a> Validator<'a> {
     /// A validator for the schema of a whole object.
     pub fn new(schema: &'a Value) -> Self {
-        Self { schema, patterns: HashMap::new(), found: Vec::new() }
+        Self { schema, patterns: HashMap::new(), found: Vec::new(), found_bytes: 0 }
     }
 
     /// Every violation in an object.
-    pub fn check(&mut self, object: &Value) -> Vec<Violation> {
+    pub fn check(&mut self, object: &Value) -> Result<Vec<Violation>, TooManyViolations> {
+        self.found_bytes = 0;
         self.value(self.schema, object, "");
-        std::mem::take(&mut self.found)
+        let found = std::mem::take(&mut self.found);
+        if self.is_full() { Err(TooManyViolations) } else { Ok(found) }
+    }
+
+    fn is_full(&self) -> bool {
+        self.found_bytes > FOUND_BYTES
     }
 
     fn report(&mut self, pointer: &str, problem: Problem) {
-        self.found.push(Violation { pointer: pointer.to_owned(), problem });
+        if self.is_full() {
+            return;
+        }
+        let violation = Violation { pointer: pointer.to_owned(), problem };
+        self.found_bytes += violation.to_string().len() + MESSAGE_BYTES;
+        self.found.push(violation);
     }
 
     fn must(&mut self, holds: bool, at: &str, constraint: fmt::Arguments<'_>) {
-        if !holds {
+        if !holds && !self.is_full() {
             self.report(at, Problem::Invalid(constraint.to_string()));
         }
     }
@@ -240,7 +261,11 @@ impl<'a> Validator<'a> {
 
     fn passes(&mut self, schema: &'a Value, value: &Value, at: &str) -> bool {
         let before = self.found.len();
+        let bytes_before = self.found_bytes;
         self.value(schema, value, at);
+        if !self.is_full() {
+            self.found_bytes = bytes_before;
+        }
         !self.found.split_off(before).iter().any(Violation::is_refused)
     }
 }
@@ -306,7 +331,7 @@ mod tests {
             let schema = json!({"type": "object", "properties": {"x": field}});
             let check = |x: &Value| -> Vec<_> {
                 let object = json!({"kind": "K", "metadata": {"name": "n"}, "x": x});
-                Validator::new(&schema).check(&object).iter().map(ToString::to_string).collect()
+                Validator::new(&schema).check(&object).unwrap().iter().map(ToString::to_string).collect()
             };
             assert_eq!(check(&good), [""; 0], "{field}");
             assert_eq!(check(&bad), [expected]);

@@ -12,7 +12,7 @@ use crate::{
     saved::Saved,
 };
 
-/// The names in all layers but the lowest stay in memory, since they hide files below. Long ones compress to nothing.
+/// Names stay in memory, to hide files of lower layers or in a list of what was unpacked. Long ones compress to nothing.
 const NAME_BYTES: u64 = 16 << 20;
 /// What a name takes in the two tables that may hold it, beyond its text.
 const NAME_OVERHEAD: u64 = 128;
@@ -122,11 +122,11 @@ impl Image {
             let mut hidden_below = Hidden::default();
             archive::for_each_entry(self.layer(index)?, &mut budget, |mut file| {
                 file.layer = index;
+                name_bytes += file.path().len() as u64;
+                if name_bytes > NAME_BYTES {
+                    return Err(Error::TooLarge { what: "the list of its files' names", limit: NAME_BYTES }.into());
+                }
                 if index > 0 {
-                    name_bytes += file.path().len() as u64;
-                    if name_bytes > NAME_BYTES {
-                        return Err(Error::TooLarge { what: "the list of its files' names", limit: NAME_BYTES }.into());
-                    }
                     name_memory.grow(2 * file.path().len() as u64 + NAME_OVERHEAD)?;
                     hidden_below.add(file.path(), file.is_folder());
                 }

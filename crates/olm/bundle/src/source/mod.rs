@@ -21,6 +21,8 @@ pub struct Files {
     pub(crate) naming: Naming,
     /// With paths that start at the bundle's root.
     pub(crate) contents: Tree,
+    /// What the bundle's values may take once they are parsed.
+    pub(crate) memory_limit: usize,
 }
 
 /// What to call one of a bundle's files in a finding.
@@ -52,7 +54,12 @@ impl Files {
         } else {
             (Naming::Below(path.into()), root::find(disk::archive(path)?)?)
         };
-        Ok(Self { name, naming, contents })
+        Ok(Self { name, naming, contents, memory_limit: limits::PARSED_BYTES })
+    }
+
+    /// Lowers the memory that the bundle's values may take once they are parsed.
+    pub fn limit_memory_to(&mut self, bytes: usize) {
+        self.memory_limit = self.memory_limit.min(bytes);
     }
 
     /// Takes files that are in memory already, such as those of a ConfigMap, by their `/`-separated paths. They may be
@@ -73,6 +80,12 @@ impl Files {
             let content = content.as_ref();
             collector.add_file(container_image::relative_path(path.as_ref())?, content.len() as u64, content)?;
         }
-        Ok(Self { name: name.to_owned(), naming: Naming::Below(name.into()), contents: root::find(collector.tree)? })
+        let contents = root::find(collector.tree)?;
+        Ok(Self {
+            name: name.to_owned(),
+            naming: Naming::Below(name.into()),
+            contents,
+            memory_limit: limits::PARSED_BYTES,
+        })
     }
 }

@@ -2,13 +2,38 @@
 
 use std::collections::HashMap;
 
+use olm_catalog::Meaning;
 use serde_json::{Value, json};
 use versions::Version;
+
+/// The place of a bundle in the order of its package: by version, and then by release.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rank {
+    version: Version,
+    /// Releases compare as the pre-release parts of versions do. A bundle with no release comes first.
+    release: Option<Version>,
+}
+
+impl Rank {
+    pub fn new(version: &Version, release: &str) -> Self {
+        Self { version: version.clone(), release: format!("0.0.0-{release}").parse().ok() }
+    }
+
+    pub fn of(bundle: &olm_bundle::Bundle) -> Self {
+        Self::new(&bundle.version, &bundle.csv.spec.release)
+    }
+
+    pub fn of_listed(bundle: &olm_catalog::Bundle) -> Option<Self> {
+        let stated =
+            bundle.properties().iter().find(|property| matches!(property.meaning(), Meaning::Package { .. }))?;
+        Some(Self::new(bundle.version()?, stated.to_wire().value["release"].as_str().unwrap_or_default()))
+    }
+}
 
 /// A bundle, and the edges that its CSV states.
 pub(super) struct Newcomer<'a> {
     pub name: &'a str,
-    pub version: &'a Version,
+    pub version: &'a Rank,
     pub replaces: Option<&'a str>,
     pub skips: &'a [String],
     pub skip_range: Option<&'a str>,
@@ -19,7 +44,7 @@ pub(super) struct Newcomer<'a> {
 ///
 /// A bundle whose CSV names nothing that it replaces goes where its version puts it: it replaces the next lower
 /// version, and the next higher version replaces it. This gives the name of that higher entry, if it had to change.
-pub(super) fn insert(entries: &mut Vec<Value>, new: &Newcomer, versions: &HashMap<String, Version>) -> Option<String> {
+pub(super) fn insert(entries: &mut Vec<Value>, new: &Newcomer, versions: &HashMap<String, Rank>) -> Option<String> {
     entries.retain(|entry| entry["name"] != new.name);
     let version_of = |entry: &Value| versions.get(entry["name"].as_str()?);
     let skipped = |entry: &Value| {
@@ -68,7 +93,9 @@ mod tests {
 
     /// Each word is a version of one digit, then the version that it replaces or a dash, then those that it skips.
     fn after_adding(words: &str) -> String {
-        let versions = (0..10).map(|major| (major.to_string(), Version::new(major, 0, 0))).collect::<HashMap<_, _>>();
+        let versions = (0..10)
+            .map(|major| (major.to_string(), Rank::new(&Version::new(major, 0, 0), "")))
+            .collect::<HashMap<_, _>>();
         let mut entries = Vec::new();
         for word in words.split(' ') {
             let skips: Vec<_> = word.chars().skip(2).map(String::from).collect();
@@ -89,6 +116,13 @@ mod tests {
                 .collect::<String>()
         };
         entries.iter().map(word).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn releases_of_one_version_are_in_the_order_of_their_numbers() {
+        let ranks = [(1, ""), (1, "2"), (1, "10"), (2, "")];
+        let ranks = ranks.map(|(major, release)| Rank::new(&Version::new(major, 0, 0), release));
+        assert!(ranks.is_sorted_by(|lower, higher| lower < higher));
     }
 
     #[test]

@@ -12,9 +12,11 @@ use anyhow::{Context, Result, bail};
 use olm_bundle::Bundle;
 use olm_catalog::{Impact, Keep, Object, Reader};
 use serde_json::{Value, json};
-use versions::Version;
 
-use self::{edges::Newcomer, file::CatalogFile};
+use self::{
+    edges::{Newcomer, Rank},
+    file::CatalogFile,
+};
 use crate::Refusal;
 use crate::files::{CatalogFiles, package_folder};
 
@@ -73,7 +75,7 @@ pub fn add(folder: &Path, mut bundles: Vec<BundleImage>, on_clash: OnClash) -> R
     }
     let known = if folder.exists() { Some(CatalogFiles::open(folder, &folder.display().to_string())?) } else { None };
     let mut editor = Editor { folder, files: BTreeMap::new(), versions: HashMap::new(), changes: Vec::new(), on_clash };
-    bundles.sort_by(|a, b| a.bundle.version.cmp(&b.bundle.version));
+    bundles.sort_by_cached_key(|image| Rank::of(&image.bundle));
     for BundleImage { bundle, .. } in &bundles {
         editor.open_package(&bundle.package, known.as_ref())?;
     }
@@ -92,7 +94,7 @@ struct Editor<'a> {
     /// The files of the packages that get bundles.
     files: BTreeMap<PathBuf, CatalogFile>,
     /// By package and by bundle.
-    versions: HashMap<String, HashMap<String, Version>>,
+    versions: HashMap<String, HashMap<String, Rank>>,
     changes: Vec<Change>,
     on_clash: OnClash,
 }
@@ -106,7 +108,7 @@ impl Editor<'_> {
             }
         }
         let bundles = known.and_then(|known| known.catalog.package(name)).map_or(&[][..], |package| package.bundles());
-        let versions = bundles.iter().filter_map(|bundle| Some((bundle.name().to_owned(), bundle.version()?.clone())));
+        let versions = bundles.iter().filter_map(|bundle| Some((bundle.name().to_owned(), Rank::of_listed(bundle)?)));
         self.versions.insert(name.to_owned(), versions.collect());
         Ok(())
     }
@@ -126,8 +128,9 @@ impl Editor<'_> {
             return Err(Refusal { headline, causes: vec![advice.into()] }.into());
         }
         let versions = self.versions.entry(package.clone()).or_default();
-        versions.insert(bundle.name().to_owned(), bundle.version.clone());
-        let is_highest = versions.values().all(|version| *version <= bundle.version);
+        let rank = Rank::of(bundle);
+        let is_highest = versions.iter().all(|(name, other)| name == bundle.name() || *other <= rank);
+        versions.insert(bundle.name().to_owned(), rank);
 
         if self.get(package, Object::PACKAGE, package)?.is_none() {
             self.put(package, &bundle.package_entry(bundle.channels()[0]))?;
@@ -155,7 +158,7 @@ impl Editor<'_> {
         let spec = &bundle.csv.spec;
         let newcomer = Newcomer {
             name: bundle.name(),
-            version: &bundle.version,
+            version: &Rank::of(bundle),
             replaces: (!spec.replaces.is_empty()).then_some(&spec.replaces),
             skips: &spec.skips,
             skip_range: bundle.skip_range(),

@@ -75,6 +75,11 @@ impl Logins {
         true
     }
 
+    /// How many entries all configs have together.
+    pub fn entries(&self) -> usize {
+        self.configs.iter().map(|entries| entries.len()).sum()
+    }
+
     /// Adds a `.dockercfg`, the older format that is only the entries, and returns whether the text was one.
     pub fn add_dockercfg(&mut self, json: &[u8]) -> bool {
         let Some(entries) = parse(json) else { return false };

@@ -2,7 +2,7 @@
 
 use reqwest::{
     Method, StatusCode,
-    header::{ACCEPT, CONTENT_TYPE},
+    header::{ACCEPT, CONTENT_TYPE, LINK},
 };
 
 use super::{Reply, Repository, blob::Digester};
@@ -10,6 +10,10 @@ use crate::{Descriptor, Error, Reservation, limits::DOCUMENT_BYTES, manifest::Ma
 
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json, */*";
+
+/// Past either of these, no further page of referrers is fetched.
+const REFERRER_PAGES: usize = 8;
+const MOST_REFERRERS: usize = 1_000;
 
 /// A manifest or an index, as the registry sent it.
 pub struct RawManifest {
@@ -66,13 +70,33 @@ impl Repository {
     /// them has an index under a tag that is made from the digest.
     pub async fn referrers(&self, digest: &str) -> Result<Vec<Descriptor>, Error> {
         Digester::for_digest(digest)?;
-        let reply = self.ask_for_manifest(Method::GET, &format!("referrers/{digest}")).await?;
-        let index = if reply.response.status() == StatusCode::OK {
-            self.read_manifest(reply, Digester::default()).await
-        } else {
-            self.manifest(&digest.replace(':', "-")).await
-        };
-        match index {
+        let mut referrers = Vec::new();
+        let mut query = String::new();
+        for _ in 0..REFERRER_PAGES {
+            let reply = self.ask_for_manifest(Method::GET, &format!("referrers/{digest}{query}")).await?;
+            let status = reply.response.status();
+            if status != StatusCode::OK {
+                // A registry in trouble must not pass for a registry that has no signatures.
+                let is_trouble = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
+                if !query.is_empty() || (is_trouble && status != StatusCode::NOT_IMPLEMENTED) {
+                    return Err(self.refusal(reply).await);
+                }
+                return self.referrers_under_a_tag(digest).await;
+            }
+            let next = reply.header(LINK.as_str()).and_then(query_of_next_page).map(str::to_owned);
+            let page = self.read_manifest(reply, Digester::default()).await?;
+            referrers.extend(page.parse()?.manifests.unwrap_or_default());
+            match next {
+                Some(next) if referrers.len() <= MOST_REFERRERS => query = next,
+                Some(_) => break,
+                None => return Ok(referrers),
+            }
+        }
+        Err(Error::Pull(format!("the registry's list of what refers to {digest} is too long")))
+    }
+
+    async fn referrers_under_a_tag(&self, digest: &str) -> Result<Vec<Descriptor>, Error> {
+        match self.manifest(&digest.replace(':', "-")).await {
             Ok(index) => Ok(index.parse()?.manifests.unwrap_or_default()),
             Err(Error::NotFound(_)) => Ok(Vec::new()),
             Err(error) => Err(error),
@@ -89,4 +113,10 @@ impl Repository {
         digester.update(&document.bytes);
         Ok(RawManifest { bytes: document.bytes, digest: digester.digest(), media_type, _memory: document.memory })
     }
+}
+
+/// Only the query of a `Link` header is used, so that the header cannot lead to another host.
+fn query_of_next_page(link: &str) -> Option<&str> {
+    let (target, parameters) = link.split_once('>')?;
+    parameters.contains("next").then_some(&target[target.find('?')?..])
 }

@@ -1,6 +1,6 @@
 //! Gathers the parts of a catalog in any order and from any format, and joins them at the end.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt::Display;
 use std::sync::Arc;
 
@@ -8,6 +8,7 @@ use olm_documents::count_values;
 
 use crate::catalog::Format;
 use crate::content::Record;
+use crate::joining::join;
 use crate::problem::{Origin, Problems};
 use crate::property::canonical;
 use crate::store::{Store, Stored};
@@ -50,7 +51,7 @@ pub(crate) struct Draft {
     pub channels: BTreeMap<Arc<str>, ChannelDraft>,
     pub bundles: BTreeMap<Arc<str>, Bundle>,
     pub deprecations: BTreeMap<Subject, (Origin, Arc<str>)>,
-    fault: Option<Problem>,
+    pub fault: Option<Problem>,
 }
 
 pub(crate) struct Builder {
@@ -67,6 +68,9 @@ pub(crate) struct Builder {
     problems: Problems,
     read_bytes: u64,
     kept_bytes: usize,
+    memory_limit: usize,
+    /// The packages that the objects of the current file name. An object that names none counts under an empty name.
+    noted: BTreeSet<Arc<str>>,
 }
 
 impl Builder {
@@ -84,7 +88,37 @@ impl Builder {
             problems: Problems::default(),
             read_bytes: 0,
             kept_bytes: 0,
+            memory_limit: limits::KEPT_BYTES,
+            noted: BTreeSet::new(),
         }
+    }
+
+    /// Refuses the catalog as soon as it takes more memory than this.
+    pub fn within(self, memory_limit: usize) -> Self {
+        Self { memory_limit, ..self }
+    }
+
+    /// The memory that the catalog takes so far, by the estimate.
+    #[cfg(feature = "grpc")]
+    pub fn kept_bytes(&self) -> usize {
+        self.kept_bytes
+    }
+
+    /// Counts memory that the catalog keeps beside its packages.
+    pub fn keep_beside(&mut self, bytes: usize) {
+        self.kept_bytes += bytes + OVERHEAD;
+    }
+
+    pub fn note(&mut self, package: &str) {
+        if !self.noted.contains(package) {
+            let package = self.text(package);
+            self.noted.insert(package);
+        }
+    }
+
+    /// The packages that have been noted since the last call.
+    pub fn take_noted(&mut self) -> BTreeSet<Arc<str>> {
+        std::mem::take(&mut self.noted)
     }
 
     /// Counts what was read, and refuses a catalog that has passed a limit.
@@ -93,8 +127,8 @@ impl Builder {
         if self.read_bytes > limits::TOTAL_BYTES {
             return Err(Error::TooLarge(format!("{} GiB", limits::TOTAL_BYTES >> 30)));
         }
-        if self.kept_bytes > limits::KEPT_BYTES {
-            return Err(Error::TooLarge(format!("{} MiB of names and properties", limits::KEPT_BYTES / limits::MIB)));
+        if self.kept_bytes > self.memory_limit {
+            return Err(Error::TooMuchToKeep { limit: self.memory_limit });
         }
         Ok(())
     }
@@ -115,7 +149,7 @@ impl Builder {
     pub fn property(&mut self, package: &str, type_: &str, json: &str) -> Result<Property, String> {
         self.kept_bytes += size_of::<Property>();
         // A few requirements can grow a great deal, so this cannot wait until the object ends.
-        if self.kept_bytes > limits::KEPT_BYTES {
+        if self.kept_bytes > self.memory_limit {
             return Err("the catalog is too large".into());
         }
         if self.recent_package != package || self.recent_bytes > RECENT_BYTES {
@@ -132,17 +166,60 @@ impl Builder {
         }
         let value = serde_json::from_str(json).map_err(|error| format!("the value of {type_}: {error}"))?;
         let type_ = self.text(type_);
-        let mut property = Property::new(type_.clone(), canonical(value));
-        match self.properties.get(&property) {
-            Some(known) => property = known.clone(),
-            None => {
-                self.kept_bytes += property.value().len() * growth(property.meaning()) + 3 * OVERHEAD;
-                self.properties.insert(property.clone());
-            }
-        }
+        let property = self.only_copy(Property::new(type_.clone(), canonical(value)));
         self.recent_bytes += json.len() + OVERHEAD;
         self.recent.entry(type_).or_default().insert(json.into(), property.clone());
         Ok(property)
+    }
+
+    fn only_copy(&mut self, property: Property) -> Property {
+        if let Some(known) = self.properties.get(&property) {
+            return known.clone();
+        }
+        self.kept_bytes += property.value().len() * growth(property.meaning()) + 3 * OVERHEAD;
+        self.properties.insert(property.clone());
+        property
+    }
+
+    /// Takes over a sound package of another catalog, as if its files had been read again.
+    pub fn adopt(&mut self, package: &Package, store: &Store) -> Result<(), Error> {
+        let name = package.name();
+        let mut deprecations = vec![(Subject::Package, &package.deprecation)];
+        let default_channel = self.text(&package.default_channel);
+        let content = self.store.copy(package.content, store)?;
+        self.draft(name).declaration = Some(Declaration { origin: package.origin.clone(), default_channel, content });
+        for channel in &package.channels {
+            let mut entries = Vec::with_capacity(channel.entries().len());
+            for entry in channel.entries() {
+                let replaces = entry.replaces().unwrap_or_default();
+                entries.push(self.entry(entry.name(), replaces, &entry.skips, entry.skip_range().unwrap_or_default()));
+            }
+            let channel_name = self.text(&channel.name);
+            deprecations.push((Subject::Channel(channel_name.clone()), &channel.deprecation));
+            self.add_channel(name, channel_name, ChannelDraft { origin: channel.origin.clone(), entries });
+        }
+        for bundle in &package.bundles {
+            self.kept_bytes += size_of_val(&*bundle.properties);
+            let copy = Bundle {
+                name: self.text(&bundle.name),
+                version: bundle.version.clone(),
+                image: bundle.image.clone(),
+                properties: bundle.properties.iter().map(|property| self.only_copy(property.clone())).collect(),
+                declared: bundle.declared,
+                deprecation: None,
+                content: self.store.copy(bundle.content, store)?,
+                origin: bundle.origin.clone(),
+            };
+            deprecations.push((Subject::Bundle(copy.name.clone()), &bundle.deprecation));
+            self.add_bundle(name, copy).map_err(Error::Malformed)?;
+        }
+        for (subject, message) in deprecations {
+            if let Some(message) = message {
+                let message = self.text(message);
+                self.draft(name).deprecations.insert(subject, (package.origin.clone(), message));
+            }
+        }
+        self.count(0)
     }
 
     pub fn entry<T: AsRef<str>>(&mut self, name: &str, replaces: &str, skips: &[T], skip_range: &str) -> Entry {
@@ -201,7 +278,7 @@ impl Builder {
         let problem = origin.problem(Impact::Unusable, Some(package), message);
         self.problems.push(problem.clone());
         if self.draft(package).fault.is_none() {
-            self.kept_bytes += problem.message.len() + problem.file.len() + 3 * OVERHEAD;
+            self.kept_bytes += memory_of(&problem);
             self.draft(package).fault = Some(problem);
         }
     }
@@ -216,9 +293,13 @@ impl Builder {
             store = listings_only(&mut packages, &store)?;
         }
         let mut catalog = Catalog::new(format, packages, store, problems.sorted());
-        catalog.memory_bytes = kept_bytes;
+        catalog.memory_bytes = kept_bytes + catalog.problems().iter().map(memory_of).sum::<usize>();
         Ok(catalog)
     }
+}
+
+fn memory_of(problem: &Problem) -> usize {
+    problem.file.len() + problem.package.as_ref().map_or(0, String::len) + problem.message.len() + 3 * OVERHEAD
 }
 
 /// How many times larger than its text a property can be, once its meaning has been worked out.
@@ -238,118 +319,15 @@ fn too_many_properties() -> String {
     format!("its properties are larger than the limit of {} KiB", limits::PROPERTY_BYTES >> 10)
 }
 
-fn join(name: Arc<str>, draft: Draft, format: Format, problems: &mut Problems) -> Package {
-    let Draft { declaration, channels: drafted, bundles, deprecations, fault } = draft;
-    let bundles: Box<[Bundle]> = bundles.into_values().collect();
-    let mut faults = Vec::new();
-
-    let mut channels = Vec::new();
-    for (channel, ChannelDraft { origin, mut entries }) in drafted {
-        entries.retain_mut(|entry| {
-            let found = bundles.binary_search_by(|bundle| bundle.name.cmp(&entry.name));
-            match found {
-                Ok(index) => entry.bundle = index,
-                Err(_) => {
-                    let message = format!("channel {channel} lists {}, but there is no such bundle", entry.name);
-                    faults.push((origin.clone(), message));
-                }
-            }
-            found.is_ok()
-        });
-        channels.push(Channel::new(channel, origin, entries));
-    }
-
-    let is_declared = declaration.is_some();
-    let Declaration { origin, default_channel, content } = declaration.unwrap_or_else(|| {
-        let origins = channels.iter().map(|it| &it.origin).chain(bundles.iter().map(|it| &it.origin));
-        let origin = origins.chain(deprecations.values().map(|(origin, _)| origin)).next();
-        Declaration { origin: origin.cloned().unwrap_or_default(), default_channel: Arc::default(), content: None }
-    });
-    let channels = channels.into();
-    let mut package =
-        Package { name, default_channel, channels, bundles, deprecation: None, fault: None, content, origin };
-    if let Some(message) = incompleteness(&package, is_declared, format) {
-        faults.insert(0, (package.origin.clone(), message));
-    }
-
-    // What follows from an object that could not be read is no news.
-    package.fault = fault.map(Box::new);
-    if package.fault.is_none() {
-        for (origin, message) in faults {
-            let problem = origin.problem(Impact::Unusable, Some(&package.name), message);
-            package.fault.get_or_insert_with(|| Box::new(problem.clone()));
-            problems.push(problem);
-        }
-    }
-    if package.fault.is_none() {
-        for channel in &package.channels {
-            if let Err(broken) = channel.chain() {
-                let message = format!("channel {} {broken}", channel.name);
-                problems.push(channel.origin.problem(Impact::Unusable, Some(&package.name), message));
-            }
-        }
-        for (subject, (origin, message)) in deprecations {
-            if let Err(cause) = deprecate(&mut package, &subject, message) {
-                problems.push(origin.problem(Impact::Refused, Some(&package.name), cause));
-            }
-        }
-    }
-    package
-}
-
-fn incompleteness(package: &Package, is_declared: bool, format: Format) -> Option<String> {
-    if !is_declared {
-        return Some("no olm.package object has this name; add one, or correct the field package".into());
-    }
-    if package.channels.is_empty() {
-        let mut properties = package.bundles.iter().flat_map(Bundle::properties);
-        return Some(if properties.any(|property| property.type_() == "olm.channel") {
-            "its bundles name their channels in olm.channel properties, an obsolete form that opm no longer reads \
-             either; list the bundles in olm.channel objects instead"
-                .into()
-        } else {
-            "it has no channel".into()
-        });
-    }
-    // Upstream's resolver does without a default channel, so a server need not name one.
-    if format != Format::Grpc && package.channel(&package.default_channel).is_none() {
-        let names: Vec<_> = package.channels.iter().map(Channel::name).collect();
-        return Some(format!(
-            "defaultChannel is {:?}, but must be one of {}",
-            package.default_channel,
-            names.join(", ")
-        ));
-    }
-    None
-}
-
-fn deprecate(package: &mut Package, subject: &Subject, message: Arc<str>) -> Result<(), String> {
-    let missing = |kind, name| format!("olm.deprecations names the {kind} {name}, which does not exist");
-    let slot = match subject {
-        Subject::Package => &mut package.deprecation,
-        Subject::Channel(name) => {
-            let index = package.channels.binary_search_by(|channel| channel.name.cmp(name));
-            &mut package.channels[index.map_err(|_| missing("channel", name))?].deprecation
-        }
-        Subject::Bundle(name) => {
-            let index = package.bundles.binary_search_by(|bundle| bundle.name.cmp(name));
-            &mut package.bundles[index.map_err(|_| missing("bundle", name))?].deprecation
-        }
-    };
-    *slot = Some(message);
-    Ok(())
-}
-
 /// Heads are known only once all files are read, so their records are copied to a new store then.
 fn listings_only(packages: &mut [Package], old: &Store) -> Result<Store, Error> {
     let mut new = Store::default();
-    let mut copy = |stored: Option<Stored>| stored.map(|stored| new.append(&old.read(stored)?)).transpose();
     for package in packages {
-        package.content = copy(package.content)?;
+        package.content = new.copy(package.content, old)?;
         let heads: HashSet<_> = package.channels.iter().filter_map(Channel::head).map(Entry::bundle).collect();
         for (index, bundle) in package.bundles.iter_mut().enumerate() {
             let is_needed = heads.contains(&index) || bundle.image().is_none();
-            bundle.content = if is_needed { copy(bundle.content)? } else { None };
+            bundle.content = if is_needed { new.copy(bundle.content, old)? } else { None };
         }
     }
     Ok(new)

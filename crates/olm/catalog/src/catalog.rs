@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::folder::FileSummary;
 use crate::matcher::Remembered;
 use crate::problem::Origin;
 use crate::store::{Store, Stored};
@@ -26,6 +27,8 @@ pub struct Catalog {
     providers: Box<[(Property, usize)]>,
     problems: Box<[Problem]>,
     pub(crate) memory_bytes: usize,
+    /// The files that [`Catalog::update`] has made it from.
+    pub(crate) files: Vec<FileSummary>,
 }
 
 impl Catalog {
@@ -49,6 +52,7 @@ impl Catalog {
             providers: providers.into(),
             problems: problems.into(),
             memory_bytes: 0,
+            files: Vec::new(),
         }
     }
 

@@ -195,7 +195,8 @@ impl<'a> Loader<'a> {
         let extra = text(&csv["metadata"]["annotations"][EXTRA_PROPERTIES]);
         if !extra.is_empty() {
             let malformed = |error| Error::Malformed(format!("the annotation {EXTRA_PROPERTIES} of {name}: {error}"));
-            properties.extend(serde_json::from_str::<Vec<Wire>>(extra).map_err(malformed)?);
+            let stated = crate::stated_properties(extra).map_err(malformed)?;
+            properties.extend(serde_json::from_value::<Vec<Wire>>(stated.into()).map_err(malformed)?);
         }
         let required = items(&crds["required"]).iter().chain(items(&services["required"]));
         let required: Vec<_> = required.map(|it| Wire::new(types::GVK_REQUIRED, api(it).value)).collect();

@@ -142,6 +142,11 @@ impl Catalog {
         })
     }
 
+    /// How many bytes [`content`](Self::content) would read.
+    pub fn content_bytes(&self, package: &Package, bundle: &Bundle) -> usize {
+        [package.content, bundle.content].into_iter().flatten().map(|stored| stored.length).sum()
+    }
+
     pub(crate) fn with_record<T>(
         &self,
         stored: Stored,

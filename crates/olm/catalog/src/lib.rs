@@ -43,6 +43,7 @@ mod files;
 mod folder;
 #[cfg(feature = "grpc")]
 pub mod grpc;
+mod joining;
 mod limits;
 mod manifests;
 mod matcher;
@@ -64,7 +65,7 @@ pub use folder::{files_in, is_catalog};
 pub use manifests::documents;
 pub use matcher::{Matcher, Position, TooCostly};
 pub use problem::{Error, Impact, Problem};
-pub use property::{Api, Meaning, Property};
+pub use property::{Api, Meaning, Property, stated_properties};
 pub use requirement::Requirement;
 pub use rule::{BrokenRule, NewValidations, Rule};
 pub use store::Keep;
@@ -75,5 +76,3 @@ pub const FOLDER_LABEL: &str = "operators.operatorframework.io.index.configs.v1"
 pub const DATABASE_LABEL: &str = "operators.operatorframework.io.index.database.v1";
 /// The most that is read of one catalog, in bytes.
 pub const MAX_BYTES: u64 = limits::TOTAL_BYTES;
-/// The most [memory](Catalog::memory_bytes) that one catalog may keep.
-pub const MAX_MEMORY_BYTES: usize = limits::KEPT_BYTES;

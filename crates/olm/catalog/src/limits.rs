@@ -8,11 +8,16 @@ pub const TOTAL_BYTES: u64 = 4 << 30;
 pub const FILES: usize = 200_000;
 /// One `.indexignore` file.
 pub const IGNORE_BYTES: u64 = 64 << 10;
-/// What one catalog may keep in memory, by the builder's estimate.
+/// The patterns of `.indexignore` files that are in force at one place. Each is a regular expression of its own.
+pub const IGNORE_PATTERNS: usize = 256;
+/// What one catalog may keep in memory, by the builder's estimate, unless its reader is given another limit.
 pub const KEPT_BYTES: usize = 96 * MIB;
 /// One gRPC message, which is as much as one object of a file.
 #[cfg(feature = "grpc")]
 pub const OBJECT_BYTES: usize = olm_documents::MAX_BYTES;
+/// The fields of one gRPC message. An empty field takes two bytes to send, and up to a hundred to keep.
+#[cfg(feature = "grpc")]
+pub const MESSAGE_FIELDS: usize = 10_000;
 /// The keys and values of one object of a catalog, or of one CSV. Published ones have up to 15,000.
 pub const OBJECT_VALUES: usize = 100_000;
 /// The properties of one bundle as JSON, apart from its manifests and `olm.csv.metadata`. They go into an annotation of

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::{fmt, io};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::limits;
 
@@ -21,6 +21,12 @@ pub enum Error {
     /// The catalog is past a limit.
     #[error("the catalog is larger than the limit of {0}")]
     TooLarge(String),
+    /// The catalog takes more memory than its reader was given.
+    #[error("the catalog is larger than the limit of {} MiB of names and properties", limit / limits::MIB)]
+    TooMuchToKeep {
+        /// The limit, in bytes.
+        limit: usize,
+    },
     /// The temporary file cannot be written or read.
     #[error("cannot use a temporary file for the catalog's content; TMPDIR names its folder")]
     Store(#[source] io::Error),
@@ -41,7 +47,7 @@ pub enum Error {
 }
 
 /// What a problem costs, worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Impact {
     /// A file, package or channel cannot be used.
@@ -53,7 +59,7 @@ pub enum Impact {
 }
 
 /// One fault in a catalog. Its text quotes the catalog, so escape it before it reaches a terminal.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Problem {
     /// The file or the ConfigMap's key. It is empty for a catalog that came from a server.
     pub file: String,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use olm_api::properties as types;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 use versions::Version;
 
 use crate::Requirement;
@@ -143,6 +143,33 @@ impl Hash for Property {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (self.type_(), self.value()).hash(state);
     }
+}
+
+/// Whether this is a bare number such as 4.10, which would be served as 4.1.
+pub(crate) fn loses_a_zero(value: &RawValue) -> bool {
+    value.get().contains('.') && value.get().ends_with('0')
+}
+
+/// The list in a CSV's annotation `olm.properties`. A version of OpenShift that has no quotes stays as it was typed.
+///
+/// ```
+/// let stated = olm_catalog::stated_properties(r#"[{"type": "olm.maxOpenShiftVersion", "value": 4.20}]"#)?;
+/// assert_eq!(stated[0]["value"], "4.20");
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+pub fn stated_properties(json: &str) -> serde_json::Result<Vec<Value>> {
+    let mut properties = Vec::new();
+    for text in serde_json::from_str::<Vec<&RawValue>>(json)? {
+        let mut property: Value = serde_json::from_str(text.get())?;
+        if property["type"] == types::MAX_OPENSHIFT_VERSION
+            && let Some(number) = serde_json::from_str::<Fields>(text.get())?.raw("value")
+            && loses_a_zero(number)
+        {
+            property["value"] = number.get().into();
+        }
+        properties.push(property);
+    }
+    Ok(properties)
 }
 
 /// Compact JSON with sorted keys, which is how registries serve a value.

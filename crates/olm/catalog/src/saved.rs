@@ -10,9 +10,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::Format;
+use crate::folder::FileSummary;
 use crate::problem::Origin;
 use crate::store::{Store, Stored};
-use crate::{Bundle, Catalog, Channel, Entry, Impact, Package, Problem, Property};
+use crate::{Bundle, Catalog, Channel, Entry, Package, Problem, Property};
 
 /// Another release may read the same files otherwise.
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
@@ -22,29 +23,8 @@ struct Header {
     release: String,
     packages: usize,
     memory_bytes: usize,
-    problems: Vec<SavedProblem>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct SavedProblem(#[serde(with = "ProblemFields")] Problem);
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Problem")]
-struct ProblemFields {
-    file: String,
-    line: Option<u32>,
-    package: Option<String>,
-    #[serde(with = "ImpactVariants")]
-    impact: Impact,
-    message: String,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Impact")]
-enum ImpactVariants {
-    Unusable,
-    Refused,
-    Warning,
+    problems: Vec<Problem>,
+    files: Vec<FileSummary>,
 }
 
 /// A file and a line.
@@ -59,7 +39,7 @@ struct SavedPackage {
     channels: Vec<SavedChannel>,
     bundles: Vec<SavedBundle>,
     deprecation: Option<Arc<str>>,
-    fault: Option<SavedProblem>,
+    fault: Option<Problem>,
     has_content: bool,
     origin: SavedOrigin,
 }
@@ -102,7 +82,8 @@ impl Catalog {
             release: RELEASE.into(),
             packages: self.packages().len(),
             memory_bytes: self.memory_bytes,
-            problems: self.problems().iter().cloned().map(SavedProblem).collect(),
+            problems: self.problems().to_vec(),
+            files: self.files.clone(),
         };
         write_frame(&mut output, &serde_json::to_vec(&header)?)?;
         let mut numbers = HashMap::new();
@@ -123,8 +104,8 @@ impl Catalog {
             return Err(io::Error::other(format!("it was saved by release {}", header.release)));
         }
         let packages = (0..header.packages).map(|_| loader.package()).collect::<io::Result<_>>()?;
-        let problems = header.problems.into_iter().map(|problem| problem.0).collect();
-        let mut catalog = Self::new(Format::Files, packages, loader.store, problems);
+        let mut catalog = Self::new(Format::Files, packages, loader.store, header.problems);
+        catalog.files = header.files;
         catalog.memory_bytes = header.memory_bytes;
         Ok(catalog)
     }
@@ -176,7 +157,7 @@ fn saved_package(package: &Package, numbers: &mut HashMap<usize, usize>) -> Save
         channels: package.channels.iter().map(channel).collect(),
         bundles,
         deprecation: package.deprecation.clone(),
-        fault: package.fault().cloned().map(SavedProblem),
+        fault: package.fault().cloned(),
         has_content: package.content.is_some(),
         origin: origin(&package.origin),
     }
@@ -235,7 +216,7 @@ impl<R: Read> Loader<R> {
             channels: saved.channels.into_iter().map(|it| self.channel(it, &bundles)).collect::<io::Result<_>>()?,
             bundles,
             deprecation: saved.deprecation.map(|text| self.text(text)),
-            fault: saved.fault.map(|problem| Box::new(problem.0)),
+            fault: saved.fault.map(Box::new),
             content: self.content(saved.has_content)?,
             origin: self.origin(saved.origin),
         })

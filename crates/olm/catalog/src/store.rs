@@ -21,7 +21,7 @@ pub enum Keep {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Stored {
     offset: u64,
-    length: usize,
+    pub length: usize,
 }
 
 #[derive(Debug, Default)]
@@ -42,6 +42,11 @@ impl Store {
         let stored = Stored { offset: self.length, length: record.len() };
         self.length += record.len() as u64;
         Ok(stored)
+    }
+
+    /// Appends a record of another store, if there is a record.
+    pub fn copy(&mut self, stored: Option<Stored>, from: &Store) -> Result<Option<Stored>, Error> {
+        stored.map(|stored| self.append(&from.read(stored)?)).transpose()
     }
 
     pub fn read(&self, stored: Stored) -> Result<Vec<u8>, Error> {

@@ -42,11 +42,11 @@ pub fn pack(mut file: impl Read) -> io::Result<Vec<u8>> {
 /// The entries for packed files, which are given by their names.
 pub fn keyed(files: BTreeMap<String, Vec<u8>>) -> BTreeMap<String, Vec<u8>> {
     let mut entries = BTreeMap::new();
-    for (name, packed) in files {
+    for (index, (name, packed)) in files.into_iter().enumerate() {
         let mut key = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c), "-");
         // Two names can come to one key, and neither file may be lost. The ending says how the file is read.
         while entries.contains_key(&key) {
-            key.insert(key.rfind('.').filter(|dot| *dot > 0).unwrap_or(key.len()), '_');
+            key.insert_str(key.rfind('.').filter(|dot| *dot > 0).unwrap_or(key.len()), &format!("_{index}"));
         }
         entries.insert(key, packed);
     }
@@ -74,21 +74,23 @@ pub fn part_name(name: &str, index: usize) -> String {
 /// Spreads entries over as few ConfigMaps as will hold them. Those of the later ones continue an entry that was cut,
 /// under the same key, so [`join`] puts them together again.
 pub fn split(entries: BTreeMap<String, Vec<u8>>) -> Result<Vec<BTreeMap<String, Vec<u8>>>, Error> {
+    if entries.values().map(Vec::len).sum::<usize>() > MOST_PARTS * MAX_BYTES {
+        return Err(Error::Malformed(format!("the bundle has more than {MOST_PARTS} MiB when compressed")));
+    }
     let mut parts = Vec::new();
     let mut part = BTreeMap::new();
     let mut room = MAX_BYTES;
-    for (key, mut rest) in entries {
+    for (key, entry) in entries {
+        let mut rest = &entry[..];
         while rest.len() > room {
-            let tail = rest.split_off(room);
-            part.insert(key.clone(), std::mem::replace(&mut rest, tail));
+            let (piece, tail) = rest.split_at(room);
+            part.insert(key.clone(), piece.to_vec());
             parts.push(std::mem::take(&mut part));
+            rest = tail;
             room = MAX_BYTES;
-            if parts.len() == MOST_PARTS {
-                return Err(Error::Malformed(format!("the bundle has more than {MOST_PARTS} MiB when compressed")));
-            }
         }
         room -= rest.len();
-        part.insert(key, rest);
+        part.insert(key, rest.to_vec());
     }
     parts.push(part);
     Ok(parts)
@@ -103,13 +105,16 @@ pub fn join(entries: impl IntoIterator<Item = (String, Vec<u8>)>) -> BTreeMap<St
     joined
 }
 
-/// Takes the files that hold a Secret out of the entries of a bundle's ConfigMaps, and leaves an empty entry for each.
+/// Takes the files that may hold a Secret out of the entries of a bundle's ConfigMaps, and leaves an empty entry for each.
 pub fn take_secret_files(parts: &mut [BTreeMap<String, Vec<u8>>], parse: Parse) -> BTreeMap<String, Vec<u8>> {
     let mut taken = BTreeMap::new();
     for (key, entry) in join(parts.iter().flatten().map(|(key, entry)| (key.clone(), entry.clone()))) {
         let mut file = BTreeMap::from([(key, entry)]);
-        let manifests = decode(&file, true, parse);
-        if manifests.is_ok_and(|manifests| manifests.objects.iter().any(|object| object["kind"] == "Secret")) {
+        let may_hold_a_secret = match decode(&file, true, parse) {
+            Ok(manifests) => manifests.objects.iter().any(|object| object["kind"] == "Secret"),
+            Err(_) => true,
+        };
+        if may_hold_a_secret {
             taken.append(&mut file);
         }
     }

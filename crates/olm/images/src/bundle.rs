@@ -22,6 +22,12 @@ pub(crate) const LIMITS: Limits = Limits::new(1 << 30, 100_000);
 const MAX_BYTES: u64 = 64 << 20;
 /// What a file costs in memory beyond its name and content.
 const FILE_OVERHEAD: u64 = 256;
+/// A path is copied into each finding about its file.
+const MAX_PATH_BYTES: usize = 512;
+/// A bundle may have no more objects than this either.
+const MOST_MANIFESTS: usize = 5_000;
+/// `annotations.yaml` is parsed whole. Published ones have about 1 KiB.
+const MAX_ANNOTATIONS_BYTES: u64 = 64 << 10;
 const ANNOTATIONS: &str = "metadata/annotations.yaml";
 const LABEL_PREFIX: &str = "operators.operatorframework.io.bundle";
 
@@ -79,9 +85,13 @@ impl Download {
         self.files.contains_key(ANNOTATIONS)
     }
 
-    /// A file-based catalog of just this bundle. `pinned` names the image by its digest.
-    pub(crate) fn into_catalog(self, pinned: &str) -> Result<String, Unusable> {
-        let files = Files::from_memory("bundle", self.files).map_err(|error| Unusable(error.to_string()))?;
+    /// A file-based catalog of just this bundle. `pinned` names the image by its digest. The bundle's values may take
+    /// `memory_limit` bytes, if that is given.
+    pub(crate) fn into_catalog(self, pinned: &str, memory_limit: Option<usize>) -> Result<String, Unusable> {
+        let mut files = Files::from_memory("bundle", self.files).map_err(|error| Unusable(error.to_string()))?;
+        if let Some(bytes) = memory_limit {
+            files.limit_memory_to(bytes);
+        }
         let report = olm_bundle::check(files);
         let Some(bundle) = report.bundle else {
             let first = report.findings.iter().find(|finding| finding.is_error());
@@ -109,9 +119,11 @@ impl PulledBundle {
         let mut memory = image.memory().reservation();
         for_each_file(image, stop, |path, size, file| {
             if path == ANNOTATIONS {
+                ensure!(size <= MAX_ANNOTATIONS_BYTES, "{path} has more than {} KiB", MAX_ANNOTATIONS_BYTES >> 10);
                 memory.grow(size)?;
                 metadata = read_whole(file, size)?;
             } else if let Some(name) = path.strip_prefix("manifests/").filter(|name| !name.contains('/')) {
+                ensure!(packed.len() < MOST_MANIFESTS, "the bundle has more than {MOST_MANIFESTS} manifests");
                 // A file that does not compress is in memory twice while it is encoded.
                 let mut packing = image.memory().reservation();
                 packing.grow(2 * size)?;
@@ -160,6 +172,7 @@ fn for_each_file(
             Some(format!("{part}/{}", Path::new(file.path()).strip_prefix(folder).ok()?.display()))
         };
         let Some(path) = folders.iter().find_map(within) else { return Ok(()) };
+        ensure!(path.len() <= MAX_PATH_BYTES, Unusable(format!("a file's name has more than {MAX_PATH_BYTES} bytes")));
         if !file.is_regular() {
             // To pass over a link would be to install the bundle without one of its objects.
             let is_read = path.matches('/').count() == 1;

@@ -148,7 +148,7 @@ async fn bundle_as_catalog(place: &Place, image: Image) -> Result<Option<Catalog
     }
     let temporary = tempfile::tempdir().context("cannot make a temporary folder; TMPDIR says where")?;
     let path = temporary.path().join("catalog.json");
-    fs::write(&path, download.into_catalog(&pinned)?)?;
+    fs::write(&path, download.into_catalog(&pinned, None)?)?;
     Ok(Some(CatalogFolder { path, name, _temporary: Some(temporary) }))
 }
 

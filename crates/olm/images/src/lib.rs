@@ -20,7 +20,7 @@ pub use bundle::{BundleRead, DIGEST, PulledBundle, load_bundle, read_bundle};
 pub use catalog::{CatalogFolder, MIRRORED_CATALOGS, read_catalog, read_if_catalog, unpack_catalog};
 pub use container_image::{Mirror, Policy, RegistryOptions, SignatureRule};
 pub use place::Place;
-pub use puller::{Capacity, CatalogRequest, Holder, Outcome, Owner, PulledCatalog, Puller};
+pub use puller::{Capacity, CatalogRequest, Holder, MEMORY_ADVICE, Outcome, Owner, PulledCatalog, Puller};
 
 /// Says that an image's content is at fault, so that pulling the same digest again is of no use.
 #[derive(Debug, thiserror::Error)]

@@ -10,7 +10,8 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use olm_catalog::Catalog;
+use olm_catalog::{Catalog, Package};
+use parking_lot::Mutex;
 use tokio::{
     sync::{OnceCell, Semaphore},
     task::spawn_blocking,
@@ -87,7 +88,7 @@ impl Index {
     pub async fn details(&self, package: &Summary) -> Option<PackageDetails> {
         let catalog = self.catalog()?;
         let name = package.name.clone();
-        off_thread(move || PackageDetails::of(&catalog, catalog.package(&name)?)).await?
+        off_thread(move || describe(&catalog, catalog.package(&name)?)).await?
     }
 
     /// The package's encoded [`PackageStatus`]. If nothing can be read, that has only the name.
@@ -115,12 +116,19 @@ async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static
     spawn_blocking(with_permit).await.ok()
 }
 
+/// Decoding a large head takes several times its size, so only one package is described at a time.
+fn describe(catalog: &Catalog, package: &Package) -> Option<PackageDetails> {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
+    PackageDetails::of(catalog, package)
+}
+
 fn summarise(catalog: &Catalog) -> Vec<Arc<Summary>> {
     let file = tempfile::tempfile().ok().map(Arc::new);
     let mut offset = 0;
     let mut summaries = Vec::new();
     for package in catalog.packages().iter().filter(|package| package.fault().is_none()) {
-        let Some(PackageDetails { status, labels, .. }) = PackageDetails::of(catalog, package) else { continue };
+        let Some(PackageDetails { status, labels, .. }) = describe(catalog, package) else { continue };
         let text = encode(&status);
         let written = file.clone().filter(|file| file.write_all_at(text.as_bytes(), offset).is_ok());
         summaries.push(Arc::new(Summary {

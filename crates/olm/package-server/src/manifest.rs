@@ -13,6 +13,17 @@ use olm_catalog::{Catalog, Channel, Package};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// Many channels can share one large head, so a small catalog could give a huge manifest. Past these sizes, the
+/// remaining channels of a package are left out: what is shown of all channels, and what is read for all.
+const SHOWN_BYTES: usize = 8 << 20;
+const READ_BYTES: usize = 256 << 20;
+/// A head that is larger is not decoded.
+const HEAD_BYTES: usize = 16 << 20;
+/// The labels of each package stay in memory. Those that do not fit into this are left out.
+const LABEL_BYTES: usize = 3 << 10;
+/// What a label or a channel's entry takes beyond its text.
+const OVERHEAD: usize = 64;
+
 /// A package that a catalog offers.
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -197,24 +208,42 @@ impl PackageDetails {
     pub fn of(catalog: &Catalog, package: &Package) -> Option<Self> {
         let mut channels = Vec::new();
         let mut default = None;
-        for channel in package.channels() {
+        let mut shown_bytes = 0;
+        let mut read_bytes = 0;
+        let mut default_first: Vec<_> = package.channels().iter().collect();
+        default_first.sort_by_key(|channel| channel.name() != package.default_channel());
+        for channel in default_first {
             let Some(head) = channel.head() else { continue };
+            let head_bytes = catalog.content_bytes(package, package.bundle_of(head));
+            read_bytes += head_bytes;
+            if head_bytes > HEAD_BYTES || read_bytes > READ_BYTES {
+                continue;
+            }
             let content = catalog.content(package, package.bundle_of(head)).ok().and_then(|content| content.csv);
             let Some(mut csv) = content.and_then(decode) else {
                 continue;
             };
-            if default.is_none() || channel.name() == package.default_channel() {
+            if default.is_none() {
                 let icon = std::mem::take(&mut csv.spec.icon).into_iter().next();
                 default = Some((channel.name(), csv.labels().clone(), csv.spec.provider.clone(), icon));
+            }
+            let description = describe(csv);
+            shown_bytes += crate::replies::encode(&description).len() + bytes_beside_description(package, channel);
+            if shown_bytes > SHOWN_BYTES {
+                break;
             }
             channels.push(PackageChannel {
                 name: channel.name().into(),
                 current_csv: head.name().into(),
-                description: describe(csv),
+                description,
                 deprecation: deprecation(channel.deprecation()),
                 entries: entries(package, channel),
             });
         }
+        if channels.is_empty() {
+            return None;
+        }
+        channels.sort_by(|a, b| a.name.cmp(&b.name));
         let (default_channel, mut labels, provider, icon) = default?;
 
         labels.entry("provider".into()).or_insert_with(|| provider.name.clone());
@@ -224,6 +253,7 @@ impl PackageDetails {
                 labels.insert(format!("{prefix}{default}"), "supported".into());
             }
         }
+        keep_those_that_fit(&mut labels);
         let status = PackageStatus {
             provider,
             package_name: package.name().into(),
@@ -233,6 +263,24 @@ impl PackageDetails {
         };
         Some(Self { status, labels, icon: icon.filter(|icon| !icon.data.is_empty()) })
     }
+}
+
+fn bytes_beside_description(package: &Package, channel: &Channel) -> usize {
+    let mut bytes = channel.name().len() + channel.deprecation().map_or(0, str::len);
+    for bundle in channel.entries().iter().map(|entry| package.bundle_of(entry)) {
+        bytes += OVERHEAD + bundle.name().len() + bundle.deprecation().map_or(0, str::len);
+        bytes += bundle.version().map_or(0, |version| version.pre.len() + version.build.len());
+    }
+    bytes
+}
+
+fn keep_those_that_fit(labels: &mut BTreeMap<String, String>) {
+    let mut room = LABEL_BYTES;
+    labels.retain(|key, value| {
+        let left = room.checked_sub(OVERHEAD + key.len() + value.len());
+        room = left.unwrap_or(room);
+        left.is_some()
+    });
 }
 
 /// Most CSVs decode as they are, and to mend one takes far longer.
@@ -285,5 +333,40 @@ fn describe(csv: ClusterServiceVersion) -> Description {
         native_apis: spec.native_apis,
         min_kube_version: spec.min_kube_version,
         related_images,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use olm_catalog::{Keep, Reader};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_small_catalog_cannot_make_a_huge_manifest() {
+        let metadata =
+            json!({"description": "d".repeat(1 << 20), "labels": {"long": "l".repeat(1 << 20), "tier": "web"}});
+        let properties = json!([
+            {"type": "olm.package", "value": {"packageName": "shop", "version": "1.0.0"}},
+            {"type": "olm.csv.metadata", "value": metadata},
+        ]);
+        let mut objects = vec![
+            json!({"schema": "olm.package", "name": "shop", "defaultChannel": "c99"}),
+            json!({"schema": "olm.bundle", "package": "shop", "name": "v1", "image": "i", "properties": properties}),
+        ];
+        for index in 10..100 {
+            let name = format!("c{index}");
+            objects
+                .push(json!({"schema": "olm.channel", "package": "shop", "name": name, "entries": [{"name": "v1"}]}));
+        }
+        let mut reader = Reader::new(Keep::Listings);
+        reader.read("file", objects.iter().map(ToString::to_string).collect::<String>().as_bytes()).unwrap();
+        let catalog = reader.finish().unwrap();
+
+        let details = PackageDetails::of(&catalog, &catalog.packages()[0]).unwrap();
+        let names: Vec<_> = details.status.channels.iter().map(|channel| channel.name.as_str()).collect();
+        assert_eq!(names, ["c10", "c11", "c12", "c13", "c14", "c15", "c99"]);
+        assert!(details.labels.contains_key("tier") && !details.labels.contains_key("long"));
     }
 }

@@ -15,14 +15,14 @@ use olm_catalog::Keep;
 use olm_images::{Holder, Puller};
 use queueinformer::Backoff;
 use tokio::{
-    io::{copy, duplex, split},
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, copy, duplex, split},
     net::TcpStream,
     time::{Instant, sleep, timeout},
 };
 use tonic::transport::Endpoint;
 use tower::{ServiceExt, service_fn};
 
-use crate::feed::Event;
+use crate::{feed::Event, meter::Meter};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// A server that sends nothing for this long while its catalog is being read has stalled.
@@ -73,10 +73,12 @@ async fn session(
     let (ours, theirs) = duplex(BUFFER_BYTES);
     let (mut from_server, mut to_server) = socket.into_split();
     let (mut from_client, mut to_client) = split(ours);
+    let (memory, limit) = account.puller.room_for_a_server(&account.holder.owner);
+    let meter = Meter::new(memory, limit);
     let closed = async {
         tokio::select! {
-            _ = copy(&mut from_server, &mut to_client) => {}
-            _ = copy(&mut from_client, &mut to_server) => {}
+            ending = pass_on(&mut from_server, &mut to_client, &meter) => ending,
+            _ = copy(&mut from_client, &mut to_server) => Ok(()),
         }
     };
     let mut closed = std::pin::pin!(closed);
@@ -85,17 +87,38 @@ async fn session(
     let channel = Endpoint::from(uri).timeout(SILENCE_LIMIT).connect_with_connector_lazy(connector);
 
     loop {
-        let reading = timeout(READ_LIMIT, olm_catalog::grpc::snapshot(channel.clone(), Keep::Listings));
+        meter.start();
+        let reading = timeout(READ_LIMIT, olm_catalog::grpc::snapshot(channel.clone(), Keep::Listings, &meter));
         let catalog = tokio::select! {
             biased;
             read = reading => read.map_err(|_| anyhow!("the catalog was not read within {READ_LIMIT:?}"))??,
-            () = &mut closed => bail!("the server closed the connection before its catalog was read"),
+            ending = &mut closed => {
+                ending?;
+                bail!("the server closed the connection before its catalog was read")
+            }
         };
+        meter.stop();
         report(Event::Read(account.puller.admit(&account.holder, catalog)?));
         if timeout(refresh.unwrap_or(Duration::MAX), &mut closed).await.is_ok() {
             return Ok(());
         }
     }
+}
+
+/// Copies until either end closes, and fails only if the meter does.
+async fn pass_on(
+    from: &mut (impl AsyncRead + Unpin),
+    to: &mut (impl AsyncWrite + Unpin),
+    meter: &Meter,
+) -> anyhow::Result<()> {
+    let mut buffer = vec![0; 8 << 10];
+    while let Ok(length @ 1..) = from.read(&mut buffer).await {
+        meter.receive(length)?;
+        if to.write_all(&buffer[..length]).await.is_err() {
+            break;
+        }
+    }
+    Ok(())
 }
 
 async fn connect(uri: &Uri) -> anyhow::Result<TcpStream> {

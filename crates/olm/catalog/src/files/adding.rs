@@ -9,6 +9,7 @@ use crate::builder::{Builder, ChannelDraft, Declaration, Subject};
 use crate::content::Record;
 use crate::fields::Fields;
 use crate::problem::Origin;
+use crate::property::loses_a_zero;
 use crate::{Bundle, Error, Impact, Meaning, Object};
 
 const PACKAGE: &str = Object::PACKAGE;
@@ -37,13 +38,12 @@ impl From<String> for NotAdded {
     }
 }
 
-/// Adds one object, or says what is wrong with it. `note` is told its package.
+/// Adds one object, or says what is wrong with it.
 pub fn add(
     builder: &mut Builder,
     origin: &Origin,
     json: &str,
     has_unquoted: bool,
-    note: &mut dyn FnMut(&str),
 ) -> Result<Result<(), Broken>, Error> {
     let stray = |message: &str| Ok(Err(Broken { message: message.to_owned(), package: None }));
     let Ok(fields) = Fields::parse(json, "") else {
@@ -52,7 +52,7 @@ pub fn add(
     let Ok(schema) = fields.name("schema") else {
         return stray("this object has no schema; list a file that is not part of the catalog in .indexignore");
     };
-    note(&fields.text(Object::package_key(&schema)).unwrap_or_default());
+    builder.note(&fields.text(Object::package_key(&schema)).unwrap_or_default());
     if let Some(key) = fields.in_two_cases() {
         builder.report(origin.problem(
             Impact::Refused,
@@ -167,8 +167,7 @@ impl Adder<'_> {
                     self.report(Impact::Refused, format!("bundle {name} has more than one {type_}"));
                 }
                 types::CSV_METADATA => record.metadata = Some(value),
-                // As a number, 4.10 would be served as 4.1.
-                types::MAX_OPENSHIFT_VERSION if value.get().contains('.') && value.get().ends_with('0') => {
+                types::MAX_OPENSHIFT_VERSION if loses_a_zero(value) => {
                     self.has_unquoted = true;
                     properties.push(self.builder.property(self.package, &type_, &format!("\"{value}\""))?);
                 }

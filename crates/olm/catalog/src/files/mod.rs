@@ -60,11 +60,6 @@ impl Reader {
     /// Reads one file, which `name` stands for in problems. A fault in the file is a problem of the catalog, and no
     /// error. After an error the catalog is incomplete, and must not be used.
     pub fn read(&mut self, name: &str, file: impl Read) -> Result<(), Error> {
-        self.read_noting(name, file, &mut |_| {})
-    }
-
-    /// `note` is told the package of each object, which is empty for an object that names none.
-    pub(crate) fn read_noting(&mut self, name: &str, file: impl Read, note: &mut dyn FnMut(&str)) -> Result<(), Error> {
         let mut stream = Object::stream(file);
         let mut origin = Origin { file: Arc::from(name), line: 0 };
         let mut broken_objects = 0;
@@ -77,11 +72,11 @@ impl Reader {
             origin.line = document.line();
             let outcome = match document.json(TEXTS) {
                 Ok(json) if json.text == "null" => Ok(()),
-                Ok(json) => adding::add(&mut self.builder, &origin, &json.text, json.has_unquoted, note)?,
+                Ok(json) => adding::add(&mut self.builder, &origin, &json.text, json.has_unquoted)?,
                 Err(invalid) => {
                     origin.line = invalid.line;
                     let package = package_in(document.bytes());
-                    note(package.as_deref().unwrap_or_default());
+                    self.builder.note(package.as_deref().unwrap_or_default());
                     Err(Broken { message: invalid.message, package })
                 }
             };

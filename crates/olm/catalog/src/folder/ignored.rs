@@ -40,6 +40,9 @@ impl Ignored {
             let pattern =
                 GitignoreBuilder::new(folder).add_line(None, &with_plain_braces(line.trim())).and_then(|it| it.build());
             self.patterns.extend(pattern.ok().filter(|it| !it.is_empty()).map(|it| (depth, it)));
+            if self.patterns.len() > limits::IGNORE_PATTERNS {
+                return Err(io::Error::other(format!("more than {} patterns are in force", limits::IGNORE_PATTERNS)));
+            }
         }
         Ok(())
     }

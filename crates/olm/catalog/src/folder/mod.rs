@@ -1,18 +1,21 @@
 //! Finds the files of a catalog on the disk.
 
 mod ignored;
+mod update;
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use ignore::{DirEntry, WalkBuilder};
 use olm_documents::{as_utf8, pattern};
 use regex::bytes::Regex;
 
 use self::ignored::Ignored;
+pub(crate) use self::update::FileSummary;
 use crate::files::Reader;
 use crate::problem::Origin;
 use crate::{Catalog, Error, Impact, Keep, config_map, limits};
@@ -47,35 +50,52 @@ impl Catalog {
             if let Some(data) = config_map::in_file(path) {
                 return Self::from_config_map(&data, keep);
             }
-            reader.read_noting(name, File::open(path).map_err(unreadable)?, &mut |package| note(path, package))?;
+            reader.read(name, File::open(path).map_err(unreadable)?)?;
+            for package in reader.builder.take_noted() {
+                note(path, &package);
+            }
             return reader.finish();
         }
-
-        // The allocator keeps what parsing a large file has freed. If those come first, the rest of the catalog fills it.
-        let mut files = files_in(path, name)?;
-        files.sort_by_cached_key(|within| {
-            Reverse(fs::metadata(path.join(within)).map_or(0, |it| it.len() / LARGE_STEP))
-        });
-        for within in files {
+        for within in files_in_order(path, name)? {
             let file = path.join(&within);
-            let name = Path::new(name).join(within).display().to_string();
-            // Opening a pipe would wait for ever.
-            let outcome = match fs::metadata(&file) {
-                Ok(metadata) if !metadata.is_file() => Err(io::Error::other("it is not a regular file")),
-                other => other.and_then(|_| File::open(&file)),
-            };
-            let cause =
-                match outcome.map(|opened| reader.read_noting(&name, opened, &mut |package| note(&file, package))) {
-                    Ok(Ok(())) => continue,
-                    Ok(Err(Error::Read { source, .. })) if source.kind() == io::ErrorKind::FileTooLarge => source,
-                    Ok(Err(error)) => return Err(error),
-                    Err(source) => source,
-                };
-            let origin = Origin { file: name.into(), line: 0 };
-            reader.builder.report(origin.problem(Impact::Unusable, None, format!("cannot read it: {cause}")));
+            for package in reader.read_file(&file, &Path::new(name).join(within).display().to_string())? {
+                note(&file, &package);
+            }
         }
         reader.finish()
     }
+}
+
+impl Reader {
+    /// Reads one file of a folder, and returns the packages that its objects name. A file that cannot be opened is a
+    /// problem of the catalog, and no error.
+    fn read_file(&mut self, path: &Path, name: &str) -> Result<BTreeSet<Arc<str>>, Error> {
+        let cause = match open_regular(path).map(|file| self.read(name, file)) {
+            Ok(Ok(())) => return Ok(self.builder.take_noted()),
+            Ok(Err(Error::Read { source, .. })) if source.kind() == io::ErrorKind::FileTooLarge => source,
+            Ok(Err(error)) => return Err(error),
+            Err(source) => source,
+        };
+        let origin = Origin { file: name.into(), line: 0 };
+        self.builder.report(origin.problem(Impact::Unusable, None, format!("cannot read it: {cause}")));
+        Ok(self.builder.take_noted())
+    }
+}
+
+/// Opening a pipe would wait for ever.
+fn open_regular(path: &Path) -> io::Result<File> {
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    File::open(path)
+}
+
+/// The allocator keeps what parsing a large file has freed. If those files come first, the rest of the catalog fills it.
+fn files_in_order(folder: &Path, name: &str) -> Result<Vec<PathBuf>, Error> {
+    let size = |within: &PathBuf| fs::metadata(folder.join(within)).map_or(0, |metadata| metadata.len());
+    let mut files = files_in(folder, name)?;
+    files.sort_by_cached_key(|within| Reverse(size(within) / LARGE_STEP));
+    Ok(files)
 }
 
 /// Whether a folder or file holds a catalog, and so is no bundle.
@@ -111,7 +131,8 @@ pub fn files_in(folder: &Path, name: &str) -> Result<Vec<PathBuf>, Error> {
         let entry = entry.map_err(|error| unreadable(io::Error::other(error)))?;
         let within = entry.path().strip_prefix(&root).unwrap_or(entry.path());
         ignored.move_to(entry.depth());
-        if entry.path().is_dir() {
+        // A link to a folder is not followed, as in opm. It counts as a file, so that the reader reports it.
+        if entry.file_type().is_some_and(|type_| type_.is_dir()) {
             let path = || Path::new(name).join(within).join(ignored::FILE_NAME).display().to_string();
             ignored.enter(entry.path(), entry.depth()).map_err(|source| Error::Read { path: path(), source })?;
         } else if entry.file_name() != ignored::FILE_NAME && !ignored.excludes(entry.path()) {

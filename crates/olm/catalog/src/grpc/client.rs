@@ -14,6 +14,7 @@ use tonic::transport::Channel;
 use tonic::{Code, Request, Status};
 use tonic_prost::ProstCodec;
 
+use super::bounded::Bounded;
 use super::messages::{self, BundleRequest, Empty, Name};
 use super::{GET_BUNDLE_FOR_CHANNEL, GET_PACKAGE, LIST_BUNDLES};
 use crate::builder::{Builder, ChannelDraft, Declaration, Subject};
@@ -26,33 +27,58 @@ use crate::{Bundle, Catalog, Entry, Error, Impact, Keep, Property, limits};
 /// The packages that are asked about at a time.
 const CONCURRENCY: usize = 4;
 
+/// Lets the owner of a connection count the memory that a [`snapshot`] holds. That is what has arrived on the
+/// connection and has not been released, and the catalog so far.
+pub trait Meter: Sync {
+    /// The most memory that the catalog may take.
+    fn limit(&self) -> usize {
+        limits::KEPT_BYTES
+    }
+
+    /// So many of the bytes that have arrived are no longer held.
+    fn release(&self, _bytes: usize) {}
+
+    /// The catalog has grown to so many bytes. An error ends the snapshot.
+    fn keep(&self, _bytes: usize) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+/// Counts nothing.
+impl Meter for () {}
+
 /// Reads all that a server offers. A package that the server cannot describe is unusable, and costs no other. If the
 /// connection fails or a stream is cut, there is no catalog at all, since a part could lead to a wrong choice.
 ///
 /// This sets no deadline, and it parses and writes to the disk between messages. So give it a time-out, and a thread
 /// that has nothing urgent to do. Servers give content only for channel heads and inline bundles.
-pub async fn snapshot(channel: Channel, keep: Keep) -> Result<Catalog, Error> {
+pub async fn snapshot(channel: Channel, keep: Keep, meter: &dyn Meter) -> Result<Catalog, Error> {
     let mut client = Grpc::new(channel).max_decoding_message_size(limits::OBJECT_BYTES);
-    let mut builder = Builder::new(Format::Grpc, keep);
+    let mut builder = Builder::new(Format::Grpc, keep).within(meter.limit());
     let mut entries = BTreeMap::<Arc<str>, BTreeMap<(Arc<str>, Arc<str>), Entry>>::new();
 
     let failed = |status| failure("list bundles", &status);
     client.ready().await.map_err(|error| failed(Status::from_error(error.into())))?;
     let call =
         client.server_streaming(Request::new(Empty {}), PathAndQuery::from_static(LIST_BUNDLES), ProstCodec::default());
-    let mut bundles: tonic::Streaming<messages::Bundle> = call.await.map_err(failed)?.into_inner();
+    let mut bundles: tonic::Streaming<Bounded<messages::Bundle>> = call.await.map_err(failed)?.into_inner();
     while let Some(message) = bundles.message().await.map_err(failed)? {
+        let message = message.whole().map_err(failed)?;
+        let length = message.encoded_len();
         // Even an empty message counts, so that an endless stream of them ends.
-        builder.count(message.encoded_len().max(1 << 10))?;
+        builder.count(length.max(1 << 10))?;
         let package = builder.text(&message.package);
         let entry = builder.entry(&message.name, &message.replaces, &message.skips, &message.skip_range);
         entries.entry(package).or_default().insert((builder.text(&message.channel), entry.name.clone()), entry);
         add_bundle(&mut builder, message)?;
+        meter.release(length);
+        meter.keep(builder.kept_bytes())?;
     }
+    drop(bundles);
 
     let described = stream::iter(entries).map(|(name, entries)| {
         let client = client.clone();
-        async move { (describe(client, name.to_string(), keep).await, name, entries) }
+        async move { (describe(client, name.to_string(), keep, meter).await, name, entries) }
     });
     let mut described = std::pin::pin!(described.buffered(CONCURRENCY));
     while let Some((description, name, entries)) = described.next().await {
@@ -61,7 +87,7 @@ pub async fn snapshot(channel: Channel, keep: Keep) -> Result<Catalog, Error> {
             builder.draft(&name).channels.entry(channel).or_insert_with(empty).entries.push(entry);
         }
         match description {
-            Ok(description) => add_package(&mut builder, &name, description)?,
+            Ok(description) => add_package(&mut builder, &name, description, meter)?,
             Err(status) if is_outage(&status) => return Err(failure("get a package", &status)),
             Err(status) => {
                 builder.fault(
@@ -71,6 +97,7 @@ pub async fn snapshot(channel: Channel, keep: Keep) -> Result<Catalog, Error> {
                 );
             }
         }
+        meter.keep(builder.kept_bytes())?;
     }
     builder.finish()
 }
@@ -81,7 +108,12 @@ struct Description {
     heads: Vec<Result<messages::Bundle, Status>>,
 }
 
-async fn describe(mut client: Grpc<Channel>, name: String, keep: Keep) -> Result<Description, Status> {
+async fn describe(
+    mut client: Grpc<Channel>,
+    name: String,
+    keep: Keep,
+    meter: &dyn Meter,
+) -> Result<Description, Status> {
     let package: messages::Package = call(&mut client, GET_PACKAGE, Name { name: name.clone() }).await?;
     let (mut heads, mut bytes) = (Vec::new(), 0);
     if keep != Keep::Graph {
@@ -92,8 +124,11 @@ async fn describe(mut client: Grpc<Channel>, name: String, keep: Keep) -> Result
                 Err(status) => heads.push(Err(status)),
                 // A listing needs only the CSV, and the CRDs can be many times larger.
                 Ok(head) => {
-                    bytes += head.csv.len();
-                    heads.push(Ok(messages::Bundle { name: head.name, csv: head.csv, ..Default::default() }));
+                    let length = head.encoded_len();
+                    let kept = messages::Bundle { name: head.name, csv: head.csv, ..Default::default() };
+                    meter.release(length - kept.encoded_len());
+                    bytes += kept.encoded_len();
+                    heads.push(Ok(kept));
                 }
             }
             if bytes > limits::OBJECT_BYTES {
@@ -110,8 +145,8 @@ where
     R: Message + Default + Send + Sync + 'static,
 {
     client.ready().await.map_err(|error| Status::from_error(error.into()))?;
-    let reply = client.unary(Request::new(request), PathAndQuery::from_static(method), ProstCodec::default()).await?;
-    Ok(reply.into_inner())
+    let codec = ProstCodec::<Q, Bounded<R>>::default();
+    client.unary(Request::new(request), PathAndQuery::from_static(method), codec).await?.into_inner().whole()
 }
 
 /// Whether a call failed for a reason that has nothing to do with what it asked for.
@@ -129,8 +164,10 @@ fn failure(action: &'static str, status: &Status) -> Error {
     Error::Server { action, cause }
 }
 
-fn add_package(builder: &mut Builder, name: &str, Description { package, heads }: Description) -> Result<(), Error> {
+fn add_package(builder: &mut Builder, name: &str, description: Description, meter: &dyn Meter) -> Result<(), Error> {
+    let Description { package, heads } = description;
     builder.count(package.encoded_len())?;
+    meter.release(package.encoded_len());
     let default_channel = builder.text(&package.default_channel);
     builder.draft(name).declaration = Some(Declaration { origin: Origin::default(), default_channel, content: None });
     deprecate(builder, name, Subject::Package, package.deprecation);
@@ -142,6 +179,7 @@ fn add_package(builder: &mut Builder, name: &str, Description { package, heads }
         match head {
             Ok(head) => {
                 builder.count(head.csv.len())?;
+                meter.release(head.encoded_len());
                 if builder.draft(name).bundles.get(head.name.as_str()).is_some_and(|bundle| bundle.content.is_none()) {
                     let content = builder.store(&Record { csv: head.csv, ..Record::default() })?;
                     builder.draft(name).bundles.entry(head.name.into()).and_modify(|bundle| bundle.content = content);

@@ -1,12 +1,13 @@
 //! The gRPC API of registry pods, from both ends: [`snapshot`] reads a catalog through it, and [`serve`] offers one.
 
+mod bounded;
 mod client;
 mod messages;
 mod server;
 #[cfg(test)]
 mod tests;
 
-pub use self::client::snapshot;
+pub use self::client::{Meter, snapshot};
 pub use self::server::serve;
 
 /// The port on which registry pods listen.

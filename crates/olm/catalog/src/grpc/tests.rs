@@ -35,7 +35,7 @@ async fn read(listed: Vec<Result<Bundle, Status>>, refusal: Code) -> Result<Cata
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let endpoint = Endpoint::from_shared(format!("http://{}", listener.local_addr().unwrap())).unwrap();
     tokio::spawn(Server::builder().serve_with_incoming(service, TcpIncoming::from(listener)));
-    snapshot(endpoint.connect_lazy(), Keep::Graph).await
+    snapshot(endpoint.connect_lazy(), Keep::Graph, &()).await
 }
 
 #[tokio::test]
@@ -63,4 +63,11 @@ async fn an_old_servers_lists_of_apis_become_properties() {
     let types: Vec<_> = properties.iter().map(|property| property.type_()).collect();
     assert_eq!(types, ["olm.gvk", "olm.gvk.required", "olm.package"]);
     assert_eq!(properties[1].value(), r#"{"group":"example.com","kind":"Db","version":"v1"}"#);
+}
+
+#[tokio::test]
+async fn a_message_of_countless_empty_fields_is_refused() {
+    let hollow = Bundle { provided_apis: vec![Api::default(); 20_000], ..bundle("cart") };
+    let error = read(vec![Ok(hollow)], Code::NotFound).await.unwrap_err();
+    assert_eq!(error.to_string(), "failed to list bundles: a message has more than 10000 fields");
 }

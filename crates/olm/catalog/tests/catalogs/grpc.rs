@@ -13,7 +13,7 @@ pub async fn through_a_server(catalog: Arc<Catalog>) -> Result<Catalog> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let endpoint = Endpoint::from_shared(format!("http://{}", listener.local_addr()?))?;
     tokio::spawn(grpc::serve(catalog, listener, std::future::pending()));
-    Ok(grpc::snapshot(endpoint.connect().await?, Keep::Listings).await?)
+    Ok(grpc::snapshot(endpoint.connect().await?, Keep::Listings, &()).await?)
 }
 
 #[tokio::test]

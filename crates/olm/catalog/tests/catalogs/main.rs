@@ -8,6 +8,7 @@ mod faults;
 mod files;
 mod grpc;
 mod samples;
+mod updates;
 
 use std::path::{Path, PathBuf};
 

@@ -17,6 +17,8 @@ const ADMIN_PULL_BYTES: u64 = 48 * MIB;
 const TENANT_PULL_BYTES: u64 = 32 * MIB;
 /// How many pulls of either kind run at once. Each has a connection with its buffers, and a thread.
 const PULLS_AT_ONCE: usize = 24;
+/// How many of those one namespace gets, so that its slow registries cannot take every turn.
+const PULLS_OF_A_NAMESPACE: usize = 8;
 
 /// Whose source something is pulled for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -44,6 +46,28 @@ pub struct Budget {
     tenants: Share,
     /// Parsing takes the most memory and waits for nobody, so only one thing is parsed at a time.
     parsing: Arc<Semaphore>,
+    /// Only one tenant stands in line for parsing, so the admin never waits for more than one.
+    tenants_parsing: Arc<Semaphore>,
+    /// The turns of each namespace that is pulling.
+    namespace_turns: Mutex<HashMap<String, Weak<Semaphore>>>,
+    /// For the admin's catalogs while they come from gRPC servers. Those of tenants draw on the tenants' pulls.
+    admin_servers: Memory,
+}
+
+/// Leave to pull or to parse, until it is dropped.
+pub struct Turn {
+    _among_tenants: Option<OwnedSemaphorePermit>,
+    _among_all: OwnedSemaphorePermit,
+}
+
+impl Turn {
+    async fn wait(among_tenants: Option<Arc<Semaphore>>, among_all: &Arc<Semaphore>) -> Result<Self> {
+        let _among_tenants = match among_tenants {
+            Some(line) => Some(line.acquire_owned().await?),
+            None => None,
+        };
+        Ok(Self { _among_tenants, _among_all: among_all.clone().acquire_owned().await? })
+    }
 }
 
 /// What the pulls of the admin, or of all tenants, draw on.
@@ -70,8 +94,11 @@ impl Budget {
             limit,
             kept: Mutex::default(),
             admin: share(ADMIN_PULL_BYTES),
-            tenants: share(TENANT_PULL_BYTES),
+            tenants: share(TENANT_PULL_BYTES.max(limit / 3)),
             parsing: Arc::new(Semaphore::new(1)),
+            tenants_parsing: Arc::new(Semaphore::new(1)),
+            namespace_turns: Mutex::default(),
+            admin_servers: Memory::limited_to(ADMIN_PULL_BYTES.max(limit)),
         }
     }
 
@@ -83,12 +110,39 @@ impl Budget {
         self.share(owner).memory.clone()
     }
 
-    pub async fn turn_to_pull(&self, owner: &Owner) -> Result<OwnedSemaphorePermit> {
-        Ok(self.share(owner).turns.clone().acquire_owned().await?)
+    pub fn memory_for_servers(&self, owner: &Owner) -> Memory {
+        if *owner == Owner::Admin { self.admin_servers.clone() } else { self.memory(owner) }
     }
 
-    pub async fn turn_to_parse(&self) -> Result<OwnedSemaphorePermit> {
-        Ok(self.parsing.clone().acquire_owned().await?)
+    /// A catalog that is larger could never be admitted, so its reading stops there.
+    pub fn most_for_a_catalog(&self, owner: &Owner) -> usize {
+        (if *owner == Owner::Admin { self.limit } else { self.limit / 3 }) as usize
+    }
+
+    pub async fn turn_to_pull(&self, owner: &Owner) -> Result<Turn> {
+        let of_namespace = match owner {
+            Owner::Admin => None,
+            Owner::Tenant(namespace) => Some(self.turns_of(namespace)),
+        };
+        Turn::wait(of_namespace, &self.share(owner).turns).await
+    }
+
+    fn turns_of(&self, namespace: &str) -> Arc<Semaphore> {
+        let mut all = self.namespace_turns.lock();
+        all.retain(|_, turns| turns.strong_count() > 0);
+        let turns = all.get(namespace).and_then(Weak::upgrade);
+        let turns = turns.unwrap_or_else(|| Arc::new(Semaphore::new(PULLS_OF_A_NAMESPACE)));
+        all.insert(namespace.to_owned(), Arc::downgrade(&turns));
+        turns
+    }
+
+    pub async fn turn_to_parse(&self, owner: &Owner) -> Result<Turn> {
+        Turn::wait((*owner != Owner::Admin).then(|| self.tenants_parsing.clone()), &self.parsing).await
+    }
+
+    /// The catalog that a source holds now.
+    pub fn held_by(&self, source: &str) -> Option<Arc<Catalog>> {
+        self.kept.lock().iter().filter(|kept| kept.holders.contains_key(source)).find_map(|kept| kept.catalog.upgrade())
     }
 
     /// Lets a source hold the catalog that is in memory under this key, if there is one and it fits the source's share.

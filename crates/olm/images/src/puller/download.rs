@@ -44,7 +44,7 @@ impl Puller {
             Downloaded::Sqlite => Ok(Unpacked::NeedsPod("the image is an SQLite catalog".into())),
             Downloaded::Other(files) if files.is_bundle() => {
                 let pinned = format!("{}@{digest}", name_without_digest(&request.image));
-                self.bundle_as_catalog(files, pinned, is_tenants).await.map(Unpacked::Files)
+                self.bundle_as_catalog(files, pinned, &request.holder.owner).await.map(Unpacked::Files)
             }
             Downloaded::Other(_) => {
                 Ok(Unpacked::NeedsPod(format!("the image is no bundle, and lacks the label {FOLDER_LABEL}")))
@@ -52,12 +52,14 @@ impl Puller {
         }
     }
 
-    async fn bundle_as_catalog(&self, files: Download, pinned: String, is_tenants: bool) -> Result<Unpacking> {
-        let turn = self.budget.turn_to_parse().await?;
+    async fn bundle_as_catalog(&self, files: Download, pinned: String, owner: &Owner) -> Result<Unpacking> {
+        let turn = self.budget.turn_to_parse(owner).await?;
+        let memory_limit = self.budget.most_for_a_catalog(owner);
+        let is_tenants = *owner != Owner::Admin;
         let disk = self.disk.clone();
         abandonable(move |_| {
             let _turn = turn;
-            let text = files.into_catalog(&pinned)?;
+            let text = files.into_catalog(&pinned, Some(memory_limit))?;
             fill(&disk, is_tenants, |unpacking| {
                 if unpacking.has_room(text.len() as u64 + FILE_OVERHEAD)? {
                     fs::write(unpacking.files().join("catalog.json"), &text)?;

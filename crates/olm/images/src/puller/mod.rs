@@ -16,8 +16,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use container_image::{Image, RegistryOptions, SignatureRule};
-use olm_catalog::{Catalog, Impact, Keep};
+use container_image::{Image, Memory, RegistryOptions, SignatureRule};
+use olm_catalog::{Catalog, Impact};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tokio::time::{sleep, timeout};
@@ -30,6 +30,9 @@ use self::{
     rate_limits::RateLimits,
 };
 use crate::{PulledBundle, Unusable, blocking::abandonable, bundle, catalog};
+
+/// Follows the news that a catalog is too large to be read.
+pub const MEMORY_ADVICE: &str = "--catalog-memory sets the memory for catalogs, of which one namespace may use a third";
 
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
 /// A pull that finds the memory taken by others tries again so often, and so far apart, before it says so.
@@ -168,6 +171,11 @@ impl Puller {
         Some(PulledCatalog { catalog, digest: last.digest })
     }
 
+    /// The memory that the catalogs of gRPC servers share while they are read, and the most that one may come to.
+    pub fn room_for_a_server(&self, owner: &Owner) -> (Memory, usize) {
+        (self.budget.memory_for_servers(owner), self.budget.most_for_a_catalog(owner))
+    }
+
     /// Counts a catalog that came from elsewhere than an image against the budget, or says why it does not fit.
     pub fn admit(&self, holder: &Holder, catalog: Catalog) -> Result<Arc<Catalog>> {
         let catalog = self.budget.admit(holder, catalog, None)?;
@@ -232,7 +240,7 @@ impl Puller {
         }
         let Some(stored) = self.disk.find(key) else { return Ok(None) };
         self.budget.check(&request.holder, stored.memory_bytes())?;
-        let turn = self.budget.turn_to_parse().await?;
+        let turn = self.budget.turn_to_parse(&request.holder.owner).await?;
         let admit = self.admission(key, request);
         abandonable(move |_| {
             let _turn = turn;
@@ -242,9 +250,12 @@ impl Puller {
     }
 
     async fn parse_and_keep(&self, unpacking: Unpacking, request: &CatalogRequest, key: &str) -> Result<Arc<Catalog>> {
-        let turn = self.budget.turn_to_parse().await?;
+        let turn = self.budget.turn_to_parse(&request.holder.owner).await?;
         let admit = self.admission(key, request);
         let key = key.to_owned();
+        let memory_limit = self.budget.most_for_a_catalog(&request.holder.owner);
+        let earlier = self.budget.held_by(&request.holder.source);
+        let parse = move |files: &Path| Catalog::update(files, memory_limit, earlier.as_deref()).map_err(with_blame);
         abandonable(move |_| {
             let _turn = turn;
             // The catalog is kept on the disk even if it does not fit into memory now, so that the next try is cheap.
@@ -282,11 +293,14 @@ impl Puller {
     }
 }
 
-fn parse(files: &Path) -> Result<Catalog> {
-    Catalog::open_as(files, "", Keep::Listings).map_err(|error| match error {
-        olm_catalog::Error::TooLarge(_) | olm_catalog::Error::Malformed(_) => Unusable(error.to_string()).into(),
+/// Marks the errors that are the content's fault.
+fn with_blame(error: olm_catalog::Error) -> anyhow::Error {
+    use olm_catalog::Error;
+    match error {
+        Error::TooMuchToKeep { .. } => Unusable(format!("{error}; {MEMORY_ADVICE}")).into(),
+        Error::TooLarge(_) | Error::Malformed(_) => Unusable(error.to_string()).into(),
         other => other.into(),
-    })
+    }
 }
 
 /// What a catalog is shared and cached under. A bundle that serves as a catalog names its own image in it, so the name

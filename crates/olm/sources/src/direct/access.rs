@@ -16,6 +16,8 @@ use crate::PullSettings;
 
 /// What the pull secrets of one source may come to. They stay in memory for as long as the source is polled.
 const SECRET_BYTES: usize = 256 << 10;
+/// An empty entry takes twenty times its text once it is parsed.
+const SECRET_ENTRIES: usize = 256;
 
 const ADVICE: &str = "check the name, and the pull secrets in the source's spec.secrets";
 const ADVICE_WITHOUT_GLOBAL_SECRET: &str = "check the name, and the pull secrets in the source's spec.secrets. The \
@@ -106,6 +108,7 @@ impl Access {
         for name in source.spec.secrets.iter().filter(|name| olm_api::validity::is_dns_subdomain(name)) {
             bytes += self.add_secret(&mut logins, &ObjectKey::new(namespace, name)).await?;
             ensure!(bytes <= SECRET_BYTES, "its pull secrets have more than {} KiB together", SECRET_BYTES >> 10);
+            ensure!(logins.entries() <= SECRET_ENTRIES, "its pull secrets have more than {SECRET_ENTRIES} entries");
         }
         if let Some(key) = global_secret.filter(|_| may_use_global_secret) {
             self.add_secret(&mut logins, &key).await?;

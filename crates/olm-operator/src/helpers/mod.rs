@@ -7,7 +7,6 @@ mod serve;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::Context;
 use clap::{Parser, Subcommand};
 
 /// The names under which the binary is one of these programs.
@@ -69,10 +68,7 @@ pub fn main() -> ExitCode {
 }
 
 fn block_on(program: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
-    // This fails only if a provider is installed already.
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but the alternative is far larger")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?.block_on(program)
+    crate::block_on(program).flatten()
 }
 
 async fn client() -> anyhow::Result<kube::Client> {

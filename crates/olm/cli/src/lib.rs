@@ -3,6 +3,7 @@
 mod catalog;
 mod check;
 mod cluster;
+pub mod completion;
 mod config_file;
 mod failure;
 mod install;
@@ -81,10 +82,10 @@ pub enum Command {
     AllCrds,
 }
 
-/// Runs a subcommand and reports its outcome. `root` defines the whole command line, for completions.
-pub async fn run(command: Command, root: clap::Command) -> ExitCode {
+/// Runs a subcommand and reports its outcome.
+pub async fn run(command: Command) -> ExitCode {
     let outcome = tokio::select! {
-        outcome = dispatch(command, root) => outcome,
+        outcome = dispatch(command) => outcome,
         Ok(()) = tokio::signal::ctrl_c() => {
             Err(Failure::new(Exit::Interrupted, "interrupted; run the same command again to carry on"))
         }
@@ -99,7 +100,7 @@ fn print_crds(crds: Vec<impl serde::Serialize>) -> Result<(), Failure> {
     })
 }
 
-async fn dispatch(command: Command, mut root: clap::Command) -> Result<(), Failure> {
+async fn dispatch(command: Command) -> Result<(), Failure> {
     match command {
         Command::Install(args) => install::run(&args).await,
         Command::Uninstall(args) => uninstall::run(&args).await,
@@ -122,9 +123,7 @@ async fn dispatch(command: Command, mut root: clap::Command) -> Result<(), Failu
             // A shell picks the script by the name that was typed, which may be `kubectl-olm`.
             let typed = std::env::args_os().next().unwrap_or_default();
             let name = Path::new(&typed).file_stem().and_then(|name| name.to_str()).unwrap_or("olm-operator");
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut root, name, &mut script);
-            terminal::print_trusted(&String::from_utf8_lossy(&script));
+            terminal::print_trusted(&completion::script(shell, name)?);
             Ok(())
         }
     }

@@ -44,7 +44,7 @@ pub enum ConditionType {
     UninstallBlocked,
 }
 
-/// The reasons that those conditions give. docs/olm/subscriptions.md says what to do about each.
+/// The reasons that those conditions give. docs/on-call/troubleshooting.md says what to do about each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr, strum::EnumString)]
 #[expect(missing_docs, reason = "each is a word on the wire, which the manual explains")]
 pub enum Reason {

@@ -11,7 +11,7 @@ use olm_install::Api;
 use super::Cluster;
 
 /// kubectl's flags for choosing a cluster.
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct Connection {
     /// The namespace [default: that of the context]

@@ -96,8 +96,8 @@ impl Requirements {
                 entry(Kind::Crd, name, status, message)
             };
             let Some(crd) = inputs.get(CRD, "", name) else {
-                let step =
-                    if csv.owns_crd(name) { "apply it from the bundle" } else { "install the operator that owns it" };
+                let create = "see why its InstallPlan has not created the CRD, or with no plan run `olm-operator install` with the bundle";
+                let step = if csv.owns_crd(name) { create } else { "install the operator that owns it" };
                 self.statuses.push(unmet(State::NotPresent, "CRD is not present", "is missing".into(), step));
                 continue;
             };

@@ -204,3 +204,35 @@ fn a_fix_follows_a_rollback_whose_old_version_does_not_run_either() {
     model.publish(&releases("shop.v1.1.1"));
     assert_eq!(model.csvs_in_short(), "shop.v1.1.1");
 }
+
+#[test]
+fn a_patch_release_takes_the_place_of_a_version_whose_plan_has_failed_at_once() {
+    let mut model = upgraded(Fate::CsvIsRefused, None);
+    model.wait(HOUR);
+    assert_eq!(model.csvs_in_short(), "shop.v1.0.0");
+    model.publish(&releases("shop.v1.1.1"));
+    model.wait(HOUR);
+    assert_eq!(model.csvs_in_short(), "shop.v1.1.1");
+}
+
+#[test]
+fn a_fix_follows_two_bad_versions_in_a_row() {
+    for fate in [Fate::NeverStarts, Fate::Crashes, Fate::CrashesBesideTheOld] {
+        let mut model = upgraded(fate, None);
+        model.wait(600);
+        model.publish(&[release("shop.v1.1.1").that(fate)]);
+        model.wait(600);
+        model.publish(&releases("shop.v1.1.2"));
+        model.wait(600);
+        assert_eq!(model.csvs_in_short(), "shop.v1.1.2", "{fate:?}");
+    }
+}
+
+#[test]
+fn a_request_to_undo_a_version_that_is_not_there_does_not_undo_it_later() {
+    let mut model = Model::running(&releases("shop.v1.0.0"));
+    model.annotate("shop", "rollback", "shop.v1.1.0");
+    model.publish(&releases("shop.v1.1.0"));
+    model.wait(HOUR);
+    assert_eq!(model.csvs_in_short(), "shop.v1.1.0");
+}

@@ -85,3 +85,14 @@ fn a_waiting_plans_bundle_is_pulled_again_if_a_part_is_gone_or_the_signature_rul
     assert_eq!((model.pulls_started, model.list("Job").len()), (3, 0));
     assert_eq!(model.csvs_in_short(), "shop.v1.0.0");
 }
+
+#[test]
+fn an_image_that_must_be_signed_gets_no_pod_even_beside_an_address() {
+    let mut model = with_pods();
+    model.patch("CatalogSource", GLOBAL, "main", &json!({"spec": {"address": "main.olm.svc:50051"}}));
+    model.settle();
+    assert_eq!(model.list("Pod").len(), 1);
+    model.signature_rule = Some("a-key".into());
+    model.settle();
+    assert_eq!(model.list("Pod").len(), 0);
+}

@@ -257,3 +257,34 @@ fn upstreams_crds_set_off_no_endless_writing() {
     assert_eq!(model.subscription("shop").status.unwrap().observed_pin, None);
     assert!(model.is("shop", Ready));
 }
+
+#[test]
+fn a_paused_operator_is_not_upgraded_until_it_is_resumed() {
+    let mut model = shop();
+    let paused = |value| json!({"metadata": {"annotations": {olm_api::names::PAUSED: value}}});
+    model.patch(CSV, NAMESPACE, "shop.v1.0.0", &paused(json!("true")));
+    model.publish(&releases("shop.v1.1.0"));
+    model.wait(HOUR);
+    assert_eq!(model.csvs_in_short(), "shop.v1.0.0");
+    model.patch(CSV, NAMESPACE, "shop.v1.0.0", &paused(json!(null)));
+    model.settle();
+    assert_eq!(model.csvs_in_short(), "shop.v1.1.0");
+}
+
+#[test]
+fn the_plan_of_each_of_many_neighbours_is_kept() {
+    let model = Model::running(&releases("a.v1.0.0 b.v1.0.0 c.v1.0.0 d.v1.0.0 e.v1.0.0 f.v1.0.0 g.v1.0.0"));
+    for name in ["a", "b", "c", "d", "e", "f", "g"] {
+        let status = model.subscription(name).status.unwrap();
+        assert!(model.get("InstallPlan", NAMESPACE, status.plan_name().unwrap()).is_some(), "{name}");
+        assert!(!model.is(name, InstallPlanMissing));
+    }
+}
+
+#[test]
+fn an_operator_is_not_ready_until_its_dependency_runs() {
+    let mut model =
+        Model::offering(&[release("db.v1.0.0").that(Fate::NeverStarts), release("shop.v1.0.0").needs("db", "1.x")]);
+    model.subscribe("shop", "Automatic");
+    model.says("shop", Ready, Reason::WaitingForDependency, "db.v1.0.0 is not running yet");
+}

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod habits;
+mod mutations;
 mod signatures;
 
 use std::{

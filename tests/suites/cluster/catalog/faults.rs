@@ -9,8 +9,9 @@ use futures::FutureExt;
 use olm_catalog::{Keep, Reader};
 use serde_json::{Value, json};
 use testbed::catalog::{self, GLOBAL, bundle};
-use testbed::{Cluster, Mishap, Workloads, condition, consistently, items, kind, olm, text};
+use testbed::{Cluster, Kind, Mishap, Workloads, condition, consistently, eventually, items, kind, olm, text};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, copy};
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
@@ -86,7 +87,32 @@ enum Stream {
     Stalled,
     Cut,
     Garbage,
+    /// The list ends in an error after the database, and the server goes on answering other calls.
+    Reset,
     Whole,
+}
+
+/// Forwards HTTP/2 frames, but resets the first call where its reply comes to the shop.
+async fn reset_at_the_shop(from: &mut OwnedReadHalf, to: &mut OwnedWriteHalf) -> std::io::Result<()> {
+    const DATA_OF_FIRST_CALL: [u8; 6] = [0, 0, 0, 0, 0, 1];
+    const RESET_FIRST_CALL: [u8; 13] = [0, 0, 4, 3, 0, 0, 0, 0, 1, 0, 0, 0, 2];
+    let mut is_reset = false;
+    loop {
+        let mut header = [0; 9];
+        from.read_exact(&mut header).await?;
+        let mut payload = vec![0; usize::from_be_bytes([0, 0, 0, 0, 0, header[0], header[1], header[2]])];
+        from.read_exact(&mut payload).await?;
+        let is_of_the_list = header[3..] == DATA_OF_FIRST_CALL;
+        match payload.windows(4).position(|bytes| bytes == b"shop") {
+            _ if is_of_the_list && is_reset => {}
+            Some(end) if is_of_the_list => {
+                let length = (end as u32).to_be_bytes();
+                to.write_all(&[&length[1..], &header[3..], &payload[..end], &RESET_FIRST_CALL].concat()).await?;
+                is_reset = true;
+            }
+            _ => to.write_all(&[&header[..], &payload].concat()).await?,
+        }
+    }
 }
 
 /// Forwards connections to `server`, each as `fate` says. A change of fate cuts them.
@@ -97,13 +123,16 @@ async fn meddle(server: String, fate: watch::Receiver<Stream>) -> Result<String>
         let ((mut from_client, mut to_client), now) = (client.into_split(), *fate.borrow_and_update());
         let (mut from_server, mut to_server) = TcpStream::connect(server).await?.into_split();
         let replies = async {
+            if now == Stream::Reset {
+                return reset_at_the_shop(&mut from_server, &mut to_client).await;
+            }
             // This is past the first bundle and short of the last.
             copy(&mut (&mut from_server).take(if now == Stream::Whole { u64::MAX } else { 600 }), &mut to_client)
                 .await?;
             match now {
                 Stream::Stalled => std::future::pending().await,
                 Stream::Garbage => to_client.write_all(&[0xff; 4096]).await,
-                Stream::Cut | Stream::Whole => Ok(()),
+                Stream::Cut | Stream::Reset | Stream::Whole => Ok(()),
             }
         };
         tokio::select! {
@@ -139,10 +168,20 @@ async fn nothing_is_planned_from_part_of_a_catalog_or_beside_a_rival() -> Result
         fate.send_replace(stream);
         has_no_plan("partial").await?;
     }
+    // The part that arrives now has all that this Subscription needs.
+    cluster.namespace_with_group("modest", json!({"targetNamespaces": ["modest"]})).await?;
+    cluster.subscribe("modest", "database", json!({})).await?;
+    fate.send_replace(Stream::Reset);
+    let was_reset = |source: &Value| {
+        text(condition(source, "CatalogUnavailable"), "/message").contains("unexpected internal error")
+    };
+    cluster.wait_for(kind::CATALOG_SOURCE, GLOBAL, "main", was_reset).await?;
+    has_no_plan("modest").await?;
     let source = cluster.wait_connection(GLOBAL, "main", "TRANSIENT_FAILURE").await?;
     assert_eq!(condition(&source, "CatalogUnavailable")["status"], "True");
     fate.send_replace(Stream::Whole);
     is_installed_once(&cluster, "partial").await?;
+    cluster.wait_ready("modest", "database", "1.0.0").await?;
 
     cluster
         .kubectl(&[
@@ -163,4 +202,39 @@ async fn nothing_is_planned_from_part_of_a_catalog_or_beside_a_rival() -> Result
     has_no_plan("rivalled").await?;
     cluster.delete(kind::DEPLOYMENT, GLOBAL, "catalog-operator").await?;
     is_installed_once(&cluster, "rivalled").await
+}
+
+#[tokio::test]
+async fn an_unknown_kind_or_a_garbled_object_holds_up_only_what_has_it() -> Result<()> {
+    let cluster = Cluster::start_for_packages(Workloads::StatusOnly).await?;
+    let registry = cluster.registry(Ipv4Addr::LOCALHOST).await?;
+    let bundles = [
+        bundle("quota", "1.0.0").with(super::object("v1", "ResourceQuota", "quota")),
+        bundle("range", "1.0.0").with(super::object("v1", "LimitRange", "range")),
+    ];
+    let launch = cluster.olm_operator().args(["--roles=csv,catalog", "--pull=direct", "--allow-kind=ResourceQuota"]);
+    let _operator = launch.start().await?;
+    cluster.offer(GLOBAL, "main", &registry.publish("main", &bundles).await?).await?;
+    for namespace in ["garbled", "quota", "range"] {
+        cluster.namespace_with_group(namespace, json!({"targetNamespaces": [namespace]})).await?;
+    }
+
+    // With no schema the server takes anything, as it did for objects that were stored under older CRDs.
+    let crd = "clusterserviceversions.operators.coreos.com";
+    let mut versions = cluster.get(kind::CRD, "", crd).await?["spec"]["versions"].take();
+    versions[0]["schema"]["openAPIV3Schema"] = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    cluster.patch(kind::CRD, "", crd, json!({"spec": {"versions": versions}})).await?;
+    let garbled = olm::csv("garbled", "1.0.0").set("/spec/replaces", json!(["several"])).body;
+    eventually("the schema to be dropped", async || cluster.create("garbled", garbled.clone()).await).await?;
+
+    for (namespace, app, words) in [("garbled", "quota", "garbled.v1.0.0"), ("range", "range", "LimitRange")] {
+        cluster.subscribe(namespace, app, json!({})).await?;
+        let says_why = |it: &Value| it["status"]["conditions"].to_string().contains(words);
+        cluster.wait_for(kind::SUBSCRIPTION, namespace, app, says_why).await?;
+    }
+    cluster.subscribe("quota", "quota", json!({})).await?;
+    cluster.wait_ready("quota", "quota", "1.0.0").await?;
+    cluster.get(Kind("v1", "ResourceQuota"), "quota", "quota").await?;
+    assert_eq!(cluster.find(Kind("v1", "LimitRange"), "range", "range").await?, None);
+    Ok(())
 }

@@ -16,6 +16,9 @@ async fn an_upgrade_loses_nothing_and_takes_nothing_from_others() -> Result<()> 
         a_refused_crd_leaves_the_running_version_in_charge(&site),
         crds_wait_until_the_operator_allows_its_upgrade(&site),
         questions_are_answered_before_a_change(&site),
+        harm_that_arises_after_the_review_stops_an_approved_plan(&site),
+        an_account_that_lacks_a_right_leaves_no_half_of_an_upgrade(&site),
+        a_secret_in_a_finished_plan_of_upstreams_is_moved_out(&site),
     )?;
     Ok(())
 }
@@ -82,7 +85,11 @@ async fn edits_stay_and_a_binding_changes_its_role(site: &Site) -> Result<()> {
 
     // Both versions have carried the binding, so neither CSV takes it along.
     site.cluster.delete(kind::SUBSCRIPTION, "edits", "edits").await?;
-    site.cluster.wait_gone(kind::CLUSTER_ROLE_BINDING, "", "edits").await
+    site.cluster.wait_gone(kind::CLUSTER_ROLE_BINDING, "", "edits").await?;
+    site.cluster.wait_gone(kind::CSV, "edits", "edits.v1.1.0").await?;
+    let login = site.cluster.get(kind::SECRET, "edits", "login").await?;
+    assert_eq!((text(&login, "/data/password"), items(&login, "/metadata/ownerReferences").len()), ("OQ==", 0));
+    Ok(())
 }
 
 async fn somebody_elses_secret_holds_the_install_and_a_prepared_account_is_used(site: &Site) -> Result<()> {
@@ -131,6 +138,88 @@ async fn a_refused_crd_leaves_the_running_version_in_charge(site: &Site) -> Resu
     app.runs("refused", "1.1.0").await.map(drop)
 }
 
+async fn harm_that_arises_after_the_review_stops_an_approved_plan(site: &Site) -> Result<()> {
+    let first = with_schema(bundle("late", "1.0.0"), json!({"type": "integer"}));
+    let app = site.app("late", std::slice::from_ref(&first)).await?;
+    app.subscribe("late", json!({}), &[]).await?;
+    app.runs("late", "1.0.0").await?;
+    app.subscribe("late", manual_approval(), &[]).await?;
+    let ruled = json!({"type": "integer", "x-kubernetes-validations": [{"rule": "self < 10"}]});
+    app.publish(&[first, with_schema(bundle("late", "1.1.0"), ruled)]).await?;
+    let plan = app.waiting_plan("late", "1.1.0").await?;
+
+    let widget = Kind("late.example.com/v1", "Widget");
+    let mut body = object(widget.0, widget.1, "large");
+    body["spec"] = json!({"size": 100});
+    site.cluster.create("late", body).await?;
+    app.approve(&plan).await?;
+    app.mentions("must meet the rule self < 10").await?;
+    assert_eq!(app.crd_generation().await?, 1);
+    site.cluster.wait_phase("late", "late.v1.0.0", "Succeeded").await.map(drop)
+}
+
+async fn an_account_that_lacks_a_right_leaves_no_half_of_an_upgrade(site: &Site) -> Result<()> {
+    let cluster = &site.cluster;
+    let release = |version| {
+        let mut settings = object("v1", "ConfigMap", "settings");
+        settings["data"] = json!({"release": version});
+        bundle("scoped", version).with(settings)
+    };
+    let app = site.app("scoped", &[release("1.0.0")]).await?;
+    let grant = async |resources: &[&str]| {
+        let groups = ["operators.coreos.com", "apiextensions.k8s.io", "rbac.authorization.k8s.io", "apps"];
+        let mut role = object(kind::CLUSTER_ROLE.0, "ClusterRole", "scoped-installer");
+        role["rules"] = json!([
+            {"apiGroups": groups, "resources": ["*"], "verbs": ["*"]},
+            {"apiGroups": [""], "resources": resources, "verbs": ["*"]},
+        ]);
+        cluster.apply("", role).await
+    };
+    grant(&["configmaps", "serviceaccounts"]).await?;
+    cluster.create("scoped", object("v1", "ServiceAccount", "installer")).await?;
+    let bind =
+        "create clusterrolebinding scoped-installer --clusterrole=scoped-installer --serviceaccount=scoped:installer";
+    cluster.kubectl(&bind.split(' ').collect::<Vec<_>>()).await?;
+    cluster
+        .patch(kind::OPERATOR_GROUP, "scoped", "group", json!({"spec": {"serviceAccountName": "installer"}}))
+        .await?;
+    cluster
+        .wait_for(kind::OPERATOR_GROUP, "scoped", "group", |it| it["status"]["serviceAccountRef"].is_object())
+        .await?;
+    app.subscribe("scoped", json!({}), &[]).await?;
+    app.runs("scoped", "1.0.0").await?;
+
+    let mut service = object("v1", "Service", "web");
+    service["spec"] = json!({"ports": [{"port": 80}]});
+    app.publish(&[release("1.0.0"), release("1.1.0").with(service)]).await?;
+    app.mentions("services").await?;
+    assert_eq!(cluster.get(kind::CONFIG_MAP, "scoped", "settings").await?["data"]["release"], "1.0.0");
+    cluster.wait_phase("scoped", "scoped.v1.0.0", "Succeeded").await?;
+    grant(&["configmaps", "serviceaccounts", "services"]).await?;
+    app.runs("scoped", "1.1.0").await.map(drop)
+}
+
+async fn a_secret_in_a_finished_plan_of_upstreams_is_moved_out(site: &Site) -> Result<()> {
+    let app = site.app("inherited", &chain("inherited", &["1.0.0"])).await?;
+    app.subscribe("inherited", json!({}), &[]).await?;
+    let subscription = app.runs("inherited", "1.0.0").await?;
+    let name = text(&subscription, "/status/installPlanRef/name");
+    let is_complete = |plan: &Value| plan["status"]["phase"] == "Complete";
+    let plan = site.cluster.wait_for(kind::INSTALL_PLAN, "inherited", name, is_complete).await?;
+
+    let mut steps = items(&plan, "/status/plan").to_vec();
+    let manifest = secret("login", json!({"password": "hunter2"})).to_string();
+    let resource = json!({
+        "group": "", "version": "v1", "kind": "BundleSecret", "name": "login", "manifest": manifest,
+        "sourceName": "main", "sourceNamespace": "inherited",
+    });
+    steps.push(json!({"resolving": "inherited.v1.0.0", "status": "Created", "resource": resource}));
+    site.cluster.set_status(kind::INSTALL_PLAN, "inherited", name, json!({"plan": steps})).await?;
+    let hides_it =
+        |plan: &Value| items(plan, "/status/plan").len() == steps.len() && !plan.to_string().contains("hunter2");
+    site.cluster.wait_for(kind::INSTALL_PLAN, "inherited", name, hides_it).await.map(drop)
+}
+
 async fn crds_wait_until_the_operator_allows_its_upgrade(site: &Site) -> Result<()> {
     let app = site.app("busy", &chain("busy", &["1.0.0"])).await?;
     app.subscribe("busy", json!({}), &[]).await?;
@@ -173,6 +262,17 @@ async fn questions_are_answered_before_a_change(site: &Site) -> Result<()> {
     app.runs("asked", "1.0.0").await?;
     let status: Value = run("status -A --kube-version 1.41 -o json").await?.parse()?;
     assert_eq!(items(&status, "/operators").iter().map(|it| text(it, "/name")).collect::<Vec<_>>(), ["asked.v1.0.0"]);
+
+    let completer = site.cluster.sandbox().dir().join("kubectl_complete-olm");
+    std::os::unix::fs::symlink(paths::binary("olm-operator")?, &completer)?;
+    for line in ["status -n aske", "install -n asked aske", "rollback --namespace=asked "] {
+        let offered = testbed::output(site.cluster.command(&completer).args(line.split(' '))).await?;
+        assert_eq!(
+            offered.lines().filter(|line| !line.starts_with('-')).collect::<Vec<_>>(),
+            ["asked", ":4"],
+            "{line}"
+        );
+    }
 
     app.subscribe("asked", manual_approval(), &[]).await?;
     app.publish(&versions).await?;

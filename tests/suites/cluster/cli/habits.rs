@@ -77,7 +77,10 @@ fn it_answers_as_a_kubectl_plugin() -> Result<()> {
     let run =
         |args: &[&str]| Command::new(&plugin).args(args).env("KUBECONFIG", "/nonexistent").output().map(Run::from);
     run(&[])?.ends(2, &["install", "status"]);
-    run(&["completions", "bash"])?.ends(0, &["kubectl-olm", "--watch-namespaces"]);
+    run(&["completions", "bash"])?.ends(0, &["kubectl-olm", "OLM_COMPLETE"]);
+    let mut tab = Command::new(&plugin);
+    tab.args(["--", "kubectl-olm", "install", "--wat"]).env("OLM_COMPLETE", "fish");
+    Run::from(tab.output()?).ends(0, &["--watch-namespaces"]);
     for subcommand in ["install", "uninstall", "status", "check", "crds", "completions"] {
         run(&[subcommand, "--help"])?.ends(0, &["Example"]);
     }

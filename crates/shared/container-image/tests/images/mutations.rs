@@ -1,6 +1,6 @@
 //! Replies that are damaged at random. Whatever they hold, a pull ends, and with no panic.
 //!
-//! `STEWARD_MUTATIONS` sets the number of pulls, for a longer hunt.
+//! `PROPTEST_CASES` sets the number of pulls, for a longer hunt.
 
 use std::sync::{Arc, Mutex};
 
@@ -78,7 +78,7 @@ async fn no_damaged_reply_causes_a_panic() {
         let (_, reply) = replies.iter().find(|(mark, _)| request.contains(mark)).unwrap();
         Box::new(std::io::Cursor::new(reply.clone()))
     });
-    let pulls = std::env::var("STEWARD_MUTATIONS").map_or(150, |count| count.parse().unwrap());
+    let pulls = std::env::var("PROPTEST_CASES").map_or(150, |count| count.parse().unwrap());
     let options = RegistryOptions::default();
     let mut refused = 0;
     for seed in 0..pulls {

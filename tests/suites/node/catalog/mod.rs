@@ -1,5 +1,6 @@
 //! From the files of a release to running operators, first with direct pulls and then through pods and Jobs.
 
+mod memory;
 mod mirror;
 
 use anyhow::{Result, ensure};
@@ -77,6 +78,8 @@ async fn pods_and_jobs_run_our_image_and_outlast_a_hand_over(node: &Node) -> Res
             json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"noise": noise}}),
         );
     }
+    let login = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}, "stringData": {"a": "1"}});
+    large = large.with(login);
     // Our program is copied into both of these images, and a debug build needs its libraries there.
     let program = paths::image_programs()?.join(OLM);
     with_shared_libraries(large.recipe(), &program)?
@@ -100,6 +103,10 @@ async fn pods_and_jobs_run_our_image_and_outlast_a_hand_over(node: &Node) -> Res
     node.wait_connection("pods", "main", "READY").await?;
     node.subscribe("pods", "large", json!({"spec": {"sourceNamespace": "pods"}})).await?;
     node.wait_ready("pods", "large", "1.1.0").await?;
+    assert_eq!(node.get(kind::SECRET, "pods", "login").await?["data"]["a"], "MQ==");
+    let unpacked = node.list(kind::CONFIG_MAP, "pods", "olm.managed").await?;
+    let entries = unpacked.iter().filter_map(|config_map| config_map["binaryData"].as_object()).flatten();
+    assert_eq!(entries.filter(|(_, entry)| *entry == "").count(), 1, "the Secret's file is in no ConfigMap");
 
     // The pod is left as another catalog operator would have made it: with its own hash, and not our mark.
     let deployment = format!("deployment/{OLM}");

@@ -27,6 +27,9 @@ pub enum Error {
         /// The limit, in bytes.
         limit: usize,
     },
+    /// Other catalogs hold the memory that reading this catalog needs.
+    #[error("the catalog has to wait for memory, which other catalogs are using while they are read")]
+    Busy,
     /// The temporary file cannot be written or read.
     #[error("cannot use a temporary file for the catalog's content; TMPDIR names its folder")]
     Store(#[source] io::Error),

@@ -40,7 +40,6 @@ pub struct Summary {
 }
 
 /// Where an encoded [`PackageStatus`] is.
-#[derive(Clone)]
 struct Stored {
     file: Arc<File>,
     offset: u64,
@@ -93,9 +92,9 @@ impl Index {
 
     /// The package's encoded [`PackageStatus`]. If nothing can be read, that has only the name.
     pub async fn status(&self, package: &Summary) -> String {
-        if let Some(stored) = package.status.clone()
-            && let Some(Some(text)) = off_thread(move || stored.read()).await
-        {
+        // The file is as likely to be in memory as the program's own code. To change threads for each package would be half
+        // the cost of a list.
+        if let Some(text) = package.status.as_ref().and_then(Stored::read) {
             return text;
         }
         match self.details(package).await {

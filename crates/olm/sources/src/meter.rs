@@ -48,17 +48,14 @@ impl Meter {
         change(reading);
         let held = reading.received.saturating_sub(reading.released) + reading.kept;
         let more = held.saturating_sub(reading.reserved);
-        let cause = match reading.reservation.grow(more as u64) {
-            Ok(()) => {
-                reading.reserved += more;
-                return Ok(());
-            }
+        match reading.reservation.grow(more as u64) {
+            Ok(()) => reading.reserved += more,
             Err(container_image::Error::TooLarge { limit, .. }) => {
-                format!("it takes more than the limit of {} MiB of memory; {MEMORY_ADVICE}", limit >> 20)
+                return Err(Error::TooLarge(format!("{} MiB of memory; {MEMORY_ADVICE}", limit >> 20)));
             }
-            Err(_) => "it has to wait for memory, which other catalogs are using while they are read".into(),
-        };
-        Err(Error::Server { action: "read the catalog", cause })
+            Err(_) => return Err(Error::Busy),
+        }
+        Ok(())
     }
 }
 
@@ -97,7 +94,7 @@ mod tests {
         }
         first.keep(60).unwrap();
         assert!(second.receive(50).unwrap_err().to_string().contains("has to wait for memory"));
-        assert!(first.receive(50).unwrap_err().to_string().contains("more than the limit"));
+        assert!(first.receive(50).unwrap_err().to_string().contains("larger than the limit"));
         first.stop();
         second.receive(50).unwrap();
     }

@@ -21,7 +21,9 @@ use tokio::{
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 /// A review reads every object of a CRD. So while the objects keep changing, the reviews get ever further apart.
-const PAUSE: Backoff = Backoff { first: Duration::from_secs(1), most: Duration::from_secs(600) };
+const PAUSE: Backoff = Backoff { first: Duration::from_secs(1), most: Duration::from_secs(120) };
+/// After so long without a change, the next review comes at once again.
+const QUIET: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct Blockers {
@@ -131,7 +133,7 @@ impl Blockers {
         loop {
             let quiet_since = Instant::now();
             changed.notified().await;
-            if quiet_since.elapsed() > PAUSE.first {
+            if quiet_since.elapsed() > QUIET {
                 changes_in_a_row = 0;
             }
             changes_in_a_row += 1;

@@ -189,7 +189,7 @@ impl Controller for SubscriptionController {
                 let namespace = pass.plan.id.namespace();
                 // The next upgrade's plan undoes what is written after a success, so the two must not overlap.
                 let lock = match pass.action {
-                    Action::Run { stage: Stage::AfterSuccess, .. } => Lock::exclusive(namespace),
+                    Action::Run { stage: Stage::AfterSuccess(_), .. } => Lock::exclusive(namespace),
                     _ => Lock::shared(namespace),
                 };
                 Plan::new(Work::Steps(pass)).locks([lock])

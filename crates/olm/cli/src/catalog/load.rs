@@ -20,6 +20,7 @@ const PROBLEMS_SHOWN: usize = 5;
 pub struct Catalogs {
     /// A catalog's folder, file or image. NAMESPACE/NAME= in front says which CatalogSource it is. May be repeated
     #[arg(long = "catalog", value_name = "CATALOG", env = "OLM_CATALOG", value_parser = Argument::parse)]
+    #[arg(value_hint = clap::ValueHint::AnyPath)]
     arguments: Vec<Argument>,
     #[command(flatten)]
     registry: RegistryArgs,

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Lookup, Planner};
+use crate::Origin;
 use crate::edits::RECORD;
 use crate::facts::Question;
 use crate::installed::Installed;
@@ -17,12 +18,14 @@ impl Planner<'_> {
     pub(super) fn fit_crd(&mut self, wanted: &mut Object, live: &Object) {
         let is_described = self.request.bundle.describes_conversion(live.name());
         conversion::keep(wanted, live, is_described, &mut self.plan.warnings);
-        // The resolver sees to the operators of this namespace, and `keep_newer_crd` to newer versions of the package.
+        // `keep_newer_crd` sees to newer versions of the package, and for a plan the resolver sees to this namespace.
         let bundle = self.request.bundle;
         let is_newer = |it: &Installed| it.package == bundle.package && it.is_newer_than(&bundle.version);
-        let elsewhere =
-            self.facts.installed.iter().filter(|it| it.namespace != self.request.namespace && !is_newer(it));
-        for version in crd_versions::keep_served(wanted, live, &elsewhere.collect::<Vec<_>>()) {
+        let is_resolved =
+            |it: &Installed| self.request.origin == Origin::InstallPlan && it.namespace == self.request.namespace;
+        let others = self.facts.installed.iter();
+        let others = others.filter(|it| !is_newer(it) && !is_resolved(it) && !self.lineage.includes(it));
+        for version in crd_versions::keep_served(wanted, live, &others.collect::<Vec<_>>()) {
             self.plan.warnings.push(Warning::VersionStays { crd: live.name().to_owned(), version });
         }
         if is_described && let Some(patch) = crd_versions::postpone_storage(wanted, live) {

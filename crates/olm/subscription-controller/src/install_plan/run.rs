@@ -83,8 +83,8 @@ impl Runner<'_> {
                         awaits_success |= steps.has_steps_after_success.into_inner();
                     }
                     Stage::LeftOut => afterwards = steps.run_left_out(&mut status.plan).await,
-                    Stage::AfterSuccess => {
-                        afterwards = steps.run_after_success(&status.plan).await;
+                    Stage::AfterSuccess(csvs) => {
+                        afterwards = steps.run_after_success(&status.plan, csvs).await;
                         awaits_success = afterwards.is_err();
                     }
                 }

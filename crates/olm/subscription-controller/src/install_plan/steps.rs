@@ -106,10 +106,10 @@ impl StepRunner<'_> {
         self.run(steps, &indexes).await
     }
 
-    /// Writes the cluster-scoped objects again, now that no earlier version has to be kept able to take over.
-    pub async fn run_after_success(&self, steps: &[Step]) -> Result<(), StepFailure> {
+    /// Writes the cluster-scoped objects of these CSVs again, now that no earlier version has to be kept able to take over.
+    pub async fn run_after_success(&self, steps: &[Step], csvs: &[String]) -> Result<(), StepFailure> {
         let mut again = steps.to_vec();
-        for step in &mut again {
+        for step in again.iter_mut().filter(|step| csvs.contains(&step.resolving)) {
             if matches!(step.resource.kind.as_str(), CRD | "ClusterRole" | "ClusterRoleBinding") {
                 step.status = StepStatus::Unknown;
             }
@@ -201,7 +201,7 @@ impl StepRunner<'_> {
             }
             let package = match self.packages.get(&group.csv) {
                 Some(package) => package.clone(),
-                None if self.packages.is_empty() => String::new(),
+                None if self.packages.is_empty() && !self.plan.is_generated => String::new(),
                 None => manifests::recorded_package(&group),
             };
             details.push((places, Overrides::from(self.permits.get(&group.csv).copied().unwrap_or_default())));

@@ -48,14 +48,14 @@ pub enum Action {
 }
 
 /// The steps that a plan runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stage {
     /// Those that have not run.
     Install,
     /// Those that a Complete plan has left out, because the cluster did not serve their kind.
     LeftOut,
-    /// Those that a rollback would have missed, now that the earlier version is gone.
-    AfterSuccess,
+    /// Those of these CSVs that a rollback would have missed, now that their earlier versions are gone.
+    AfterSuccess(Vec<String>),
 }
 
 /// Decides what to do with a plan, if anything.
@@ -85,8 +85,8 @@ pub fn plan(context: &Context, plan: &PlanView) -> Option<Action> {
     }
 
     let namespace = Namespace::read(context, plan.id.namespace());
-    if awaits_success && has_succeeded(&namespace, plan) {
-        return Some(run(&namespace, plan, group, Stage::AfterSuccess));
+    if awaits_success && let Some(csvs) = succeeded_csvs(&namespace, plan) {
+        return Some(run(&namespace, plan, group, Stage::AfterSuccess(csvs)));
     }
     if plan.phase() == PlanPhase::Complete {
         return has_a_kind_appeared(&namespace, plan).then(|| run(&namespace, plan, group, Stage::LeftOut));
@@ -108,13 +108,24 @@ pub fn plan(context: &Context, plan: &PlanView) -> Option<Action> {
     Some(run(&namespace, plan, group, Stage::Install))
 }
 
-/// Whether each of the plan's CSVs runs, and has neither a predecessor nor a successor.
-fn has_succeeded(namespace: &Namespace, plan: &PlanView) -> bool {
-    plan.created_csvs.iter().all(|name| {
-        let Some(csv) = namespace.csv(name) else { return false };
+/// Those of the plan's CSVs that run alone, once no other is still on its way. None while there is nothing to conclude.
+fn succeeded_csvs(namespace: &Namespace, plan: &PlanView) -> Option<Vec<String>> {
+    let mut succeeded = Vec::new();
+    let mut is_superseded = false;
+    for name in &plan.created_csvs {
+        // A version that was undone can come back with other content, and this plan must not write its own over that.
+        if namespace.plan_that_created(name).is_some_and(|latest| latest.id.uid != plan.id.uid) {
+            is_superseded = true;
+            continue;
+        }
         let has_successor = namespace.csvs.iter().any(|other| other.installed.replaces == *name);
-        csv.phase() == Phase::Succeeded && namespace.predecessors(csv).is_empty() && !has_successor
-    })
+        let Some(csv) = namespace.csv(name).filter(|_| !has_successor) else { continue };
+        if csv.phase() != Phase::Succeeded || !namespace.predecessors(csv).is_empty() {
+            return None;
+        }
+        succeeded.push(name.clone());
+    }
+    (is_superseded || !succeeded.is_empty()).then_some(succeeded)
 }
 
 /// Upstream must still be able to run a plan that is unfinished. The Secrets are kept beside their source, which owns them.

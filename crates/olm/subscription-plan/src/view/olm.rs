@@ -66,7 +66,7 @@ pub struct PlanView {
     /// What we noted when we made it. A plan by upstream, by release 0.1 or by hand has no record.
     pub(crate) record: Option<PlanRecord>,
     /// Whether a catalog operator made it for Subscriptions, as against a person by hand.
-    pub(crate) is_generated: bool,
+    pub is_generated: bool,
     pub(crate) has_steps: bool,
     pub(crate) has_steps_to_run: bool,
     pub(crate) has_steps_done: bool,

@@ -13,11 +13,11 @@ use olm_catalog::Feed;
 use olm_install::{Blocker, Review};
 use olm_subscription_plan::{
     Context, Decision, Key, PartView, Refusals, Settings, Write, bundle,
-    install_plan::{self, Action, StepFailure},
+    install_plan::{self, Action, Stage, StepFailure},
     policy, source, subscription,
     view::{
-        ConfigMapView, CrdView, CsvView, GroupView, JobView, Metadata, NamespaceView, PULLED_AT, PlanView, PodView,
-        PullState, PullView,
+        AWAITS_SUCCESS, ConfigMapView, CrdView, CsvView, GroupView, JobView, Metadata, NamespaceView, PULLED_AT,
+        PlanView, PodView, PullState, PullView,
     },
 };
 use serde::de::DeserializeOwned;
@@ -63,6 +63,8 @@ pub struct Model {
     /// Whether the CRDs are upstream's, which prune our additions to a status.
     pub has_upstreams_crds: bool,
     pub installations: Vec<Installation>,
+    /// The CSVs for which a plan has made the writes that wait for success.
+    pub concluded: Vec<String>,
     pub writes: usize,
     pub pulls_started: usize,
     /// What the last round has asked to be woken by, and when at the latest.
@@ -283,6 +285,15 @@ impl Model {
             Action::Hold(message) => install_plan::hold(&mut status, message, self.now),
             Action::Release => install_plan::release(&mut status, self.now),
             Action::MoveSecrets => panic!("no release of the model has a Secret"),
+            Action::Run { stage: Stage::AfterSuccess(csvs), .. } => {
+                self.concluded.extend_from_slice(csvs);
+                self.patch(
+                    "InstallPlan",
+                    NAMESPACE,
+                    name,
+                    &json!({"metadata": {"annotations": {AWAITS_SUCCESS: null}}}),
+                );
+            }
             Action::Run { permits, .. } => {
                 let mut failure = None;
                 for step in status.plan.iter_mut().filter(|step| !step.status.is_done()) {

@@ -5,7 +5,7 @@ use olm_install::ObstacleKind;
 use serde_json::json;
 
 use crate::{
-    model::Model,
+    model::{Model, NAMESPACE},
     releases::{Fate, release, releases},
     scenario::HOUR,
 };
@@ -235,4 +235,21 @@ fn a_request_to_undo_a_version_that_is_not_there_does_not_undo_it_later() {
     model.publish(&releases("shop.v1.1.0"));
     model.wait(HOUR);
     assert_eq!(model.csvs_in_short(), "shop.v1.1.0");
+}
+
+#[test]
+fn what_waits_for_success_is_left_to_the_plan_whose_try_has_succeeded() {
+    let mut model = upgraded(Fate::CrashesBesideTheOld, None);
+    let first_try = model.subscription("shop").status.unwrap().plan_name().unwrap().to_owned();
+    let awaits_success = json!({"metadata": {"annotations": {olm_subscription_plan::view::AWAITS_SUCCESS: "true"}}});
+    model.patch("InstallPlan", NAMESPACE, &first_try, &awaits_success);
+    model.wait(HOUR);
+    model.releases.get_mut("shop.v1.1.0").unwrap().fate = Fate::Runs;
+    model.annotate("shop", "retry-upgrade", "shop.v1.1.0");
+    assert_eq!((model.csvs_in_short().as_str(), model.concluded.len()), ("shop.v1.1.0", 0));
+
+    let second_try = model.subscription("shop").status.unwrap().plan_name().unwrap().to_owned();
+    model.patch("InstallPlan", NAMESPACE, &second_try, &awaits_success);
+    model.settle();
+    assert_eq!(model.concluded, ["shop.v1.1.0"]);
 }

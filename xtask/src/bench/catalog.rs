@@ -46,6 +46,14 @@ struct Times {
     worst_ms: f64,
 }
 
+/// Unpacks the real catalog somewhere in `folder`, and returns the folder of its packages.
+pub fn unpack_real_catalog(folder: &Path) -> Result<PathBuf> {
+    let archive = paths::catalogs()?.join("community-full.tar.xz");
+    let status = Command::new("tar").arg("-xf").arg(archive).current_dir(folder).status();
+    ensure!(status.context("starting tar")?.success(), "cannot unpack the catalog; this needs tar and xz");
+    Ok(folder.join("community"))
+}
+
 impl Bench {
     /// Builds the worker, and unpacks the catalogs into the target folder.
     pub fn prepare() -> Result<Self> {
@@ -56,19 +64,12 @@ impl Bench {
             fs::remove_dir_all(&folder)?;
         }
         fs::create_dir_all(&folder)?;
-        let status =
-            Command::new("tar").arg("-xf").arg(cases.join("community-full.tar.xz")).current_dir(&folder).status();
-        ensure!(status.context("starting tar")?.success(), "cannot unpack the catalog; this needs tar and xz");
-
-        let (once, tenfold) = (folder.join("community"), folder.join("tenfold"));
+        let once = unpack_real_catalog(&folder)?;
+        let tenfold = folder.join("tenfold");
         for package in fs::read_dir(&once)? {
             copy_renamed(&package?.path(), &tenfold)?;
         }
         Ok(Self { worker: paths::target("release/examples/measure")?, cases, once, tenfold })
-    }
-
-    pub fn real_catalog(&self) -> &Path {
-        &self.once
     }
 
     pub fn measure(&self, figures: &mut Figures) -> Result<()> {

@@ -15,11 +15,11 @@ const PACKAGE: &str = "kuadrant-operator";
 const IMAGES: usize = 8;
 const IMAGE_BYTES: f64 = 125e6;
 
-pub async fn measure(program: &Path, real_catalog: &Path, scale: f64, figures: &mut Figures) -> Result<()> {
+pub async fn measure(program: &Path, scale: f64, figures: &mut Figures) -> Result<()> {
     let sandbox = Sandbox::new("bench-catalog-tools")?;
     let folder = sandbox.dir();
     let program = std::path::absolute(program)?.display().to_string();
-    let real_catalog = real_catalog.display().to_string();
+    let real_catalog = super::catalog::unpack_real_catalog(folder)?.display().to_string();
     let filter = [&program, "catalog", "filter", PACKAGE, "--catalog", &real_catalog, "--to", "small"];
     figures.record("filtering the real catalog", &timed(folder, &filter).await?);
 

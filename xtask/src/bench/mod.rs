@@ -11,7 +11,9 @@ mod neighbours;
 mod olm;
 mod plain_client;
 mod progress;
+mod sources;
 mod subscriptions;
+mod versus;
 
 use std::{fs, path::PathBuf, time::Duration};
 
@@ -24,7 +26,8 @@ use crate::image;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Another olm-operator binary to measure on the core workloads, such as upstream's `olm`.
+    /// Another olm-operator binary to measure on the core workloads, such as upstream's `olm`. The group
+    /// `subscriptions` runs the programs `catalog` and `package-server` of the same folder.
     #[arg(long, value_name = "PATH")]
     peer: Option<PathBuf>,
     /// The CRDs to run the peer on, if not ours.
@@ -69,7 +72,11 @@ enum Group {
     Churn,
     /// Loading the real catalog in STEWARD_CATALOGS, and resolving on it. This starts no cluster.
     Catalog,
-    /// All roles with direct pulls, on that catalog.
+    /// Filtering that catalog, and mirroring large images. This starts no cluster.
+    Tools,
+    /// All roles with direct pulls, as that catalog is read, listed and changed.
+    Sources,
+    /// All roles with many Subscriptions to that catalog, and the catalog and packages roles beside the peer's.
     Subscriptions,
 }
 
@@ -121,11 +128,19 @@ pub async fn run(args: Args) -> Result<()> {
                 Group::Dns => dns::measure(&binaries.join("dns-status-operator"), scale, figures).await?,
                 Group::Agents => agents::measure(&binaries.join("dns-status-operator"), scale, figures).await?,
                 Group::Churn => olm::churn(&ours, Duration::from_secs(60) * args.churn_minutes, figures).await?,
-                Group::Subscriptions => subscriptions::measure(&ours.program, scale, figures).await?,
+                Group::Sources => sources::measure(&ours.program, scale, figures).await?,
+                Group::Subscriptions => {
+                    subscriptions::measure(&ours.program, scale, figures).await?;
+                    if let Some(folder) = peer.as_ref().and_then(|peer| peer.program.parent()) {
+                        versus::measure(&ours.program, None, scale, figures).await?;
+                        eprintln!("the peer");
+                        versus::measure(&ours.program, Some(folder), scale, &mut peer_figures).await?;
+                    }
+                }
+                Group::Tools => catalog_tools::measure(&ours.program, args.scale, figures).await?,
                 Group::Catalog => {
                     if let Some(bench) = &catalog {
                         bench.measure(figures)?;
-                        catalog_tools::measure(&ours.program, bench.real_catalog(), args.scale, figures).await?;
                     }
                 }
             }

@@ -112,6 +112,13 @@ enum Standing {
 }
 
 /// `choices` has the [`choice_of`] each draft.
+/// Whether the CatalogSource that a Subscription's plan came from is gone. Tools replace a source by deleting it first.
+fn has_lost_its_source(namespace: &Namespace, draft: &Draft) -> bool {
+    let Some(plan) = plan_of(namespace, draft) else { return false };
+    let Some(source) = plan.sources.get(&draft.status.current_csv) else { return false };
+    source.name() == draft.object.spec.source && namespace.source(source.namespace(), source.name()).is_none()
+}
+
 fn batch_of(
     namespace: &Namespace,
     drafts: &[Draft],
@@ -124,7 +131,8 @@ fn batch_of(
     let Some(choice) = choices[index] else {
         let blocked = resolution.blocked.iter().find(|blocked| blocked.subscription == draft.name());
         let is_known = match blocked.map(|blocked| blocked.cause) {
-            None | Some(olm_resolve::Cause::Unsatisfiable) => true,
+            None => true,
+            Some(olm_resolve::Cause::Unsatisfiable) => !has_lost_its_source(namespace, draft),
             // A review has turned its bundle down, as against a failure to read that bundle.
             Some(olm_resolve::Cause::Held) => draft.waits_for.is_some(),
             Some(_) => false,

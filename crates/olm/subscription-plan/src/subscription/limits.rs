@@ -237,7 +237,11 @@ fn has_never_run(namespace: &Namespace, draft: &Draft) -> bool {
 fn serving_from_elsewhere(namespace: &Namespace) -> Vec<Installed> {
     let mut claimed: BTreeSet<_> = namespace.csvs.iter().flat_map(|csv| csv.provides.clone()).collect();
     // An operator that would clash with what the namespace has or wants of its own would hold that up.
-    let is_wanted_here = |csv: &CsvView| namespace.subscriptions.iter().any(|it| csv.package() == Some(&it.spec.name));
+    let awaited = awaited_apis(namespace);
+    let is_wanted_here = |csv: &CsvView| {
+        let is_subscribed = namespace.subscriptions.iter().any(|it| csv.package() == Some(&it.spec.name));
+        is_subscribed || apis_in(&csv.installed.properties).any(|api| awaited.contains(api))
+    };
     let mut candidates = namespace.context.cluster.csvs_serving(namespace.name);
     candidates.retain(|csv| csv.id.namespace() != namespace.name && namespace.csv(csv.name()).is_none());
     candidates.retain(|csv| csv.id.deleted.is_none() && (csv.has_run() || csv.phase() != Phase::Failed));
@@ -256,4 +260,27 @@ fn serving_from_elsewhere(namespace: &Namespace) -> Vec<Installed> {
         serving.push(installed);
     }
     serving
+}
+
+/// The APIs of the versions that the namespace's Subscriptions are about to start with.
+fn awaited_apis<'a>(namespace: &'a Namespace) -> BTreeSet<&'a olm_catalog::Api> {
+    let mut apis = BTreeSet::new();
+    for subscription in &namespace.subscriptions {
+        if subscription.status.as_ref().is_some_and(|status| !status.installed_csv.is_empty()) {
+            continue;
+        }
+        let entries = namespace.entries_of(subscription);
+        let starting = entries.iter().find(|(entry, _)| entry.name() == subscription.spec.starting_csv);
+        if let Some((_, bundle)) = starting.or(entries.first()) {
+            apis.extend(apis_in(bundle.properties()));
+        }
+    }
+    apis
+}
+
+fn apis_in(properties: &[Property]) -> impl Iterator<Item = &olm_catalog::Api> {
+    properties.iter().filter_map(|property| match property.meaning() {
+        Meaning::Api(api) => Some(api),
+        _ => None,
+    })
 }

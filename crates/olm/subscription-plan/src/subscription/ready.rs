@@ -37,7 +37,9 @@ pub fn update(namespace: &Namespace, draft: &mut Draft) {
     describe_withheld(draft);
 
     let unready = match running {
-        Some(csv) => unmet_pin(namespace, draft, csv).or_else(|| unmet_need(namespace, csv)),
+        Some(csv) => unmet_pin(namespace, draft, csv)
+            .or_else(|| unfinished_plan(namespace, draft, csv))
+            .or_else(|| unmet_need(namespace, csv)),
         None => Some(why_none_runs(namespace, draft)),
     };
     match (unready, running) {
@@ -74,6 +76,15 @@ fn in_charge<'a>(namespace: &'a Namespace, draft: &Draft) -> Option<&'a CsvView>
 fn held_successor(namespace: &Namespace, draft: &Draft, in_charge: Option<&CsvView>) -> Option<Cause> {
     let new = namespace.csv(&draft.status.installed_csv).filter(|new| in_charge.is_some_and(|old| old.id != new.id))?;
     Some(Cause::new(Reason::Installing, format!("{} is {}: {}", new.name(), new.phase(), new.message)))
+}
+
+/// After a restart, a CSV can succeed before its interrupted plan has written the rest of the bundle.
+fn unfinished_plan(namespace: &Namespace, draft: &Draft, running: &CsvView) -> Option<Cause> {
+    let plan = plan_of(namespace, draft).filter(|plan| plan.phase() == PlanPhase::Installing && !plan.is_rollback())?;
+    if running.name() != draft.status.current_csv || plan_trouble(namespace, draft).is_some() {
+        return None;
+    }
+    Some(Cause::new(Reason::Installing, format!("InstallPlan {} has yet to finish", plan.name())))
 }
 
 fn unmet_pin(namespace: &Namespace, draft: &Draft, running: &CsvView) -> Option<Cause> {

@@ -117,3 +117,17 @@ fn what_waited_at_a_hand_over_is_never_replaced_by_an_approved_plan() {
         assert_eq!(model.csvs_in_short(), "shop.v1.2.0", "one approval ends the freeze");
     }
 }
+
+#[test]
+fn a_waiting_plan_outlasts_the_replacement_of_its_source() {
+    let mut model = Model::offering(&releases("shop.v1.0.0"));
+    model.subscribe("shop", "Manual");
+    let plans = model.list("InstallPlan");
+    let source = model.list("CatalogSource").remove(0);
+    model.delete("CatalogSource", crate::scenario::GLOBAL, "main");
+    model.wait(60);
+    assert_eq!(model.list("InstallPlan"), plans);
+    model.put("CatalogSource", crate::scenario::GLOBAL, source);
+    model.approve("shop");
+    assert_eq!(model.csvs_in_short(), "shop.v1.0.0");
+}

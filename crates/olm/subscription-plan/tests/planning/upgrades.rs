@@ -288,3 +288,27 @@ fn an_operator_is_not_ready_until_its_dependency_runs() {
     model.subscribe("shop", "Automatic");
     model.says("shop", Ready, Reason::WaitingForDependency, "db.v1.0.0 is not running yet");
 }
+
+#[test]
+fn an_operator_of_another_namespace_does_not_veto_a_subscription() {
+    let mut model = Model::offering(&releases("shop.v1.0.0"));
+    let mut rival = release("rival.v1.0.0");
+    rival.properties[1] = release("shop.v1.0.0").properties.remove(1);
+    let mut elsewhere = rival.csv("");
+    elsewhere["metadata"]["annotations"][olm_api::names::TARGET_NAMESPACES] = json!("");
+    elsewhere["status"] = json!({"phase": "Succeeded"});
+    model.put(CSV, "operators", elsewhere);
+    model.subscribe("shop", "Automatic");
+    assert_eq!(model.installed_so_far(), "shop.v1.0.0", "the CSV controller decides between the two groups");
+}
+
+#[test]
+fn an_operator_is_not_ready_while_its_plan_has_yet_to_finish() {
+    let mut model = shop();
+    let plan = model.subscription("shop").status.unwrap().plan_name().unwrap().to_owned();
+    model.patch("InstallPlan", NAMESPACE, &plan, &json!({"status": {"phase": "Installing"}}));
+    model.round();
+    model.says("shop", Ready, Reason::Installing, "has yet to finish");
+    model.settle();
+    assert!(model.is("shop", Ready));
+}

@@ -105,7 +105,9 @@ pub(crate) fn edited_fields(live: &Object) -> Vec<&Value> {
 /// Whether somebody has changed the data of a ConfigMap or a Secret.
 pub(crate) fn has_edited_data(live: &Object) -> bool {
     let edited = edited_fields(live);
-    ["data", "binaryData", "stringData"].iter().any(|key| !within(&edited, key).is_empty())
+    // Whoever has created the object owns the map itself, under the key ".", even after an installer has set every entry.
+    let has_an_entry = |set: &&Value| set.as_object().is_some_and(|set| set.keys().any(|key| key != "."));
+    ["data", "binaryData", "stringData"].iter().any(|key| within(&edited, key).iter().any(has_an_entry))
 }
 
 /// The parts of those sets that are about one field.

@@ -98,6 +98,12 @@ async fn they_install_in_version_order_and_uninstall_without_a_trace() -> Result
     let special = ["keda", "prometheus", "packageserver", "web-terminal"];
     let mut packages = children(&bundles)?;
     packages.retain(|package| !special.contains(&name(package)));
+    let mut left_out = 2;
+    // This package asks for Kubernetes 1.31.
+    if cluster.client().apiserver_version().await?.minor == "30" {
+        packages.retain(|package| name(package) != "cert-manager-operator");
+        left_out += children(&bundles.join("cert-manager-operator"))?.len();
+    }
     // A few at a time, since every CRD costs the API server memory, and deleting a namespace is mostly waiting.
     let counts = stream::iter(&packages).map(async |package| {
         let mut succeeded = install_each(&user, package).await?;
@@ -108,7 +114,7 @@ async fn they_install_in_version_order_and_uninstall_without_a_trace() -> Result
         uninstall(&user.in_namespace(name(package))).await.map(|()| succeeded)
     });
     let counts: Vec<_> = counts.buffer_unordered(3).try_collect().await?;
-    assert_eq!(3 + counts.iter().sum::<usize>(), folders(&bundles)?.len() - 2);
+    assert_eq!(3 + counts.iter().sum::<usize>(), folders(&bundles)?.len() - left_out);
 
     let folder = |path: &str| bundles.join(path).display().to_string();
     let reason = "no current Kubernetes serves CustomResourceDefinition as apiextensions.k8s.io/v1beta1";

@@ -34,7 +34,9 @@ async fn restore(cluster: &Cluster, lines: &str) -> Result<Vec<Value>> {
             now = cluster.set_status(kind, namespace, name, status.clone()).await?;
             assert_eq!(now["status"], *status, "{} {name}", kind.1);
         }
-        assert_eq!(now["spec"], stored["spec"], "{} {name}", kind.1);
+        // Older API servers add this null to a pod template.
+        let spec: Value = now["spec"].to_string().replace("\"creationTimestamp\":null,", "").parse()?;
+        assert_eq!(spec, stored["spec"], "{} {name}", kind.1);
         uids.insert(old_uid, text(&now, "/metadata/uid").to_owned());
         restored.push(now);
     }

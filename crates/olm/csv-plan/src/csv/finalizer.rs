@@ -5,7 +5,8 @@ use serde_json::json;
 
 use super::{ReplacementChain, install, orphans};
 use crate::{
-    Inputs, Plan, Write,
+    Inputs, Kind, Plan, Write,
+    plan::Desired,
     rbac::delegation,
     view::{Csv, View},
 };
@@ -15,9 +16,19 @@ pub(super) fn plan(inputs: &Inputs<'_>, csv: &View<Csv>) -> Plan {
     if ours.is_empty() {
         return Plan::default();
     }
-    let mut plan = Plan::of(install::release_conversions(inputs, csv, &ReplacementChain::of(inputs, csv)));
+    let chain = ReplacementChain::of(inputs, csv);
+    let mut plan = Plan::of(install::release_conversions(inputs, csv, &chain));
     let owned = orphans::labelled(inputs, csv.meta.kind(), csv.namespace(), csv.name());
-    plan.writes.extend(owned.iter().filter_map(|object| Write::delete(object.meta())));
+    for object in &owned {
+        let meta = object.meta();
+        // When an upgrade is undone, the predecessor's pods still serve the API, so its route must not go for a moment.
+        let serves = |old: &View<Csv>| old.spec.api_services.owned.iter().any(|api| api.api_service() == meta.name());
+        let heir = chain.ancestors.iter().find(|old| !old.meta.is_deleting() && serves(old));
+        plan.writes.extend(match heir.filter(|_| meta.kind() == Kind::ApiService) {
+            Some(heir) => Desired::new(Kind::ApiService, "", meta.name()).labelled_for(&heir.meta).correct(meta, None),
+            None => Write::delete(meta),
+        });
+    }
     for entry in csv.serving_deployments() {
         plan.writes.extend(delegation::plan(inputs, &names::service(&entry.name)).writes);
     }

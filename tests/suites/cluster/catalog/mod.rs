@@ -70,6 +70,14 @@ impl App<'_> {
             .await
     }
 
+    /// Gives the app's group a ServiceAccount, and waits until the group's status has it.
+    async fn scope_to(&self, account: &str) -> Result<()> {
+        let scope = json!({"spec": {"serviceAccountName": account}});
+        self.cluster.patch(kind::OPERATOR_GROUP, self.name, "group", scope).await?;
+        let is_scoped = |group: &Value| group["status"]["serviceAccountRef"].is_object();
+        self.cluster.wait_for(kind::OPERATOR_GROUP, self.name, "group", is_scoped).await.map(drop)
+    }
+
     async fn runs(&self, package: &str, version: &str) -> Result<Value> {
         self.cluster.wait_ready(self.name, package, version).await
     }

@@ -180,12 +180,7 @@ async fn an_account_that_lacks_a_right_leaves_no_half_of_an_upgrade(site: &Site)
     let bind =
         "create clusterrolebinding scoped-installer --clusterrole=scoped-installer --serviceaccount=scoped:installer";
     cluster.kubectl(&bind.split(' ').collect::<Vec<_>>()).await?;
-    cluster
-        .patch(kind::OPERATOR_GROUP, "scoped", "group", json!({"spec": {"serviceAccountName": "installer"}}))
-        .await?;
-    cluster
-        .wait_for(kind::OPERATOR_GROUP, "scoped", "group", |it| it["status"]["serviceAccountRef"].is_object())
-        .await?;
+    app.scope_to("installer").await?;
     app.subscribe("scoped", json!({}), &[]).await?;
     app.runs("scoped", "1.0.0").await?;
 

@@ -191,12 +191,7 @@ async fn an_upgrade_that_would_prune_a_field_waits_until_no_object_has_it(
 async fn a_scoped_plan_waits_for_its_rights(site: &Site) -> Result<()> {
     let (cluster, app) = (&site.cluster, site.app("scoped", &chain("scoped", &["1.0.0"])).await?);
     cluster.create("scoped", object("v1", "ServiceAccount", "installer")).await?;
-    cluster
-        .patch(kind::OPERATOR_GROUP, "scoped", "group", json!({"spec": {"serviceAccountName": "installer"}}))
-        .await?;
-    cluster
-        .wait_for(kind::OPERATOR_GROUP, "scoped", "group", |it| it["status"]["serviceAccountRef"].is_object())
-        .await?;
+    app.scope_to("installer").await?;
     app.subscribe("scoped", json!({}), &[]).await?;
     app.says("scoped", "Ready", "system:serviceaccount:scoped:installer\" cannot create").await?;
     assert_eq!(app.names(kind::CSV).await?, [] as [&str; 0]);

@@ -14,14 +14,16 @@ use crate::{Error, limits, manifests};
 
 /// The annotation that says how the entries are encoded. Without it they are plain text.
 pub const ENCODING: &str = "olm.contentEncoding";
-/// Its one value.
+/// The only value of [`ENCODING`].
 pub const GZIP_BASE64: &str = "gzip+base64";
 /// The annotation that names the bundle's image. It is written together with the content.
 pub const SOURCE_IMAGE: &str = "olm.sourceImage";
 /// The annotation that says over how many ConfigMaps a bundle is spread, if one will not do.
 pub const PARTS: &str = "steward.dev/parts";
-/// The type of the Secrets that hold a bundle's own Secrets. No others are read for a plan, or whoever may write a plan
-/// could have any Secret copied for them.
+/// The annotation that has the fingerprint of the signature rule which the bundle met when it was pulled.
+pub const VERIFIED_BY: &str = "steward.dev/verified-by";
+/// The type of the Secrets that hold a bundle's own Secrets. A plan reads no Secret of another type. Otherwise whoever
+/// may write a plan could have any Secret copied.
 pub const SECRET_TYPE: &str = "steward.dev/bundle";
 /// The most ConfigMaps that one bundle takes.
 pub const MOST_PARTS: usize = 16;
@@ -66,13 +68,24 @@ pub fn annotations(image: &str, parts: usize, metadata: &[u8]) -> BTreeMap<Strin
     annotations
 }
 
+/// Reads a count of a bundle's ConfigMaps, such as the value of [`PARTS`]. The text comes from the cluster, so the count
+/// is kept between one and [`MOST_PARTS`].
+pub fn part_count(text: &str) -> Option<usize> {
+    Some(text.parse::<usize>().ok()?.clamp(1, MOST_PARTS))
+}
+
+/// How many ConfigMaps the annotations of a bundle's first ConfigMap, or of its unpack Job, state.
+pub fn stated_parts(annotations: &BTreeMap<String, String>) -> usize {
+    annotations.get(PARTS).and_then(|text| part_count(text)).unwrap_or(1)
+}
+
 /// The name of a bundle's ConfigMap with this index. The first has the bundle's own name.
 pub fn part_name(name: &str, index: usize) -> String {
     if index == 0 { name.to_owned() } else { format!("{name}-{index}") }
 }
 
-/// Spreads entries over as few ConfigMaps as will hold them. Those of the later ones continue an entry that was cut,
-/// under the same key, so [`join`] puts them together again.
+/// Spreads entries over as few ConfigMaps as will hold them. An entry that does not fit is cut, and continues in the
+/// next ConfigMap under the same key. [`join`] puts the pieces together again.
 pub fn split(entries: BTreeMap<String, Vec<u8>>) -> Result<Vec<BTreeMap<String, Vec<u8>>>, Error> {
     if entries.values().map(Vec::len).sum::<usize>() > MOST_PARTS * MAX_BYTES {
         return Err(Error::Malformed(format!("the bundle has more than {MOST_PARTS} MiB when compressed")));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use olm_api::names;
-use olm_catalog::unpacked::{MOST_PARTS, PARTS, SOURCE_IMAGE};
+use olm_catalog::unpacked::{SOURCE_IMAGE, VERIFIED_BY, stated_parts};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
@@ -124,9 +124,9 @@ impl From<Metadata> for ConfigMapView {
             is_filled: image.is_some_and(|image| config_map_of(id.namespace(), image) == id.key),
             owners: metadata.owner_references.unwrap_or_default(),
             is_labelled: metadata.labels.is_some_and(|labels| labels.contains_key(names::MANAGED)),
-            parts: annotations.get(PARTS).and_then(|count| count.parse().ok()).unwrap_or(1).min(MOST_PARTS),
+            parts: stated_parts(&annotations),
             pulled_at: annotations.get(PULLED_AT).and_then(|time| time.parse().ok()),
-            verified_by: annotations.get("steward.dev/verified-by").cloned(),
+            verified_by: annotations.get(VERIFIED_BY).cloned(),
             id,
         }
     }

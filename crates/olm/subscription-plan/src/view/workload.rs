@@ -11,7 +11,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube_core::ResourceExt;
-use olm_catalog::unpacked::{MOST_PARTS, PARTS};
+use olm_catalog::unpacked::{part_count, stated_parts};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -25,9 +25,9 @@ pub const POLLS: &str = "catalogsource.operators.coreos.com/update";
 pub const UNPACKS: &str = "operatorframework.io/bundle-unpack-ref";
 /// Annotation on a registry pod that we made, whose hash can therefore be trusted.
 pub const MADE_HERE: &str = "steward.dev/registry-pod";
-/// Annotation on an unpack Job: how many have failed before it.
+/// Annotation on an unpack Job: how many Jobs have failed before this Job.
 pub const FAILURES: &str = "steward.dev/failures";
-/// Annotation on an unpack Job: why the last one failed.
+/// Annotation on an unpack Job: why the Job before it failed.
 pub const LAST_FAILURE: &str = "steward.dev/last-failure";
 
 /// The most of a container's last words that a message quotes.
@@ -129,8 +129,7 @@ impl fmt::Display for Trouble {
 /// Our extractor ends with these words when a bundle does not fit into the ConfigMaps that it may fill. A container's
 /// last words are its only way to tell us anything.
 fn parts_needed(container: &ContainerStatus) -> Option<usize> {
-    let count: usize = last_exit(container)?.strip_suffix(" ConfigMaps")?.rsplit_once("it needs ")?.1.parse().ok()?;
-    Some(count.min(MOST_PARTS))
+    part_count(last_exit(container)?.strip_suffix(" ConfigMaps")?.rsplit_once("it needs ")?.1)
 }
 
 /// The kubelet alternates between an error and a back-off. Both give one text here, so that status stays still.
@@ -232,9 +231,34 @@ impl JobView {
             state,
             deadline_seconds: spec.active_deadline_seconds,
             pull_secrets: secrets.map(|secret| secret.name.clone()).collect(),
-            parts: job.annotations().get(PARTS).and_then(|count| count.parse().ok()).unwrap_or(1),
+            parts: stated_parts(job.annotations()),
             failures: job.annotations().get(FAILURES).and_then(|count| count.parse().ok()).unwrap_or(0),
             last_failure: job.annotations().get(LAST_FAILURE).cloned(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use olm_catalog::unpacked::{MOST_PARTS, PARTS};
+    use serde_json::json;
+
+    use super::*;
+
+    /// The next Job gets that many ConfigMaps, and a Role that names no ConfigMap would allow all of them.
+    #[test]
+    fn a_count_of_config_maps_from_a_job_or_its_pod_is_kept_within_bounds() {
+        for (stated, expected) in [("0", 1), ("3", 3), ("4000000000", MOST_PARTS)] {
+            let metadata = json!({"labels": {UNPACKS: "bundle"}, "annotations": {PARTS: stated}});
+            let job = json!({"metadata": metadata, "spec": {"template": {}}});
+            let job = JobView::of(Job::deserialize(job).unwrap()).unwrap();
+
+            let end = json!({"exitCode": 1, "message": format!("it needs {stated} ConfigMaps")});
+            let container = json!({"name": "extract", "state": {"terminated": end}});
+            let pod = json!({"metadata": metadata, "status": {"containerStatuses": [container]}});
+            let pod = PodView::of(WirePod::deserialize(pod).unwrap()).unwrap();
+
+            assert_eq!((job.parts, pod.parts_needed), (expected, Some(expected)), "{stated}");
+        }
     }
 }

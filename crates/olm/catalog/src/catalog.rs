@@ -6,7 +6,7 @@ use crate::folder::FileSummary;
 use crate::matcher::Remembered;
 use crate::problem::Origin;
 use crate::store::{Store, Stored};
-use crate::{Api, Bundle, Channel, Entry, Meaning, Problem, Property};
+use crate::{Api, Bundle, Channel, Entry, Problem, Property};
 
 /// Where a catalog came from. Only files are held to opm's rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,13 +37,13 @@ impl Catalog {
         let mut providers = Vec::new();
         for (index, package) in packages.iter().enumerate() {
             let properties = package.bundles.iter().flat_map(Bundle::properties);
-            let mut apis: Vec<_> = properties.filter(|property| api(property).is_some()).collect();
+            let mut apis: Vec<_> = properties.filter(|property| property.api().is_some()).collect();
             apis.sort_unstable_by_key(|property| property.address());
             apis.dedup_by_key(|property| property.address());
             providers.extend(apis.into_iter().map(|property| (property.clone(), index)));
         }
-        providers.sort_by(|a, b| api(&a.0).cmp(&api(&b.0)));
-        providers.dedup_by(|a, b| (api(&a.0), a.1) == (api(&b.0), b.1));
+        providers.sort_by(|(a, _), (b, _)| a.api().cmp(&b.api()));
+        providers.dedup_by(|(a, a_package), (b, b_package)| a.api() == b.api() && a_package == b_package);
         Self {
             format,
             store,
@@ -71,14 +71,14 @@ impl Catalog {
         self.package_index(name).map(|index| &self.packages[index])
     }
 
-    /// Where in [`packages`](Self::packages) the one of this name is.
+    /// The index in [`packages`](Self::packages) of the package with this name.
     pub fn package_index(&self, name: &str) -> Option<usize> {
         self.packages.binary_search_by(|package| package.name().cmp(name)).ok()
     }
 
     /// Every API that some bundle provides, in order, once for each package that has it.
     pub fn apis(&self) -> impl Iterator<Item = (&Api, &Package)> {
-        self.providers.iter().filter_map(|(property, index)| Some((api(property)?, &self.packages[*index])))
+        self.providers.iter().filter_map(|(property, index)| Some((property.api()?, &self.packages[*index])))
     }
 
     /// What went wrong in reading, by file and line. [`check`](Self::check) looks further.
@@ -88,15 +88,8 @@ impl Catalog {
 
     /// The indexes of the packages in which some bundle provides an API.
     pub(crate) fn providers(&self, wanted: &Api) -> impl Iterator<Item = usize> {
-        let first = self.providers.partition_point(|(property, _)| api(property) < Some(wanted));
-        self.providers[first..].iter().take_while(move |(it, _)| api(it) == Some(wanted)).map(|(_, index)| *index)
-    }
-}
-
-fn api(property: &Property) -> Option<&Api> {
-    match property.meaning() {
-        Meaning::Api(api) => Some(api),
-        _ => None,
+        let first = self.providers.partition_point(|(property, _)| property.api() < Some(wanted));
+        self.providers[first..].iter().take_while(move |(it, _)| it.api() == Some(wanted)).map(|(_, index)| *index)
     }
 }
 

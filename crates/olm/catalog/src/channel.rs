@@ -1,5 +1,6 @@
 //! A channel: an upgrade graph over some of a package's bundles.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -46,9 +47,17 @@ impl Entry {
 
     /// Whether an edge leads here from an installed CSV. As upstream, a range that does not parse is no edge.
     pub fn upgrades(&self, name: &str, version: &Version) -> bool {
-        self.replaces() == Some(name)
-            || self.skips().any(|skipped| skipped == name)
-            || self.skip_range().is_some_and(|text| Range::parse_strict(text).is_ok_and(|it| it.contains(version)))
+        self.upgrade_test()(name, version)
+    }
+
+    /// [`upgrades`](Self::upgrades) as a function to ask about many CSVs, which parses the range at most once.
+    pub fn upgrade_test(&self) -> impl Fn(&str, &Version) -> bool {
+        let range = LazyCell::new(|| Range::parse_strict(self.skip_range()?).ok());
+        move |name, version| {
+            self.replaces() == Some(name)
+                || self.skips().any(|skipped| skipped == name)
+                || range.as_ref().is_some_and(|range| range.contains(version))
+        }
     }
 }
 
@@ -131,7 +140,7 @@ impl Channel {
         Self::new(self.name.clone(), self.origin.clone(), entries)
     }
 
-    /// The entries that opm calls stranded: not skipped, and not reached before the first skipped one.
+    /// The entries that opm calls stranded: not skipped, and not reached before the first skipped entry.
     pub fn stranded(&self) -> Vec<&str> {
         let Ok(chain) = self.chain() else { return Vec::new() };
         let unbroken = 1 + chain.windows(2).take_while(|pair| pair[0].replaces() == Some(pair[1].name())).count();
@@ -150,12 +159,14 @@ fn chain(entries: &[Entry]) -> Result<Vec<Arc<str>>, BrokenChannel> {
         [] => return Err(BrokenChannel::NoHead),
         [head] => Some(head),
         [first, second, ..] => {
-            let (first, second) = (first.name().to_owned(), second.name().to_owned());
+            let first = first.name().to_owned();
+            let second = second.name().to_owned();
             return Err(BrokenChannel::SeveralHeads { count: heads.len(), first, second });
         }
     };
     let by_name: HashMap<_, _> = entries.iter().map(|entry| (entry.name(), entry)).collect();
-    let (mut chain, mut visited) = (Vec::new(), HashSet::new());
+    let mut chain = Vec::new();
+    let mut visited = HashSet::new();
     while let Some(entry) = next {
         if !visited.insert(entry.name()) {
             return Err(BrokenChannel::Cycle(entry.name().to_owned()));

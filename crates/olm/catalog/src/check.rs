@@ -59,7 +59,7 @@ impl Check<'_> {
         self.report(Impact::Refused, &bundle.origin, format!("bundle {}: {cause}", bundle.name()));
     }
 
-    /// opm does not look into requirements, so a bad one shows only when somebody subscribes.
+    /// opm does not look into requirements, so a bad requirement shows only when somebody subscribes.
     fn requirements(&mut self, bundle: &Bundle) {
         for property in bundle.properties() {
             if let Meaning::UnreadableRequirement(cause) = property.meaning() {
@@ -167,7 +167,9 @@ impl Check<'_> {
             }
         }
         // opm decodes the metadata into a CSV's types, but passes a whole CSV through.
-        if let (Some(mut csv), true) = (content.csv, content.objects.is_empty()) {
+        if content.objects.is_empty()
+            && let Some(mut csv) = content.csv
+        {
             drop_nulls(&mut csv);
             if let Err(error) = serde_path_to_error::deserialize::<_, ClusterServiceVersion>(csv) {
                 self.refuse(bundle, &format!("olm.csv.metadata, as a CSV: {error}"));

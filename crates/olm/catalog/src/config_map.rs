@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use crate::builder::{Builder, ChannelDraft, Declaration};
 use crate::catalog::Format;
 use crate::content::Record;
+use crate::manifests::items;
 use crate::problem::Origin;
 use crate::{Bundle, Catalog, Entry, Error, Impact, Keep, Property, limits, manifests};
 
@@ -40,7 +41,9 @@ pub(crate) fn in_file(path: &Path) -> Option<BTreeMap<String, String>> {
 impl Catalog {
     /// Reads the `data` of a ConfigMap. It fails if a key is missing or holds no YAML list.
     pub fn from_config_map(data: &BTreeMap<String, String>, keep: Keep) -> Result<Self, Error> {
-        let (crds, csvs, packages) = (list(data, CRDS)?, list(data, CSVS)?, list(data, PACKAGES)?);
+        let crds = list(data, CRDS)?;
+        let csvs = list(data, CSVS)?;
+        let packages = list(data, PACKAGES)?;
         let mut loader =
             Loader { builder: Builder::new(Format::ConfigMap, keep), crds: HashMap::new(), csvs: HashMap::new() };
         for crd in &crds {
@@ -89,10 +92,6 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
 /// A v1beta1 CRD may name its one version in `version`.
 fn versions_of(crd: &Value) -> Vec<&str> {
     match items(&crd["spec"]["versions"]) {
@@ -103,7 +102,7 @@ fn versions_of(crd: &Value) -> Vec<&str> {
 
 struct Loader<'a> {
     builder: Builder,
-    /// By name, version and kind. More than one under a key is a fault of those who use it.
+    /// By name, version and kind. A CRD that is listed twice breaks only the packages that own that CRD.
     crds: HashMap<(String, &'a str, &'a str), Vec<&'a Value>>,
     csvs: HashMap<&'a str, Vec<&'a Value>>,
 }
@@ -146,9 +145,11 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
-    /// A channel is the chain of `replaces` from its current CSV, and those that they skip, if they are there.
+    /// A channel is the chain of `replaces` from its current CSV, and the skipped CSVs that the ConfigMap has.
     fn entries(&mut self, current: &'a str) -> Result<Vec<Entry>, Error> {
-        let (mut entries, mut listed, mut skipped) = (Vec::new(), HashSet::new(), Vec::new());
+        let mut entries = Vec::new();
+        let mut listed = HashSet::new();
+        let mut skipped = Vec::new();
         let mut name = current;
         loop {
             let csv = only(self.csvs.get(name), &format!("the CSV {name:?}"), CSVS)?;
@@ -174,8 +175,10 @@ impl<'a> Loader<'a> {
     }
 
     fn bundle(&mut self, package: &str, csv: &'a Value) -> Result<Bundle, Error> {
-        let (name, spec) = (text(&csv["metadata"]["name"]), &csv["spec"]);
-        let (crds, services) = (&spec["customresourcedefinitions"], &spec["apiservicedefinitions"]);
+        let name = text(&csv["metadata"]["name"]);
+        let spec = &csv["spec"];
+        let crds = &spec["customresourcedefinitions"];
+        let services = &spec["apiservicedefinitions"];
         let version = text(&spec["version"]);
 
         let mut properties = vec![Wire::package(package, version)];
@@ -218,7 +221,8 @@ impl<'a> Loader<'a> {
     }
 
     fn distinct(&mut self, package: &str, properties: &[Wire]) -> Result<Vec<Property>, Error> {
-        let (mut distinct, mut seen) = (Vec::new(), HashSet::new());
+        let mut distinct = Vec::new();
+        let mut seen = HashSet::new();
         for wire in properties {
             let property =
                 self.builder.property(package, &wire.type_, &wire.value.to_string()).map_err(Error::Malformed)?;

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::fields::Fields;
+use crate::manifests::items;
 use crate::store::Stored;
 use crate::{Bundle, Catalog, Error, Package, limits, manifests};
 
@@ -121,10 +122,6 @@ impl Content {
     }
 }
 
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
 impl Catalog {
     /// Reads the content of one of this catalog's bundles from the disk, so it blocks.
     pub fn content(&self, package: &Package, bundle: &Bundle) -> Result<Content, Error> {
@@ -214,7 +211,8 @@ fn decode(record: Record) -> Result<Content, String> {
         let list: Vec<Fields> =
             serde_json::from_str(list.get()).map_err(|_| "relatedImages must be a list of objects")?;
         for related in list {
-            let (name, image) = (related.text("name")?.into(), related.text("image")?.into());
+            let name = related.text("name")?.into();
+            let image = related.text("image")?.into();
             content.related_images.push(RelatedImage { name, image });
         }
     }

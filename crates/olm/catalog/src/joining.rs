@@ -50,7 +50,7 @@ pub(crate) fn join(name: Arc<str>, draft: Draft, format: Format, problems: &mut 
         faults.insert(0, (package.origin.clone(), message));
     }
 
-    // What follows from an object that could not be read is no news.
+    // An object that could not be read is reported already. The faults that merely follow from its loss are left out.
     package.fault = fault.map(Box::new);
     if package.fault.is_none() {
         for (origin, message) in faults {

@@ -74,6 +74,11 @@ pub(crate) fn for_each_document(
     Ok(())
 }
 
+/// The items of a list. A value of another type has no items.
+pub(crate) fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
 /// One Kubernetes object, or a list of them, from a text that may be YAML or JSON.
 pub(crate) fn as_json(text: &str) -> Result<String, Invalid> {
     Ok(olm_documents::Document::from_yaml(text, MAX_VALUES).json(TEXTS)?.text.into_owned())

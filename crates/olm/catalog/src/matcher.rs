@@ -33,7 +33,7 @@ type Found = Result<Arc<[Position]>, TooCostly>;
 #[derive(Debug, Default)]
 pub(crate) struct Remembered(Mutex<HashMap<Property, (Found, u64)>>);
 
-/// Judges requirements. Use one for each resolution, since its budget covers all that it is asked.
+/// Judges requirements. Use a new matcher for each resolution, since one budget covers all that a matcher is asked.
 #[derive(Default)]
 pub struct Matcher {
     evaluator: Option<Evaluator>,
@@ -60,7 +60,7 @@ impl Matcher {
         let mut meanings = properties.iter().map(Property::meaning);
         self.spent += 1;
         match requirement {
-            Requirement::Api(wanted) => Ok(meanings.any(|it| matches!(it, Meaning::Api(api) if api == wanted))),
+            Requirement::Api(wanted) => Ok(properties.iter().any(|property| property.api() == Some(wanted))),
             Requirement::Label(wanted) => Ok(meanings.any(|it| matches!(it, Meaning::Label(label) if label == wanted))),
             Requirement::Package { name: wanted, range } => Ok(meanings.any(|it| match it {
                 Meaning::Package { name, version: stated } if name == wanted => {
@@ -107,8 +107,8 @@ impl Matcher {
         }
     }
 
-    /// A matcher of its own does the work, and this one pays for it even when the answer is remembered. So an answer
-    /// never depends on what was asked of the catalog before.
+    /// A fresh matcher does the search, and this matcher is charged its cost even when the answer is remembered. So an
+    /// answer never depends on what was asked of the catalog before.
     fn search_everywhere(&mut self, catalog: &Catalog, property: &Property, requirement: &Requirement) -> Found {
         let remembered = || catalog.remembered.0.lock().unwrap_or_else(PoisonError::into_inner);
         let known = remembered().get(property).cloned();

@@ -76,7 +76,7 @@ pub enum Meaning {
     Other,
 }
 
-/// One property of a bundle. Clones share it, and a catalog holds each distinct one once.
+/// One property of a bundle. Clones share their content, and a catalog holds each distinct property once.
 #[derive(Clone, Debug)]
 pub struct Property(Arc<Shared>);
 
@@ -114,7 +114,24 @@ impl Property {
         &self.0.meaning
     }
 
-    /// The same for all clones while one of them lives, and quicker to hash than the text.
+    /// The API that the bundle provides, if the property states that.
+    pub fn api(&self) -> Option<&Api> {
+        match self.meaning() {
+            Meaning::Api(api) => Some(api),
+            _ => None,
+        }
+    }
+
+    /// The API that the bundle requires, if the property states that. An API within a compound constraint does not count.
+    pub fn required_api(&self) -> Option<&Api> {
+        let Meaning::Requires { requirement, .. } = self.meaning() else { return None };
+        match &**requirement {
+            Requirement::Api(api) => Some(api),
+            _ => None,
+        }
+    }
+
+    /// A number that all clones of the property share while any clone lives. It is quicker to hash than the text.
     pub fn address(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }
@@ -133,7 +150,7 @@ impl From<&types::Property> for Property {
 
 impl PartialEq for Property {
     fn eq(&self, other: &Self) -> bool {
-        (self.type_(), self.value()) == (other.type_(), other.value())
+        self.type_() == other.type_() && self.value() == other.value()
     }
 }
 

@@ -64,16 +64,16 @@ impl Requirement {
             return Err(format!("a constraint needs one of {}", FORMS.join(", ")));
         };
         let inner = fields.object(form)?;
-        let mut parts = || {
+        let mut parts = || -> Result<Vec<Self>, String> {
             inner.allow_only(&["constraints"])?;
             inner.objects("constraints")?.iter().map(|part| Self::nested(part, depth + 1, message)).collect()
         };
         match form {
             "gvk" => inner.allow_only(&["group", "version", "kind"]).and_then(|()| Api::parse(&inner)).map(Self::Api),
             "package" => inner.allow_only(&["packageName", "versionRange"]).and_then(|()| Self::package(&inner)),
-            "all" => Result::map(parts(), Self::All),
-            "any" => Result::map(parts(), Self::Any),
-            "not" => Result::map(parts(), Self::Not),
+            "all" => parts().map(Self::All),
+            "any" => parts().map(Self::Any),
+            "not" => parts().map(Self::Not),
             _ => inner.allow_only(&["rule"]).and_then(|()| Rule::compile(&inner.text("rule")?)).map(Self::Rule),
         }
     }

@@ -26,7 +26,7 @@ pub struct Broken {
 
 /// Why an object was not added.
 enum NotAdded {
-    /// It is wrong, which costs its package.
+    /// The object is wrong, which makes its package unusable.
     Object(String),
     /// The catalog cannot be read any further.
     Catalog(Error),
@@ -123,7 +123,8 @@ impl Adder<'_> {
         if let Err(cause) = self.fields.text("description") {
             self.report(Impact::Refused, cause);
         }
-        let (description, icon) = (self.fields.raw("description"), self.fields.raw("icon"));
+        let description = self.fields.raw("description");
+        let icon = self.fields.raw("icon");
         let content =
             self.builder.store(&Record { description, icon, ..Record::default() }).map_err(NotAdded::Catalog)?;
         let declaration = Declaration { origin: self.origin.clone(), default_channel, content };
@@ -137,12 +138,13 @@ impl Adder<'_> {
             return Err(format!("it is defined twice; the first is at {}", first.origin).into());
         }
         let listed = self.fields.objects("entries")?;
-        let (mut entries, mut names) = (Vec::with_capacity(listed.len()), HashSet::new());
+        let mut entries = Vec::with_capacity(listed.len());
+        let mut names = HashSet::new();
         for fields in listed {
             let name = fields.name("name").map_err(|cause| format!("in an entry, {cause}"))?;
             let within = |cause| format!("in the entry {name}, {cause}");
-            let (replaces, skip_range) =
-                (fields.text("replaces").map_err(within)?, fields.text("skipRange").map_err(within)?);
+            let replaces = fields.text("replaces").map_err(within)?;
+            let skip_range = fields.text("skipRange").map_err(within)?;
             let entry = self.builder.entry(&name, &replaces, &fields.texts("skips").map_err(within)?, &skip_range);
             if !names.insert(entry.name.clone()) {
                 return Err(format!("it lists {name} twice").into());

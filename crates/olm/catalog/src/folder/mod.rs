@@ -24,7 +24,7 @@ use crate::{Catalog, Error, Impact, Keep, config_map, limits};
 const SNIFFED_FILES: usize = 50;
 const SNIFFED_BYTES: u64 = 16 << 20;
 
-/// Files are ordered by their size in steps of this, so that small ones stay in the order of their names.
+/// Files are ordered by their size in steps of this, so that small files stay in the order of their names.
 const LARGE_STEP: u64 = 256 << 10;
 
 static SCHEMA_FIELD: LazyLock<Regex> =
@@ -90,7 +90,8 @@ fn open_regular(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
-/// The allocator keeps what parsing a large file has freed. If those files come first, the rest of the catalog fills it.
+/// Large files come first. The allocator keeps the memory that parsing a large file has freed, and the rest of the
+/// catalog can then reuse that memory.
 fn files_in_order(folder: &Path, name: &str) -> Result<Vec<PathBuf>, Error> {
     let size = |within: &PathBuf| fs::metadata(folder.join(within)).map_or(0, |metadata| metadata.len());
     let mut files = files_in(folder, name)?;
@@ -123,7 +124,8 @@ pub fn files_in(folder: &Path, name: &str) -> Result<Vec<PathBuf>, Error> {
     let mut walk = WalkBuilder::new(&root);
     walk.standard_filters(false).filter_entry(|entry| !is_bookkeeping(entry)).sort_by_file_name(Ord::cmp);
 
-    let (mut files, mut ignored) = (Vec::new(), Ignored::default());
+    let mut files = Vec::new();
+    let mut ignored = Ignored::default();
     for (count, entry) in walk.build().enumerate() {
         if count > limits::FILES {
             return Err(Error::TooLarge(format!("{} files", limits::FILES)));

@@ -115,7 +115,8 @@ async fn describe(
     meter: &dyn Meter,
 ) -> Result<Description, Status> {
     let package: messages::Package = call(&mut client, GET_PACKAGE, Name { name: name.clone() }).await?;
-    let (mut heads, mut bytes) = (Vec::new(), 0);
+    let mut heads = Vec::new();
+    let mut bytes = 0;
     if keep != Keep::Graph {
         for channel in &package.channels {
             let request = BundleRequest { package: name.clone(), channel: channel.name.clone(), name: String::new() };

@@ -11,7 +11,7 @@ pub use self::client::{Meter, snapshot};
 pub use self::server::serve;
 
 /// The port on which registry pods listen.
-pub const PORT: u16 = 50051;
+pub const PORT: u16 = olm_api::catalog_source::GRPC_PORT;
 
 const LIST_PACKAGES: &str = "/api.Registry/ListPackages";
 const GET_PACKAGE: &str = "/api.Registry/GetPackage";

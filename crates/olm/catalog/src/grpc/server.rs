@@ -17,7 +17,7 @@ use tower::service_fn;
 
 use super::messages::{self, BundleRequest, Empty, Health, Name};
 use super::{CHECK_HEALTH, GET_BUNDLE, GET_BUNDLE_FOR_CHANNEL, GET_PACKAGE, LIST_BUNDLES, LIST_PACKAGES};
-use crate::{Api, Bundle, Catalog, Channel, Entry, Error, Meaning, Package, Property, Requirement};
+use crate::{Api, Bundle, Catalog, Channel, Entry, Error, Package, Property};
 
 const SERVING: i32 = 1;
 
@@ -168,7 +168,7 @@ fn package_message(package: &Package) -> messages::Package {
 fn bundle_message(package: &Package, channel: &Channel, entry: &Entry) -> messages::Bundle {
     let bundle = package.bundle_of(entry);
     let (own, served_as_dependencies) = bundle.properties().split_at(bundle.declared);
-    let mut message = messages::Bundle {
+    messages::Bundle {
         name: bundle.name().to_owned(),
         package: package.name().to_owned(),
         channel: channel.name().to_owned(),
@@ -177,22 +177,11 @@ fn bundle_message(package: &Package, channel: &Channel, entry: &Entry) -> messag
         skip_range: entry.skip_range().unwrap_or_default().to_owned(),
         properties: own.iter().map(|it| property_message(it.type_(), it.value())).collect(),
         dependencies: served_as_dependencies.iter().filter_map(dependency_message).collect(),
+        provided_apis: own.iter().filter_map(Property::api).map(api_message).collect(),
+        required_apis: served_as_dependencies.iter().filter_map(Property::required_api).map(api_message).collect(),
         deprecation: deprecation(bundle.deprecation()),
         ..Default::default()
-    };
-    for property in own {
-        if let Meaning::Api(api) = property.meaning() {
-            message.provided_apis.push(api_message(api));
-        }
     }
-    for property in served_as_dependencies {
-        if let Meaning::Requires { requirement, .. } = property.meaning()
-            && let Requirement::Api(api) = &**requirement
-        {
-            message.required_apis.push(api_message(api));
-        }
-    }
-    message
 }
 
 fn api_message(api: &Api) -> messages::Api {

@@ -15,7 +15,9 @@ use super::{LIST_BUNDLES, snapshot};
 use crate::{Catalog, Error, Keep};
 
 fn bundle(package: &str) -> Bundle {
-    let (name, channel, version) = (format!("{package}.v1"), "stable".into(), "1.0.0".into());
+    let name = format!("{package}.v1");
+    let channel = "stable".into();
+    let version = "1.0.0".into();
     Bundle { name, package: package.into(), channel, version, image: "image".into(), ..Bundle::default() }
 }
 

@@ -79,7 +79,8 @@ impl<'a> Namespace<'a> {
             if !originals.contains(subscription.installed_csv.as_str())
                 && bundles.any(|bundle| bundle.version() == Some(&csv.installed.version))
             {
-                (*installed, csv.is_subscribed) = (Some(index), true);
+                *installed = Some(index);
+                csv.is_subscribed = true;
                 resolution
                     .adopted
                     .push(Adopted { subscription: subscription.name.clone(), csv: csv.installed.name.clone() });

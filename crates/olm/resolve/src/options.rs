@@ -1,8 +1,10 @@
 //! What a Subscription's options make of upstream's candidates. With none set, these stay exactly as they are.
 
+use std::collections::HashSet;
 use std::ptr;
 
 use olm_api::subscription::OptionKey;
+use olm_catalog::Entry;
 use versions::{Range, Version};
 
 use crate::offers::{Offer, Offers};
@@ -48,7 +50,9 @@ pub fn apply<'a>(mut offers: Offers<'a>, subscription: &Subscription, installed:
 }
 
 /// Adds the candidates that lie beyond those which are passed over. A patch release has the same migrations as the bad
-/// version, so it can stand in for that version. Anything further is a jump, and the result says so if one is needed.
+/// version, so it can stand in for that version. Anything further is a jump.
+///
+/// Returns the words to add to the message if only a jump would help, and otherwise an empty text.
 fn get_past_bad_versions(
     offers: &mut Offers,
     subscription: &Subscription,
@@ -61,15 +65,16 @@ fn get_past_bad_versions(
         return String::new();
     }
     let mut on_the_chain = offers.entries.clone();
-    on_the_chain.retain(|offer| offer.channel.chain().unwrap_or_default().iter().any(|it| ptr::eq(it, offer.entry)));
+    on_the_chain
+        .retain(|offer| offer.channel.chain().unwrap_or_default().as_ptr_range().contains(&ptr::from_ref(offer.entry)));
     let mut goals = on_the_chain.clone();
     goals.retain(|offer| pin.is_none_or(|pin| is_inside(offer, pin)));
-    let mut usable = leading_to(&goals, &on_the_chain);
-    usable.retain(|offer| offers.candidates.iter().all(|known| !ptr::eq(known.entry, offer.entry)));
+    let mut usable = without(&leading_to(&goals, &on_the_chain), &offers.candidates);
 
     let mut index = 0;
     while let Some(&bad) = offers.candidates.get(index) {
-        match usable.iter().position(|offer| is_bad_upgrade(&bad) && is_patch_release_of(offer, &bad)) {
+        let fixes = if is_bad_upgrade(&bad) { &usable[..] } else { &[] };
+        match fixes.iter().position(|offer| is_patch_release_of(offer, &bad)) {
             Some(fix) => offers.candidates.insert(index, usable.remove(fix)),
             None => index += 1,
         }
@@ -180,18 +185,24 @@ fn pinned<'a>(
     offers
 }
 
-/// The `goals`, and after them the other `entries` from which upgrades lead to one, nearest first.
+/// The `goals`, and after them the other `entries` from which upgrades lead to a goal, nearest first.
 fn leading_to<'a>(goals: &[Offer<'a>], entries: &[Offer<'a>]) -> Vec<Offer<'a>> {
     let mut found = goals.to_vec();
-    let mut others = entries.to_vec();
-    others.retain(|other| goals.iter().all(|goal| !ptr::eq(goal.entry, other.entry)));
+    let mut others = without(entries, goals);
     let mut next = 0;
     while let Some(&later) = found.get(next) {
         next += 1;
-        let precedes = |it: &mut Offer| it.bundle().version().is_some_and(|v| later.entry.upgrades(it.entry.name(), v));
+        let upgrades = later.entry.upgrade_test();
+        let precedes = |it: &mut Offer| it.bundle().version().is_some_and(|version| upgrades(it.entry.name(), version));
         found.extend(others.extract_if(.., precedes));
     }
     found
+}
+
+/// The `offers` whose channel entry is not among the `excluded`.
+fn without<'a>(offers: &[Offer<'a>], excluded: &[Offer<'a>]) -> Vec<Offer<'a>> {
+    let excluded: HashSet<*const Entry> = excluded.iter().map(|offer| ptr::from_ref(offer.entry)).collect();
+    offers.iter().filter(|offer| !excluded.contains(&ptr::from_ref(offer.entry))).copied().collect()
 }
 
 #[cfg(test)]
@@ -264,7 +275,10 @@ mod tests {
 
     #[test]
     fn a_rollback_or_a_jump_replaces_what_is_installed() {
-        let back = outcome("2.0.0", |it| (it.pin, it.allows_downgrade) = (Some("1.x".into()), true));
+        let back = outcome("2.0.0", |it| {
+            it.pin = Some("1.x".into());
+            it.allows_downgrade = true;
+        });
         assert_eq!((summary(&back).as_str(), back.install[0].replaces.as_deref()), ("a.v1.2.0", Some("a.v2.0.0")));
         assert_eq!(summary(&outcome("0.5.0", |_| {})), "");
         assert_eq!(summary(&outcome("0.5.0", |it| it.allows_jump = true)), "a.v2.0.0");

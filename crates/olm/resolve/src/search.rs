@@ -108,7 +108,7 @@ impl Subproblem<'_, '_> {
     }
 
     /// Holds the Subscriptions in a conflict. A conflict without Subscriptions is among installed CSVs and no choice
-    /// can resolve it, so as little as possible is waived.
+    /// can resolve it, so as little as possible is waived. Returns false if there is nothing to hold or waive.
     fn give_way(&mut self, conflict: &[Fact]) -> bool {
         let conflict = self.rules.minimal_conflict(conflict.to_vec());
         let Explanation { cause, trouble, remedy, .. } = explain::conflict(self.graph, self.rules, &conflict);
@@ -137,7 +137,7 @@ impl Subproblem<'_, '_> {
         true
     }
 
-    /// Whether this is about a CSV that an upgrade is about to remove, and its trouble with it.
+    /// Whether the fact is about a CSV that an upgrade will remove, so that the conflict ends by itself.
     fn is_being_replaced(&self, fact: Fact) -> bool {
         let Fact::Unsubscribed(id) = fact else { return false };
         let mut csvs = self.graph.nodes.iter().map_while(Node::csv);
@@ -159,11 +159,13 @@ impl Subproblem<'_, '_> {
                 self.hold(&[id], Cause::SourceUnavailable, &message);
             } else {
                 // The chain began with a need of an installed CSV, which has to wait.
-                let mut first = (need, index);
-                while let Trigger::Need(need, index) = choices[first.1].trigger {
-                    first = (need, index);
+                let mut first_need = need;
+                let mut trigger = choice.trigger;
+                while let Trigger::Need(need, index) = trigger {
+                    first_need = need;
+                    trigger = choices[index].trigger;
                 }
-                self.facts.retain(|fact| *fact != Fact::Need(first.0));
+                self.facts.retain(|fact| *fact != Fact::Need(first_need));
                 self.resolution.warnings.push(message);
             }
             return true;
@@ -171,7 +173,7 @@ impl Subproblem<'_, '_> {
         false
     }
 
-    /// Says why each Subscription that does not get its best candidate does not, given what those before it got.
+    /// Explains why a Subscription misses its best candidate. The choices of the Subscriptions before it count as fixed.
     fn report_withheld(&mut self, choices: &[Choice]) {
         let chosen: HashSet<_> = choices.iter().map(|choice| choice.node).collect();
         let mut given = Vec::new();

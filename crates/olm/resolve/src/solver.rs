@@ -1,7 +1,7 @@
 //! A small solver that learns from conflicts, and leaves every decision to its caller.
 //!
 //! Plain backtracking finds upstream's answer too, but may try every combination of versions that have nothing to do
-//! with a conflict. This one works out which choices a conflict rests on, records that they do not go together, and
+//! with a conflict. This solver works out which choices a conflict rests on, records that they do not go together, and
 //! jumps back to the latest of them. It only ever rules out what no solution has, so a caller that always decides for
 //! its best remaining candidate ends with the best solution in that order. General SAT crates pick their own order, and
 //! would have to be asked once for each candidate.
@@ -167,7 +167,8 @@ impl Solver {
     fn assign(&mut self, literal: Literal, reason: Reason) {
         self.values[literal.variable()] = Some(literal.value());
         let state = &mut self.states[literal.variable()];
-        (state.level, state.reason) = (self.levels.len(), reason);
+        state.level = self.levels.len();
+        state.reason = reason;
         self.trail.push(literal);
     }
 

@@ -16,7 +16,7 @@ use crate::key::Target;
 /// Annotation on a source's ServiceAccount: the pull secrets that came from the source, as against from others.
 pub const OWN_SECRETS: &str = "steward.dev/pull-secrets";
 
-/// One such object as it should be. Of a live one, all else stays.
+/// One such object as it should be. The fields of the live object that a part does not name are left as they are.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Part {
     /// Which object it is.

@@ -32,13 +32,13 @@ const RETRY: Backoff = Backoff::seconds(30, 240);
 const POD_EXPECTED: Duration = Duration::from_secs(30);
 
 /// What an OperatorGroup says about the unpacking for its namespace.
-struct Patience {
+struct UnpackSettings {
     /// Zero for no limit.
     timeout: Duration,
     retry: Option<Duration>,
 }
 
-impl Patience {
+impl UnpackSettings {
     fn of(context: &Context, group: &GroupView) -> Result<Self, String> {
         let read = |name: &str, text: &Option<String>| {
             let duration = text.as_deref().map(timing::parse_duration).transpose();
@@ -64,18 +64,18 @@ pub fn unpack(context: &Context, source: &CatalogSource, image: &str, group: &Gr
             return Unpacking::Done;
         }
     }
-    let patience = match Patience::of(context, group) {
-        Ok(patience) => patience,
+    let settings = match UnpackSettings::of(context, group) {
+        Ok(settings) => settings,
         Err(cause) => return Unpacking::Prevented(cause),
     };
     // A Job's image is pulled by the node, which knows nothing of our signature policy.
     if context.cluster.reading(source).pulls_bundles || context.cluster.signature_rule(key.namespace(), image).is_some()
     {
-        let request = PullRequest { source: source.clone(), image: image.into(), timeout: patience.timeout };
+        let request = PullRequest { source: source.clone(), image: image.into(), timeout: settings.timeout };
         return pull::advance(context, &key, request);
     }
     match config_map {
-        Some(config_map) => advance_job(context, source, image, &config_map, &patience),
+        Some(config_map) => advance_job(context, source, image, &config_map, &settings),
         None => {
             let owner = owner.as_owner::<CatalogSource>();
             let part = Part::new::<ConfigMap>(key.namespace(), key.name(), &owner, json!({}));
@@ -89,7 +89,7 @@ fn advance_job(
     source: &CatalogSource,
     image: &str,
     config_map: &ConfigMapView,
-    patience: &Patience,
+    settings: &UnpackSettings,
 ) -> Unpacking {
     let key = &config_map.id.key;
     let mut jobs = context.cluster.jobs(key);
@@ -100,7 +100,7 @@ fn advance_job(
         }
         start(context, source, next)
     };
-    let deadline_seconds = (!patience.timeout.is_zero()).then(|| patience.timeout.as_secs().max(1).cast_signed());
+    let deadline_seconds = (!settings.timeout.is_zero()).then(|| settings.timeout.as_secs().max(1).cast_signed());
     let mut next =
         Attempt { image, config_map: &config_map.id, deadline_seconds, parts: 1, failures: 0, last_failure: None };
     // The Job of a ConfigMap that has been deleted says nothing about the ConfigMap that has taken its place.
@@ -124,7 +124,7 @@ fn advance_job(
         JobState::Failed { at, cause } => {
             let detail = trouble.map_or_else(|| format!("The image is {image}"), Trouble::to_string);
             let cause = format!("{cause}. {detail}");
-            let wait = patience.retry.unwrap_or(RETRY.after_failures(job.failures));
+            let wait = settings.retry.unwrap_or(RETRY.after_failures(job.failures));
             is_due |= context.has_come(timing::after(*at, wait.max(Duration::from_secs(1))));
             next.failures = job.failures.saturating_add(1);
             next.last_failure = Some(cause.clone());

@@ -93,7 +93,9 @@ fn spec(
     }
 
     let mut spec = json!({"containers": [server], "serviceAccountName": account.name});
-    if let (Some(content), None) = (&config.extract_content, config_map) {
+    if config_map.is_none()
+        && let Some(content) = &config.extract_content
+    {
         extract_content(&mut spec, settings, content);
     }
     let class = source.annotations().get(PRIORITY_CLASS).filter(|class| !class.is_empty());

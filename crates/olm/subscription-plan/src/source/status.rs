@@ -18,11 +18,11 @@ use crate::{
     view::ConfigMapView,
 };
 
-/// The conditions that are there, and True, only while something is wrong.
+// These two conditions are present, and True, only while something is wrong.
 pub const POD_RESTARTED: &str = "RegistryPodRestarted";
 const BROKEN_PACKAGES: &str = "PackagesBroken";
 
-/// For this long after a start, the state that the last process stored stands in for one that is not known yet.
+/// For this long after a start, the state that the last process stored stands in for the unknown present state.
 const START_GRACE: Duration = Duration::from_secs(30);
 const MESSAGE_CHARS: usize = 2_000;
 const NAMED_PROBLEMS: usize = 5;
@@ -97,7 +97,7 @@ impl Report {
             last_update_time: stored.last_update_time.clone(),
         };
         if new != stored {
-            // Clients tell new content by a later time, so two edits within a second must not get the same one.
+            // Clients tell new content by a later time, so two edits within a second must not get the same time.
             let next = stored.last_update_time.map(|time| timing::after(time.0, Duration::from_secs(1)));
             new.last_update_time = Some(timing::stored(next.map_or(self.now, |next| next.max(self.now))));
         }

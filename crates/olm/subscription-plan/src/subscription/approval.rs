@@ -45,8 +45,8 @@ pub fn cause(
     None
 }
 
-/// A Manual Subscription that needs this one's operator, directly or through other generated Subscriptions. Nobody
-/// chose the approval of a generated Subscription, so it inherits that.
+/// A Manual Subscription that needs the operator of `draft`, directly or through other generated Subscriptions. Nobody
+/// chose the approval mode of a generated Subscription, so it inherits the mode of its dependents.
 fn manual_dependent<'a>(namespace: &Namespace, drafts: &'a [Draft], draft: &'a Draft) -> Option<&'a Draft> {
     let mut reached = vec![draft];
     let mut next = 0;

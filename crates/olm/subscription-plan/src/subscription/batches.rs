@@ -74,7 +74,7 @@ pub fn advance(namespace: &Namespace, drafts: &mut [Draft], resolution: &Resolut
         }
     }
     for batch in &batches {
-        // What can go by itself goes first, and the plan that is then left to approve is smaller.
+        // An automatic batch goes before an overlapping batch that needs approval, so that less is left to approve.
         let first = batches.iter().filter(|other| other.approval.is_none() && batch.approval.is_some());
         let awaited = first.flat_map(|other| other.places.intersection(&batch.places)).next();
         if let Some(plan) = current_plan(namespace, drafts, resolution, batch) {
@@ -111,7 +111,6 @@ enum Standing {
     Undecided,
 }
 
-/// `choices` has the [`choice_of`] each draft.
 /// Whether the CatalogSource that a Subscription's plan came from is gone. Tools replace a source by deleting it first.
 fn has_lost_its_source(namespace: &Namespace, draft: &Draft) -> bool {
     let Some(plan) = plan_of(namespace, draft) else { return false };
@@ -119,6 +118,7 @@ fn has_lost_its_source(namespace: &Namespace, draft: &Draft) -> bool {
     source.name() == draft.object.spec.source && namespace.source(source.namespace(), source.name()).is_none()
 }
 
+/// What the Subscription at `index` needs by way of a plan. `choices` has the [`choice_of`] each draft.
 fn batch_of(
     namespace: &Namespace,
     drafts: &[Draft],

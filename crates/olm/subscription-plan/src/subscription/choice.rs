@@ -81,7 +81,7 @@ fn source_in_grace(namespace: &Namespace) -> Option<String> {
 
 fn wait_for_source(drafts: &mut [Draft], message: &str) {
     for draft in drafts {
-        // An earlier failure is left standing. Otherwise each restart would write this over it, and then write it back.
+        // An earlier failure is left standing. Otherwise each restart would overwrite that failure and then restore it.
         let failures = [ConditionType::ResolutionFailed, ConditionType::BundleUnpackFailed];
         let has_failed = failures.into_iter().any(|type_| draft.status.condition(type_).is_some());
         if draft.status.current_csv.is_empty() && !has_failed {
@@ -92,7 +92,8 @@ fn wait_for_source(drafts: &mut [Draft], message: &str) {
 }
 
 /// Most resolutions need nothing from outside the catalogs, so the cluster's CRDs are looked at only if a dependency
-/// is missing or is about to be installed.
+/// is missing or is about to be installed. Returns whether an API has been found that the resolver did not know of, or
+/// None while a question is open.
 fn find_foreign_apis(
     namespace: &Namespace,
     drafts: &[Draft],
@@ -144,7 +145,8 @@ fn review_all(
     let mut is_narrowed = false;
     for (place, askers) in askers {
         let install = &resolution.install[place];
-        // What a bundle's own Subscription does without it, the resolver then works out for the others.
+        // If the bundle has a Subscription of its own, only that Subscription is kept from the bundle. The resolver then
+        // works out what follows for the Subscriptions that depend on the bundle.
         let mut owners = askers.clone();
         owners.retain(|index| install.subscriptions.iter().any(|name| name == drafts[*index].name()));
         let concerned = if owners.is_empty() { &askers } else { &owners };

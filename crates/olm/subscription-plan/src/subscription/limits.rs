@@ -6,9 +6,9 @@ use olm_api::{
     csv::Phase,
     install_plan::{Approval, PlanPhase},
     policy::ApprovalFor,
-    subscription::{ConditionType, Reason},
+    subscription::{ConditionType, OptionKey, Reason},
 };
-use olm_catalog::{Api, Meaning, Property, Requirement};
+use olm_catalog::{Api, Meaning, Property};
 use olm_resolve::{ForeignApi, Installed, Request, Source, SourceId};
 
 use super::{
@@ -81,14 +81,7 @@ impl Limits {
         properties: impl Iterator<Item = &'a Property>,
     ) -> Option<bool> {
         let cluster = namespace.context.cluster;
-        let mut groups = BTreeSet::new();
-        for property in properties {
-            if let Meaning::Requires { requirement, .. } = property.meaning()
-                && let Requirement::Api(api) = &**requirement
-            {
-                groups.insert(&*api.group);
-            }
-        }
+        let groups: BTreeSet<_> = properties.filter_map(Property::required_api).map(|api| &*api.group).collect();
         let known = self.foreign_apis.len();
         let mut is_answered = true;
         for crd in groups.into_iter().flat_map(|group| cluster.crds(group)) {
@@ -211,10 +204,13 @@ fn postpone_young_versions(namespace: &Namespace, draft: &mut Draft, limits: &mu
 fn allow_only_a_fix(namespace: &Namespace, draft: &Draft, limits: &mut SubscriptionLimits) {
     let Some(failed) = namespace.csv(&draft.status.installed_csv) else { return };
     limits.hidden = namespace.predecessors(failed).iter().map(|csv| csv.name().to_owned()).collect();
+    if draft.options.allows_jump {
+        return;
+    }
     let fixes = rollback::fixes_for(namespace, draft, failed);
     for (entry, _) in namespace.entries_of(&draft.object) {
-        if !draft.options.allows_jump && !fixes.contains(entry.name()) {
-            let command = draft.annotate_command(olm_api::subscription::OptionKey::AllowJump, "true");
+        if !fixes.contains(entry.name()) {
+            let command = draft.annotate_command(OptionKey::AllowJump, "true");
             let message = format!(
                 "{} may rely on what {} has failed to do; {command} goes there anyway",
                 entry.name(),
@@ -235,18 +231,23 @@ fn has_never_run(namespace: &Namespace, draft: &Draft) -> bool {
 
 /// The operators of other namespaces that serve this namespace, as if they were installed here and needed nothing.
 fn serving_from_elsewhere(namespace: &Namespace) -> Vec<Installed> {
-    let mut claimed: BTreeSet<_> = namespace.csvs.iter().flat_map(|csv| csv.provides.clone()).collect();
-    // An operator that would clash with what the namespace has or wants of its own would hold that up.
-    let awaited = awaited_apis(namespace);
-    let is_wanted_here = |csv: &CsvView| {
-        let is_subscribed = namespace.subscriptions.iter().any(|it| csv.package() == Some(&it.spec.name));
-        is_subscribed || apis_in(&csv.installed.properties).any(|api| awaited.contains(api))
-    };
     let mut candidates = namespace.context.cluster.csvs_serving(namespace.name);
     candidates.retain(|csv| csv.id.namespace() != namespace.name && namespace.csv(csv.name()).is_none());
     candidates.retain(|csv| csv.id.deleted.is_none() && (csv.has_run() || csv.phase() != Phase::Failed));
+    if candidates.is_empty() {
+        return Vec::new();
+    }
     // Of two versions of one operator, the version that has run counts.
     candidates.sort_by_key(|csv| !csv.has_run());
+
+    let mut claimed: BTreeSet<_> = namespace.csvs.iter().flat_map(|csv| csv.provides.clone()).collect();
+    // Leave out an operator that clashes with what this namespace has installed or subscribes to. Otherwise the
+    // resolver would block the namespace's own Subscription.
+    let awaited = awaited_apis(namespace);
+    let is_wanted_here = |csv: &CsvView| {
+        let is_subscribed = namespace.subscriptions.iter().any(|it| csv.package() == Some(&it.spec.name));
+        is_subscribed || csv.installed.properties.iter().filter_map(Property::api).any(|api| awaited.contains(api))
+    };
     let mut serving = Vec::new();
     for csv in candidates {
         if is_wanted_here(&csv) || !claimed.is_disjoint(&csv.provides) {
@@ -263,7 +264,7 @@ fn serving_from_elsewhere(namespace: &Namespace) -> Vec<Installed> {
 }
 
 /// The APIs of the versions that the namespace's Subscriptions are about to start with.
-fn awaited_apis<'a>(namespace: &'a Namespace) -> BTreeSet<&'a olm_catalog::Api> {
+fn awaited_apis<'a>(namespace: &'a Namespace) -> BTreeSet<&'a Api> {
     let mut apis = BTreeSet::new();
     for subscription in &namespace.subscriptions {
         if subscription.status.as_ref().is_some_and(|status| !status.installed_csv.is_empty()) {
@@ -272,15 +273,8 @@ fn awaited_apis<'a>(namespace: &'a Namespace) -> BTreeSet<&'a olm_catalog::Api> 
         let entries = namespace.entries_of(subscription);
         let starting = entries.iter().find(|(entry, _)| entry.name() == subscription.spec.starting_csv);
         if let Some((_, bundle)) = starting.or(entries.first()) {
-            apis.extend(apis_in(bundle.properties()));
+            apis.extend(bundle.properties().iter().filter_map(Property::api));
         }
     }
     apis
-}
-
-fn apis_in(properties: &[Property]) -> impl Iterator<Item = &olm_catalog::Api> {
-    properties.iter().filter_map(|property| match property.meaning() {
-        Meaning::Api(api) => Some(api),
-        _ => None,
-    })
 }

@@ -31,7 +31,7 @@ pub fn update(namespace: &Namespace, draft: &mut Draft) {
     note_freeze(namespace, draft, plan);
 }
 
-/// Points a Subscription at a plan that was made for another.
+/// Points a Subscription at a plan that was made for another Subscription.
 fn find_plan(namespace: &Namespace, draft: &mut Draft) {
     let object = draft.object.clone();
     // A dependency's Subscription is created by the plan that installs its first version.
@@ -64,8 +64,9 @@ fn note_freeze(namespace: &Namespace, draft: &mut Draft, plan: Option<&PlanView>
     }
 }
 
-/// A plan that we have just made gets its status in a moment, and is described as it will be, which saves a write. A
-/// plan that needs approval is not, since nobody should be asked to approve a plan whose steps cannot be seen.
+/// The phase to report for a plan. An approved plan that we have just made gets its status in a moment, so it counts as
+/// Installing already, which saves a write. A plan that needs approval keeps its real phase, since nobody should be asked
+/// to approve a plan whose steps cannot be seen.
 pub fn phase_of(plan: &PlanView) -> PlanPhase {
     if plan.is_empty() && plan.spec.approved { PlanPhase::Installing } else { plan.phase() }
 }

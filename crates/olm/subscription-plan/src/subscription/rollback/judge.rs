@@ -23,7 +23,8 @@ use crate::{
 /// Bounds the size of a Subscription's history.
 const QUOTED_CHARS: usize = 500;
 
-/// From then on the pods are looked at whenever the CSV changes, so that a pod which has run is noted before it can go.
+/// Once a CSV has been unhealthy for this long, its pods are looked at whenever the CSV changes. A pod that has run is
+/// thus noted before it can be deleted.
 const FIRST_LOOK: Duration = Duration::from_secs(30);
 
 /// Why to go back.

@@ -32,7 +32,7 @@ struct Way<'a> {
 }
 
 pub fn advance(namespace: &Namespace, drafts: &mut [Draft]) {
-    // Those that go back because of one failure share a plan.
+    // The operators that go back because of one failure share a plan.
     let mut by_failure = BTreeMap::<String, Vec<Way>>::new();
     for (index, draft) in drafts.iter().enumerate() {
         if let Some((bad, undone)) = undoing(namespace, draft)

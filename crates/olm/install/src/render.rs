@@ -98,9 +98,10 @@ impl Renderer<'_> {
         object
     }
 
-    /// Moves ServiceAccount subjects from the namespace that the bundle was built for to the real one.
+    /// Moves ServiceAccount subjects from the namespace that the bundle was built for to the operator's namespace.
     fn place_subjects(&self, binding: &mut Object, warnings: &mut Vec<Warning>) {
-        let (id, stated) = (binding.id(), self.bundle.csv_object.namespace());
+        let id = binding.id();
+        let stated = self.bundle.csv_object.namespace();
         let subjects = binding.data.get_mut("subjects").and_then(Value::as_array_mut).into_iter().flatten();
         for subject in subjects.filter(|subject| subject["kind"] == "ServiceAccount") {
             let [name, namespace] = ["name", "namespace"].map(|key| subject[key].as_str().unwrap_or_default());
@@ -110,8 +111,10 @@ impl Renderer<'_> {
                 if !is_own || namespace == self.namespace {
                     continue;
                 }
-                let (binding, account) = (id.clone(), Api::of::<ServiceAccount>().named(Some(namespace), name));
-                // Every namespace has an account of this name, so the name does not show whose it is.
+                let binding = id.clone();
+                let account = Api::of::<ServiceAccount>().named(Some(namespace), name);
+                // Every namespace has an account of this name, so the name does not show that the account is the
+                // operator's.
                 if name == DEFAULT_ACCOUNT {
                     warnings.push(Warning::SubjectElsewhere { binding, account });
                     continue;
@@ -142,11 +145,34 @@ impl Renderer<'_> {
 
 /// The API server stores `stringData` under `data`, which is where an edit shows and has to be compared.
 fn encode_string_data(secret: &mut Object) {
-    let Some(Value::Object(texts)) = remove(&mut secret.data, "stringData") else { return };
+    let Some(texts) = secret.data["stringData"].as_object().cloned() else { return };
+    // The spelling of an unquoted number is lost by now. Such a Secret is sent as it is, and the API server refuses it.
+    if texts.values().any(|text| !text.is_string() && !text.is_null()) {
+        return;
+    }
+    remove(&mut secret.data, "stringData");
     if !secret.data["data"].is_object() {
         secret.data["data"] = json!({});
     }
     for (key, text) in texts {
         secret.data["data"][key] = BASE64_STANDARD.encode(text.as_str().unwrap_or_default()).into();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::object;
+
+    #[test]
+    fn a_secrets_string_data_is_encoded_and_a_value_that_is_no_text_is_not_emptied() {
+        let encoded = |string_data: Value| {
+            let mut secret = object(json!({"kind": "Secret", "metadata": {}, "stringData": string_data}));
+            encode_string_data(&mut secret);
+            secret.data
+        };
+        assert_eq!(encoded(json!({"user": "a", "blank": null})), json!({"data": {"user": "YQ==", "blank": ""}}));
+        let mistyped = json!({"user": "a", "port": 5432});
+        assert_eq!(encoded(mistyped.clone()), json!({"stringData": mistyped}));
     }
 }

@@ -10,7 +10,7 @@ pub trait Writes {
     type Error;
     /// Creates an object, and returns its UID.
     fn create(&mut self, object: &Object) -> impl Future<Output = Result<String, Self::Error>>;
-    /// Puts an object in the place of the one with its `resourceVersion`.
+    /// Replaces the stored object that has this object's `resourceVersion`.
     fn replace(&mut self, object: &Object) -> impl Future<Output = Result<(), Self::Error>>;
     /// Applies an object on the server.
     fn apply(&mut self, object: &Object) -> impl Future<Output = Result<(), Self::Error>>;
@@ -20,7 +20,7 @@ pub trait Writes {
     fn delete(&mut self, object: &Object) -> impl Future<Output = Result<(), Self::Error>>;
 }
 
-/// The way through one revision's steps. It remembers the CSV, which owns what follows it.
+/// Takes the steps of one revision in order, and makes the revision's CSV the owner of the objects that follow.
 #[derive(Default)]
 pub struct Execution {
     csv: Option<Object>,

@@ -76,7 +76,7 @@ pub async fn parts(cluster: &Cluster, package: &str) -> Result<Vec<Object>> {
     parts_of_kinds(cluster, package, further_kinds()).await
 }
 
-/// Those of the [`parts`] that can hold somebody's data. To list them takes no rights outside the namespace.
+/// The [`parts`] that can hold somebody's data. Listing them takes no rights outside the namespace.
 pub async fn parts_with_data(cluster: &Cluster, package: &str) -> Result<Vec<Object>> {
     parts_of_kinds(cluster, package, [Api::of::<ConfigMap>(), Api::of::<Secret>()].into_iter()).await
 }
@@ -102,7 +102,8 @@ async fn parts_of_kinds(cluster: &Cluster, package: &str, kinds: impl Iterator<I
 }
 
 async fn read(cluster: &Cluster, request: &Request<'_>, id: &ObjectId) -> Result<Option<Object>> {
-    // No object has such a name, and in a path it would mean another. The API server says so when it is created.
+    // In a request's path, such a name would address some other object. No object can have the name, and the API
+    // server says so when the object is created.
     if matches!(id.name.as_str(), "" | "." | "..") || id.name.contains(['/', '%']) {
         return Ok(None);
     }
@@ -133,7 +134,7 @@ async fn rehearse(cluster: &Cluster, step: &Step, is_exact: bool) -> Result<Rehe
             Ok(Rehearsal::Immutable(rejection.message.clone()))
         }
         Some(rejection) if rejection.is_invalid() => Ok(Rehearsal::Invalid(rejection.message.clone())),
-        // A 404 is for the role of a binding, which comes first in earnest.
+        // A binding's dry run gives 404 while its role is missing. The real run creates the role first.
         Some(rejection) if !is_exact || rejection.code == 404 => Ok(Rehearsal::NoObjection),
         _ => Err(error),
     }

@@ -57,7 +57,7 @@ impl Bundle {
         Self::of_objects(package, objects?)
     }
 
-    /// The same, from objects that have been decoded. CRDs may be [folded](crate::folded).
+    /// Like [`new`](Self::new), from objects that have been decoded. CRDs may be [folded](crate::folded).
     pub fn of_objects(package: &str, mut objects: Vec<Object>) -> Result<Self, InvalidBundle> {
         let csvs: Vec<_> = objects.extract_if(.., |object| object.kind() == CSV).collect();
         let [csv_object] = <[Object; 1]>::try_from(csvs).map_err(|csvs| InvalidBundle::CsvCount(csvs.len()))?;
@@ -103,8 +103,8 @@ impl Bundle {
         }
     }
 
-    /// The accounts, roles and bindings for the CSV's permissions, as an InstallPlan lists them. The namespaced ones
-    /// name the CSV as their owner, with no UID, since it does not exist yet.
+    /// The accounts, roles and bindings for the CSV's permissions, as an InstallPlan lists them. The namespaced objects
+    /// name the CSV as their owner, with no UID, since the CSV does not exist yet.
     pub fn rbac_steps(&self, namespace: &str) -> Vec<Object> {
         let csv = Object::from(self.csv_object.id());
         let mut objects = crate::rbac::objects(self, namespace);
@@ -130,7 +130,7 @@ impl Bundle {
         self.csv_object.name()
     }
 
-    /// Whether one of its own CRDs serves this kind.
+    /// Whether a CRD of the bundle serves this kind.
     pub(crate) fn defines(&self, api: &Api) -> bool {
         let (group, version) = api.group_and_version();
         self.crds.iter().any(|crd| {
@@ -146,7 +146,7 @@ impl Bundle {
     }
 }
 
-/// A CSV that states no version has the lowest.
+/// A CSV that states no version has the version 0.0.0.
 pub(crate) fn version_of(csv: &ClusterServiceVersion) -> Result<Version, versions::InvalidVersion> {
     if csv.spec.version.is_empty() { Ok(Version::new(0, 0, 0)) } else { versions::parse_lenient(&csv.spec.version) }
 }
@@ -174,11 +174,12 @@ impl Need {
 
 /// The indexes of these bundles in the order in which they go in.
 ///
-/// Providers come before the bundles that need them, and a package's versions rise. Otherwise the order given stands,
-/// as it does within a circle of needs, which then shows as a need that is not met.
+/// Providers come before the bundles that need them, and a package's versions rise. Otherwise the given order stands.
+/// The given order also stands for bundles that need each other, and the first of those then reports an unmet need.
 pub fn install_order(bundles: &[Bundle]) -> Vec<usize> {
     let comes_after = |one: usize, other: usize| {
-        let (one, other) = (&bundles[one], &bundles[other]);
+        let one = &bundles[one];
+        let other = &bundles[other];
         if one.package == other.package {
             one.version > other.version
         } else {

@@ -25,14 +25,14 @@ pub(crate) fn is_within(part: &Value, whole: &Value) -> bool {
     match part {
         Value::Null => true,
         Value::Object(fields) => fields.iter().all(|(key, value)| {
-            // Go writes a port that is not set like this.
+            // Go writes 0 for a target port that is not set.
             (key == "targetPort" && *value == 0) || is_within(value, &whole[key])
         }),
         Value::Array(items) => {
             let others = whole.as_array().map_or(&[][..], Vec::as_slice);
             items.len() == others.len() && items.iter().zip(others).all(|(item, other)| is_within(item, other))
         }
-        // The API server does not store these.
+        // The API server leaves out empty strings, false and zero.
         _ if whole.is_null() => *part == "" || *part == false || *part == 0,
         _ => part == whole,
     }

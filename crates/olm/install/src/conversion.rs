@@ -1,8 +1,8 @@
 //! Which conversion a CRD has after an upgrade.
 //!
-//! One that the CSV describes is the controller's, and stays as it is. Otherwise the bundle's own is written, but an
-//! edit to it stays for as long as the bundle's own conversion does not change. A changed one wins, since the old
-//! webhook would not know the new versions.
+//! A conversion that the CSV describes belongs to the CSV controller, and stays as it is. Otherwise the bundle's
+//! conversion is written. An admin's edit stays for as long as the bundle's conversion does not change. Once the bundle
+//! changes its conversion, the bundle wins, since the old webhook would not know the new versions.
 
 use serde_json::Value;
 
@@ -29,7 +29,7 @@ pub(crate) fn record(crd: &mut Object) {
     }
 }
 
-/// Puts into a rendered CRD what is to stay of the live one's conversion.
+/// Puts into a rendered CRD what is to stay of the live CRD's conversion.
 pub(crate) fn keep(crd: &mut Object, live: &Object, is_described: bool, warnings: &mut Vec<Warning>) {
     if !crd.data["spec"].is_object() {
         return;
@@ -45,7 +45,7 @@ pub(crate) fn keep(crd: &mut Object, live: &Object, is_described: bool, warnings
     }
     let service = |it: &Object| ["namespace", "name"].map(|key| it.text(&format!("{SERVICE}/{key}")).to_owned());
     if has_webhook(crd) && has_webhook(live) && service(crd) == service(live) {
-        // A bundle cannot know the CA of its Service. Whoever has put it there may not do so a second time.
+        // A bundle cannot know the CA of its Service. The tool that injected the CA may not inject it a second time.
         let client = crd.data.pointer_mut("/spec/conversion/webhook/clientConfig").and_then(Value::as_object_mut);
         if let (Some(client), Some(ca)) = (client, live.data.pointer(CA_BUNDLE)) {
             client.entry("caBundle").or_insert_with(|| ca.clone());
@@ -111,7 +111,8 @@ mod tests {
             ("", "mine", "kubectl", "", false, "mine", false),
         ];
         for case @ (old, now, manager, new, is_described, expected, warns) in cases {
-            let (mut new, mut warnings) = (crd(new), Vec::new());
+            let mut new = crd(new);
+            let mut warnings = Vec::new();
             keep(&mut new, &live(old, now, manager, "f:service"), is_described, &mut warnings);
             assert_eq!((new.text(&format!("{SERVICE}/name")), !warnings.is_empty()), (expected, warns), "{case:?}");
         }
@@ -122,7 +123,8 @@ mod tests {
         let mut live = live("old", "old", "cainjector", "f:caBundle");
         live.data["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"] = json!("Q0E=");
         for (service, ca) in [("old", "Q0E="), ("new", "")] {
-            let (mut new, mut warnings) = (crd(service), Vec::new());
+            let mut new = crd(service);
+            let mut warnings = Vec::new();
             keep(&mut new, &live, false, &mut warnings);
             assert_eq!((new.text(CA_BUNDLE), warnings), (ca, vec![]));
         }

@@ -109,11 +109,12 @@ pub struct SchemaCheck {
     pub(crate) is_written: bool,
     /// Whether what the new schema prunes is gone for good, whichever version clients use.
     pub(crate) is_stored: bool,
-    /// Whether the old version is not served. Its objects can then be counted through another, but not seen whole.
+    /// Whether the old version is not served. Its objects can then be counted through another version, but not seen
+    /// whole.
     pub(crate) is_hidden: bool,
     /// The versions that the new CRD serves.
     pub(crate) served: Vec<String>,
-    /// Whether the new CRD is an older one, so that storage may hold fields that the present schema hides.
+    /// Whether the new CRD comes from an older bundle, so that storage may hold fields that the present schema hides.
     pub(crate) goes_back: bool,
     /// The examples that the installed CSV gives of this kind.
     pub(crate) examples: Vec<Value>,
@@ -186,10 +187,12 @@ mod tests {
     /// A CRD from words such as `v1=wide`, with `*` before the storage version, `-` before one that is not served, `+`
     /// before one that was stored earlier, and the word `webhook` if it has one.
     fn crd(words: &str) -> Object {
-        let (mut versions, mut stored) = (Vec::new(), Vec::new());
+        let mut versions = Vec::new();
+        let mut stored = Vec::new();
         for (flagged, schema) in words.split(' ').filter_map(|word| word.split_once('=')) {
             let name = flagged.trim_start_matches(['*', '-', '+']);
-            let (served, storage) = (!flagged.contains('-'), flagged.contains('*'));
+            let served = !flagged.contains('-');
+            let storage = flagged.contains('*');
             let schema = json!({"openAPIV3Schema": {"title": schema}});
             versions.push(json!({"name": name, "served": served, "storage": storage, "schema": schema}));
             stored.extend(flagged.contains(['*', '+']).then_some(name));

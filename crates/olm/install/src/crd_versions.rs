@@ -14,8 +14,9 @@ fn storage_version(crd: &Object) -> Option<&Value> {
     crd.items("/spec/versions").iter().find(|version| version["storage"] == true).map(|version| &version["name"])
 }
 
-/// Goes on serving the versions that `others` work with. To refuse the upgrade would not do: two installs of one
-/// package would each wait for the other. Returns the names of those versions.
+/// Goes on serving the versions that `others` work with. Returns the names of those versions.
+///
+/// Refusing the upgrade is no option, because two installs of one package would then wait for each other.
 pub(crate) fn keep_served(wanted: &mut Object, live: &Object, others: &[&Installed]) -> Vec<String> {
     let mut kept = Vec::new();
     let Some(versions) = versions_mut(wanted) else { return kept };

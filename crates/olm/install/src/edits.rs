@@ -51,8 +51,8 @@ pub(crate) fn digest(path: &[String], value: &Value) -> String {
     hash::base62_sha224(field.to_string()).chars().take(DIGEST_LENGTH).collect()
 }
 
-/// Notes on a rendered object what the bundle gives it. One with too many fields gets an empty record, by which every
-/// field counts as changed.
+/// Records on a rendered object the values that the bundle sets. An object with too many fields gets an empty record,
+/// and then every field counts as changed.
 pub(crate) fn record(object: &mut Object) {
     fn collect(fields: &Value, path: &mut Vec<String>, digests: &mut BTreeSet<String>) {
         for (key, value) in fields.as_object().into_iter().flatten() {
@@ -72,7 +72,7 @@ pub(crate) fn record(object: &mut Object) {
     object.annotations_mut().insert(RECORD.into(), Vec::from_iter(digests).join(","));
 }
 
-/// Puts into a rendered object those edits of the live one that are to stay.
+/// Puts into a rendered object those edits of the live object that are to stay.
 pub(crate) fn keep(object: &mut Object, live: &Object, warnings: &mut Vec<Warning>) {
     let mut merge = Merge { live, record: Record::of(live), path: Vec::new(), warnings };
     let Value::Object(mut merged) = editable(object) else { return };
@@ -90,7 +90,7 @@ pub(crate) fn keep(object: &mut Object, live: &Object, warnings: &mut Vec<Warnin
     object.data = Value::Object(merged);
 }
 
-/// The sets of fields, in the notation of `managedFields`, that others than an installer have set.
+/// The sets of fields, in the notation of `managedFields`, that anybody but an installer has set.
 pub(crate) fn edited_fields(live: &Object) -> Vec<&Value> {
     let entries = live.metadata.managed_fields.iter().flatten();
     let (installers, editors): (Vec<_>, Vec<_>) =
@@ -105,12 +105,13 @@ pub(crate) fn edited_fields(live: &Object) -> Vec<&Value> {
 /// Whether somebody has changed the data of a ConfigMap or a Secret.
 pub(crate) fn has_edited_data(live: &Object) -> bool {
     let edited = edited_fields(live);
-    // Whoever has created the object owns the map itself, under the key ".", even after an installer has set every entry.
+    // Whoever has created the object owns the map itself, under the key ".", even after an installer has set every
+    // entry.
     let has_an_entry = |set: &&Value| set.as_object().is_some_and(|set| set.keys().any(|key| key != "."));
     ["data", "binaryData", "stringData"].iter().any(|key| within(&edited, key).iter().any(has_an_entry))
 }
 
-/// The parts of those sets that are about one field.
+/// The parts of `managedFields` sets that are about one field.
 pub(crate) fn within<'a>(sets: &[&'a Value], key: &str) -> Vec<&'a Value> {
     sets.iter().filter_map(|set| set.get(format!("f:{key}"))).collect()
 }
@@ -152,7 +153,7 @@ impl Merge<'_> {
         });
     }
 
-    /// Merges one field, and returns whether it is still to be written.
+    /// Merges one field, and returns whether the field is still to be written.
     fn field(&mut self, wanted: &mut Value, live: &Value, edited: &[&Value]) -> bool {
         let was_installed = |value: &Value| self.record.as_ref().is_some_and(|it| it.has(&self.path, value));
         if wanted == live {
@@ -198,7 +199,8 @@ mod tests {
             record(&mut old);
             live.metadata.annotations = old.metadata.annotations;
         }
-        let (mut new, mut warnings) = (with_spec(new), Vec::new());
+        let mut new = with_spec(new);
+        let mut warnings = Vec::new();
         keep(&mut new, &live, &mut warnings);
         let name = |it: &Warning| if matches!(it, Warning::EditKept(..)) { "kept" } else { "clash" };
         (new.data["spec"].take(), warnings.iter().map(name).collect())
@@ -206,7 +208,8 @@ mod tests {
 
     #[test]
     fn an_edit_stays_and_a_clash_with_the_bundle_is_reported() {
-        let (a, other) = (json!({"f:a": {}}), json!({"f:other": {}}));
+        let a = json!({"f:a": {}});
+        let other = json!({"f:other": {}});
         // The old bundle's value, the live one, what was edited and the new bundle's value; then the outcome.
         let cases = [
             (Some(json!(1)), json!(1), &other, json!(2), json!(2), None),

@@ -1,4 +1,4 @@
-//! A CRD whose schemas stay text. As values they take ten times the memory, and a plan only passes them on.
+//! A CRD whose schemas stay text. Parsed schemas take ten times the memory, and a plan only passes schemas on.
 
 use std::collections::BTreeMap;
 
@@ -40,7 +40,7 @@ pub fn whole(object: &Value) -> impl Serialize {
     Unfolded(object, (object["kind"] == "CustomResourceDefinition").then_some(PATH))
 }
 
-/// A value, and what is left of [`PATH`] if it lies on that.
+/// A value, and the rest of [`PATH`] if the value lies on that path.
 struct Unfolded<'a>(&'a Value, Option<&'static [&'static str]>);
 
 impl Serialize for Unfolded<'_> {

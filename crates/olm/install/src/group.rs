@@ -85,7 +85,8 @@ mod tests {
             let object = json!({"metadata": {"name": "g", "labels": labels}, "spec": {"targetNamespaces": targets}});
             serde_json::from_value(object).unwrap()
         };
-        let (theirs, ours) = (group(json!({}), &["ns"]), group(json!({CREATED_BY.0: CREATED_BY.1}), &["ns"]));
+        let theirs = group(json!({}), &["ns"]);
+        let ours = group(json!({CREATED_BY.0: CREATED_BY.1}), &["ns"]);
         let list = |names: &str| Targets::from_wire(names.split(','));
         let id = Api::of::<OperatorGroup>().named(Some("ns"), "g");
         let unsuitable = Refusal::GroupUnsuitable { group: id.clone(), current: list("ns"), can_change: true };

@@ -132,7 +132,7 @@ impl Installed {
             .any(|(namespace, name)| namespace == self.namespace && name == self.name)
     }
 
-    /// Whether its version is known, and above this one.
+    /// Whether the CSV's version is known, and above `version`.
     pub(crate) fn is_newer_than(&self, version: &Version) -> bool {
         self.version.as_ref().is_some_and(|own| own.cmp_precedence(version).is_gt())
     }

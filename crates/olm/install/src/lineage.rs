@@ -16,11 +16,11 @@ use crate::installed::Installed;
 pub(crate) struct Lineage<'a> {
     /// The package's ClusterServiceVersions in this namespace.
     pub own: Vec<&'a Installed>,
-    /// The one with the bundle's own name, from an earlier run.
+    /// The CSV with the bundle's own name, from an earlier run.
     pub same: Option<&'a Installed>,
-    /// The one that the bundle replaces.
+    /// The CSV that the bundle replaces.
     pub predecessor: Option<&'a Installed>,
-    /// Those that have to be deleted, each before the one that it replaces.
+    /// The CSVs that have to be deleted, successors before their predecessors.
     pub abandoned: Vec<&'a Installed>,
     pub is_downgrade: bool,
 }
@@ -49,7 +49,7 @@ impl<'a> Lineage<'a> {
         };
         let family: Vec<_> = own.iter().copied().filter(is_family).collect();
 
-        // If the other side of a fork is the one that runs, it is upgraded rather than deleted.
+        // If the CSV on the other side of a fork is running, that CSV is upgraded rather than deleted.
         let running_rival = family.iter().copied().find(|it| {
             let is_head = chains.successors(&it.name).is_empty() && !successors.contains(&it.name.as_str());
             is_head && it.csv.phase() == Phase::Succeeded && current.csv.phase() != Phase::Succeeded && !is_newer(it)
@@ -70,7 +70,7 @@ impl<'a> Lineage<'a> {
         Self { own, same, predecessor, abandoned, is_downgrade }
     }
 
-    /// The place that an InstallPlan states for its CSV. Only a step back that is allowed goes where a person's would.
+    /// The place that an InstallPlan states for its CSV. An allowed downgrade is placed as `install` would place it.
     pub fn of_plan(bundle: &Bundle, namespace: &str, installed: &'a [Installed], may_go_back: bool) -> Self {
         if may_go_back && bundle.has_csv {
             let lineage = Self::of(bundle, namespace, installed);
@@ -82,7 +82,7 @@ impl<'a> Lineage<'a> {
         let find = |name: &str| own.iter().copied().find(|it| it.name == name);
         let same = find(bundle.name());
         let predecessor = find(&bundle.csv.spec.replaces).filter(|it| it.name != bundle.name());
-        // An upgrade that was refused has left a CSV that never started. It would make a fork with this one.
+        // An upgrade that was refused has left a CSV that never started. That CSV and the new CSV would make a fork.
         let is_refused_attempt = |it: &&Installed| {
             let has_successor = own.iter().any(|other| other.csv.spec.replaces == it.name);
             let is_waiting = matches!(it.csv.phase(), Phase::None | Phase::Pending);
@@ -116,7 +116,7 @@ fn related<'a>(bundle: &Bundle, namespace: &str, installed: &'a [Installed]) -> 
     installed.iter().filter(|it| it.namespace == namespace).filter(is_related).collect()
 }
 
-/// Two such CSVs cannot both run, even if neither has a predecessor.
+/// Two CSVs that name the same Deployment cannot both run, even if neither has a predecessor.
 fn share_a_deployment(one: &Installed, other: &Installed) -> bool {
     let [ours, theirs] = [one, other].map(|it| &it.csv.spec.install.spec.deployments);
     ours.iter().any(|deployment| theirs.iter().any(|it| it.name == deployment.name))

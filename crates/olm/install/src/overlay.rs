@@ -1,4 +1,4 @@
-//! The whole object that takes the place of a live one, for a writer that replaces and does not apply.
+//! The whole object that takes the place of a live object, for a writer that replaces and does not apply.
 //!
 //! The result is what a server-side apply would leave: what an installer set earlier and the bundle no longer has goes,
 //! and what others have added stays.
@@ -35,7 +35,7 @@ pub(crate) fn over(object: &mut Object, live: &Object) {
     if object.data.get("aggregationRule").is_some() {
         object.data["rules"] = live.data["rules"].clone();
     }
-    // Nothing more of a role or binding stays, since it would grant what the new bundle does not.
+    // No other field of a live role or binding is kept, since the field could grant what the new bundle does not.
     if live.is_rbac() || live.kind() == CRD {
         return;
     }
@@ -96,7 +96,7 @@ fn keep_fields(wanted: &mut Map<String, Value>, live: &Map<String, Value>, sets:
     }
 }
 
-/// The API server records no owner for single pull secrets, so none can be told to be a bundle's, and all stay.
+/// All of an account's references to Secrets stay, since the API server does not record who added each reference.
 fn keep_secret_references(account: &mut Object, live: &Object) {
     for field in ["secrets", "imagePullSecrets"] {
         let pointer = format!("/{field}");

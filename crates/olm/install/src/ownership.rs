@@ -94,7 +94,8 @@ impl<'a> Claims<'a> {
         let is_from_olm = live.label(names::MANAGED).is_some()
             || !live.owners().is_empty()
             || managers.any(|entry| entry.manager.as_deref() == Some(crate::PLAN_MANAGER));
-        // Upstream does not say whose a bundle's ClusterRole is, so on a first install it may be any operator's.
+        // Upstream does not label a bundle's ClusterRole with its operator. On a first install, such a role may belong
+        // to any operator.
         let names_its_install = live.labels().keys().any(|key| {
             key.starts_with(names::COMPONENT_LABEL_PREFIX)
                 || key.starts_with(names::INSTALLED_FOR_PREFIX)
@@ -131,7 +132,7 @@ impl<'a> Claims<'a> {
             if !self.lineage.includes(other) {
                 let label = crate::removal::component_label(&other.package, &other.namespace);
                 object.labels_mut().extend(label.map(|label| (label, String::new())));
-                // Otherwise the finalizer of the one would delete it under the other.
+                // With owner labels, the finalizer of one CSV would delete an object that the other CSV still uses.
                 object.labels_mut().retain(|key, _| !OWNER_LABELS.contains(&key.as_str()));
             }
         }

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::edits::RECORD;
 use crate::object::Object;
 
-/// The merge patch that gives a live object the spec and the marks of a new one.
+/// The merge patch that gives a live object the spec, labels and annotations of a new object.
 pub(crate) fn spec_and_marks(live: &Object, new: &Object) -> Value {
     let labels = marks(live.labels(), new.labels(), &[names::COMPONENT_LABEL_PREFIX]);
     let annotations = marks(live.annotations(), new.annotations(), &[names::ALONGSIDE_PREFIX, RECORD]);
@@ -17,7 +17,7 @@ pub(crate) fn spec_and_marks(live: &Object, new: &Object) -> Value {
     json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec})
 }
 
-/// Sets the new entries, and removes the other ones whose keys start like ours.
+/// Sets the new entries, and removes every other entry whose key starts with one of the prefixes in `ours`.
 fn marks(live: &BTreeMap<String, String>, new: &BTreeMap<String, String>, ours: &[&str]) -> Map<String, Value> {
     let stale = live.keys().filter(|key| ours.iter().any(|prefix| key.starts_with(prefix)));
     let removed = stale.map(|key| (key.clone(), Value::Null));

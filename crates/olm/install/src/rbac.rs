@@ -18,7 +18,8 @@ pub(crate) const DEFAULT_ACCOUNT: &str = "default";
 
 /// The roles and bindings, and the ServiceAccounts that the bundle does not carry itself.
 pub(crate) fn objects(bundle: &Bundle, namespace: &str) -> Vec<Object> {
-    let (csv, strategy) = (bundle.name(), &bundle.csv.spec.install.spec);
+    let csv = bundle.name();
+    let strategy = &bundle.csv.spec.install.spec;
     let mut all = Vec::new();
     for permission in &strategy.permissions {
         let name = names::permission_role(csv, permission);

@@ -17,7 +17,7 @@ pub(crate) fn component_label(package: &str, namespace: &str) -> Option<String> 
     is_valid.then(|| names::component_label(package, namespace))
 }
 
-/// That label, and the one that the plans of release 0.1.0 set in its place.
+/// The component label, and the label that the plans of release 0.1.0 set instead.
 pub(crate) fn package_labels(package: &str, namespace: &str) -> Vec<String> {
     component_label(package, namespace).into_iter().chain([names::installed_for(package, namespace)]).collect()
 }
@@ -34,7 +34,8 @@ pub enum Disposal {
     Delete,
     /// It follows an owner of its own, as the ClusterRoles of an API follow their CRD.
     Leave,
-    /// Somebody has edited its data. This merge patch takes it from the operator, and has to be sent before the CSVs go.
+    /// Somebody has edited its data. This merge patch takes it from the operator, and has to be sent before the CSVs
+    /// go.
     Spare(Value),
     /// Another operator uses it, so it only loses the package's labels, and a binding the namespace's accounts.
     Release {

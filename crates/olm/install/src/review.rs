@@ -30,7 +30,8 @@ pub struct Obstacle {
     pub kind: ObstacleKind,
     /// What exactly, for people.
     pub message: String,
-    /// The obstacle lasts until one of these changes. If there are none, only another review can tell that it has gone.
+    /// The obstacle lasts until a blocker changes. Without blockers, only another review can tell that the obstacle has
+    /// gone.
     pub blockers: Vec<Blocker>,
 }
 
@@ -79,7 +80,7 @@ pub struct Permits {
 }
 
 impl Refusal {
-    /// The kind of obstacle that it is. Without one, it is something that passes, and that an InstallPlan waits for.
+    /// The kind of obstacle that this refusal is. None means that the cause is temporary, and an InstallPlan waits.
     pub fn obstacle_kind(&self) -> Option<ObstacleKind> {
         match self {
             Self::KubernetesTooOld(_) | Self::ModeMissing(_) => Some(ObstacleKind::CannotRun),

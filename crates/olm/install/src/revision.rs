@@ -26,7 +26,8 @@ pub struct Revision {
     pub replaces: Option<ObjectId>,
     /// What to do, in this order.
     pub steps: Vec<Step>,
-    /// What to do once the CSV has succeeded and its predecessors are gone, since a rollback would miss it until then.
+    /// What to do once the CSV has succeeded and its predecessors are gone. Until then, these steps would spoil a
+    /// rollback.
     pub after_success: Vec<Step>,
     /// The objects that are left out because their kind comes with a CRD that goes in now. A later revision has them.
     pub deferred: Vec<ObjectId>,
@@ -57,8 +58,8 @@ pub enum Change {
     Downgrade(String),
 }
 
-/// For each of several revisions that go in together, the objects that an earlier one of another package carries too.
-/// `can_share` says of two such objects whether one will do for both packages.
+/// For each of several revisions that go in together, the objects that an earlier revision of another package carries
+/// too. `can_share` tells whether a single object can stand for both packages' objects.
 pub fn carried_twice<'a>(
     revisions: impl IntoIterator<Item = &'a Revision>,
     can_share: impl Fn(&Object, &Object) -> bool,

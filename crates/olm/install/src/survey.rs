@@ -1,4 +1,4 @@
-//! How the stored objects of a CRD fare under a new schema. Only what the change makes worse is held against it.
+//! How the stored objects of a CRD fare under a new schema. Only faults that the new schema adds are counted.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -57,7 +57,7 @@ pub struct Caches {
     pub jobs: Cache<JobView>,
     pub parts: [Cache<PartView>; 5],
     pub policies: Cache<UpgradePolicy>,
-    /// Ours alone, and only if we are to report in it.
+    /// Holds only our own ClusterOperator. None if we report in no ClusterOperator.
     pub cluster_operators: Option<Cache<ClusterOperator>>,
     /// For each optional kind, whether the cluster has its CRD.
     gates: Vec<Sender<Option<bool>>>,
@@ -88,7 +88,7 @@ pub fn watch<K: Resource<DynamicType = ()>>() -> Watch {
     Watch::of::<K>().named(&format!("catalog/{}", K::plural(&())))
 }
 
-/// What a CSV owns is of no interest here, and there is far more of it.
+/// Leaves out the objects that CSVs own, which are many and which this role never reads.
 fn managed<K: Resource<DynamicType = ()>>() -> Watch {
     let selector = [Expression::Exists(names::MANAGED.into()), Expression::DoesNotExist(names::OWNER.into())];
     watch::<K>().labels(Selector::from_iter(selector))
@@ -120,8 +120,8 @@ fn csvs() -> Projection<CsvView> {
     })
 }
 
-/// An object that cannot be decoded holds up its own namespace. It is filed under no term, so that it does not hold
-/// up every other namespace as well.
+/// An object that cannot be decoded holds up its own namespace. The object is filed under no term, so that
+/// other namespaces go on.
 fn within_its_namespace<V: PartialEq>(projection: Projection<V>) -> Projection<V> {
     projection.unreadable_under(|_| Some(Vec::new()))
 }

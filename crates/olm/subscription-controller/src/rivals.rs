@@ -1,4 +1,5 @@
-//! Other catalog operators. Two would each make a plan for every Subscription, so we hold still while one runs.
+//! Other catalog operators. Two catalog operators would each make a plan for every Subscription, so this role
+//! writes nothing while a rival runs.
 
 use std::{sync::Arc, time::Duration};
 
@@ -44,7 +45,8 @@ impl Rivals {
             };
             let labelled =
                 caches::watch::<Deployment>().labels(Expression::Equal("app".into(), "catalog-operator".into()));
-            let (cache, changed) = (informers.cache(labelled, Projection::new(view)), changed.clone());
+            let cache = informers.cache(labelled, Projection::new(view));
+            let changed = changed.clone();
             cache.on_change(move |_| changed.notify_one());
             cache
         });
@@ -74,7 +76,8 @@ impl Rivals {
         }
     }
 
-    /// Only a Deployment whose account can do the job counts, or any tenant's could stop us.
+    /// A Deployment counts only if its account can do the job. Otherwise any tenant could stop us with a labelled
+    /// Deployment.
     pub async fn refresh(&self) {
         let mut rivals = Vec::new();
         for candidate in self.candidates.iter().flat_map(Cache::all) {

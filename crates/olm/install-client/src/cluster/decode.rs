@@ -36,7 +36,8 @@ pub fn fields<T: DeserializeOwned>(raw: &RawValue, paths: &[&str]) -> Result<T> 
     serde_json::from_value(pick(raw, &[&METADATA, paths].concat())?)
 }
 
-/// The same for an object of any kind. The items of a list may come without their kind, so it is given.
+/// Like [`fields`], for an object of any kind. The items of a list may come without their kind, so `api` gives the
+/// kind.
 pub fn part(raw: &RawValue, api: &Api, paths: &[&str]) -> Result<Object> {
     let mut object: Object = fields(raw, paths)?;
     object.api = api.clone();
@@ -54,7 +55,7 @@ pub fn whole(raw: &RawValue, api: &Api) -> Result<Object> {
     Ok(object)
 }
 
-/// The same, but the schemas of a CRD stay text.
+/// Like [`whole`], but the schemas of a CRD stay text.
 pub fn folded(raw: &RawValue, api: &Api) -> Result<Object> {
     if api.kind != "CustomResourceDefinition" {
         return whole(raw, api);

@@ -23,7 +23,7 @@ pub struct Served {
 }
 
 impl Served {
-    /// The same for kube.
+    /// The kind as kube describes kinds.
     pub fn resource(&self) -> ApiResource {
         let (group, version) = self.api.group_and_version();
         ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, &self.api.kind), &self.plural)
@@ -70,7 +70,7 @@ impl Cluster {
         if let Some(known) = self.discovered.borrow().get(api_version) {
             return Ok(known.clone());
         }
-        // These go into the path of a request, and a bundle can state anything.
+        // The group and the version go into the path of a request, and a bundle can state anything.
         let (group, version) = api_version.split_once('/').unwrap_or(("core", api_version));
         if !validity::is_dns_subdomain(group) || !validity::is_dns_label(version) {
             return Ok(Vec::new());
@@ -112,7 +112,7 @@ impl Cluster {
         Ok(self.kinds(&api.api_version).await?.into_iter().find(|served| served.api == *api))
     }
 
-    /// The same, for a kind that has to be served.
+    /// Like [`served`](Self::served), but a kind that is not served is an error.
     pub async fn must_serve(&self, api: &Api) -> Result<Served> {
         let unserved = || Rejection { code: 404, message: format!("the cluster does not serve {}", api.kind) };
         Ok(self.served(api).await?.ok_or_else(unserved)?)

@@ -28,9 +28,9 @@ const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=met
 /// Whether a write happens.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
-    /// It does.
+    /// The write is stored.
     Real,
-    /// The API server only says what would come of it.
+    /// The API server only says what would come of the write.
     DryRun,
 }
 
@@ -39,7 +39,7 @@ pub enum Mode {
 pub enum Detail {
     /// Only the metadata.
     Metadata,
-    /// All of it.
+    /// The whole object.
     Whole,
 }
 
@@ -49,7 +49,7 @@ pub struct Cluster {
     pub client: Client,
     /// The namespace that the user chose.
     pub namespace: String,
-    /// Whether the user has chosen it, or the context names one other than `default`.
+    /// Whether the user has chosen the namespace, or the context names a namespace other than `default`.
     pub has_chosen_namespace: bool,
     discovered: RefCell<HashMap<String, Vec<Served>>>,
 }
@@ -113,12 +113,12 @@ impl Cluster {
         self.get_with(id, |raw| decode::whole(raw, &id.api)).await
     }
 
-    /// The same, but a CRD is [`folded`].
+    /// Like [`get`](Self::get), but a CRD is [`folded`].
     pub async fn get_folded(&self, id: &ObjectId) -> Result<Option<Object>> {
         self.get_with(id, |raw| decode::folded(raw, &id.api)).await
     }
 
-    /// Its metadata, and the fields at these paths.
+    /// A stored object's metadata, and its fields at these paths.
     pub async fn get_part(&self, id: &ObjectId, paths: &[&str]) -> Result<Option<Object>> {
         self.get_with(id, |raw| decode::part(raw, &id.api, paths)).await
     }
@@ -221,7 +221,7 @@ impl Cluster {
         Ok(decode::part(&created, &object.api, &[])?)
     }
 
-    /// Puts an object in the place of the one with its `resourceVersion`.
+    /// Replaces the stored object that has this object's `resourceVersion`.
     pub async fn replace(&self, object: &Object, mode: Mode) -> Result<()> {
         let params = PostParams { dry_run: mode == Mode::DryRun, field_manager: Some(FIELD_MANAGER.into()) };
         let request = self.requests_for(&object.id()).await?.replace(object.name(), &params, encode(object)?)?;

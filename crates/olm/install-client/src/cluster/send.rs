@@ -15,7 +15,7 @@ pub struct Rejection {
 }
 
 impl Rejection {
-    /// The rejection that an error is, if it is one.
+    /// The rejection inside an error, if the error came from the API server.
     pub fn of(error: &anyhow::Error) -> Option<&Self> {
         error.downcast_ref()
     }
@@ -48,9 +48,10 @@ pub fn unless_forbidden<T>(outcome: Result<T>) -> Result<Option<T>> {
     }
 }
 
-/// Sends a request, again if the server is too busy for it, as it is while it takes in large CRDs.
+/// Sends a request, and repeats the request while the API server is too busy, as happens after a large CRD arrives.
 pub async fn send<T>(mut request: impl AsyncFnMut() -> kube::Result<T>) -> Result<T> {
-    let (mut pause, mut timeouts) = (Duration::from_millis(100), 0);
+    let mut pause = Duration::from_millis(100);
+    let mut timeouts = 0;
     loop {
         match request().await {
             Ok(answer) => return Ok(answer),

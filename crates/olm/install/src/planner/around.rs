@@ -52,7 +52,7 @@ impl<'a> Planner<'a> {
         for id in self.serving_objects(&bundle.csv) {
             let Lookup::Found(live) = self.look_up(&id) else { continue };
             match self.claims().ownership(live, None) {
-                // The controller takes over what has this label.
+                // The CSV controller takes over a Service or Secret that has this label.
                 Ownership::Foreign(_) if self.request.overrides.take_ownership => {
                     self.plan
                         .steps
@@ -77,7 +77,7 @@ impl<'a> Planner<'a> {
         all
     }
 
-    /// Sees to the objects that only an earlier version carried, and returns those that go.
+    /// Plans what becomes of the objects that only an earlier version carried. Returns the objects that will go.
     pub(super) fn leftovers(&mut self, writes: &[Step]) -> Vec<&'a Object> {
         let bundle = self.request.bundle;
         let label = removal::component_label(&bundle.package, self.request.namespace);
@@ -99,7 +99,7 @@ impl<'a> Planner<'a> {
                 self.retire(object);
                 going.push(object);
             } else if !object.owners().is_empty() && !self.spare_if_edited(object) {
-                // The garbage collector takes it with the CSV that owns it.
+                // The garbage collector deletes the object together with the old CSV, which owns the object.
                 going.push(object);
             }
         }
@@ -116,7 +116,7 @@ impl<'a> Planner<'a> {
         } else if !self.is_for_a_plan() {
             self.plan.after_success.push(Step::delete(object.clone()));
         } else if let Some(old) = lineage.predecessor.filter(|_| object.is_rbac()) {
-            // A plan has ended by the time that its CSV succeeds.
+            // A plan has ended by the time that its CSV succeeds, so the old CSV's finalizer has to delete the object.
             let labels = names::owner_labels(CSV, &old.namespace, &old.name);
             self.plan.steps.push(Step::relink(object.id().into(), json!({"metadata": {"labels": labels}})));
         } else if owner.is_none() || lineage.is_downgrade {
@@ -124,7 +124,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Takes a ConfigMap or Secret with edited data from its CSV, so that it outlives that. Says whether it does so.
+    /// Detaches a ConfigMap or Secret with edited data from its CSV, so that the data outlives the CSV. Returns whether
+    /// the object is spared.
     fn spare_if_edited(&mut self, object: &Object) -> bool {
         if !matches!(object.kind(), "ConfigMap" | "Secret") {
             return false;

@@ -18,7 +18,8 @@ impl Planner<'_> {
     pub(super) fn fit_crd(&mut self, wanted: &mut Object, live: &Object) {
         let is_described = self.request.bundle.describes_conversion(live.name());
         conversion::keep(wanted, live, is_described, &mut self.plan.warnings);
-        // `keep_newer_crd` sees to newer versions of the package, and for a plan the resolver sees to this namespace.
+        // Two kinds of users are left out: `keep_newer_crd` protects newer versions of the package, and for a plan the
+        // resolver has protected the operators of this namespace.
         let bundle = self.request.bundle;
         let is_newer = |it: &Installed| it.package == bundle.package && it.is_newer_than(&bundle.version);
         let is_resolved =
@@ -42,7 +43,7 @@ impl Planner<'_> {
         lineage.is_downgrade || (self.request.overrides.allow_downgrade && (replaces_newer || has_no_upgrade_to_make))
     }
 
-    /// Leaves a newer CRD as it is if the bundle's operator can work with it, and says whether it does so.
+    /// Keeps a newer CRD unchanged if the bundle's operator can work with that CRD. Returns whether the CRD is kept.
     pub(super) fn keep_newer_crd(
         &mut self,
         wanted: &mut Object,
@@ -82,7 +83,8 @@ impl Planner<'_> {
         conversion::has_webhook(crd) || self.request.bundle.describes_conversion(crd.name())
     }
 
-    /// Checks the objects of a CRD against what the CRD is to become. Returns whether the API server may take it at all.
+    /// Checks the objects of a CRD against what the CRD is to become. Returns false if the API server would refuse the
+    /// CRD.
     pub(super) fn check_crd(&mut self, live: &Object, new: &Object) -> bool {
         if let Some(refusal) = crd::impossible_change(live, new) {
             self.refuse(refusal);

@@ -91,7 +91,8 @@ impl<'a> Planner<'a> {
             if has_all_keys && self.has_its_marks(&step.object, live) {
                 step.action = Action::Keep;
             }
-            // An immutable object cannot lose a key either, so it may have to be made again.
+            // Removing a key from an immutable object is a change too, and may mean that the object has to be made
+            // again.
             if has_all_keys || live.data["immutable"] != true {
                 return Some(step);
             }
@@ -99,7 +100,7 @@ impl<'a> Planner<'a> {
         self.rehearse_update(step, manifest, live)
     }
 
-    /// A CSV of this name is from an earlier run, or a copy of one in another namespace.
+    /// A live CSV with the bundle's name is from an earlier run, or is a copy of a CSV in another namespace.
     fn update_csv(&mut self, object: Object, manifest: &Object, live: &Object) -> Option<Step> {
         if !self.is_for_a_plan() {
             let method = Method::Merge(patch::spec_and_marks(live, &object));
@@ -191,8 +192,8 @@ impl<'a> Planner<'a> {
             && object.owners() == live.owners()
     }
 
-    /// A CSV's finalizer deletes the ClusterRoles and bindings whose labels name it, and labels can name only one. So
-    /// while either of two versions may yet be the one that is deleted, what both carry is labelled for neither.
+    /// A CSV's finalizer deletes the ClusterRoles and bindings whose labels name it, and the labels can name only one
+    /// CSV. During an upgrade either CSV may end up deleted, so an object that both carry is labelled for neither.
     fn hand_over(&mut self, object: &mut Object, live: &Object) {
         let handle = || Object::from(live.id());
         let is_ours_alone = live.label(names::OWNER) == Some(self.request.bundle.name());

@@ -74,7 +74,7 @@ pub fn plan(request: &Request<'_>, facts: &Facts) -> Result<Revision, Vec<Questi
     planner.add_in_order(writes);
 
     let Planner { mut questions, rehearsals, mut plan, .. } = planner;
-    // A person wants all reasons at once. A plan that is refused is tried again and again, and should write nothing.
+    // A person wants all reasons at once. A refused plan is tried again and again, so a refused plan sends no dry runs.
     if request.origin == Origin::Person || (questions.is_empty() && plan.refusals.is_empty()) {
         questions.extend(rehearsals);
     }
@@ -98,7 +98,8 @@ fn change(request: &Request<'_>, lineage: &Lineage<'_>) -> Change {
     }
 }
 
-/// A revision in the making. A part that lacks a fact notes the question and is left out, and the revision is then discarded.
+/// A revision in the making. A part that lacks a fact notes the question and is left out, and the revision is then
+/// discarded.
 struct Planner<'a> {
     request: &'a Request<'a>,
     facts: &'a Facts,
@@ -197,7 +198,8 @@ impl<'a> Planner<'a> {
     }
 
     fn group(&mut self) {
-        let (namespace, groups) = (self.request.namespace, &self.facts.groups);
+        let namespace = self.request.namespace;
+        let groups = &self.facts.groups;
         let has_neighbours =
             self.facts.installed.iter().any(|it| it.namespace == namespace && !self.lineage.includes(it));
         let targets = match group::targets(self.request, groups, has_neighbours) {
@@ -223,7 +225,7 @@ impl<'a> Planner<'a> {
         self.plan.targets = targets;
     }
 
-    /// Whether the versions that the namespace has may give way to this one.
+    /// Whether the versions that the namespace has may give way to the bundle.
     fn versions(&mut self) {
         let lineage = self.lineage;
         for paused in lineage.own.iter().filter(|csv| csv.is_paused()) {
@@ -244,7 +246,8 @@ impl<'a> Planner<'a> {
     fn other_managers(&mut self) {
         let Request { bundle, namespace, overrides, .. } = *self.request;
         for subscription in &self.facts.subscriptions {
-            let (there, name) = (subscription.metadata.namespace.as_deref(), subscription.metadata.name.as_deref());
+            let there = subscription.metadata.namespace.as_deref();
+            let name = subscription.metadata.name.as_deref();
             let counts = there == Some(namespace) || !overrides.allow_shared;
             if counts && manages(subscription, &bundle.package, &self.plan.before) {
                 self.refuse(Refusal::Subscribed(Api::of::<Subscription>().named(there, name.unwrap_or_default())));
@@ -294,17 +297,18 @@ impl<'a> Planner<'a> {
     /// Adds the writes of the bundle's objects, and the removal of abandoned CSVs. An abandoned CSV takes along all
     /// that it alone owns, so it goes only when the objects that are still needed have changed hands.
     fn add_in_order(&mut self, writes: Vec<Step>) {
-        let (lineage, steps) = (self.lineage, &mut self.plan.steps);
+        let lineage = self.lineage;
+        let steps = &mut self.plan.steps;
         let deletions = lineage.abandoned.iter().map(|csv| Step::delete(csv.handle()));
         if lineage.same.is_some() && !lineage.abandoned.is_empty() {
-            // The CRDs go back only once the operator that needed the newer ones is gone.
+            // The CRDs go back only once the operator that needed the newer CRDs is gone.
             let (last, first): (Vec<_>, Vec<_>) =
                 writes.into_iter().partition(|it| matches!(it.object.kind(), CSV | CRD));
             steps.extend(first.into_iter().chain(deletions).chain(last));
             return;
         }
         if lineage.same.is_none() {
-            // In a downgrade, the newer version may name this one as its predecessor, which would close a circle.
+            // In a downgrade, the newer CSV may name this bundle as its predecessor, which would close a circle.
             for newer in lineage.own.iter().filter(|it| it.csv.spec.replaces == self.request.bundle.name()) {
                 steps.push(Step::relink(newer.handle(), json!({"spec": {"replaces": null}})));
             }

@@ -1,4 +1,4 @@
-//! The objects that the bundle brings: how each is rendered, and how a new one is created.
+//! The objects that the bundle brings: how each is rendered, and how a missing object is created.
 
 use olm_api::{names, tuning};
 

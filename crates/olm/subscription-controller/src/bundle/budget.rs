@@ -8,7 +8,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// How many bytes of manifests each of the two pools admits. A bundle takes about four times its size.
 const POOL_BYTES: usize = 8 << 20;
-/// Bundles above this size have a pool of their own, so that a few which are stalled hold up no small ones.
+/// Bundles above this size have a pool of their own, so that a few stalled large bundles hold up no small bundle.
 const LARGE_BYTES: usize = 512 << 10;
 
 static SMALL: Semaphore = Semaphore::const_new(POOL_BYTES);
@@ -17,7 +17,8 @@ static LARGE: Semaphore = Semaphore::const_new(POOL_BYTES);
 /// A share of the budget, which is given back when it is dropped.
 pub struct Share(#[expect(dead_code, reason = "it is only held")] Option<SemaphorePermit<'static>>);
 
-/// Loads something, and returns it with its share. What has to wait for its share is dropped and loaded again.
+/// Loads a value, and returns the value with its share. A value that has to wait for its share is dropped meanwhile,
+/// and loaded again.
 pub async fn admit<T, E, F: Future<Output = Result<T, E>>>(
     load: impl Fn() -> F,
     size_of: impl Fn(&T) -> usize,

@@ -26,13 +26,14 @@ pub struct Reference {
     pub replaces: String,
     /// The value of the CSV's properties annotation.
     pub properties: String,
-    /// Of the bundle's objects as they were when the plan was made. Upstream neither writes nor reads it.
+    /// A hash of the bundle's objects as they were when the plan was made. Upstream neither writes nor reads this
+    /// field.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub content_hash: String,
 }
 
 impl Reference {
-    /// The reference that a step's manifest is, if it is one.
+    /// Parses a step's manifest as a reference. Returns None for the manifest of an object.
     pub fn of(manifest: &str) -> Option<Self> {
         let reference: Self = serde_json::from_str(manifest).ok()?;
         let is_complete = !reference.name.is_empty() && !reference.catalog_source_name.is_empty();
@@ -47,9 +48,9 @@ pub struct Content {
     /// Its CSV, its other objects, and those that its permissions call for. CRDs are [folded].
     pub objects: Vec<Object>,
     pub reference: Option<Reference>,
-    /// What of its files is left out.
+    /// Which of the bundle's files are left out.
     pub warnings: Vec<String>,
-    /// What it counts against the memory for bundles.
+    /// The bundle's share of the memory for bundles.
     pub share: Option<Share>,
 }
 
@@ -99,7 +100,7 @@ fn inline(catalog: &olm_catalog::Catalog, install: &olm_resolve::Install) -> Res
     let entry = package.bundle(&install.bundle).ok_or("the bundle has gone")?;
     let content = catalog.content(package, entry).map_err(|error| error.to_string())?;
     let mut csv = content.csv.ok_or_else(|| format!("bundle {} has no {CSV}", install.bundle))?;
-    // Catalogs may leave these out of a CSV, since its place says what it is.
+    // Catalogs may leave the apiVersion and the kind out of a CSV.
     if let Some(fields) = csv.as_object_mut() {
         fields.insert("apiVersion".into(), json!("operators.coreos.com/v1alpha1"));
         fields.insert("kind".into(), json!(CSV));

@@ -22,7 +22,7 @@ use tokio::{
 
 use super::secrets::Files;
 
-/// An outcome that nobody has taken up by then is dropped. It is longer than any wait between two tries.
+/// How long an outcome is kept if nobody takes it up. This is longer than any wait between two tries.
 const KEPT: Duration = Duration::from_secs(600);
 const AT_ONCE: usize = 4;
 /// Slow images must not keep all others waiting, so a turn is waited for only this long.

@@ -54,7 +54,7 @@ pub async fn keep_files(client: &Client, namespace: &str, name: &str, files: Fil
     store(client, namespace, name, owner, files).await
 }
 
-/// Moves the Secrets out of ConfigMaps that upstream's extractor has filled, or an earlier release.
+/// Moves the Secrets out of ConfigMaps that upstream's extractor or an earlier release has filled.
 pub async fn move_files(client: &Client, namespace: &str, name: &str, count: usize) -> Result<()> {
     let api = Api::<ConfigMap>::namespaced(client.clone(), namespace);
     let mut config_maps = Vec::new();
@@ -85,7 +85,7 @@ pub async fn move_steps(client: &Client, steps: &mut [Step]) -> Result<()> {
     for Step { resolving, resource, .. } in steps.iter_mut().filter(|step| shows_a_secret(step)) {
         let namespace = &resource.source_namespace;
         let owner = owner(Api::<CatalogSource>::namespaced(client.clone(), namespace), &resource.source_name).await?;
-        // Those who can read the name cannot guess the manifest from it, short of guessing all of it.
+        // Anybody with the role `view` can read this name. The hash reveals the manifest only to a guess of every byte.
         let digest = hash::base62_sha224(json!([owner.uid, resolving, resource.manifest]).to_string());
         let name = format!("bundle-{}", digest.to_lowercase());
         let files = Files::from([(MANIFEST.to_owned(), resource.manifest.clone().into_bytes())]);

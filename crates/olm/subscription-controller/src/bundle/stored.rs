@@ -68,10 +68,10 @@ pub struct Manifests {
     /// The CSV comes first.
     pub objects: Vec<Object>,
     pub hash: String,
-    /// The digest of its image, if the process has pulled that itself.
+    /// The digest of the bundle's image, if the process has pulled the image itself.
     pub digest: Option<String>,
     pub warnings: Vec<String>,
-    /// If its ConfigMaps still hold a Secret, how many they are.
+    /// The number of the bundle's ConfigMaps, if those ConfigMaps still hold a Secret.
     pub exposed_in: Option<usize>,
 }
 
@@ -103,7 +103,7 @@ pub async fn read(reader: &Reader, namespace: &str, name: &str) -> Result<Arc<Ma
         entries.extend(config_map.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0)));
     }
     let mut files = unpacked::join(entries);
-    // No packed file is empty, so an empty entry stands for one that is kept in the Secret.
+    // No packed file is empty, so an empty entry stands for a file that is kept in the Secret.
     let has_secret = is_encoded && files.values().any(Vec::is_empty);
     if has_secret {
         let mut kept = super::secrets::read(reader, namespace, name).await?;
@@ -180,7 +180,7 @@ fn parse(files: &super::secrets::Files, is_encoded: bool) -> Result<Manifests, S
     })
 }
 
-/// Decodes manifests, and forgives them what a catalog forgives.
+/// Decodes manifests, with the small repairs that Go's types make for upstream.
 pub fn decode(mut manifests: Vec<Value>) -> Result<Vec<Object>, String> {
     manifests.iter_mut().filter(|it| it["kind"] != "CustomResourceDefinition").for_each(olm_bundle::forgive);
     let objects: Result<_, _> = manifests.into_iter().map(serde_json::from_value).collect();

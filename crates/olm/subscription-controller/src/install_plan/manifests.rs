@@ -35,7 +35,7 @@ pub async fn groups(
     visible: impl Fn(&str) -> bool,
 ) -> Result<Vec<StepGroup>, ReadError> {
     let mut groups = Vec::<StepGroup>::new();
-    // The steps of one unpacked bundle follow each other, so only the last that was read is kept.
+    // The steps of one unpacked bundle follow each other, so only the last bundle that was read is kept.
     let mut unpacked: Option<(Reference, Content)> = None;
     for &index in indexes {
         let Step { resolving, resource, .. } = &steps[index];
@@ -49,7 +49,7 @@ pub async fn groups(
                     return Err(format!("the step {} refers to a Secret that it may not use", resource.name).into());
                 }
             },
-            // Else whoever may write a plan could have any ConfigMap of the cluster read for them.
+            // Otherwise anybody who may write a plan could make the controller read any ConfigMap of the cluster.
             Some(reference) if !visible(&reference.namespace) => {
                 return Err(
                     format!("the step {} refers to a ConfigMap that its namespace cannot see", resource.name).into()
@@ -68,7 +68,7 @@ pub async fn groups(
                 content.objects.iter().find(is_meant).cloned().ok_or_else(gone)?
             }
         };
-        // It is the step's kind that has been allowed, so the manifest cannot name another.
+        // The step's kind is what has been allowed, so the manifest must not name another kind.
         object.api.kind = if resource.kind == "BundleSecret" { "Secret".into() } else { resource.kind.clone() };
         // A plan that is written by hand may have several CSVs that resolve nothing.
         let csv = if resource.kind == CSV && resolving.is_empty() { object.name() } else { resolving }.to_owned();
@@ -99,7 +99,7 @@ pub fn inline(resource: &StepResource) -> Result<Object, String> {
 /// The bundle of these objects. `package` is empty for a plan that no Subscription refers to, which skips no kind.
 pub fn bundle_of(package: &str, csv: &str, mut objects: Vec<Object>) -> Result<Bundle, String> {
     for object in &mut objects {
-        // The fields of that version are others, so it cannot be sent as today's.
+        // A v1beta1 CRD has other fields than a v1 CRD, so its apiVersion must stay.
         let is_old_crd = object.api == Api::new("apiextensions.k8s.io/v1beta1", CRD);
         if let Some(known) = built_in(object.kind()).filter(|_| !is_old_crd) {
             object.api = known.api;

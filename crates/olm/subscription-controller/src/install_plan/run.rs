@@ -110,7 +110,7 @@ impl Runner<'_> {
     }
 }
 
-/// The first failure ends the pass. A CRD that is not served yet does not.
+/// The first failure ends the pass. A CRD that is not served yet is no failure.
 async fn run_steps(runner: &StepRunner<'_>, steps: &mut [Step]) -> Result<(), StepFailure> {
     runner.run_due(steps).await?;
     for step in steps.iter_mut().filter(|step| is_due(step) && !manifests::is_of_a_bundle(step)) {
@@ -155,7 +155,7 @@ async fn global_secret(steps: &StepRunner<'_>, name: &str) -> Result<Object, Ste
     Ok(copy)
 }
 
-/// Moves a step on whose CRD has been created, once that is served.
+/// Marks the step of a new CRD as done, once the CRD is served.
 async fn look_at_crd(runner: &Runner<'_>, step: &mut Step) -> Result<(), StepFailure> {
     // A step that refers to a bundle has the name of its object, so the bundle need not be read again.
     let name = match Reference::of(&step.resource.manifest) {

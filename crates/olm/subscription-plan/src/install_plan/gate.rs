@@ -14,7 +14,7 @@ use crate::{
     view::{GroupView, PlanView},
 };
 
-/// The one OperatorGroup that manages the namespace, or upstream's words for why there is none.
+/// The single OperatorGroup that manages the namespace, or upstream's words for why no group does.
 pub fn managing_group<'a>(namespace: &str, groups: &'a [Arc<GroupView>]) -> Result<&'a GroupView, String> {
     if groups.len() > 1 {
         return Err(format!("more than one operator group(s) are managing this namespace count={}", groups.len()));

@@ -30,7 +30,7 @@ const WHILE_FAILED: Backoff = Backoff::seconds(2, 300);
 pub enum Action {
     /// Say why no step can run.
     Hold(String),
-    /// Take that back.
+    /// Take back what an earlier hold has said.
     Release,
     /// Move the Secrets out of its steps, where the role `view` can read them.
     MoveSecrets,
@@ -50,11 +50,11 @@ pub enum Action {
 /// The steps that a plan runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stage {
-    /// Those that have not run.
+    /// The steps that have not run.
     Install,
-    /// Those that a Complete plan has left out, because the cluster did not serve their kind.
+    /// The steps that a Complete plan has left out, because the cluster did not serve their kind.
     LeftOut,
-    /// Those of these CSVs that a rollback would have missed, now that their earlier versions are gone.
+    /// The steps of these CSVs that would have spoilt a rollback, and can run now that the earlier versions are gone.
     AfterSuccess(Vec<String>),
 }
 
@@ -108,12 +108,13 @@ pub fn plan(context: &Context, plan: &PlanView) -> Option<Action> {
     Some(run(&namespace, plan, group, Stage::Install))
 }
 
-/// Those of the plan's CSVs that run alone, once no other is still on its way. None while there is nothing to conclude.
+/// The plan's CSVs that have succeeded and whose predecessors are gone. Returns None while a CSV of the plan is still
+/// starting, or if there is nothing to conclude.
 fn succeeded_csvs(namespace: &Namespace, plan: &PlanView) -> Option<Vec<String>> {
     let mut succeeded = Vec::new();
     let mut is_superseded = false;
     for name in &plan.created_csvs {
-        // A version that was undone can come back with other content, and this plan must not write its own over that.
+        // A version that was undone can come back with other content, and this plan must not overwrite that content.
         if namespace.plan_that_created(name).is_some_and(|latest| latest.id.uid != plan.id.uid) {
             is_superseded = true;
             continue;
@@ -128,7 +129,8 @@ fn succeeded_csvs(namespace: &Namespace, plan: &PlanView) -> Option<Vec<String>>
     (is_superseded || !succeeded.is_empty()).then_some(succeeded)
 }
 
-/// Upstream must still be able to run a plan that is unfinished. The Secrets are kept beside their source, which owns them.
+/// Only a Complete plan's Secrets are moved, since upstream must be able to finish any other plan after a hand-over.
+/// The Secrets are kept beside their source, which owns them.
 fn can_move_secrets(context: &Context, plan: &PlanView) -> bool {
     let is_usable = |source: &crate::Key| {
         let is_visible = [plan.id.namespace(), &context.settings.global_namespace].contains(&source.namespace());

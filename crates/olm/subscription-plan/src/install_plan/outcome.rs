@@ -18,7 +18,7 @@ const MESSAGE_CHARS: usize = 8_000;
 pub struct StepFailure {
     /// The cause, for people.
     pub message: String,
-    /// Whether it never fails the plan, as when the account lacks a right that an admin may be about to grant.
+    /// Whether the plan waits and never fails, as when the account lacks a right that an admin may be about to grant.
     pub can_wait: bool,
 }
 

@@ -74,7 +74,8 @@ impl StepRunner<'_> {
     pub async fn run_due(&self, steps: &mut [Step]) -> Result<(), StepFailure> {
         if let Some(step) = steps.iter_mut().find(|step| is_due(step) && !self.is_allowed(&step.resource.kind)) {
             step.status = StepStatus::UnsupportedResource;
-            let (kind, name) = (&step.resource.kind, &step.resource.name);
+            let kind = &step.resource.kind;
+            let name = &step.resource.name;
             let advice = format!("a bundle cannot carry the {kind} {name}, unless --allow-kind={kind} is given");
             return Err(format!("the InstallPlan contains invalid data: {advice}").into());
         }
@@ -101,7 +102,7 @@ impl StepRunner<'_> {
         self.run(steps, &indexes).await
     }
 
-    /// Writes the cluster-scoped objects of these CSVs again, now that no earlier version has to be kept able to take over.
+    /// Writes the cluster-scoped objects of these CSVs again, now that no earlier version needs them for a rollback.
     pub async fn run_after_success(&self, steps: &[Step], csvs: &[String]) -> Result<(), StepFailure> {
         let mut again = steps.to_vec();
         for step in again.iter_mut().filter(|step| csvs.contains(&step.resolving)) {
@@ -149,7 +150,8 @@ impl StepRunner<'_> {
         })?;
         let (mut all, resources) = self.decide(groups).await.map_err(outage)?;
 
-        // The second package finds what the first has written, and shares that by the rules for objects that exist.
+        // If two packages carry such an object, the second finds the object written, and the rules for existing
+        // objects apply.
         let can_share = |first: &Object, second: &Object| {
             matches!(first.kind(), CRD | "ServiceAccount") || first.data == second.data
         };

@@ -1,7 +1,7 @@
 //! Makes the writes that the installer has decided on, each with the right account.
 //!
-//! All but CRDs are written with the account of the namespace's OperatorGroup, if it names one, and so is a change that
-//! a tenant's own content makes to somebody else's CRD.
+//! If the namespace's OperatorGroup names an account, that account writes everything but CRDs. That account also makes
+//! any change that a tenant's own content brings to somebody else's CRD.
 
 use std::collections::BTreeMap;
 

@@ -20,7 +20,8 @@ async fn an_image_is_reproducible_and_valid_after_an_archive_and_a_registry() ->
     recipe(["/etc/app/config", "/bin/app"]).build()?.save(&second, "localhost/app", "1")?;
     assert!(fs::read(&first)? == fs::read(&second)?);
 
-    let (crane, address) = (Tool::Crane.path().await?, free_address()?.to_string());
+    let crane = Tool::Crane.path().await?;
+    let address = free_address()?.to_string();
     let _registry =
         sandbox.spawn("registry", Command::new(&crane).args(["registry", "serve", "--address", &address]))?;
     eventually("the registry", async || http_get(&format!("http://{address}/v2/")).await).await?;

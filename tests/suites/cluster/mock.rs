@@ -55,7 +55,8 @@ fn listen(tls: Option<Arc<ServerConfig>>, answer: impl Fn(&str, &str) -> Reply +
 }
 
 fn exchange(stream: impl Read + Write, answer: impl Fn(&str) -> Reply) -> io::Result<()> {
-    let (mut stream, mut head) = (BufReader::new(stream), String::new());
+    let mut stream = BufReader::new(stream);
+    let mut head = String::new();
     while stream.read_line(&mut head)? > "\r\n".len() {}
     io::copy(&mut answer(&head), stream.get_mut())?;
     stream.get_mut().flush()?;

@@ -76,7 +76,8 @@ impl Bundle {
     }
 
     fn entry(&self, registry: &str) -> Value {
-        let (spec, crds) = (&self.csv["spec"], &self.csv["spec"]["customresourcedefinitions"]);
+        let spec = &self.csv["spec"];
+        let crds = &spec["customresourcedefinitions"];
         let mut properties =
             vec![json!({"type": "olm.package", "value": {"packageName": self.app, "version": spec["version"]}})];
         for (list, type_) in [("/owned", "olm.gvk"), ("/required", "olm.gvk.required")] {
@@ -100,7 +101,8 @@ impl Bundle {
 
 /// A file-based catalog of these bundles, whose images are in `registry`. Each app has the one channel `stable`.
 pub fn catalog(registry: &str, bundles: &[Bundle]) -> String {
-    let (mut objects, mut channels) = (Vec::new(), BTreeMap::<&str, Vec<Value>>::new());
+    let mut objects = Vec::new();
+    let mut channels = BTreeMap::<&str, Vec<Value>>::new();
     for bundle in bundles {
         let entries = channels.entry(&bundle.app).or_default();
         entries.push(

@@ -148,7 +148,8 @@ async fn serve(listener: TcpListener, shared: Arc<Shared>) -> io::Result<()> {
         let (stream, _) = listener.accept().await?;
         stream.set_nodelay(true)?;
         while connections.try_join_next().is_some() {}
-        let (shared, mut cut) = (shared.clone(), shared.cut.subscribe());
+        let mut cut = shared.cut.subscribe();
+        let shared = shared.clone();
         connections.spawn(async move {
             let service = service_fn(|request| shared.clone().answer(request));
             tokio::select! {

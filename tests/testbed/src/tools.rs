@@ -50,8 +50,8 @@ impl Tool {
             Ok(version) if version != older && version != usual => bail!("{variable} can be {older} or {usual}"),
             version => Ok(version.is_ok_and(|version| version == older)),
         };
-        let (has_older_kubernetes, has_older_helm) =
-            (is_older("STEWARD_KUBERNETES", "1.30", "1.34")?, is_older("STEWARD_HELM", "3", "4")?);
+        let has_older_kubernetes = is_older("STEWARD_KUBERNETES", "1.30", "1.34")?;
+        let has_older_helm = is_older("STEWARD_HELM", "3", "4")?;
         let (file, sha256) = match self {
             Self::KubeApiserver | Self::KubeControllerManager | Self::KubeScheduler if has_older_kubernetes => (
                 "kubernetes-server-1.30.3-haa56f51_0.conda",
@@ -112,7 +112,8 @@ fn streaming_etcd(original: &Path) -> Result<PathBuf> {
     let copy = original.with_file_name("etcd-streaming");
     if !copy.exists() {
         let mut program = fs::read(original)?;
-        let (own, later) = (b"3.4.16", b"3.4.36");
+        let own = b"3.4.16";
+        let later = b"3.4.36";
         while let Some(place) = program.windows(own.len()).position(|window| window == own) {
             program[place..place + own.len()].copy_from_slice(later);
         }

@@ -63,7 +63,8 @@ pub async fn add_replicas(cluster: &Cluster, dns: &FakeClusterDns, count: usize)
     let first = Ipv4Addr::new(198, 18, 0, 1).to_bits();
     let addresses: Vec<_> = (first..).take(count).map(Ipv4Addr::from_bits).collect();
     let like = |model: &Value, name: String| {
-        let (mut copy, metadata) = (model.clone(), &model["metadata"]);
+        let mut copy = model.clone();
+        let metadata = &model["metadata"];
         copy["metadata"] =
             json!({"name": name, "labels": metadata["labels"], "ownerReferences": metadata["ownerReferences"]});
         copy

@@ -11,7 +11,8 @@ use super::Build;
 use crate::{image::VERSION, manifests};
 
 pub async fn release(name: &str, image: &Reference, digest: &str, builds: &[Build], files: &Path) -> Result<()> {
-    let (source, scratch) = (paths::workspace("charts").join(name), tempfile::tempdir()?);
+    let source = paths::workspace("charts").join(name);
+    let scratch = tempfile::tempdir()?;
     let chart = scratch.path().join(name);
     for entry in ignore::Walk::new(&source) {
         let path = entry?.into_path();
@@ -40,7 +41,8 @@ pub async fn release(name: &str, image: &Reference, digest: &str, builds: &[Buil
 
 /// The values are edited as text, since their comments are what `helm show values` has to offer.
 fn pinned(values: &str, repository: &str, digest: &str, builds: &[Build]) -> Result<String> {
-    let (mut lines, mut edits) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut edits = 0;
     for line in values.lines().filter(|line| !line.contains("since no image is published")) {
         let indent = &line[..line.len() - line.trim_start().len()];
         match (line.trim_start(), builds) {

@@ -28,7 +28,8 @@ pub fn has(text: String, words: &[&str]) {
 #[tokio::test]
 async fn a_package_is_previewed_installed_reviewed_and_removed() -> Result<()> {
     let site = Site::start().await?;
-    let (cluster, mut bundles) = (&site.cluster, catalog::example());
+    let cluster = &site.cluster;
+    let mut bundles = catalog::example();
     bundles[2].csv["metadata"]["annotations"]["operatorframework.io/suggested-namespace"] = json!("shops");
     cluster.offer(GLOBAL, "main", &site.registry.publish("main", &bundles).await?).await?;
 

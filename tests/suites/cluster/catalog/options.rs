@@ -30,7 +30,8 @@ async fn a_rollback_keeps_the_newer_crd_and_its_data(site: &Site) -> Result<()> 
     let app = site.app("lossy", &versions).await?;
     app.subscribe("lossy", json!({}), &[]).await?;
     app.runs("lossy", "1.1.0").await?;
-    let (widget, mut body) = (Kind("lossy.example.com/v1", "Widget"), object("lossy.example.com/v1", "Widget", "one"));
+    let widget = Kind("lossy.example.com/v1", "Widget");
+    let mut body = object("lossy.example.com/v1", "Widget", "one");
     body["spec"] = json!({"size": 1});
     site.cluster.create("lossy", body).await?;
 
@@ -118,7 +119,8 @@ async fn a_dependency_is_shared_with_another_namespace(site: &Site) -> Result<()
 }
 
 async fn the_operator_goes_with_its_subscription(site: &Site) -> Result<()> {
-    let (cluster, role) = (&site.cluster, |name| object(kind::CLUSTER_ROLE.0, "ClusterRole", name));
+    let cluster = &site.cluster;
+    let role = |name| object(kind::CLUSTER_ROLE.0, "ClusterRole", name);
     cluster.create("", role("was-there")).await?;
     let app = site.app("gone", &[bundle("gone", "1.0.0").with(role("came-along")).with(role("was-there"))]).await?;
     app.subscribe("gone", json!({}), &[("on-delete", "uninstall")]).await?;

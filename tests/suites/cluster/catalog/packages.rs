@@ -17,7 +17,8 @@ const PATH: &str = "/apis/packages.operators.coreos.com/v1/namespaces/team/packa
 #[tokio::test]
 async fn packages_are_served_as_an_aggregated_api_to_those_who_may_see_them() -> Result<()> {
     let site = Site::start().await?;
-    let (cluster, app) = (&site.cluster, site.app("team", &chain("both", &["2.0.0"])).await?);
+    let cluster = &site.cluster;
+    let app = site.app("team", &chain("both", &["2.0.0"])).await?;
     let global = site
         .registry
         .publish("global", &[chain("both", &["1.0.0", "1.1.0"]), chain("only", &["1.0.0"])].concat())

@@ -189,7 +189,8 @@ async fn one_bundle_is_a_catalog_that_follows_its_tag(site: &Site) -> Result<()>
 
 async fn a_mirror_is_tried_first_and_a_huge_image_costs_only_its_source(site: &Site) -> Result<()> {
     let huge = Recipe::new().data("/configs/catalog.json", vec![b' '; 3 << 20]).label(FOLDER_LABEL, "/configs");
-    let (cluster, huge) = (&site.cluster, site.registry.push("huge:1", huge.compressed()).await?);
+    let cluster = &site.cluster;
+    let huge = site.registry.push("huge:1", huge.compressed()).await?;
     site.registry.publish("mirrored", &chain("mirrored", &["1.0.0"])).await?;
     cluster.create_namespace("mirrored").await?;
     cluster.source("mirrored", "huge", json!({"image": huge})).await?;
@@ -209,8 +210,8 @@ async fn only_pod(cluster: &Cluster, namespace: &str, holds: impl Fn(&Value) -> 
 
 async fn an_image_that_is_no_file_based_catalog_gets_a_pod(site: &Site) -> Result<()> {
     let label = "operators.operatorframework.io.index.database.v1";
-    let (cluster, image) =
-        (&site.cluster, site.registry.push("sqlite:1", Recipe::new().label(label, "/index.db")).await?);
+    let cluster = &site.cluster;
+    let image = site.registry.push("sqlite:1", Recipe::new().label(label, "/index.db")).await?;
     cluster.create_namespace("sqlite").await?;
     cluster.source("sqlite", "main", json!({"image": image, "secrets": ["first"]})).await?;
     says(cluster, "sqlite", "main", "the image is an SQLite catalog").await?;

@@ -189,7 +189,8 @@ async fn an_upgrade_that_would_prune_a_field_waits_until_no_object_has_it(
 }
 
 async fn a_scoped_plan_waits_for_its_rights(site: &Site) -> Result<()> {
-    let (cluster, app) = (&site.cluster, site.app("scoped", &chain("scoped", &["1.0.0"])).await?);
+    let cluster = &site.cluster;
+    let app = site.app("scoped", &chain("scoped", &["1.0.0"])).await?;
     cluster.create("scoped", object("v1", "ServiceAccount", "installer")).await?;
     app.scope_to("installer").await?;
     app.subscribe("scoped", json!({}), &[]).await?;
@@ -213,7 +214,8 @@ async fn a_scoped_plan_waits_for_its_rights(site: &Site) -> Result<()> {
 }
 
 async fn a_bundle_of_over_a_mebibyte_is_spread_over_config_maps(site: &Site) -> Result<()> {
-    let (mut large, mut random) = (bundle("large", "1.0.0"), fastrand::Rng::with_seed(1));
+    let mut large = bundle("large", "1.0.0");
+    let mut random = fastrand::Rng::with_seed(1);
     for name in ["first", "second"] {
         let mut config_map = object("v1", "ConfigMap", name);
         config_map["data"] =

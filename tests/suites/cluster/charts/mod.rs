@@ -92,8 +92,8 @@ async fn a_policy_comes_with_its_crd_and_follows_the_values(cluster: &Cluster) -
 }
 
 async fn the_global_group_cannot_be_doubled_by_renaming_it(cluster: &Cluster) -> Result<()> {
-    let (release, named) =
-        (cluster.release(OLM), |name| json!({"globalOperatorGroup": {"namespace": "one", "name": name}}));
+    let release = cluster.release(OLM);
+    let named = |name| json!({"globalOperatorGroup": {"namespace": "one", "name": name}});
     release.deploy("install", &named("first"), &[]).await?;
     let refusal = release.deploy("upgrade", &named("second"), &[]).await.err().context("it was accepted")?.to_string();
     assert!(refusal.contains("set it back to first"), "{refusal}");
@@ -153,7 +153,8 @@ async fn a_live_rival_is_refused(cluster: &Cluster) -> Result<()> {
 
 async fn every_option_is_accepted_under_the_restricted_profile(cluster: &Cluster) -> Result<()> {
     for Kind(_, kind) in [SERVICE_MONITOR, PROMETHEUS_RULE] {
-        let (mut crd, plural) = (olm::crd("", &["v1"]), format!("{}s", kind.to_lowercase()));
+        let mut crd = olm::crd("", &["v1"]);
+        let plural = format!("{}s", kind.to_lowercase());
         crd["metadata"]["name"] = json!(format!("{plural}.monitoring.coreos.com"));
         crd["spec"]["group"] = json!("monitoring.coreos.com");
         crd["spec"]["names"] = json!({"plural": plural, "kind": kind});
@@ -271,8 +272,8 @@ async fn bad_values_are_named(cluster: &Cluster) -> Result<()> {
         let refusal =
             cluster.release(chart).deploy("template", &values, &[]).await.err().context("it was accepted")?.to_string();
         // Helm 4 names a value by its JSON pointer, and Helm 3 with dots.
-        let (printed, dotted) =
-            (refusal.split_once('\n').unwrap_or_default().1, named.trim_start_matches('/').replace('/', "."));
+        let printed = refusal.split_once('\n').unwrap_or_default().1;
+        let dotted = named.trim_start_matches('/').replace('/', ".");
         assert!(printed.contains(named) || printed.contains(&format!("- {dotted}: ")), "{refusal}");
     }
     let mut helm = cluster.command(Tool::Helm.path().await?);

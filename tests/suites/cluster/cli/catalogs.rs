@@ -102,7 +102,8 @@ fn a_broken_package_is_reported_and_the_rest_is_usable() -> Result<()> {
     let shop = example_file(FILES[0])?.replace("defaultChannel: stable", r#"defaultChannel: "\e[2J""#);
     fs::write(folder.path().join("shop.yaml"), shop)?;
     fs::write(folder.path().join("database.json"), example_file(FILES[1])?.replace("Runs data", r"\u001b[2J"))?;
-    let (place, cause) = (folder.path().display(), "package shop-operator: defaultChannel is");
+    let place = folder.path().display();
+    let cause = "package shop-operator: defaultChannel is";
 
     let search = run(&format!("search --catalog {place}"))?.ends(0, &["shop.yaml:3: ", cause]);
     assert!(search.stdout.contains("database-operator") && !search.stdout.contains("shop-operator"));
@@ -118,7 +119,8 @@ fn a_broken_package_is_reported_and_the_rest_is_usable() -> Result<()> {
 fn serve(archive: &Path, manifest: &str) -> Result<String> {
     let mut blobs = HashMap::new();
     for entry in tar::Archive::new(File::open(archive)?).entries()? {
-        let (mut entry, mut bytes) = (entry?, Vec::new());
+        let mut entry = entry?;
+        let mut bytes = Vec::new();
         entry.read_to_end(&mut bytes)?;
         blobs.insert(entry.path()?.to_string_lossy().replace("blobs/sha256/", "sha256:"), bytes);
     }

@@ -142,9 +142,11 @@ async fn stored(cluster: &Cluster, kind: Kind<'_>, spec: &Value) -> Result<Value
 #[tokio::test]
 #[ignore = "needs STEWARD_REFERENCE_CRDS and STEWARD_BUNDLES"]
 async fn every_real_csv_keeps_what_upstreams_crd_keeps() -> Result<()> {
-    let (folder, bundles) = (paths::outside("STEWARD_REFERENCE_CRDS")?, paths::outside("STEWARD_BUNDLES")?);
+    let folder = paths::outside("STEWARD_REFERENCE_CRDS")?;
+    let bundles = paths::outside("STEWARD_BUNDLES")?;
     let cluster = Cluster::shared().await?;
-    let (mut theirs, group) = (reference(&folder, "clusterserviceversions")?, "upstream.example.com");
+    let mut theirs = reference(&folder, "clusterserviceversions")?;
+    let group = "upstream.example.com";
     theirs["metadata"] = json!({"name": format!("references.{group}")});
     theirs["spec"]["group"] = json!(group);
     theirs["spec"]["names"] = json!({"kind": REFERENCE.1, "plural": "references"});

@@ -27,7 +27,8 @@ fn far_manager(kind: Kind<'_>) -> Value {
 /// Creates an object, or with a name patches it or its status, without decoding the answer.
 async fn write(cluster: &Cluster, kind: Kind<'_>, namespace: &str, name: Option<&str>, body: Value) -> Result<()> {
     let requests = Request::new(cluster.api(kind, namespace).resource_url());
-    let (params, is_status) = (PatchParams::default(), body.get("status").is_some());
+    let params = PatchParams::default();
+    let is_status = body.get("status").is_some();
     let request = match name {
         Some(name) if is_status => requests.patch_subresource("status", name, &params, &Patch::Merge(body))?,
         Some(name) => requests.patch(name, &params, &Patch::Merge(body))?,
@@ -43,7 +44,8 @@ async fn odd_objects_neither_stop_a_command_nor_hide_from_it() -> Result<()> {
     let cluster = &Cluster::start_with(Workloads::StatusOnly).await?;
     cluster.apply_crds("deploy/crds/olm").await?;
     let _controller = cluster.olm_operator().start().await?;
-    let (user, app) = (User { cluster: cluster.clone(), namespace: "plain".into() }, "plain");
+    let user = User { cluster: cluster.clone(), namespace: "plain".into() };
+    let app = "plain";
     let bundle = |version, crd| user.bundle(olm::csv(app, version), &[crd, config_map("settings")]);
     let widgets = Kind("plain.example.com/v1", "Widget");
     install(&user, &[&bundle("1.0.0", olm::crd(app, &["v1"]))?]).await?.succeeds();

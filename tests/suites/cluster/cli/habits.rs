@@ -31,7 +31,8 @@ fn check_needs_no_cluster_and_prints_bundle_text_as_text() -> Result<()> {
 
 #[test]
 fn a_cluster_that_cannot_be_used_gets_one_clear_message() -> Result<()> {
-    let (sandbox, address) = (Sandbox::new("unreachable")?, free_address()?);
+    let sandbox = Sandbox::new("unreachable")?;
+    let address = free_address()?;
     let kubeconfig = json!({
         "clusters": [{"name": "c", "cluster": {"server": format!("http://{address}")}}],
         "contexts": [{"name": "down", "context": {"cluster": "c"}}],
@@ -47,7 +48,8 @@ fn a_cluster_that_cannot_be_used_gets_one_clear_message() -> Result<()> {
 
 #[test]
 fn a_broken_kubeconfig_in_a_pod_does_not_lead_to_the_pods_own_cluster() -> Result<()> {
-    let (sandbox, address) = (Sandbox::new("in-pod")?, free_address()?);
+    let sandbox = Sandbox::new("in-pod")?;
+    let address = free_address()?;
     std::fs::create_dir(sandbox.dir().join(".kube"))?;
     let broken = sandbox.write(".kube/config", "clusters: [")?;
     for by_variable in [true, false] {

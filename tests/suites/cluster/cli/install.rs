@@ -13,7 +13,8 @@ const PRIORITY_CLASS: Kind<'_> = Kind("scheduling.k8s.io/v1", "PriorityClass");
 #[tokio::test]
 async fn the_example_installs_upgrades_and_is_then_left_alone() -> Result<()> {
     let user = User::of("hello").await?;
-    let (old, new) = (example("0.1.0"), example("0.2.0"));
+    let old = example("0.1.0");
+    let new = example("0.2.0");
     let install = async |args: &[&str]| user.run(&[&["install", "--watch-namespaces", "hello"], args].concat()).await;
     let rights = ["ServiceAccount hello/hello-operator, cluster-wide:", "greetings/status.hello.example.com"];
     install(&[&old, "--dry-run"]).await?.ends(0, &["create    Namespace hello"]).ends(0, &rights).without_writing();
@@ -46,7 +47,8 @@ pub async fn install(user: &User, args: &[&str]) -> Result<super::Run> {
 
 #[tokio::test]
 async fn further_objects_are_placed_skipped_and_pruned() -> Result<()> {
-    let (user, app) = (User::of("extras").await?, "extras");
+    let user = User::of("extras").await?;
+    let app = "extras";
     let object = |api_version: &str, kind: &str, mut body: Value| {
         (body["apiVersion"], body["kind"], body["metadata"]) = (json!(api_version), json!(kind), json!({"name": app}));
         body
@@ -88,7 +90,8 @@ async fn further_objects_are_placed_skipped_and_pruned() -> Result<()> {
 
 #[tokio::test]
 async fn an_upgrade_keeps_the_live_conversion() -> Result<()> {
-    let (user, app) = (User::of("converting").await?, "converting");
+    let user = User::of("converting").await?;
+    let app = "converting";
     let mut crd = olm::crd(app, &["v1", "v2"]);
     let client = json!({"service": {"name": "placeholder", "namespace": "system"}});
     crd["spec"]["conversion"] =
@@ -115,7 +118,8 @@ async fn needs_are_listed_and_several_bundles_go_in_order() -> Result<()> {
     std::fs::write(format!("{needy}/metadata/dependencies.yaml"), json!({"dependencies": [dependency]}).to_string())?;
     let giving = |version| user.bundle(olm::csv("giving", version), &[olm::crd("giving", &["v1"])]);
 
-    let (api, package) = ("needs the API Widget (giving.example.com/v1)", "needs the package giving >=2.0.0");
+    let api = "needs the API Widget (giving.example.com/v1)";
+    let package = "needs the package giving >=2.0.0";
     install(&user, &[&needy]).await?.ends(REFUSED, &[api, package]).without_writing();
     install(&user, &[&needy, &giving("1.0.0")?]).await?.ends(REFUSED, &[package]).without_writing();
     let run = install(&user, &[&needy, &giving("2.0.0")?]).await?.ends(0, &["Succeeded: giving"]);
@@ -130,7 +134,8 @@ async fn needs_are_listed_and_several_bundles_go_in_order() -> Result<()> {
 
 #[tokio::test]
 async fn a_stuck_upgrade_ends_with_its_cause_and_can_be_taken_back() -> Result<()> {
-    let (user, app) = (User::of("stuck").await?, "stuck");
+    let user = User::of("stuck").await?;
+    let app = "stuck";
     let good = user.version("1.0.0")?;
     install(&user, &[&good]).await?.succeeds();
     let bad = olm::csv(app, "2.0.0").image("example.test/broken:2");
@@ -150,7 +155,8 @@ async fn a_stuck_upgrade_ends_with_its_cause_and_can_be_taken_back() -> Result<(
 
 #[tokio::test]
 async fn a_failed_operator_ends_the_wait_and_a_mended_bundle_replaces_it() -> Result<()> {
-    let (user, app) = (User::of("failing").await?, "failing");
+    let user = User::of("failing").await?;
+    let app = "failing";
     let bundle = |image: &str| {
         let csv = olm::csv(app, "1.0.0").image(image).set(
             &format!("{}/progressDeadlineSeconds", olm::DEPLOYMENT_SPEC),
@@ -165,7 +171,8 @@ async fn a_failed_operator_ends_the_wait_and_a_mended_bundle_replaces_it() -> Re
 
 #[tokio::test]
 async fn an_interrupted_install_resumes() -> Result<()> {
-    let (user, app) = (User::of("resumed").await?, "resumed");
+    let user = User::of("resumed").await?;
+    let app = "resumed";
     let maps = (0..40).map(|index| config_map(&format!("part-{index}")));
     let objects: Vec<_> = [olm::crd(app, &["v1"])].into_iter().chain(maps).collect();
     // However far the first run gets, it cannot finish: the operator needs a CRD that only comes later.

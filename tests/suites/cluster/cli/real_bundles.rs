@@ -121,7 +121,8 @@ async fn they_install_in_version_order_and_uninstall_without_a_trace() -> Result
     user.run(&["install", &folder("prometheus/0.22.2")]).await?.ends(BAD_BUNDLE, &[reason]).without_writing();
 
     // Last, since no namespace can be deleted while an APIService is down.
-    let (user, api) = (user.in_namespace("packageserver"), "APIService v1.packages.operators.coreos.com");
+    let user = user.in_namespace("packageserver");
+    let api = "APIService v1.packages.operators.coreos.com";
     let install = ["install", &folder("packageserver/0.18.1"), "--timeout", "1s"];
     user.run(&install).await?.ends(TIMED_OUT, &[]);
     super::status::blocked_by(&user, "packageserver", api, "").await?;
@@ -132,7 +133,8 @@ async fn they_install_in_version_order_and_uninstall_without_a_trace() -> Result
 
 /// Installs a package's versions in turn, in a namespace of its name, and counts them.
 async fn install_each(user: &User, package: &Path) -> Result<usize> {
-    let (user, versions) = (user.in_namespace(name(package)), children(package)?);
+    let user = user.in_namespace(name(package));
+    let versions = children(package)?;
     for version in &versions {
         user.run(&["install", &version.display().to_string()]).await?.succeeds();
         let csvs = user.cluster.list(kind::CSV, &user.namespace, "!olm.copiedFrom").await?;

@@ -8,7 +8,8 @@ use super::{BAD_BUNDLE, REFUSED, User, config_map, install::install, widget};
 
 #[tokio::test]
 async fn a_crd_change_must_keep_stored_versions_and_objects() -> Result<()> {
-    let (user, app) = (User::of("schemas").await?, "schemas");
+    let user = User::of("schemas").await?;
+    let app = "schemas";
     let with_spec = |fields: Value| {
         let mut crd = olm::crd(app, &["v1"]);
         let spec = json!({"type": "object", "properties": fields});
@@ -47,7 +48,8 @@ async fn a_crd_change_must_keep_stored_versions_and_objects() -> Result<()> {
 
 #[tokio::test]
 async fn a_package_that_is_managed_elsewhere_is_left_to_its_manager() -> Result<()> {
-    let (here, app) = (User::of("twice").await?, "twice");
+    let here = User::of("twice").await?;
+    let app = "twice";
     let role = json!({"apiVersion": kind::CLUSTER_ROLE.0, "kind": "ClusterRole", "metadata": {"name": "twice-reader"}});
     let bundle = here.bundle(olm::csv(app, "1.0.0"), &[olm::crd(app, &["v1"]), role])?;
     install(&here, &[&bundle]).await?.succeeds();
@@ -76,7 +78,8 @@ async fn a_package_that_is_managed_elsewhere_is_left_to_its_manager() -> Result<
 
 #[tokio::test]
 async fn objects_of_others_are_not_overwritten_unasked() -> Result<()> {
-    let (user, app) = (User::of("taken").await?, "taken");
+    let user = User::of("taken").await?;
+    let app = "taken";
     user.cluster.create_namespace(app).await?;
     let metadata = json!({"name": "settings", "annotations": {"meta.helm.sh/release-name": "shop"}});
     user.cluster.create(app, json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})).await?;
@@ -104,7 +107,8 @@ async fn objects_of_others_are_not_overwritten_unasked() -> Result<()> {
 
 #[tokio::test]
 async fn what_only_the_api_server_can_fault_names_its_file_and_changes_nothing() -> Result<()> {
-    let (user, app) = (User::of("flawed").await?, "flawed");
+    let user = User::of("flawed").await?;
+    let app = "flawed";
     let service =
         json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "s"}, "spec": {"ports": [{"port": 70000}]}});
     let csv = olm::csv(app, "1.0.0").set(&format!("{}/replicas", olm::DEPLOYMENT_SPEC), json!(-1));

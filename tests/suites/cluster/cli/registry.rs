@@ -25,7 +25,8 @@ fn image() -> Result<impl Fn(&str) -> Reply + Send> {
             json!({"mediaType": "application/vnd.oci.image.layer.v1.tar", "digest": digest, "size": content.len()});
         json!({"schemaVersion": 2, "layers": [blob]}).to_string()
     };
-    let (genuine, tampered) = (manifest(&layer), manifest(&vec![0; layer.len()]));
+    let genuine = manifest(&layer);
+    let tampered = manifest(&vec![0; layer.len()]);
     Ok(move |request: &str| {
         if request.contains("/manifests/tampered") {
             reply("200 OK", &tampered)
@@ -60,7 +61,8 @@ fn check(home: &Sandbox, args: &[&str], variables: &[(&str, &str)]) -> Result<Ru
 
 #[test]
 fn an_image_is_pulled_with_dockers_credentials_and_verified() -> Result<()> {
-    let (home, registry) = (Sandbox::new("registry")?, registry_with_password()?);
+    let home = Sandbox::new("registry")?;
+    let registry = registry_with_password()?;
     let check = |tag: &str| check(&home, &[&format!("{registry}/hello:{tag}")], &[("DOCKER_CONFIG", ".")]);
     check("1")?.ends(BAD_BUNDLE, &[&format!("docker login {registry}")]);
     home.write("config.json", json!({"auths": {&registry: login("right")}}).to_string())?;
@@ -147,7 +149,8 @@ fn a_host_that_the_registry_redirects_to_gets_no_password() -> Result<()> {
 fn a_private_authority_is_named_or_verification_skipped_and_loopback_takes_no_proxy() -> Result<()> {
     let image = image()?;
     let (registry, certificate) = mock::serve_tls(move |request, _| image(request))?;
-    let (home, reference) = (Sandbox::new("registry-tls")?, format!("{registry}/hello:1"));
+    let home = Sandbox::new("registry-tls")?;
+    let reference = format!("{registry}/hello:1");
     home.write("ca.pem", certificate)?;
     let proxy = format!("http://{}", mock::serve(|_, _| reply("502 Bad Gateway", ""))?);
     let check = |args: &[&str]| check(&home, args, &[("HTTPS_PROXY", &proxy), ("HTTP_PROXY", &proxy)]);

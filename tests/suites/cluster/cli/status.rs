@@ -37,7 +37,8 @@ async fn tenant(app: &str) -> Result<User> {
 
 #[tokio::test]
 async fn a_running_operator_is_listed_and_shown_with_all_its_parts() -> Result<()> {
-    let (user, app) = (User::of("shown").await?, "shown");
+    let user = User::of("shown").await?;
+    let app = "shown";
     let csv = olm::csv(app, "1.0.0").webhook("ValidatingAdmissionWebhook");
     install(&user, &[&user.bundle(csv, &[olm::crd(app, &["v1"])])?]).await?.succeeds();
 
@@ -63,8 +64,10 @@ async fn a_running_operator_is_listed_and_shown_with_all_its_parts() -> Result<(
 
 #[tokio::test]
 async fn a_group_that_is_missing_doubled_or_unfit_is_named() -> Result<()> {
-    let (user, app) = (User::of("grouped").await?, "grouped");
-    let (cluster, name) = (&user.cluster, "grouped.v1.0.0");
+    let user = User::of("grouped").await?;
+    let app = "grouped";
+    let cluster = &user.cluster;
+    let name = "grouped.v1.0.0";
     cluster.create_namespace(app).await?;
     cluster.apply_crd(olm::crd(app, &["v1"])).await?;
     let csv = olm::csv(app, "1.0.0").set("/spec/installModes", json!([{"type": "OwnNamespace", "supported": true}]));
@@ -89,7 +92,8 @@ async fn a_group_that_is_missing_doubled_or_unfit_is_named() -> Result<()> {
 
 #[tokio::test]
 async fn each_unmet_requirement_is_named() -> Result<()> {
-    let (user, app) = (tenant("lacking").await?, "lacking");
+    let user = tenant("lacking").await?;
+    let app = "lacking";
     let api =
         |group: &str| json!([{"name": format!("things.{group}"), "group": group, "version": "v1", "kind": "Thing"}]);
     let csv = olm::csv(app, "1.0.0")
@@ -124,7 +128,8 @@ async fn a_workload_that_does_not_come_up_is_named() -> Result<()> {
 
 #[tokio::test]
 async fn a_rival_and_a_held_upgrade_are_named() -> Result<()> {
-    let (user, app) = (tenant("holding").await?, "holding");
+    let user = tenant("holding").await?;
+    let app = "holding";
     let first = user.cluster.install(app, olm::csv(app, "1.0.0")).await?;
     let owned = olm::csv(app, "1.0.0").body["spec"]["customresourcedefinitions"].take();
     let rival = || olm::csv("rival", "1.0.0").set("/spec/customresourcedefinitions", owned.clone());

@@ -105,7 +105,8 @@ async fn what_is_printed_and_stored_is_as_recorded() -> Result<()> {
     let recorded = paths::workspace("tests/suites/cluster/cli/transcript.txt");
     let actual = paths::target("testbed")?.join("transcript.txt");
     std::fs::write(&actual, &transcript.text)?;
-    let (recorded_name, actual_name) = (recorded.display(), actual.display());
+    let recorded_name = recorded.display();
+    let actual_name = actual.display();
     let same = std::fs::read_to_string(&recorded)? == transcript.text;
     assert!(same, "see `diff {recorded_name} {actual_name}`, and copy the second over the first if it is right");
     Ok(())

@@ -8,8 +8,10 @@ use super::{FAILED, REFUSED, TIMED_OUT, User, config_map, install::install, widg
 
 #[tokio::test]
 async fn data_stays_until_it_is_asked_for_and_confirmed() -> Result<()> {
-    let (user, app) = (User::of("keeping").await?, "keeping");
-    let (cluster, crd) = (&user.cluster, "widgets.keeping.example.com");
+    let user = User::of("keeping").await?;
+    let app = "keeping";
+    let cluster = &user.cluster;
+    let crd = "widgets.keeping.example.com";
     let bundle = user.bundle(olm::csv(app, "1.0.0"), &[olm::crd(app, &["v1"]), config_map("settings")])?;
     install(&user, &[&bundle]).await?.succeeds();
     cluster.create(app, widget(app, json!({}))).await?;
@@ -47,8 +49,10 @@ async fn data_stays_until_it_is_asked_for_and_confirmed() -> Result<()> {
 
 #[tokio::test]
 async fn the_operator_outlives_the_finalizers_of_its_resources() -> Result<()> {
-    let (user, app) = (User::of("finalizing").await?, "finalizing");
-    let (cluster, widgets) = (&user.cluster, Kind("finalizing.example.com/v1", "Widget"));
+    let user = User::of("finalizing").await?;
+    let app = "finalizing";
+    let cluster = &user.cluster;
+    let widgets = Kind("finalizing.example.com/v1", "Widget");
     cluster.namespace_with_group(app, json!({"targetNamespaces": [app]})).await?;
     install(&user, &[&user.version("1.0.0")?]).await?.succeeds();
     cluster.create(app, widget(app, json!({}))).await?;
@@ -67,7 +71,8 @@ async fn the_operator_outlives_the_finalizers_of_its_resources() -> Result<()> {
 
 #[tokio::test]
 async fn a_namespace_stays_for_an_object_outside_its_groups_preferred_version() -> Result<()> {
-    let (user, app) = (User::of("lesser").await?, "lesser");
+    let user = User::of("lesser").await?;
+    let app = "lesser";
     // The kind has the name of one of Kubernetes' own, whose objects do not keep a namespace.
     let leases = Kind("lesser.example.com/v1alpha1", "Lease");
     let mut crd = olm::crd(app, &["v1alpha1"]);
@@ -82,8 +87,10 @@ async fn a_namespace_stays_for_an_object_outside_its_groups_preferred_version() 
 
 #[tokio::test]
 async fn objects_that_cannot_be_seen_are_not_taken_for_none() -> Result<()> {
-    let (user, app) = (User::of("unserved").await?, "unserved");
-    let (cluster, name) = (&user.cluster, "widgets.unserved.example.com");
+    let user = User::of("unserved").await?;
+    let app = "unserved";
+    let cluster = &user.cluster;
+    let name = "widgets.unserved.example.com";
     install(&user, &[&user.version("1.0.0")?]).await?.succeeds();
     cluster.create(app, widget(app, json!({}))).await?;
     let mut crd = olm::crd(app, &["v1"]);
@@ -109,7 +116,8 @@ async fn objects_that_cannot_be_seen_are_not_taken_for_none() -> Result<()> {
 
 #[tokio::test]
 async fn a_namespace_goes_with_what_openshift_put_there_but_not_under_a_subscription() -> Result<()> {
-    let (user, app) = (User::of("project").await?, "project");
+    let user = User::of("project").await?;
+    let app = "project";
     let cluster = &user.cluster;
     install(&user, &[&user.version("1.0.0")?]).await?.succeeds();
     let range = json!({"metadata": {"annotations": {"openshift.io/sa.scc.uid-range": "1000650000/10000"}}});

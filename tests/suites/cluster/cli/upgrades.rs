@@ -14,7 +14,8 @@ async fn csv_names(user: &User) -> Result<Vec<String>> {
 
 #[tokio::test]
 async fn moving_the_storage_to_a_narrower_version_is_refused() -> Result<()> {
-    let (user, app) = (User::of("narrower").await?, "narrower");
+    let user = User::of("narrower").await?;
+    let app = "narrower";
     let crd = |versions: &[&str]| {
         let mut crd = olm::crd(app, versions);
         let narrow = versions.iter().position(|name| *name == "v2").unwrap_or_default();
@@ -34,7 +35,8 @@ async fn moving_the_storage_to_a_narrower_version_is_refused() -> Result<()> {
 
 #[tokio::test]
 async fn deleting_the_new_csv_leaves_the_old_one_its_cluster_roles() -> Result<()> {
-    let (user, app) = (User::of("rolled").await?, "rolled");
+    let user = User::of("rolled").await?;
+    let app = "rolled";
     let cluster = &user.cluster;
     let role = |name| json!({"apiVersion": kind::CLUSTER_ROLE.0, "kind": "ClusterRole", "metadata": {"name": name}});
     let binding = json!({
@@ -86,7 +88,8 @@ async fn a_binding_that_changes_its_role_is_made_again() -> Result<()> {
 
 #[tokio::test]
 async fn the_conversion_follows_the_bundle() -> Result<()> {
-    let (user, app) = (User::of("repointed").await?, "repointed");
+    let user = User::of("repointed").await?;
+    let app = "repointed";
     let through = |service: &str| {
         let mut crd = olm::crd(app, &["v1", "v2"]);
         let client = json!({"service": {"name": service, "namespace": app}});
@@ -113,7 +116,8 @@ async fn the_conversion_follows_the_bundle() -> Result<()> {
 
 #[tokio::test]
 async fn an_edit_stays_and_a_clash_with_the_bundle_is_reported() -> Result<()> {
-    let (user, app) = (User::of("edited").await?, "edited");
+    let user = User::of("edited").await?;
+    let app = "edited";
     let cluster = &user.cluster;
     let bundle = |version, values: Value, port| {
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": app}, "stringData": values});
@@ -151,7 +155,8 @@ async fn an_edit_stays_and_a_clash_with_the_bundle_is_reported() -> Result<()> {
 
 #[tokio::test]
 async fn a_paused_operator_is_shown_as_such_and_left_alone() -> Result<()> {
-    let (user, app) = (User::of("resting").await?, "resting");
+    let user = User::of("resting").await?;
+    let app = "resting";
     install(&user, &[&user.version("1.0.0")?]).await?.succeeds();
     let pause = json!({"metadata": {"annotations": {"steward.dev/paused": "true"}}});
     user.cluster.patch(kind::CSV, app, "resting.v1.0.0", pause).await?;

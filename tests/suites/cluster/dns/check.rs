@@ -21,7 +21,8 @@ async fn check(cluster: &Cluster, kubeconfig: &Path, redirects: &[String], args:
 async fn tells_healthy_from_faulty_from_unknown_and_writes_nothing() -> Result<()> {
     let cluster = Cluster::start_with(Workloads::Untouched).await?;
     let dns = FakeClusterDns::install(cluster.client()).await?;
-    let (person, mut audit) = (cluster.kubeconfig_for("person")?, cluster.audit("person")?);
+    let person = cluster.kubeconfig_for("person")?;
+    let mut audit = cluster.audit("person")?;
     let redirects = dns.operator_args();
     let run = async |args: &[&str]| check(&cluster, &person, &redirects, args).await;
 

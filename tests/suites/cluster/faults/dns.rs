@@ -28,7 +28,8 @@ async fn the_report_follows_dns_under_faults() -> Result<()> {
     reported(&cluster, None).await?;
 
     for seed in seeds()? {
-        let (mut rng, kills_before) = (Rng::with_seed(seed), exposed.kills);
+        let mut rng = Rng::with_seed(seed);
+        let kills_before = exposed.kills;
         let replica = &dns.replicas[rng.usize(..dns.replicas.len())];
         let mut incidents = [Incident::outage(seed), Incident::CrdRemoved("dnsreports.steward.dev")];
         let mut weathers = WEATHERS;
@@ -79,7 +80,8 @@ async fn the_cluster_operator_follows_its_dns_object_under_faults() -> Result<()
     let mut exposed = Exposed::start(&cluster, launch).await?;
 
     for seed in seeds()? {
-        let (mut rng, kills_before) = (Rng::with_seed(seed), exposed.kills);
+        let mut rng = Rng::with_seed(seed);
+        let kills_before = exposed.kills;
         let mut weathers = WEATHERS;
         rng.shuffle(&mut weathers);
         for (exists, weather) in [true, false].into_iter().zip(weathers) {

@@ -38,7 +38,8 @@ async fn olm_operator_loses_and_leaks_nothing_under_faults() -> Result<()> {
     let mut exposed = Exposed::start(&cluster, launch).await?;
     furnish(&cluster).await?;
     exposed.at_rest(&cluster).await?;
-    let (inventory, bystander) = (Inventory::take(&cluster).await?, bystander_state(&cluster).await?);
+    let inventory = Inventory::take(&cluster).await?;
+    let bystander = bystander_state(&cluster).await?;
 
     for seed in seeds()? {
         let lifetime = async {
@@ -82,7 +83,8 @@ async fn furnish(cluster: &Cluster) -> Result<()> {
         "clientConfig": {"service": {"namespace": TENANT, "name": "dead"}},
         "rules": [{"operations": ["*"], "apiGroups": ["tenant.example.com"], "apiVersions": ["*"], "resources": ["*"]}],
     });
-    let (version, kind) = (kind::VALIDATING_WEBHOOKS.0, kind::VALIDATING_WEBHOOKS.1);
+    let version = kind::VALIDATING_WEBHOOKS.0;
+    let kind = kind::VALIDATING_WEBHOOKS.1;
     let configuration = json!({"apiVersion": version, "kind": kind, "metadata": {"name": "dead"}, "webhooks": [hook]});
     cluster.create("", configuration).await.map(drop)
 }

@@ -44,7 +44,8 @@ impl Exposed {
     ///
     /// Fails if the operator was never hit. The stage has to make it write, which is when the first fault strikes.
     pub async fn during(&mut self, weather: Weather, rng: Rng, stage: impl Future<Output = Result<()>>) -> Result<()> {
-        let (kills, mishaps) = (Cell::new(0), self.proxy.mishaps());
+        let kills = Cell::new(0);
+        let mishaps = self.proxy.mishaps();
         let Self { operator, proxy, .. } = self;
         let stage = async {
             stage.await?;

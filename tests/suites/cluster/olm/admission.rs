@@ -23,7 +23,8 @@ pub async fn mirror_images(app: &App) -> Result<()> {
     let tls =
         ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?.with_no_client_auth();
     let tls = tls.with_single_cert(vec![pair.cert.der().clone()], pair.signing_key.into())?;
-    let (acceptor, listener) = (TlsAcceptor::from(std::sync::Arc::new(tls)), TcpListener::bind("127.0.0.1:0").await?);
+    let acceptor = TlsAcceptor::from(std::sync::Arc::new(tls));
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
     let webhook = json!({
         "name": "mirror.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
         "clientConfig": {"url": format!("https://{}", listener.local_addr()?), "caBundle": STANDARD.encode(pair.cert.pem())},
@@ -42,7 +43,8 @@ pub async fn mirror_images(app: &App) -> Result<()> {
     app.cluster.create("", object(kind::MUTATING_WEBHOOKS, "mirror", json!({"webhooks": [webhook]}))).await?;
 
     let probe = object(kind::DEPLOYMENT, "probe", json!({"spec": olm::deployment_spec("probe", "example.test/probe")}));
-    let (probe, dry_run) = (serde_json::from_value(probe)?, PostParams { dry_run: true, field_manager: None });
+    let probe = serde_json::from_value(probe)?;
+    let dry_run = PostParams { dry_run: true, field_manager: None };
     eventually("the API server to call the webhook", async || {
         let admitted = json!(app.cluster.api(kind::DEPLOYMENT, app.name).create(&dry_run, &probe).await?);
         ensure!(image(&admitted) == "mirror.test/probe", "the image is {}", image(&admitted));

@@ -15,7 +15,8 @@ fn kinds(operator: &Value) -> BTreeSet<&str> {
 #[tokio::test]
 async fn an_operator_object_lists_all_that_a_subscription_brought() -> Result<()> {
     let app = App::shared("listed").await?;
-    let (cluster, operator) = (&app.cluster, "listed.listed");
+    let cluster = &app.cluster;
+    let operator = "listed.listed";
     let name = app.install(app.csv(1).webhook(VALIDATING).cluster_rules(json!([list_rule("nodes")]))).await?;
     app.subscribe(json!({}), json!({"installedCSV": name})).await?;
     let all = "ClusterRole ClusterRoleBinding ClusterServiceVersion CustomResourceDefinition Deployment \

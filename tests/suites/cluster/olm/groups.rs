@@ -32,7 +32,8 @@ async fn a_second_group_or_none_is_named_until_there_is_one_again() -> Result<()
 #[tokio::test]
 async fn a_namespace_joins_and_leaves_a_group_with_its_label() -> Result<()> {
     let app = App::shared_under("selective", json!({"selector": {"matchLabels": {"team": "selective"}}})).await?;
-    let (cluster, name) = (&app.cluster, app.submit(app.csv(1)).await?);
+    let cluster = &app.cluster;
+    let name = app.submit(app.csv(1)).await?;
     app.says(&name, "NoTargetNamespaces", "OperatorGroup selective/group").await?;
     let label = async |namespace: &str, team: Option<&str>| {
         cluster.patch(kind::NAMESPACE, "", namespace, json!({"metadata": {"labels": {"team": team}}})).await

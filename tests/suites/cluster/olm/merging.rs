@@ -120,7 +120,8 @@ async fn an_upgrade_ends_as_a_fresh_install_does_and_keeps_what_others_added() -
     let app = App::new(&cluster, "merged").await?;
     for seed in crate::faults::seeds()? {
         let mut rng = Rng::with_seed(seed);
-        let (old, new) = (random_csv(&app, 1, &mut rng), random_csv(&app, 2, &mut rng));
+        let old = random_csv(&app, 1, &mut rng);
+        let new = random_csv(&app, 2, &mut rng);
         app.install(old.clone()).await?;
         add_as_another_manager(&app).await?;
         let name = app.upgrade(new.clone()).await?;

@@ -27,7 +27,8 @@ async fn a_webhook_with_a_long_name_installs_and_keeps_its_operators_edit_throug
     let name =
         app.install(app.csv(1).webhook(VALIDATING).set("/spec/webhookdefinitions/0/generateName", json!(long))).await?;
     let hook = app.owns(kind::VALIDATING_WEBHOOKS, &name, 1).await?.remove(0);
-    let (hook_name, mut webhooks) = (text(&hook, "/metadata/name"), hook["webhooks"].clone());
+    let hook_name = text(&hook, "/metadata/name");
+    let mut webhooks = hook["webhooks"].clone();
     assert_eq!(webhooks[0]["name"], long);
 
     webhooks[0]["namespaceSelector"] = json!({});

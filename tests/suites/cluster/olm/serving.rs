@@ -12,7 +12,8 @@ const WEBHOOK_BUNDLE: &str = "/webhooks/0/clientConfig/caBundle";
 #[tokio::test]
 async fn conversion_is_changed_only_for_the_csv_that_owns_it() -> Result<()> {
     let app = App::shared_under("converted", json!({})).await?;
-    let (cluster, crd) = (&app.cluster, app.crd_name());
+    let cluster = &app.cluster;
+    let crd = app.crd_name();
     let name = app.install(app.csv(1).webhook(CONVERSION)).await?;
     let twin = App::without_crd(cluster, "converted-twin", json!({})).await?;
     let duplicate = twin.submit(olm::csv(app.name, "1.0.1").webhook(CONVERSION)).await?;
@@ -48,7 +49,9 @@ async fn a_conversion_that_was_edited_out_of_its_csv_does_not_outlive_the_servic
 #[tokio::test]
 async fn a_rotation_trusts_both_authorities_until_the_pods_have_moved() -> Result<()> {
     let app = App::shared_under("rotated", json!({})).await?;
-    let (cluster, secret, crd) = (&app.cluster, app.secret_name(), app.crd_name());
+    let cluster = &app.cluster;
+    let secret = app.secret_name();
+    let crd = app.crd_name();
     let name = app.install(app.csv(1).webhook(VALIDATING).webhook(CONVERSION)).await?;
     let hooks = app.owns(kind::VALIDATING_WEBHOOKS, &name, 1).await?;
     let trusters = [

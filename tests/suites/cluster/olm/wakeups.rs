@@ -83,7 +83,8 @@ async fn subscription_config_is_in_the_first_pod_and_follows_the_subscription() 
 async fn a_webhook_configuration_is_put_back_and_goes_with_its_description() -> Result<()> {
     let app = App::shared("rehooked").await?;
     let name = app.install(app.csv(1).webhook(VALIDATING)).await?;
-    let (cluster, hooks) = (&app.cluster, kind::VALIDATING_WEBHOOKS);
+    let cluster = &app.cluster;
+    let hooks = kind::VALIDATING_WEBHOOKS;
     let made = app.owns(hooks, &name, 1).await?.remove(0);
     let configuration = text(&made, "/metadata/name");
     let mut misdirected = made["webhooks"].clone();

@@ -23,7 +23,8 @@ fn place(object: &Value) -> (Kind<'_>, &str, &str) {
 
 /// Creates the objects with their status, and asserts that today's CRDs drop nothing of either.
 async fn restore(cluster: &Cluster, lines: &str) -> Result<Vec<Value>> {
-    let (mut uids, mut restored) = (HashMap::<String, String>::new(), Vec::new());
+    let mut uids = HashMap::<String, String>::new();
+    let mut restored = Vec::new();
     for line in lines.lines() {
         let mut stored: Value = uids.iter().fold(line.to_owned(), |line, (old, new)| line.replace(old, new)).parse()?;
         let old_uid = text(&stored, "/metadata/uid").to_owned();

@@ -30,7 +30,8 @@ async fn pods(node: &Node, namespace: &str, selector: &str) -> Result<Vec<String
 async fn a_release_leads_from_nothing_to_a_subscribed_operator_and_a_dns_report() -> Result<()> {
     let node = Node::turn().await?;
     node.install_coredns().await?;
-    let (files, prefix) = (node.sandbox().dir().join("release"), format!("{}/steward", Node::REGISTRY));
+    let files = node.sandbox().dir().join("release");
+    let prefix = format!("{}/steward", Node::REGISTRY);
     let mut xtask = tokio::process::Command::new(paths::binary("xtask")?);
     xtask.args(["release", "--registry", &prefix, "--output"]).arg(&files);
     output(xtask.arg("--prebuilt").arg(paths::image_programs()?)).await?;
@@ -71,7 +72,8 @@ async fn a_release_leads_from_nothing_to_a_subscribed_operator_and_a_dns_report(
 }
 
 async fn pods_and_jobs_run_our_image_and_outlast_a_hand_over(node: &Node) -> Result<()> {
-    let (mut large, mut random) = (bundle("large", "1.1.0"), fastrand::Rng::with_seed(1));
+    let mut large = bundle("large", "1.1.0");
+    let mut random = fastrand::Rng::with_seed(1);
     for name in ["first", "second"] {
         let noise: String = std::iter::repeat_with(|| random.alphanumeric()).take(700_000).collect();
         large = large.with(
@@ -119,7 +121,8 @@ async fn pods_and_jobs_run_our_image_and_outlast_a_hand_over(node: &Node) -> Res
     let selector = "olm.catalogSource=main";
     node.kubectl(&["label", "-n", "pods", "pods", "-l", selector, "--overwrite", "olm.pod-spec-hash=theirs"]).await?;
     node.kubectl(&["annotate", "-n", "pods", "pods", "-l", selector, "steward.dev/registry-pod-"]).await?;
-    let (before, source) = (pods(node, "pods", selector).await?, node.get(kind::CATALOG_SOURCE, "pods", "main").await?);
+    let before = pods(node, "pods", selector).await?;
+    let source = node.get(kind::CATALOG_SOURCE, "pods", "main").await?;
     node.kubectl(&["scale", "-n", OLM, &deployment, "--replicas=1"]).await?;
     let connection = |source: &Value| source["status"]["connectionState"].clone();
     let has_reconnected =

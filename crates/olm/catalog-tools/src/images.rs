@@ -31,7 +31,11 @@ fn recipe() -> Recipe {
 
 /// The image of the bundle in a folder. A bundle that `check` refuses is a [`Refusal`].
 pub fn bundle(folder: &Path) -> Result<Built> {
-    ensure!(folder.join("manifests").is_dir(), "{} is no bundle's folder: it lacks manifests/", folder.display());
+    ensure!(folder.is_dir(), Refusal::new(format!("{} is no folder", folder.display())));
+    ensure!(
+        folder.join("manifests").is_dir(),
+        Refusal::new(format!("{} is no bundle's folder: it lacks manifests/", folder.display()))
+    );
     let report = olm_bundle::read(folder);
     let (errors, warnings): (Vec<_>, Vec<_>) = report.findings.into_iter().partition(Finding::is_error);
     let words = |findings: Vec<Finding>| findings.iter().map(ToString::to_string).collect();
@@ -78,15 +82,16 @@ fn labels(bundle: &olm_bundle::Bundle) -> BTreeMap<String, String> {
 
 /// The image of the catalog in a folder. A catalog that `check` refuses is a [`Refusal`].
 pub fn catalog(folder: &Path) -> Result<Built> {
-    ensure!(folder.is_dir(), "{} is no folder", folder.display());
-    let catalog = Catalog::open(folder, Keep::Everything)?;
+    ensure!(folder.is_dir(), Refusal::new(format!("{} is no folder", folder.display())));
+    let unreadable = |error| Refusal::new(format!("{:#}", anyhow::Error::from(error)));
+    let catalog = Catalog::open(folder, Keep::Everything).map_err(unreadable)?;
     let (warnings, errors): (Vec<_>, Vec<_>) =
         catalog.check()?.into_iter().partition(|it| it.impact == Impact::Warning);
     Refusal::if_any(
         format!("{} is no valid catalog", folder.display()),
         errors.iter().map(ToString::to_string).collect(),
     )?;
-    ensure!(!catalog.packages().is_empty(), "{} has no package", folder.display());
+    ensure!(!catalog.packages().is_empty(), Refusal::new(format!("{} has no package", folder.display())));
     Ok(Built { image: unchecked_catalog(folder)?, warnings: warnings.iter().map(ToString::to_string).collect() })
 }
 
@@ -101,4 +106,21 @@ pub(crate) fn unchecked_catalog(folder: &Path) -> Result<Image> {
 fn path_in_image(path: &Path) -> Result<String> {
     let parts: Option<Vec<_>> = path.iter().map(|part| part.to_str()).collect();
     Ok(parts.with_context(|| format!("the name of {} is not UTF-8", path.display()))?.join("/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_that_is_missing_or_empty_is_refused_as_check_refuses_it() -> Result<()> {
+        let empty = tempfile::tempdir()?;
+        for folder in [empty.path(), &empty.path().join("missing")] {
+            for built in [bundle(folder), catalog(folder)] {
+                let error = built.err().context("an image was made")?;
+                assert!(error.is::<Refusal>(), "{error:#}");
+            }
+        }
+        Ok(())
+    }
 }

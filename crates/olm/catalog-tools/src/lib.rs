@@ -24,6 +24,11 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    /// A refusal that needs no causes.
+    fn new(headline: String) -> Self {
+        Self { headline, causes: Vec::new() }
+    }
+
     /// Passes if there is no cause.
     fn if_any(headline: impl Into<String>, causes: Vec<String>) -> Result<(), Self> {
         if causes.is_empty() { Ok(()) } else { Err(Self { headline: headline.into(), causes }) }

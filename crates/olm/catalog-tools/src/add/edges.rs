@@ -42,8 +42,8 @@ pub(super) struct Newcomer<'a> {
 /// Puts a bundle among the entries of a channel, in the place of any entry of its name. `versions` has the version of
 /// each bundle of the package.
 ///
-/// A bundle whose CSV names nothing that it replaces goes where its version puts it: it replaces the next lower
-/// version, and the next higher version replaces it. This gives the name of that higher entry, if it had to change.
+/// If the CSV has no `spec.replaces`, the new bundle replaces the next lower version, and the next higher version
+/// replaces the new bundle. Returns the name of that higher entry, if the entry had to change.
 pub(super) fn insert(entries: &mut Vec<Value>, new: &Newcomer, versions: &HashMap<String, Rank>) -> Option<String> {
     entries.retain(|entry| entry["name"] != new.name);
     let version_of = |entry: &Value| versions.get(entry["name"].as_str()?);

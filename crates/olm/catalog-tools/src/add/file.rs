@@ -80,7 +80,8 @@ impl CatalogFile {
         content
     }
 
-    /// A kill leaves the old file or the new one. Readers pass over a name that begins with two dots.
+    /// Writes a temporary file and renames it, so that a killed process leaves no half-written catalog. The temporary
+    /// file's name begins with two dots, because readers of catalogs ignore such names.
     pub fn save(&self) -> Result<()> {
         let write = || {
             let path = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());

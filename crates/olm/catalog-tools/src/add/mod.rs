@@ -67,9 +67,19 @@ pub enum Change {
     },
 }
 
+/// What [`add`] has done.
+#[derive(Debug)]
+pub struct Added {
+    /// The changes to the catalog.
+    pub changes: Vec<Change>,
+    /// Where the catalog departs from what a bundle asks for. These quote the bundle, so escape them before they reach
+    /// a terminal.
+    pub warnings: Vec<String>,
+}
+
 /// Adds bundles to the catalog in a folder, which is made if it is missing. Adding a bundle twice changes nothing. A
 /// result that `check` would refuse is a [`Refusal`].
-pub fn add(folder: &Path, mut bundles: Vec<BundleImage>, on_clash: OnClash) -> Result<Vec<Change>> {
+pub fn add(folder: &Path, mut bundles: Vec<BundleImage>, on_clash: OnClash) -> Result<Added> {
     if folder.exists() && !folder.is_dir() {
         bail!("{} is no folder", folder.display());
     }
@@ -79,14 +89,23 @@ pub fn add(folder: &Path, mut bundles: Vec<BundleImage>, on_clash: OnClash) -> R
     for BundleImage { bundle, .. } in &bundles {
         editor.open_package(&bundle.package, known.as_ref())?;
     }
+    // For each package, the highest new bundle that names a default channel, and that channel.
+    let mut named_defaults = BTreeMap::new();
     for BundleImage { image, bundle } in &bundles {
-        editor.add_bundle(bundle, image)?;
+        let is_new = editor.add_bundle(bundle, image)?;
+        if is_new && let Some(channel) = bundle.default_channel() {
+            named_defaults.insert(&bundle.package, (bundle, channel));
+        }
     }
     editor.check()?;
+    let mut warnings = Vec::new();
+    for (bundle, channel) in named_defaults.into_values() {
+        warnings.extend(editor.default_channel_warning(bundle, channel)?);
+    }
     for file in editor.files.values().filter(|file| file.is_changed) {
         file.save()?;
     }
-    Ok(editor.changes)
+    Ok(Added { changes: editor.changes, warnings })
 }
 
 struct Editor<'a> {
@@ -117,7 +136,8 @@ impl Editor<'_> {
         Ok(package_folder(self.folder, package)?.join("catalog.yaml"))
     }
 
-    fn add_bundle(&mut self, bundle: &Bundle, image: &str) -> Result<()> {
+    /// Returns whether the bundle is new to the catalog, or replaces a bundle of its name.
+    fn add_bundle(&mut self, bundle: &Bundle, image: &str) -> Result<bool> {
         let package = &bundle.package;
         let entry = bundle.catalog_entry(image);
         let listed = self.get(package, Object::BUNDLE, bundle.name())?;
@@ -144,7 +164,7 @@ impl Editor<'_> {
                 self.follow_newest(bundle)?;
             }
         }
-        Ok(())
+        Ok(is_new)
     }
 
     fn add_to_channel(&mut self, bundle: &Bundle, name: &str, is_new: bool) -> Result<()> {
@@ -190,6 +210,29 @@ impl Editor<'_> {
             package["icon"] = icon.clone();
         }
         if package == before { Ok(()) } else { self.put(name, &package) }
+    }
+
+    /// Says why the channel that a new bundle names has not become the default, if it has not.
+    ///
+    /// A catalog does not record which default channel each bundle named, or whether a person chose the default. A
+    /// later run therefore cannot tell whether the default should change, and leaves that decision to the user.
+    fn default_channel_warning(&self, bundle: &Bundle, named: &str) -> Result<Option<String>> {
+        let package = &bundle.package;
+        let (path, object) = self.find(package, Object::PACKAGE, package).context("the package has gone")?;
+        let object: Value = serde_json::from_str(&object.json)?;
+        let Some(default) = object["defaultChannel"].as_str().filter(|default| *default != named) else {
+            return Ok(None);
+        };
+        let cause = match self.find(package, Object::CHANNEL, named) {
+            Some(_) => format!("{package} has a higher version"),
+            None => format!("{package} has no channel {named} yet"),
+        };
+        Ok(Some(format!(
+            "{} names {named} as the default channel, but the default is {default}, since {cause}; \
+             to change the default, edit defaultChannel in {}",
+            bundle.name(),
+            path.display()
+        )))
     }
 
     fn find(&self, package: &str, schema: &str, name: &str) -> Option<(&PathBuf, &Object)> {

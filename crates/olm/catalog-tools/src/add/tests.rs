@@ -25,7 +25,7 @@ fn the_files_are_the_same_in_whatever_order_and_however_often_bundles_are_added(
     for version in ["1.10.0", "1.0.0", "1.9.0"] {
         add(&one_by_one, vec![shop(version)], OnClash::Refuse)?;
     }
-    assert_eq!(add(&one_by_one, vec![shop("1.9.0")], OnClash::Refuse)?, []);
+    assert_eq!(add(&one_by_one, vec![shop("1.9.0")], OnClash::Refuse)?.changes, []);
     assert_eq!(files_of(&one_by_one), files_of(&at_once));
     assert_eq!(Vec::from_iter(files_of(&at_once).into_keys()), ["shop/catalog.yaml"]);
     Ok(())
@@ -82,7 +82,45 @@ fn the_newest_bundle_decides_the_default_channel() -> Result<()> {
     let folder = tempfile::tempdir()?;
     for (version, channel, default) in [("2.0.0", "two", "two"), ("1.0.0", "one", "two"), ("3.0.0", "three", "three")] {
         add(folder.path(), vec![bundle(version, channel, json!({}))], OnClash::Refuse)?;
-        assert_eq!(Catalog::open(folder.path(), Keep::Graph)?.packages()[0].default_channel(), default);
+        assert_eq!(default_channel(folder.path()), default);
     }
+    Ok(())
+}
+
+/// Version 2.0.0 is only in `fast`, and names `stable` as the default channel.
+fn preview() -> BundleImage {
+    let mut preview = bundle("2.0.0", "fast", json!({}));
+    preview
+        .bundle
+        .annotations
+        .insert("operators.operatorframework.io.bundle.channel.default.v1".into(), "stable".into());
+    preview
+}
+
+fn default_channel(folder: &Path) -> String {
+    Catalog::open(folder, Keep::Graph).unwrap().packages()[0].default_channel().to_owned()
+}
+
+#[test]
+fn the_order_of_the_arguments_does_not_decide_the_default_channel() -> Result<()> {
+    for bundles in [[shop("1.0.0"), preview()], [preview(), shop("1.0.0")]] {
+        let folder = tempfile::tempdir()?;
+        let added = add(folder.path(), bundles.into(), OnClash::Refuse)?;
+        assert_eq!(default_channel(folder.path()), "stable");
+        assert!(added.warnings.is_empty(), "{added:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_default_channel_that_a_new_bundle_names_in_vain_is_warned_of_once() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    for (bundle, cause) in [(preview(), "has no channel stable"), (shop("1.0.0"), "has a higher version")] {
+        let added = add(folder.path(), vec![bundle], OnClash::Refuse)?;
+        assert_eq!(default_channel(folder.path()), "fast");
+        let [warning] = &added.warnings[..] else { panic!("{added:?}") };
+        assert!(warning.contains(cause) && warning.ends_with("catalog.yaml"), "{warning}");
+    }
+    assert!(add(folder.path(), vec![preview()], OnClash::Refuse)?.warnings.is_empty());
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use container_image::{Reference, parse_reference};
-use olm_catalog_tools::add::{self, BundleImage, Change, OnClash};
+use olm_catalog_tools::add::{self, Added, BundleImage, Change, OnClash};
 use olm_catalog_tools::images::{self, Built};
 use olm_images::Place;
 
@@ -111,7 +111,8 @@ async fn add(args: &AddArgs) -> Result<(), Failure> {
     }
     let on_clash = if args.replace { OnClash::Replace } else { OnClash::Refuse };
     // Not in the background, since Ctrl-C must not come between two files.
-    let changes = add::add(&args.folder, bundles, on_clash).map_err(failure_of)?;
+    let Added { changes, warnings } = add::add(&args.folder, bundles, on_clash).map_err(failure_of)?;
+    warnings.iter().for_each(terminal::warn);
     if changes.is_empty() {
         terminal::print("the catalog has all of these already");
     }

@@ -41,7 +41,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
     /// List only the Subscriptions whose channel has a newer version
-    #[arg(long)]
+    #[arg(long, conflicts_with = "kube_version")]
     outdated: bool,
     #[command(flatten)]
     connection: Connection,

@@ -1,7 +1,7 @@
 //! One operator as a tree of its parts, followed by what blocks it.
 
-use olm_api::csv::{RequirementState, RequirementStatus};
-use olm_csv_plan::{CertificateReport, DeploymentReport, Explanation, PodReport, WebhookReport};
+use olm_api::csv::{Phase, RequirementState, RequirementStatus};
+use olm_csv_plan::{Blocker, CertificateReport, DeploymentReport, Explanation, PodReport, WebhookReport};
 
 use super::{Summary, phase};
 use crate::terminal::{self, Tone};
@@ -54,17 +54,29 @@ pub fn print(summary: &Summary, details: &Explanation) {
     root.with(sections.into_iter().filter(|section| !section.children.is_empty())).print("", "");
 
     terminal::print("");
-    let heading = if tone == Tone::Good { (Tone::Waiting, "Note:       ") } else { (Tone::Bad, "Blocked by: ") };
-    for blocker in &details.blockers {
-        terminal::print_parts(&[heading, (Tone::Plain, &format!("{} {}", blocker.object, blocker.problem))]);
-        terminal::print_parts(&[(Tone::Heading, "Next step:  "), (Tone::Plain, &blocker.next_step)]);
+    for (heading, text) in advice(summary.phase, &details.blockers) {
+        terminal::print_parts(&[heading, (Tone::Plain, &text)]);
     }
-    if details.blockers.is_empty() {
-        terminal::print(match tone {
-            Tone::Good => "Nothing blocks it.",
-            _ => "Nothing blocks it. The next step is the controller's; if this lasts, check that olm-operator runs.",
-        });
+}
+
+/// The lines below the tree, each as a heading and a text: what blocks the operator, and what to do next.
+fn advice(phase: Phase, blockers: &[Blocker]) -> Vec<((Tone, &'static str), String)> {
+    let has_succeeded = phase == Phase::Succeeded;
+    if blockers.is_empty() {
+        let text = if has_succeeded {
+            "Nothing blocks it."
+        } else {
+            "Nothing blocks it. The next step is the controller's; if this lasts, check that olm-operator runs."
+        };
+        return vec![((Tone::Plain, ""), text.to_owned())];
     }
+    let heading = if has_succeeded { (Tone::Waiting, "Note:       ") } else { (Tone::Bad, "Blocked by: ") };
+    let mut lines = Vec::new();
+    for blocker in blockers {
+        lines.push((heading, blocker.to_string()));
+        lines.push(((Tone::Heading, "Next step:  "), blocker.next_step.clone()));
+    }
+    lines
 }
 
 fn requirement(it: &RequirementStatus) -> Node {
@@ -109,5 +121,48 @@ fn certificate(it: &CertificateReport) -> Node {
             Node::new(label, Tone::Plain, format!("expires {expires}, replaced from {rotates}"))
         }
         None => Node::new(label, Tone::Waiting, "has no usable certificate"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines(phase: Phase, blockers: &[Blocker]) -> Vec<String> {
+        advice(phase, blockers).into_iter().map(|((_, heading), text)| format!("{heading}{text}")).collect()
+    }
+
+    fn blocker(object: &str, problem: &str, next_step: &str) -> Blocker {
+        Blocker { object: object.into(), problem: problem.into(), next_step: next_step.into() }
+    }
+
+    #[test]
+    fn each_blocker_is_followed_by_its_own_next_step() {
+        let blockers = [
+            blocker("Namespace shop", "needs an OperatorGroup", "create one"),
+            blocker("Pod shop/web", "cannot pull its image", "check the pull secret"),
+        ];
+        let expected = [
+            "Blocked by: Namespace shop needs an OperatorGroup",
+            "Next step:  create one",
+            "Blocked by: Pod shop/web cannot pull its image",
+            "Next step:  check the pull secret",
+        ];
+        assert_eq!(lines(Phase::Pending, &blockers), expected);
+    }
+
+    #[test]
+    fn a_running_operator_gets_a_note_and_is_not_called_blocked() {
+        let blockers = [blocker("Secret shop/tls", "expires soon", "renew it")];
+        assert_eq!(
+            lines(Phase::Succeeded, &blockers),
+            ["Note:       Secret shop/tls expires soon", "Next step:  renew it"]
+        );
+    }
+
+    #[test]
+    fn without_a_blocker_only_an_unfinished_install_points_to_the_controller() {
+        assert_eq!(lines(Phase::Succeeded, &[]), ["Nothing blocks it."]);
+        assert!(lines(Phase::Pending, &[])[0].ends_with("check that olm-operator runs."));
     }
 }

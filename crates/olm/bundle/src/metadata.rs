@@ -30,7 +30,7 @@ pub fn annotations(documents: &[(Value, Place)]) -> BTreeMap<String, String> {
     annotations
 }
 
-/// Warns of annotations that no catalog would take. A bundle that has none is not meant for one.
+/// Warns of annotations that no catalog would take. A bundle without annotations is not meant for a catalog.
 pub fn check(documents: &[(Value, Place)], findings: &mut Vec<Finding>) {
     let annotated: Vec<_> = documents.iter().filter(|(value, _)| value.get("annotations").is_some()).collect();
     let Some(&first) = annotated.first() else { return };

@@ -16,6 +16,7 @@ use olm_install::Api;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::catalog::served::package_manifests;
 use crate::cluster::{Connection, Detail};
 use crate::terminal;
 
@@ -32,7 +33,7 @@ enum Names {
     Namespaces,
     /// The packages that the cluster's catalogs offer.
     Offered,
-    /// Those, or the path of a bundle.
+    /// An offered package, or the path of a bundle.
     OfferedOrPath,
     /// The packages that are installed or subscribed to in the namespace.
     Installed,
@@ -137,10 +138,7 @@ async fn list(names: Names, connection: &Connection) -> Result<BTreeSet<String>>
     };
     match names {
         Names::Namespaces => collect(Api::new("v1", "Namespace"), Detail::Metadata, own_name).await?,
-        Names::Offered | Names::OfferedOrPath => {
-            let manifests = Api::new("packages.operators.coreos.com/v1", "PackageManifest");
-            collect(manifests, Detail::Metadata, own_name).await?;
-        }
+        Names::Offered | Names::OfferedOrPath => collect(package_manifests(), Detail::Metadata, own_name).await?,
         Names::Installed => {
             collect(Api::of::<ClusterServiceVersion>(), Detail::Metadata, package_of_csv).await?;
             collect(Api::of::<Subscription>(), Detail::Whole, package_of_subscription).await?;

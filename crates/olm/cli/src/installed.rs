@@ -13,7 +13,7 @@ pub async fn list(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<Inst
     list_and_inspect(cluster, namespace, |_, _| {}).await
 }
 
-/// The same, with a look at each CSV as it is stored.
+/// Does what [`list`] does, and shows `inspect` each CSV as it is stored.
 pub async fn list_and_inspect(
     cluster: &Cluster,
     namespace: Option<&str>,
@@ -42,7 +42,8 @@ pub async fn subscriptions(cluster: &Cluster, namespace: Option<&str>) -> Result
 
 /// Why a Subscription stands in the way of changing a package by hand.
 pub fn subscribed(subscription: &ObjectId, package: &str) -> String {
-    let (namespace, name) = (subscription.namespace.as_deref().unwrap_or_default(), &subscription.name);
+    let namespace = subscription.namespace.as_deref().unwrap_or_default();
+    let name = &subscription.name;
     format!(
         "the {subscription} manages {package}, and its catalog would undo this; \
          `kubectl delete subscription -n {namespace} {name}` ends that and leaves the operator running"

@@ -8,7 +8,7 @@ use olm_images::{Policy, RegistryOptions};
 /// How to reach a registry, and which of its images to accept.
 #[derive(Debug, clap::Args)]
 pub struct RegistryArgs {
-    /// Pull images over HTTP. A registry on localhost needs no telling
+    /// Reach registries over HTTP. A registry on localhost does not need this flag
     #[arg(long)]
     plain_http: bool,
     /// Trust the authorities in this PEM file for registries, beside the system's

@@ -88,7 +88,8 @@ fn examples(bundle: &Bundle, check: &mut Checker<'_>) {
 }
 
 fn lineage(bundle: &Bundle, check: &mut Checker<'_>) {
-    let (name, spec) = (bundle.name(), &bundle.csv.spec);
+    let name = bundle.name();
+    let spec = &bundle.csv.spec;
     let replaces = &spec.replaces;
     check.advise(replaces != name, "/spec/replaces", "the CSV replaces itself");
     check.advise(!spec.skips.iter().any(|skipped| skipped == name), "/spec/skips", "the CSV skips itself");

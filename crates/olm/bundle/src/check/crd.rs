@@ -9,7 +9,8 @@ use crate::schema::child;
 
 pub fn check(check: &mut Checker<'_>) {
     let crd = check.manifest;
-    let (plural, group) = (crd.text("/spec/names/plural"), crd.text("/spec/group"));
+    let plural = crd.text("/spec/names/plural");
+    let group = crd.text("/spec/group");
     let name = format!("{plural}.{group}");
     check.require(
         crd.name() == name,

@@ -10,7 +10,7 @@ use crate::bundle::Bundle;
 
 pub fn check(bundle: &Bundle, check: &mut Checker<'_>) {
     let spec = &bundle.csv.spec;
-    // Both end up in labels.
+    // The CSV's name and the package's name both end up in labels.
     check.name("/metadata/name", Form::LabelValue);
     let package = &bundle.package;
     let message = format!("the package is named {package:?}, but must be {}", Form::Subdomain.rule());
@@ -77,7 +77,8 @@ fn apis(bundle: &Bundle, check: &mut Checker<'_>) {
         bundle.crds.iter().flat_map(|crd| crd.served_versions().map(|version| (crd.name(), version))).collect();
     for (index, owned) in crds.owned.iter().enumerate() {
         let at = format!("/spec/customresourcedefinitions/owned/{index}");
-        let (name, version) = (owned.name.as_str(), owned.version.as_str());
+        let name = owned.name.as_str();
+        let version = owned.version.as_str();
         let Some(crd) = in_bundle.get(name) else {
             check.error(&format!("{at}/name"), format_args!("the owned CRD {name} is not in the bundle"));
             continue;

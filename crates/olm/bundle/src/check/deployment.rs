@@ -26,7 +26,8 @@ pub fn check_all(bundle: &Bundle, check: &mut Checker<'_>) {
 /// `entry` points at one item of `deployments`, and `accounts` are the ServiceAccounts that will exist.
 fn deployment(accounts: &HashSet<&str>, check: &mut Checker<'_>, entry: &str) {
     let csv = check.manifest;
-    let (labels, pod) = (format!("{entry}/spec/template/metadata/labels"), format!("{entry}/spec/template/spec"));
+    let labels = format!("{entry}/spec/template/metadata/labels");
+    let pod = format!("{entry}/spec/template/spec");
     check.name(&format!("{entry}/name"), Form::Subdomain);
     check.labels(&format!("{entry}/label"));
     check.labels(&labels);

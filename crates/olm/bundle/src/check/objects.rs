@@ -57,7 +57,8 @@ fn disruption_budget(pods: &[Pods<'_>], check: &mut Checker<'_>) {
     let message = "this budget lets no pod be evicted, so it blocks every drain of its node";
     check.advise(spec["maxUnavailable"] != 0 && spec["maxUnavailable"] != "0%", "/spec/maxUnavailable", message);
 
-    let (least, selected) = (&spec["minAvailable"], selected_pods(&spec["selector"], pods));
+    let least = &spec["minAvailable"];
+    let selected = selected_pods(&spec["selector"], pods);
     let needed = match least.as_str().and_then(|text| text.strip_suffix('%')?.parse::<u64>().ok()) {
         // Kubernetes rounds a share of the pods up.
         Some(percent) => percent.saturating_mul(selected).div_ceil(100),
@@ -67,7 +68,7 @@ fn disruption_budget(pods: &[Pods<'_>], check: &mut Checker<'_>) {
     check.advise(!needs_all, "/spec/minAvailable", message);
 }
 
-/// How many of the operator's own pods a selector picks. With expressions we do not say.
+/// How many of the operator's own pods a selector picks. A selector with expressions counts as picking none.
 fn selected_pods(selector: &Value, pods: &[Pods<'_>]) -> u64 {
     let Some(wanted) = selector["matchLabels"].as_object() else { return 0 };
     if selector["matchExpressions"].get(0).is_some() {

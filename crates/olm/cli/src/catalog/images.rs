@@ -89,7 +89,8 @@ fn add_all_versions(request: &Request, bundles: &mut BTreeSet<BundleId>) {
             let names: BTreeSet<_> = followed.flat_map(|channel| channel.entries()).map(|entry| entry.name()).collect();
             for name in names {
                 let mut pinned = subscription.clone();
-                (pinned.source, pinned.starting_csv) = (Some(source.id.clone()), name.to_owned());
+                pinned.source = Some(source.id.clone());
+                name.clone_into(&mut pinned.starting_csv);
                 alone.subscriptions = vec![pinned];
                 let resolution = olm_resolve::resolve(&alone);
                 for blocked in &resolution.blocked {

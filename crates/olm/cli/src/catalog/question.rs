@@ -106,12 +106,14 @@ fn read_objects(path: &Path) -> Result<Vec<Value>> {
     Ok(olm_catalog::documents(&name, File::open(path).with_context(|| format!("cannot read {name}"))?)?)
 }
 
-/// One catalog without a name, and one source that the Subscriptions name and nothing gives, must be meant as the same.
+/// If the Subscriptions name exactly one CatalogSource that has no catalog, the unnamed catalog stands for that source.
 fn name_after_subscriptions(request: &mut Request, unnamed: usize) {
     let is_given = |id: &SourceId| request.sources.iter().any(|source| source.id == *id && source.catalog.is_ok());
     let wanted: BTreeSet<_> = request.subscriptions.iter().filter_map(|it| it.source.clone()).collect();
     let missing: Vec<_> = wanted.iter().filter(|id| !is_given(id)).collect();
-    if let ([id], false) = (&missing[..], wanted.contains(&request.sources[unnamed].id)) {
+    if let [id] = &missing[..]
+        && !wanted.contains(&request.sources[unnamed].id)
+    {
         let mut source = request.sources.remove(unnamed);
         match request.sources.iter_mut().find(|declared| declared.id == **id) {
             Some(declared) => declared.catalog = source.catalog,

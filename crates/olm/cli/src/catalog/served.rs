@@ -43,16 +43,23 @@ struct Channel {
     description: Value,
 }
 
+/// The API of PackageManifests.
+pub fn package_manifests() -> Api {
+    Api::new("packages.operators.coreos.com/v1", "PackageManifest")
+}
+
 /// The namespace's own catalogs come first.
 pub async fn load(cluster: &Cluster) -> Result<Vec<Loaded>> {
-    let served = cluster.served(&Api::new("packages.operators.coreos.com/v1", "PackageManifest")).await?;
+    let served = cluster.served(&package_manifests()).await?;
     let served =
         served.context("this cluster lists no packages; run olm-operator with --roles all, or give --catalog")?;
-    let (mut readers, mut lacks_graphs) = (BTreeMap::new(), false);
+    let mut readers = BTreeMap::new();
+    let mut lacks_graphs = false;
     let read = |raw: &RawValue| {
         let Manifest { status, mut graph } = serde_json::from_str(raw.get())?;
         if graph.is_empty() {
-            (graph, lacks_graphs) = (heads_alone(&status), true);
+            graph = heads_alone(&status);
+            lacks_graphs = true;
         }
         let text: String = graph.into_iter().map(|object| described(object, &status).to_string()).collect();
         let is_global = status.catalog_source_namespace != cluster.namespace;

@@ -40,7 +40,7 @@ struct PackageReport<'a> {
     default_channel: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     deprecation: Option<&'a str>,
-    /// That of the head of the channel that was asked for.
+    /// The listing of the head of the channel that was asked for.
     #[serde(flatten)]
     listing: Listing,
     channels: Vec<ChannelReport<'a>>,
@@ -84,7 +84,9 @@ impl<'a> ChannelReport<'a> {
         let mut entries = Vec::new();
         for (position, entry) in channel.entries().iter().enumerate() {
             let bundle = package.bundle_of(entry);
-            let (mut provides, mut needs, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+            let mut provides = Vec::new();
+            let mut needs = Vec::new();
+            let mut seen = HashSet::new();
             for property in bundle.properties().iter().filter(|property| seen.insert(property.address())) {
                 match property.meaning() {
                     Meaning::Api(api) => provides.push(api),

@@ -12,7 +12,7 @@ use crate::terminal;
 /// Bundles in the order in which they go in.
 pub struct Bundles {
     pub all: Vec<Bundle>,
-    /// The same as they were read, which tells the file and line of each object.
+    /// The same bundles as they were read. This form knows the file and line of each object.
     read: Vec<olm_bundle::Bundle>,
 }
 

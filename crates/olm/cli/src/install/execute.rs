@@ -13,7 +13,7 @@ use crate::failure::{Exit, Failure};
 use crate::waiting::{Deadline, Seen, until_gone};
 use crate::{installed, status};
 
-/// How long a CSV has to stay Failed to count. One passes through Failed while its group or its rights are arriving.
+/// How long a CSV has to stay Failed to count. A CSV is briefly Failed while its group or its rights arrive.
 const FAILURE_HOLDS: Duration = Duration::from_secs(10);
 /// How long a status from before a change is distrusted. A CSV's status does not say which generation it is about.
 const REACTION_TIME: Duration = Duration::from_secs(3);
@@ -71,7 +71,8 @@ pub async fn settle(cluster: &Cluster, plan: &Revision, name: &str, deadline: De
         if stale == Some(&ours.csv.status) && started.elapsed() < REACTION_TIME {
             return Ok(Seen::Waiting("for olm-operator to see the change".into()));
         }
-        let (phase, message) = (ours.csv.phase(), ours.csv.status.as_ref().map_or("", |status| &status.message));
+        let phase = ours.csv.phase();
+        let message = ours.csv.status.as_ref().map_or("", |status| &status.message);
         failed_since = (phase == Phase::Failed).then(|| failed_since.unwrap_or_else(Instant::now));
         Ok(match phase {
             Phase::None => Seen::Waiting(format!("olm-operator has not looked at {name} yet")),

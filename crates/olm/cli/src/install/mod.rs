@@ -143,7 +143,8 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
     }
     let bundles = Bundles::read(&args.sources).await?;
     let install = Install { args, bundles, config: args.config()?, cluster: args.connection.open().await? };
-    let (bundles, namespace) = (&install.bundles.all, &install.cluster.namespace);
+    let bundles = &install.bundles.all;
+    let namespace = &install.cluster.namespace;
 
     let mut plans = Vec::new();
     for (index, bundle) in bundles.iter().enumerate() {
@@ -199,9 +200,11 @@ struct Install<'a> {
 
 impl Install<'_> {
     async fn plan(&self, index: usize) -> anyhow::Result<Revision> {
-        let (bundles, Args { watch_namespaces, overrides, .. }) = (&self.bundles.all, self.args);
+        let bundles = &self.bundles.all;
+        let Args { watch_namespaces, overrides, .. } = self.args;
         let mut request = Request::new(&bundles[index], &self.cluster.namespace);
-        (request.earlier, request.later) = (&bundles[..index], &bundles[index + 1..]);
+        request.earlier = &bundles[..index];
+        request.later = &bundles[index + 1..];
         request.targets = (!watch_namespaces.is_empty()).then(|| Targets::from_wire(watch_namespaces));
         request.config = self.config.as_deref();
         request.overrides.allow_downgrade = overrides.allow_downgrade;
@@ -236,7 +239,8 @@ impl Install<'_> {
 
     /// Fails with everything that speaks against these plans, alone or together.
     fn admit(&self, plans: &[(usize, Revision)]) -> Result<(), Failure> {
-        let (mut reasons, mut names) = (Vec::new(), Vec::new());
+        let mut reasons = Vec::new();
+        let mut names = Vec::new();
         let carried_twice = olm_install::carried_twice(plans.iter().map(|(_, plan)| plan), |_, _| false);
         for (&(index, ref plan), mut shared) in plans.iter().zip(carried_twice) {
             bundles::reject(plan.flaws.iter().map(|flaw| self.bundles.locate(index, flaw, &flaw.message)).collect())?;
@@ -255,7 +259,9 @@ impl Install<'_> {
     }
 
     async fn execute(&self, index: usize, plan: &Revision) -> Result<(), Failure> {
-        let (cluster, name, deadline) = (&self.cluster, self.bundles.all[index].name(), self.args.patience.start());
+        let cluster = &self.cluster;
+        let name = self.bundles.all[index].name();
+        let deadline = self.args.patience.start();
         execute::steps(cluster, &plan.steps, deadline).await?;
         execute::settle(cluster, plan, name, deadline).await?;
         execute::steps(cluster, &plan.after_success, deadline).await?;

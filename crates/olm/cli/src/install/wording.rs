@@ -15,7 +15,7 @@ pub fn headline(plan: &Revision, bundle: &Bundle, namespace: &str) -> String {
     format!("{what} {version} in namespace {namespace}, watching {}", plan.targets)
 }
 
-/// The verb for a step, before and after it is taken. One that is only bookkeeping has none.
+/// The verb for a step, before and after it is taken. A step that is only bookkeeping has no verb.
 fn verbs(step: &Step) -> Option<[&'static str; 2]> {
     match step.action {
         Action::Create => Some(["create", "created"]),

@@ -44,7 +44,7 @@ pub async fn lines(cluster: &Cluster, namespace: Option<&str>, name: Option<&str
     let mut sources = Vec::new();
     let namespaces: BTreeSet<_> = subscriptions.iter().map(|it| it.spec.source_namespace.as_str()).collect();
     for namespace in namespaces.into_iter().filter(|namespace| olm_api::validity::is_dns_label(namespace)) {
-        // A tenant may not read the global ones. Its Subscription says so too if its own source is down.
+        // A tenant may not read global CatalogSources, but the Subscription's conditions also report a dead source.
         sources.extend(
             unless_forbidden(cluster.list::<CatalogSource>(Some(namespace), &["status"]).await)?.unwrap_or_default(),
         );

@@ -156,7 +156,9 @@ pub async fn upgrade(args: &UpgradeArgs) -> Result<(), Failure> {
 async fn waiting(cluster: &Cluster, name: Option<&str>) -> Result<Vec<Waiting>, Failure> {
     let mut subscriptions = super::list(cluster, Some(&cluster.namespace)).await?;
     subscriptions.retain(|it| is_meant(it, name));
-    if let (Some(name), []) = (name, &subscriptions[..]) {
+    if let Some(name) = name
+        && subscriptions.is_empty()
+    {
         let message =
             format!("namespace {} has no Subscription to {name}; `install` upgrades a bundle", cluster.namespace);
         return Err(Failure::new(Exit::Failed, message));

@@ -58,9 +58,12 @@ pub async fn run(args: &Args, package: &str) -> Result<(), Failure> {
     let offer = find(&catalogs, package, args.package.source.as_deref()).map_err(unknown)?;
     let (channel, head) = head(offer, package, args.package.channel.as_deref())?;
     let suggested = head.annotations().get(SUGGESTED_NAMESPACE).filter(|name| olm_api::validity::is_dns_label(name));
-    // No other namespace could use a catalog of this one.
+    // A catalog in the current namespace cannot serve the suggested namespace.
     let is_global = offer.namespace.as_ref() != Some(&cluster.namespace);
-    if let (Some(suggested), false, true) = (suggested, cluster.has_chosen_namespace, is_global) {
+    if let Some(suggested) = suggested
+        && !cluster.has_chosen_namespace
+        && is_global
+    {
         cluster.namespace.clone_from(suggested);
     }
 
@@ -72,8 +75,8 @@ pub async fn run(args: &Args, package: &str) -> Result<(), Failure> {
     if let Some(format) = args.output {
         return Ok(print_objects(format, &objects)?);
     }
-    // What is printed goes into Git and is not `uninstall`'s to delete, so the mark is set only now. A dependency that is
-    // asked for by name gets it too, and then no longer goes with what needed it.
+    // Printed objects go into Git, and `uninstall` must not delete them, so only objects that are written get the mark.
+    // A dependency that is installed by name gets the mark too, so that `--with-dependencies` no longer removes it.
     let is_claimed = existing.as_ref().is_none_or(|it| it.annotations().contains_key(names::GENERATED_BY));
     for object in objects.iter_mut().filter(|object| object.kind() != "Subscription" || is_claimed) {
         olm_install::mark_as_created_by_install(&mut object.metadata);
@@ -166,8 +169,8 @@ fn subscription(
         subscription.annotations_mut().remove(HISTORY);
     }
     if existing.is_none() || args.package.source.is_some() {
-        (subscription.spec.source_namespace, subscription.spec.source) =
-            (offer.namespace.clone().unwrap_or_default(), offer.name.clone());
+        subscription.spec.source_namespace = offer.namespace.clone().unwrap_or_default();
+        subscription.spec.source.clone_from(&offer.name);
     }
     if args.package.channel.is_some() {
         subscription.spec.channel = channel;
@@ -186,7 +189,8 @@ fn subscription(
 
 /// The namespace and the OperatorGroup, where they are missing.
 async fn surroundings(cluster: &Cluster, args: &Args, head: &ClusterServiceVersion) -> Result<Vec<Object>> {
-    let (namespace, mut objects) = (&cluster.namespace, Vec::<Object>::new());
+    let namespace = &cluster.namespace;
+    let mut objects = Vec::<Object>::new();
     let id = Api::of::<Namespace>().named(None, namespace);
     if let Some(None) = unless_forbidden(cluster.get_part(&id, &[]).await)? {
         objects.push(id.into());

@@ -73,19 +73,19 @@ struct Removal<'a> {
 
 pub async fn run(args: &Args) -> Result<(), Failure> {
     let cluster = &args.connection.open().await?;
-    let mut installed = match unless_forbidden(installed::list(cluster, None).await)? {
+    let (mut installed, reach) = match unless_forbidden(installed::list(cluster, None).await)? {
         Some(all) => (all, Reach::Cluster),
         None => (installed::list(cluster, Some(&cluster.namespace)).await?, Reach::Namespace),
     };
     let subscriptions = subscription::list(cluster, Some(&cluster.namespace)).await?;
     let mut due = vec![args.clone()];
     while let Some(args) = due.pop() {
-        let package = uninstall(cluster, &args, installed.0.clone(), installed.1, &subscriptions).await?;
+        let package = uninstall(cluster, &args, installed.clone(), reach, &subscriptions).await?;
         let is_removed = |it: &mut Installed| it.namespace == cluster.namespace && it.package == package;
-        let removed: Vec<_> = installed.0.extract_if(.., is_removed).collect();
-        for name in unsubscribe::needless(&subscriptions, &removed, &installed.0) {
+        let removed: Vec<_> = installed.extract_if(.., is_removed).collect();
+        for name in unsubscribe::needless(&subscriptions, &removed, &installed) {
             if args.with_dependencies {
-                // Its CRDs may hold objects that have nothing to do with the operator that needed it.
+                // A dependency's CRDs may hold objects that have nothing to do with the operator being removed.
                 due.push(Args { name, unsubscribe: true, delete_crds: false, ..args.clone() });
             } else {
                 terminal::print(format_args!(
@@ -138,7 +138,8 @@ async fn uninstall(
 
     let operator = Api::of::<Operator>().named(None, &names::operator(&removal.package, namespace));
     let operator = cluster.get_part(&operator, &[]).await?;
-    let (parts, (crds, shared_crds)) = (removal.parts().await?, removal.crds().await?);
+    let parts = removal.parts().await?;
+    let (crds, shared_crds) = removal.crds().await?;
     if removal.own.is_empty()
         && parts.is_empty()
         && crds.is_empty()
@@ -226,7 +227,8 @@ impl Removal<'_> {
 
     /// With rights in one namespace, the Subscription and the CSVs can be deleted. The controller removes what they own.
     async fn as_tenant(&self, args: &Args) -> Result<(), Failure> {
-        let (package, namespace) = (&self.package, &self.cluster.namespace);
+        let package = &self.package;
+        let namespace = &self.cluster.namespace;
         if self.own.is_empty() && self.subscriptions.is_empty() {
             return Err(not_installed(&args.name, namespace, &[]));
         }
@@ -264,7 +266,8 @@ impl Removal<'_> {
         Ok(parts)
     }
 
-    /// The package's CRDs: those that are its alone, and those that another operator owns too. A chart's are neither.
+    /// The CRDs that only this package owns, and the CRDs that another operator owns too. CRDs that a tool such as Helm
+    /// manages are in neither list.
     async fn crds(&self) -> Result<(Vec<Object>, Vec<Object>)> {
         let api = Api::of::<CustomResourceDefinition>();
         let labelled = self.cluster.names(&api, None, &self.label()).await?;
@@ -282,7 +285,7 @@ impl Removal<'_> {
     fn objections(&self, args: &Args, crds: &[Object]) -> Vec<String> {
         let here = Some(self.cluster.namespace.as_str());
         let mut reasons = Vec::new();
-        // One that somebody else made may come from Git, which would make it again.
+        // A Subscription that `install` did not make may come from Git, and would then be created again.
         for subscription in self
             .subscriptions
             .iter()
@@ -326,7 +329,8 @@ impl Removal<'_> {
 
     /// What runs the operator. The garbage collector and the controller remove these, and we wait for that.
     async fn runtime(&self) -> Result<Vec<Object>> {
-        let (cluster, namespace) = (self.cluster, &self.cluster.namespace);
+        let cluster = self.cluster;
+        let namespace = &cluster.namespace;
         let owned = format!("{}={namespace}", names::OWNER_NAMESPACE);
         let mut objects = cluster.names(&Api::of::<Deployment>(), Some(namespace), &owned).await?;
         objects.extend(cluster.names(&Api::of::<APIService>(), None, &owned).await?);
@@ -358,7 +362,7 @@ impl Removal<'_> {
         Ok(())
     }
 
-    /// Deletes these objects, except that one which another operator uses only loses our label.
+    /// Deletes these objects. An object that another operator uses stays, and only loses this package's label.
     async fn release(&self, objects: &[Object], deadline: Deadline) -> Result<(), Failure> {
         let mut unused = Vec::new();
         for object in objects {

@@ -56,7 +56,8 @@ async fn removable(cluster: &Cluster) -> Result<(Vec<Object>, Option<Object>)> {
 /// An object that somebody might miss if the namespace went. It is an error if there is a kind that cannot be seen.
 async fn occupant(cluster: &Cluster, namespace: &Object) -> Result<Option<Object>> {
     cluster.rediscover();
-    let (originals, mut seen) = (format!("!{}", names::COPIED_FROM), HashSet::new());
+    let originals = format!("!{}", names::COPIED_FROM);
+    let mut seen = HashSet::new();
     for api_version in cluster.api_versions().await? {
         for served in cluster.kinds(&api_version).await?.into_iter().filter(|it| it.namespaced && it.stored) {
             // Every version of a kind shows the same objects.

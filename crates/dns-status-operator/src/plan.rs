@@ -89,7 +89,7 @@ pub fn plan(
     let wanted =
         snapshot.targets.iter().filter(|to| to.kind == TargetKind::Service || sample.contains(&to.address.ip()));
     let mut targets: Vec<_> = wanted.map(|to| PlannedTarget::new(to.kind, to.address, to.transport)).collect();
-    // Without a Service the given servers are what clients talk to. Beside one, those that are link-local are caches.
+    // Without a Service, clients talk to the given servers. With a Service, a given server that is link-local is a cache.
     let given_kind = if targets.is_empty() { TargetKind::Service } else { TargetKind::Server };
     let given = servers.iter().filter(|server| given_kind == TargetKind::Service || is_link_local(server.ip()));
     let found = snapshot.nodes.iter().flat_map(|nodes| &nodes.cache_addresses);

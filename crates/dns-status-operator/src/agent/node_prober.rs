@@ -105,7 +105,7 @@ impl<N: Network> NodeProber<N> {
         if !self.rounds.is_multiple_of(CACHE_SEARCH_ROUNDS) {
             return;
         }
-        for target in planned.iter().filter(|to| (to.kind, to.transport) == (TargetKind::Server, Transport::Udp)) {
+        for target in planned.iter().filter(|to| to.kind == TargetKind::Server && to.transport == Transport::Udp) {
             let address = target.address.ip();
             if !self.caches_found.contains(&address) && !self.prober.network().ask(target, question).await.is_lost() {
                 self.caches_found.insert(address);

@@ -50,7 +50,7 @@ fn port_number<'de, D: Deserializer<'de>>(wire: D) -> Result<u16, D::Error> {
 
 impl Port {
     pub fn carries(&self, transport: Transport) -> bool {
-        self.protocol.as_deref().unwrap_or("TCP") == <&str>::from(transport)
+        transport.is_protocol(self.protocol.as_deref())
     }
 }
 

@@ -85,7 +85,7 @@ impl Cluster {
         of_service.map(|target| (target.address, target.transport))
     }
 
-    /// The cache on the pod's node. A pod that has no node yet is taken to get one with a cache.
+    /// The cache on the pod's node. A pod that is not scheduled yet is assumed to get a node that has a cache.
     pub fn cache_for(&self, pod: &Pod) -> Option<&Cache> {
         self.caches.iter().find(|cache| match &pod.spec.node_name {
             Some(node) => cache.nodes.contains(node),

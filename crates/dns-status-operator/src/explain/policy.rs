@@ -119,7 +119,7 @@ impl Policy {
         }
     }
 
-    /// Whether the pod, which is of the policy's namespace, is isolated by it in this direction.
+    /// Whether the policy isolates the pod in this direction. The pod must be of the policy's namespace.
     pub fn isolates(&self, pod: &Pod, direction: Direction) -> bool {
         self.rules(direction).is_some() && self.selects.matches(&pod.metadata.labels)
     }
@@ -173,7 +173,7 @@ impl Rule {
                 Some(IntOrString::Int(first)) => (*first..=port.end_port.unwrap_or(*first)).contains(&number.into()),
                 Some(IntOrString::String(name)) => server.is_some_and(|pod| pod.names_port(name, transport, number)),
             };
-            has_number && port.protocol.as_deref().unwrap_or("TCP") == <&str>::from(transport)
+            has_number && transport.is_protocol(port.protocol.as_deref())
         };
         self.ports.is_empty() || self.ports.iter().any(fits)
     }

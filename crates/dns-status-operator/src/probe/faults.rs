@@ -20,8 +20,8 @@ pub fn faults_in(history: &History) -> Vec<(NodeFault, Timestamp)> {
     let mut faults: Vec<(NodeFault, Timestamp)> = Vec::new();
     for (fault, since) in by_target.into_values() {
         // The order of targets puts UDP just before TCP.
-        match faults.last_mut().filter(|(udp, _)| (udp.target, udp.address) == (fault.target, fault.address)) {
-            Some((udp, began)) if (udp.symptom, udp.failure) == (fault.symptom, fault.failure) => {
+        match faults.last_mut().filter(|(udp, _)| udp.target == fault.target && udp.address == fault.address) {
+            Some((udp, began)) if udp.symptom == fault.symptom && udp.failure == fault.failure => {
                 udp.transports.push(Transport::Tcp);
                 *began = since.min(*began);
             }

@@ -58,7 +58,7 @@ fn is_silent(round: &Round) -> bool {
 pub fn excuse_hidden_service(round: &mut Round, snapshot: &Snapshot) {
     let Some(newest) = &snapshot.newest else { return };
     let about_newest = |outcome: &Outcome| outcome.question.kind == QuestionKind::Newest;
-    // Replicas share their configuration, so what one serves is hidden by none.
+    // Replicas share their configuration, so if any replica serves the name, no replica hides the name on purpose.
     if round.outcomes.iter().any(|outcome| about_newest(outcome) && outcome.failure().is_none()) {
         return;
     }

@@ -20,7 +20,7 @@ pub fn judge(
     vantage_point: &str,
 ) -> Option<(Status, &'static str, String)> {
     let at = |kind: TargetKind| -> Vec<&Outcome> {
-        let basic = |o: &&Outcome| (o.target.transport, o.question.kind) == (Transport::Udp, QuestionKind::Cluster);
+        let basic = |o: &&Outcome| o.target.transport == Transport::Udp && o.question.kind == QuestionKind::Cluster;
         round.outcomes.iter().filter(basic).filter(|outcome| outcome.target.kind == kind).collect()
     };
     let answers = |outcomes: &[&Outcome]| outcomes.iter().any(|outcome| outcome.failure().is_none());

@@ -174,7 +174,8 @@ impl Diagnoser {
             return Vec::new();
         }
 
-        // Agents ask only some replicas, and those only for the basic name. The operator knows when one is the cause.
+        // Agents ask only some replicas, and only for the basic name, so the operator's own probes have to tell whether
+        // a replica is the cause.
         let replicas_forward = history.is_none_or(|history| outside_name_faults(history).is_empty());
         let mut basic = viewpoints.iter().flat_map(|viewpoint| &viewpoint.complaints);
         let replicas_answer = !basic.any(|complaint| complaint.own && replica_of(complaint.fault).is_some());
@@ -243,7 +244,8 @@ impl Diagnoser {
         own.iter().filter_map(unheard).collect()
     }
 
-    /// Keeps what the stored report said until it is found again, with its old time, or has had its chance to be.
+    /// Keeps each finding of the stored report until its rounds are used up. A finding that is found again keeps its old
+    /// time.
     fn carry_over(&mut self, findings: &mut Vec<Finding>) {
         self.inherited.retain_mut(|Inherited { finding: old, rounds_left }| {
             if let Some(again) = findings.iter_mut().find(|new| identity(new) == identity(old)) {

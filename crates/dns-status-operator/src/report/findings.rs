@@ -125,11 +125,12 @@ impl FindingWriter<'_> {
             by_symptom.entry(symptom).or_default().push(streak);
         }
 
-        let deaf = |streak: &&&Streak| {
-            (streak.question.kind, streak.target.transport) == (QuestionKind::Cluster, Transport::Udp)
-        };
-        let deaf: BTreeSet<_> = failing.iter().filter(deaf).map(|streak| streak.target.address.ip()).collect();
-        let answering = self.replicas.keys().filter(|address| !deaf.contains(address)).count();
+        let down: BTreeSet<_> = failing
+            .iter()
+            .filter(|streak| streak.question.kind == QuestionKind::Cluster && streak.target.transport == Transport::Udp)
+            .map(|streak| streak.target.address.ip())
+            .collect();
+        let answering = self.replicas.keys().filter(|address| !down.contains(address)).count();
         let mut findings = Vec::new();
         for (symptom, streaks) in by_symptom {
             let of_replicas = || streaks.iter().filter(|streak| streak.target.kind == TargetKind::Endpoint);

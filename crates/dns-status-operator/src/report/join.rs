@@ -149,15 +149,17 @@ impl<'a, 'b> Consensus<'a, 'b> {
             replicas.iter().partition(|replica| most(&viewpoints, |viewpoint| viewpoint.complains_of(replica.address)));
         let mut cut_off_nodes = BTreeSet::new();
         for viewpoint in viewpoints.iter().filter(|viewpoint| viewpoint.complains_of_all(&good)) {
-            let hosts_a_bad_one = viewpoint.node.is_some() && bad.iter().any(|replica| replica.node == viewpoint.node);
+            let hosts_a_bad_replica =
+                viewpoint.node.is_some() && bad.iter().any(|replica| replica.node == viewpoint.node);
             // Failing to reach a single replica could be the fault of one path. Blame the node only with more evidence.
-            if good.len() > 1 || hosts_a_bad_one || viewpoint.complains_of_all(&replicas) {
+            if good.len() > 1 || hosts_a_bad_replica || viewpoint.complains_of_all(&replicas) {
                 cut_off_nodes.insert(viewpoint.node);
             }
         }
         for replica in &bad {
-            let is_on_one = replica.node.is_some() && cut_off_nodes.contains(&replica.node);
-            let culprit = if is_on_one { Culprit::Node(replica.node) } else { Culprit::Replica(replica.address) };
+            let is_on_a_cut_off_node = replica.node.is_some() && cut_off_nodes.contains(&replica.node);
+            let culprit =
+                if is_on_a_cut_off_node { Culprit::Node(replica.node) } else { Culprit::Replica(replica.address) };
             bad_replicas.insert(replica.address, culprit);
         }
         Self {
@@ -219,7 +221,7 @@ fn most<'a>(viewpoints: &[&Viewpoint<'a>], agrees: impl Fn(&Viewpoint<'a>) -> bo
     }
 }
 
-/// The zone that is most clearly cut off. Of two that cannot reach each other, it is the smaller.
+/// The zone that is most clearly cut off. Of two zones that cannot reach each other, the smaller is blamed.
 fn cut_off_zone<'a>(viewpoints: &[&Viewpoint<'a>], replicas: &[&Replica<'a>]) -> Option<&'a str> {
     let complaining = viewpoints.iter().filter(|viewpoint| !viewpoint.complaints.is_empty());
     let zones: BTreeSet<_> = complaining.filter_map(|viewpoint| viewpoint.zone).collect();

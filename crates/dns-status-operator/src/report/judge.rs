@@ -33,9 +33,9 @@ pub struct Judge {
     history: History,
     diagnoser: Diagnoser,
     servers: Servers,
-    /// Since when some desired pods have not existed. Unlike unready ones, they cannot say so themselves.
+    /// Since when some desired pods have not existed. Unlike an unready pod, a missing pod has no status to tell.
     missing_since: Option<Timestamp>,
-    /// Since when each unready pod has been so. Its own word is taken unless that lies in the future.
+    /// Since when each pod has been unready. The time in the pod's status counts, unless that time is in the future.
     unready_since: BTreeMap<String, Timestamp>,
     /// The latest time that we know to have passed, by which a clock that is set back is noticed.
     latest: Timestamp,
@@ -216,9 +216,8 @@ impl Judge {
         self.status.workloads = snapshot.workloads.iter().map(ToString::to_string).collect();
         let shortfall = replicas.shortfall(&self.unready_since, self.missing_since);
         // A shortfall that passes, as when a node joins, is not worth a write.
-        let has_lasted = |since: &Timestamp| since.checked_add(self.delays.degraded_after).is_ok_and(|due| due <= now);
         let since = shortfall.as_ref().map(|shortfall| shortfall.last_transition_time);
-        self.status.replicas_unavailable_since = since.filter(has_lasted).map(Time);
+        self.status.replicas_unavailable_since = since.filter(|since| self.delays.has_lasted(*since, now)).map(Time);
         shortfall.into_iter().chain(replicas.stuck()).collect()
     }
 

@@ -162,7 +162,7 @@ impl Controller {
             let now = Timestamp::now();
             self.probe_metrics.record(&round, now);
             let verdict = &judge.weigh(&snapshot, &round, now).clone();
-            self.export(verdict, &snapshot, options.delays.degraded_after, now);
+            self.export(verdict, &snapshot, options.delays, now);
             if self.verdict.borrow().as_ref() != Some(verdict) {
                 self.verdict.replace(Some(verdict.clone()));
                 self.queue.add(self.key.clone());
@@ -174,9 +174,9 @@ impl Controller {
         }
     }
 
-    fn export(&self, verdict: &DnsReportStatus, snapshot: &Snapshot, degraded_after: Duration, now: Timestamp) {
+    fn export(&self, verdict: &DnsReportStatus, snapshot: &Snapshot, delays: Delays, now: Timestamp) {
         self.condition_metrics.set(&verdict.conditions, &verdict.versions);
-        let has_lasted = |finding: &&Finding| finding.since.0.checked_add(degraded_after).is_ok_and(|due| due <= now);
+        let has_lasted = |finding: &&Finding| delays.has_lasted(finding.since.0, now);
         let nodes = snapshot.nodes.as_ref().map_or(&[][..], |nodes| &nodes.views);
         self.diagnosis_metrics.set(verdict.findings.iter().filter(has_lasted), nodes);
     }

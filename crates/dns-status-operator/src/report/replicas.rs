@@ -28,6 +28,13 @@ pub struct Delays {
     pub stale_after: Duration,
 }
 
+impl Delays {
+    /// Whether a fault that began at `since` is old enough to set Degraded.
+    pub fn has_lasted(&self, since: Timestamp, now: Timestamp) -> bool {
+        after(since, self.degraded_after) <= now
+    }
+}
+
 pub struct Replicas<'a> {
     snapshot: &'a Snapshot,
     delays: Delays,
@@ -49,7 +56,7 @@ impl<'a> Replicas<'a> {
         replicas
     }
 
-    /// What already counted as a fault when the rollout began stays one. Anything younger is the rollout's doing.
+    /// A fault that had already set Degraded when the rollout began still counts. A younger fault is due to the rollout.
     fn belongs_to_rollout(&self, since: Timestamp) -> bool {
         // Never less than the second that stored times are rounded by.
         let grace = self.delays.degraded_after.max(Duration::from_secs(1));
@@ -87,8 +94,8 @@ impl<'a> Replicas<'a> {
         self.snapshot.workloads.iter().map(|workload| workload.desired).sum()
     }
 
-    /// An input to Degraded if too many replicas are unready or missing. Each is timed on its own, so nodes that
-    /// reboot one after another do not add up.
+    /// An input to Degraded if too many replicas are unready or missing. Each replica is timed on its own, so nodes
+    /// that reboot one after another do not add up.
     pub fn shortfall(
         &self,
         unready_since: &BTreeMap<String, Timestamp>,
@@ -107,15 +114,15 @@ impl<'a> Replicas<'a> {
             affected > tolerated
         })?;
 
-        short.retain(|(since, _)| after(*since, self.delays.degraded_after) <= self.now);
+        short.retain(|(since, _)| self.delays.has_lasted(*since, self.now));
         let pods: Vec<_> = short.iter().filter_map(|(_, pod)| *pod).collect();
         let absent = (pods.len() < short.len()).then(|| format!("{} has fewer pods than it wants", self.subject()));
         let lines: Vec<_> = wording::unready(&pods).into_iter().chain(absent).collect();
         Some(Condition::new("ReplicasDegraded", Status::True, "Unavailable", lines.join("\n"), began))
     }
 
-    /// An input to Degraded if the rollout has started no pod for too long. A large one may take hours, so its
-    /// length alone says nothing.
+    /// An input to Degraded if the rollout has started no pod for too long. A large rollout may take hours, so
+    /// the length alone says nothing.
     pub fn stuck(&self) -> Option<Condition> {
         // A pod with a creation time in the future says nothing about when the latest pod was started.
         let steps = self.snapshot.pods.iter().map(|pod| pod.created).filter(|created| *created <= self.now);

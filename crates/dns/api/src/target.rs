@@ -30,6 +30,13 @@ pub enum Transport {
     Tcp,
 }
 
+impl Transport {
+    /// Whether the field `protocol` of a Kubernetes port means this transport. A port without the field means TCP.
+    pub fn is_protocol(self, protocol: Option<&str>) -> bool {
+        protocol.unwrap_or("TCP") == <&str>::from(self)
+    }
+}
+
 /// What a query asks for.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display, IntoStaticStr,

@@ -169,7 +169,7 @@ impl Quality {
         for endpoint in impaired_before.iter().filter(|target| target.kind == TargetKind::Endpoint) {
             if self.records.get(endpoint).is_none_or(|record| record.impaired_since.is_none()) {
                 self.records
-                    .retain(|target, _| (target.kind, target.route()) != (TargetKind::Service, endpoint.route()));
+                    .retain(|target, _| target.kind != TargetKind::Service || target.route() != endpoint.route());
             }
         }
     }

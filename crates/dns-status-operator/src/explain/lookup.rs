@@ -10,7 +10,7 @@ use super::{
     pod::{Metadata, Pod},
     resolver::{Resolver, cluster_search},
 };
-use crate::flag_values::object_name;
+use crate::{flag_values::object_name, one_shot::Health};
 
 /// A name as a program gives it to the resolver, in lower case.
 #[derive(Clone, Debug)]
@@ -173,8 +173,7 @@ pub struct Lookup {
 }
 
 pub fn look_up(name: &HostName, pod: &Pod, resolver: &Resolver, cluster: &Cluster) -> Lookup {
-    let aliases = pod.spec.host_aliases.iter().flat_map(|alias| alias.hostnames.iter().flatten());
-    if name.name == "localhost" || aliases.into_iter().any(|alias| *alias == name.name) {
+    if pod.has_in_hosts_file(&name.name) {
         let note = format!("{} is in the pod's /etc/hosts, so no query is sent.", name.name);
         return Lookup { note: Some(note), ..Lookup::default() };
     }
@@ -249,10 +248,9 @@ fn why_not_found(name: &HostName, pod: &Pod, queries: &[Query], cluster: &Cluste
     let labels: Vec<_> = name.labels().collect();
     let is_a_namespace = |label: &&str| cluster.namespaces.contains_key(*label);
     let before_svc = labels.strip_suffix(&["svc"]).unwrap_or(&labels);
-    let is_for_the_cluster = name.name.ends_with(&format!(".{domain}"))
-        || labels.contains(&"svc")
-        || labels.len() == 1
-        || (before_svc.len() <= 3 && before_svc.last().is_some_and(is_a_namespace));
+    let names_the_zone = name.name.ends_with(&format!(".{domain}")) || labels.contains(&"svc");
+    let is_for_the_cluster =
+        names_the_zone || labels.len() == 1 || (before_svc.len() <= 3 && before_svc.last().is_some_and(is_a_namespace));
 
     for Query { finds, .. } in queries {
         let (service, problem, next_step) = match finds {
@@ -285,12 +283,24 @@ fn why_not_found(name: &HostName, pod: &Pod, queries: &[Query], cluster: &Cluste
     if !is_for_the_cluster {
         return None;
     }
+    let mut cause = no_such_service(name, cluster);
+    // A short name may be meant for a search domain that the pod's `dnsConfig` adds.
+    let searched_outside = queries.iter().find(|query| query.finds == Finds::Forwarded && query.name != name.name);
+    if !names_the_zone && let Some(outside) = searched_outside {
+        cause.verdict = Health::Unknown;
+        cause.problem += &format!(" The API does not show whether {} exists outside the cluster.", outside.name);
+    }
+    Some(cause)
+}
+
+fn no_such_service(name: &HostName, cluster: &Cluster) -> Cause {
+    let domain = cluster.dns.domain_text();
     let object = format!("Name {}", name.name);
-    let namesakes = cluster.services.iter().filter(|service| Some(&service.name.as_str()) == labels.first());
+    let namesakes = cluster.services.iter().filter(|service| name.labels().next() == Some(&service.name));
     let namesakes: Vec<_> = namesakes.take(3).map(|it| format!("{}.{}.svc.{domain}", it.name, it.namespace)).collect();
     if !namesakes.is_empty() {
         let problem = "No query finds the Service: the name leads to another namespace or domain than the Service's.";
-        return Some(Cause::faulty(object, problem, format!("Use the name {}.", namesakes.join(" or "))));
+        return Cause::faulty(object, problem, format!("Use the name {}.", namesakes.join(" or ")));
     }
-    Some(Cause::faulty(object, "No Service has this name.", "Compare the name with kubectl get services -A."))
+    Cause::faulty(object, "No Service has this name.", "Compare the name with kubectl get services -A.")
 }

@@ -40,7 +40,8 @@ pub struct Spec {
     pub host_network: bool,
     pub dns_policy: DnsPolicy,
     pub dns_config: PodDNSConfig,
-    pub host_aliases: Vec<HostAlias>,
+    hostname: Option<String>,
+    host_aliases: Vec<HostAlias>,
     containers: Vec<Container>,
 }
 
@@ -94,12 +95,21 @@ impl Pod {
         }
     }
 
+    /// Whether the kubelet writes this name into the pod's /etc/hosts.
+    pub fn has_in_hosts_file(&self, name: &str) -> bool {
+        let hostname = self.spec.hostname.as_ref().unwrap_or(&self.metadata.name);
+        // A pod on its node's network gets the node's file, which lacks the pod's own name.
+        let is_own_name = !self.spec.host_network && name == hostname;
+        let mut aliases = self.spec.host_aliases.iter().flat_map(|alias| alias.hostnames.iter().flatten());
+        name == "localhost" || is_own_name || aliases.any(|alias| alias == name)
+    }
+
     /// Whether a container gives this name to this port.
     pub fn names_port(&self, name: &str, transport: Transport, number: u16) -> bool {
         self.spec.containers.iter().flat_map(|container| &container.ports).any(|port| {
             port.name.as_deref() == Some(name)
                 && port.container_port == i32::from(number)
-                && port.protocol.as_deref().unwrap_or("TCP") == <&str>::from(transport)
+                && transport.is_protocol(port.protocol.as_deref())
         })
     }
 }

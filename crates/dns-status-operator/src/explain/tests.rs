@@ -267,6 +267,9 @@ fn a_name_finds_its_service_or_is_told_why_not() {
     let usual = json!({"hostAliases": [{"ip": "192.0.2.1", "hostnames": ["legacy"]}]});
     let ndots_1 = json!({"dnsConfig": {"options": [{"name": "ndots", "value": "1"}]}});
     let no_search = json!({"dnsPolicy": "None", "dnsConfig": {"nameservers": ["10.96.0.10"]}});
+    let outside_search = json!({"dnsConfig": {"searches": ["corp.example"]}});
+    let renamed = json!({"hostname": "front"});
+    let on_host = json!({"hostNetwork": true, "dnsPolicy": "ClusterFirstWithHostNet"});
     for (name, spec, verdict, queries, words) in [
         ("Cart", &usual, Healthy, 1, "cart.shop.svc.cluster.local  Service shop/cart"),
         ("till.store", &usual, Healthy, 2, "Service store/till"),
@@ -287,6 +290,13 @@ fn a_name_finds_its_service_or_is_told_why_not() {
         ("till.store", &ndots_1, Unknown, 3, "raise ndots to 2"),
         ("cart.", &usual, Faulty, 1, "final dot"),
         ("cart", &no_search, Faulty, 1, "search path lacks"),
+        ("wiki", &outside_search, Unknown, 5, "whether wiki.corp.example exists"),
+        ("till", &outside_search, Unknown, 5, "Use the name till.store.svc.cluster.local"),
+        ("wiki.shop.svc", &outside_search, Faulty, 5, "No Service has this name"),
+        ("web", &usual, Healthy, 0, "/etc/hosts"),
+        ("front", &renamed, Healthy, 0, "/etc/hosts"),
+        ("web", &renamed, Faulty, 4, "No Service has this name"),
+        ("web", &on_host, Faulty, 4, "No Service has this name"),
     ] {
         let answer = verdict::of_pod(&web(spec.clone()), Some(&HostName::parse(name).unwrap()), &cluster);
         expect(&answer, verdict, words);

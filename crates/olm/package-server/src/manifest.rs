@@ -12,6 +12,7 @@ use olm_api::{
 use olm_catalog::{Catalog, Channel, Package};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 
 /// Many channels can share one large head, so a small catalog could give a huge manifest. Past these sizes, the
 /// remaining channels of a package are left out: what is shown of all channels, and what is read for all.
@@ -107,7 +108,9 @@ pub struct PackageChannel {
     pub current_csv: String,
     /// What the head says of itself.
     #[serde(rename = "currentCSVDesc")]
-    description: Description,
+    // Kept as JSON, because each description has to be encoded anyway to be measured.
+    #[schemars(with = "Description")]
+    description: Box<RawValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
     deprecation: Option<Deprecation>,
     /// Its versions, highest first.
@@ -227,8 +230,8 @@ impl PackageDetails {
                 let icon = std::mem::take(&mut csv.spec.icon).into_iter().next();
                 default = Some((channel.name(), csv.labels().clone(), csv.spec.provider.clone(), icon));
             }
-            let description = describe(csv);
-            shown_bytes += crate::replies::encode(&description).len() + bytes_beside_description(package, channel);
+            let description = to_raw_value(&describe(csv)).ok()?;
+            shown_bytes += description.get().len() + bytes_beside_description(package, channel);
             if shown_bytes > SHOWN_BYTES {
                 break;
             }
@@ -283,7 +286,7 @@ fn keep_those_that_fit(labels: &mut BTreeMap<String, String>) {
     });
 }
 
-/// Most CSVs decode as they are, and to mend one takes far longer.
+/// Most CSVs decode as they are, and to mend a CSV takes far longer.
 fn decode(mut csv: serde_json::Value) -> Option<ClusterServiceVersion> {
     ClusterServiceVersion::deserialize(&csv).ok().or_else(|| {
         csv.as_object_mut()?.insert("kind".into(), "ClusterServiceVersion".into());
@@ -368,5 +371,15 @@ mod tests {
         let names: Vec<_> = details.status.channels.iter().map(|channel| channel.name.as_str()).collect();
         assert_eq!(names, ["c10", "c11", "c12", "c13", "c14", "c15", "c99"]);
         assert!(details.labels.contains_key("tier") && !details.labels.contains_key("long"));
+        let shown = &json!(details.status)["channels"][0]["currentCSVDesc"];
+        assert_eq!(shown["description"].as_str().map(str::len), Some(1 << 20));
+    }
+
+    #[test]
+    fn the_schema_has_the_fields_of_a_description() {
+        let document = crate::discovery::document(&["openapi", "v2"]).unwrap();
+        let manifest = document["definitions"].as_object().unwrap().values().next().unwrap();
+        let channel = &manifest["properties"]["status"]["properties"]["channels"]["items"];
+        assert_eq!(channel["properties"]["currentCSVDesc"]["properties"]["displayName"]["type"], "string");
     }
 }

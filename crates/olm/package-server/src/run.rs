@@ -116,7 +116,7 @@ pub async fn run(
     let room = Arc::new(Semaphore::new(MOST_CONNECTIONS));
 
     let serving = async {
-        // Until then a connection of the API server's would pass for a stranger's, and stay one.
+        // Without the authorities, the API server's certificate would prove nothing for as long as its connection lasts.
         authorities.synced().await;
         while let Ok(place) = room.clone().acquire_owned().await {
             let Ok((socket, _)) = listener.accept().await else {
@@ -124,12 +124,13 @@ pub async fn run(
                 sleep(Duration::from_millis(100)).await;
                 continue;
             };
+            // Subscribe before reading the authorities, or a change in between would not end this connection.
+            let mut distrust = distrust.subscribe();
             let trusted = authorities.all().pop().unwrap_or_default();
             if let Some(stored) = registration.as_ref().and_then(|it| it.secret.all().pop()) {
                 tls.set_identity(stored.certificate.chain.clone(), stored.certificate.key.clone());
             }
             let serving = serve(socket, tls.acceptor(), trusted, routes.clone());
-            let mut distrust = distrust.subscribe();
             tokio::spawn(async move {
                 // What a connection has proved holds only as long as the authorities stay the same.
                 tokio::select! {

@@ -8,9 +8,14 @@ use rustls::pki_types::{CertificateDer, UnixTime};
 
 use crate::certificates::{self, is_signed_by};
 
-pub const AUTHENTICATED: &str = "system:authenticated";
+const AUTHENTICATED: &str = "system:authenticated";
 const UNAUTHENTICATED: &str = "system:unauthenticated";
 const ANONYMOUS: &str = "system:anonymous";
+
+/// The user of a request that has no credentials.
+pub fn anonymous() -> UserInfo {
+    UserInfo { username: Some(ANONYMOUS.into()), groups: Some(vec![UNAUTHENTICATED.into()]), ..UserInfo::default() }
+}
 
 /// The ConfigMap `kube-system/extension-apiserver-authentication`.
 #[derive(Debug, Default, PartialEq)]

@@ -49,11 +49,14 @@ fn kind() -> Value {
     json!({"group": GROUP, "version": "v1", "kind": KIND})
 }
 
-/// `kubectl explain` finds a kind by this path. `text` is how this version of OpenAPI says that a parameter is one.
-fn paths(answer: Value, text: Value) -> Value {
+/// `kubectl explain` finds a kind by this path. `string_type` is how this version of OpenAPI declares a parameter to
+/// be a string.
+fn paths(answer: Value, string_type: Value) -> Value {
     let parameters = ["namespace", "name"].map(|name| {
-        let mut parameter = text.clone();
-        (parameter["name"], parameter["in"], parameter["required"]) = (json!(name), json!("path"), json!(true));
+        let mut parameter = string_type.clone();
+        parameter["name"] = json!(name);
+        parameter["in"] = json!("path");
+        parameter["required"] = json!(true);
         parameter
     });
     let get = json!({
@@ -65,9 +68,12 @@ fn paths(answer: Value, text: Value) -> Value {
     json!({format!("/apis/{API_VERSION}/namespaces/{{namespace}}/{PLURAL}/{{name}}"): {"get": get, "parameters": parameters}})
 }
 
-/// The API server merges this with all others, so it keeps to what both versions of OpenAPI have.
+/// The API server merges this schema with those of all other APIs, so the schema uses only what OpenAPI 2 and 3 share.
 fn schema() -> Value {
-    let settings = SchemaSettings::openapi3().with(|it| (it.inline_subschemas, it.meta_schema) = (true, None));
+    let settings = SchemaSettings::openapi3().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
     let mut schema = settings.into_generator().into_root_schema_for::<PackageManifest>();
     RecursiveTransform(|node: &mut Schema| {
         for key in ["nullable", "default", "title", "required", "uniqueItems"] {

@@ -119,8 +119,8 @@ impl Listings {
 }
 
 impl Visible {
-    /// In order of name. Of packages with one name, the local one comes first, then the one of higher priority, and
-    /// then that of the source whose name is first.
+    /// In order of name. Packages of the same name go by their sources: local sources first, then by falling priority,
+    /// then by the source's name.
     pub fn items(&self) -> Vec<Item> {
         let mut items = Vec::new();
         for listing in &self.0 {

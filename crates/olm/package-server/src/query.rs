@@ -120,7 +120,11 @@ fn requirement(term: &str) -> Option<Requirement> {
     let (key, is_negated, values) = if let Some((head, set)) = term.strip_suffix(')').and_then(|it| it.split_once('('))
     {
         let (key, operator) = head.trim_end().rsplit_once(' ')?;
-        let is_negated = [("in", false), ("notin", true)].into_iter().find(|(name, _)| *name == operator)?.1;
+        let is_negated = match operator {
+            "in" => false,
+            "notin" => true,
+            _ => return None,
+        };
         (key, is_negated, Some(set))
     } else if let Some((key, value)) = term.split_once("!=") {
         (key, true, Some(value))

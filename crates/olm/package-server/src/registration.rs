@@ -27,15 +27,17 @@ pub struct Certificate {
 
 impl Certificate {
     pub fn self_signed(host: &str, now: Timestamp) -> anyhow::Result<Self> {
-        let (key, mut params) = (KeyPair::generate()?, CertificateParams::new([host.to_owned()])?);
+        let key = KeyPair::generate()?;
+        let mut params = CertificateParams::new([host.to_owned()])?;
         let time = |offset| anyhow::Ok(std::time::SystemTime::from(now.checked_add(offset)?).into());
         // Clocks differ between machines.
-        (params.not_before, params.not_after) = (time(SignedDuration::from_hours(-1))?, time(VALIDITY)?);
+        params.not_before = time(SignedDuration::from_hours(-1))?;
+        params.not_after = time(VALIDITY)?;
         params.distinguished_name.push(rcgen::DnType::CommonName, "package server");
         Ok(Self { chain: params.self_signed(&key)?.pem().into(), key: key.serialize_pem().into() })
     }
 
-    /// When to replace it, or None if it is not for this host.
+    /// When to replace the certificate, or None if the certificate is unreadable or for another host.
     fn renewal(&self, host: &str) -> Option<Timestamp> {
         let (_, pem) = x509_parser::pem::parse_x509_pem(&self.chain).ok()?;
         let certificate = pem.parse_x509().ok()?;
@@ -65,8 +67,8 @@ pub struct Registration {
 
 pub enum Due {
     Nothing,
-    /// A new certificate, in the place of the Secret of this revision.
-    Certificate(Option<String>),
+    /// A Secret with this metadata and a new certificate.
+    Certificate(Box<ObjectMeta>),
     ApiService(Box<APIService>),
 }
 
@@ -118,8 +120,7 @@ fn secret_name(service: &ObjectKey) -> String {
 impl Controller for Registration {
     type Task = &'static str;
     type Lookups = NoLookups;
-    /// With the UID of the owner.
-    type Writes = (Due, String);
+    type Writes = Due;
     const QUEUES: &[QueueSpec] = &[QueueSpec::new("package-api", 1)];
 
     fn initial_tasks(&self) -> Vec<&'static str> {
@@ -130,16 +131,18 @@ impl Controller for Registration {
         &NoLookups
     }
 
-    fn plan(&self, _: &&'static str, snapshot: &Snapshot<'_, NoLookups>) -> Plan<(Due, String)> {
-        // Without the owner we are being uninstalled, and an APIService that outlived us would be a dead one.
+    fn plan(&self, _: &&'static str, snapshot: &Snapshot<'_, NoLookups>) -> Plan<Due> {
+        // Without the owner we are being uninstalled, and an APIService left behind would point at no server.
         let Some(owner) = snapshot.get(&self.owner, &ObjectKey::cluster(&self.owner_name)) else {
-            return Plan::new((Due::Nothing, String::new()));
+            return Plan::new(Due::Nothing);
         };
-        let plan = |due| Plan::new((due, String::clone(&owner)));
-        let stored = snapshot.get(&self.secret, &ObjectKey::new(self.service.namespace(), &secret_name(&self.service)));
+        let secret = ObjectKey::new(self.service.namespace(), &secret_name(&self.service));
+        let stored = snapshot.get(&self.secret, &secret);
         let renewal = stored.as_ref().and_then(|stored| stored.certificate.renewal(&self.host()));
-        let (Some(stored), true) = (&stored, renewal.is_some_and(|time| time > snapshot.now())) else {
-            return plan(Due::Certificate(stored.and_then(|stored| stored.revision.clone())));
+        let is_usable = renewal.is_some_and(|time| time > snapshot.now());
+        let Some(stored) = stored.as_ref().filter(|_| is_usable) else {
+            let revision = stored.and_then(|stored| stored.revision.clone());
+            return Plan::new(Due::Certificate(Box::new(self.metadata(secret.name(), revision, &owner))));
         };
 
         let service = ServiceReference {
@@ -161,7 +164,8 @@ impl Controller for Registration {
             self.metadata(API_SERVICE, live.as_ref().and_then(|it| it.metadata.resource_version.clone()), &owner);
         let place = |it: &ServiceReference| (it.namespace.clone(), it.name.clone());
         let is_settled = live.is_some_and(|live| {
-            // One that leads elsewhere is another package server's, and we take over when it has been deleted.
+            // An APIService that names another Service belongs to another package server. Take over only once that
+            // APIService has been deleted.
             let is_foreign =
                 live.spec.as_ref().and_then(|spec| spec.service.as_ref()).map(place) != Some(place(&service));
             is_foreign || (live.spec == spec && live.metadata.owner_references == metadata.owner_references)
@@ -171,23 +175,22 @@ impl Controller for Registration {
         } else {
             Due::ApiService(Box::new(APIService { metadata, spec, status: None }))
         };
-        plan(due).wake_at(renewal)
+        Plan::new(due).wake_at(renewal)
     }
 
-    async fn apply(&self, _: &&'static str, (due, owner): &(Due, String), applier: &Applier<'_>) -> anyhow::Result<()> {
+    async fn apply(&self, _: &&'static str, due: &Due, applier: &Applier<'_>) -> anyhow::Result<()> {
         let (target, body) = match due {
             Due::Nothing => return Ok(()),
             Due::ApiService(object) => (Target::of::<APIService>("", API_SERVICE), json!(object)),
-            Due::Certificate(revision) => {
-                let (Certificate { chain, key }, name) =
-                    (Certificate::self_signed(&self.host(), Timestamp::now())?, secret_name(&self.service));
+            Due::Certificate(metadata) => {
+                let Certificate { chain, key } = Certificate::self_signed(&self.host(), Timestamp::now())?;
                 let secret = Secret {
-                    metadata: self.metadata(&name, revision.clone(), owner),
+                    metadata: ObjectMeta::clone(metadata),
                     type_: Some("kubernetes.io/tls".into()),
                     data: Some([("tls.crt".into(), ByteString(chain)), ("tls.key".into(), ByteString(key))].into()),
                     ..Secret::default()
                 };
-                (Target::of::<Secret>(self.service.namespace(), &name), json!(secret))
+                (Target::of::<Secret>(self.service.namespace(), &secret_name(&self.service)), json!(secret))
             }
         };
         let writer = applier.acting_as(Account::Controller);

@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 
 use crate::{
     GROUP, PLURAL,
-    access::Peer,
+    access::{self, Peer},
     discovery,
     listings::Listings,
     packages,
@@ -137,7 +137,7 @@ impl Routes {
         if websocket::is_requested(request) { websocket::accept(request, events) } else { replies::streamed(events) }
     }
 
-    /// None for a token that is no good. Whoever shows nothing is anonymous.
+    /// None if the token is invalid. A caller with neither a certificate nor a token is anonymous.
     async fn caller(&self, peer: &Peer, request: &Parts) -> kube::Result<Option<UserInfo>> {
         let proved = match peer {
             Peer::FrontProxy(authorities) => authorities.user(&request.headers),
@@ -147,8 +147,6 @@ impl Routes {
         if proved.is_none() && request.headers.contains_key(http::header::AUTHORIZATION) {
             return self.reviews.authenticate(&request.headers).await;
         }
-        let username = Some("system:anonymous".into());
-        let groups = Some(vec!["system:unauthenticated".into()]);
-        Ok(proved.or(Some(UserInfo { username, groups, ..UserInfo::default() })))
+        Ok(Some(proved.unwrap_or_else(access::anonymous)))
     }
 }

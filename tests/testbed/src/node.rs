@@ -3,7 +3,7 @@
 use std::{ops::Deref, path::Path, process::Command, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::{Mutex, MutexGuard};
 
 use crate::{
@@ -21,7 +21,7 @@ const PLUGINS: &str = "/usr/lib/cni";
 const BUSYBOX: &str = "/bin/busybox";
 const SANDBOX_IMAGE: &str = "example.test/pause:sandbox";
 
-/// Gives the node an address, and forgets the packet filter of the last test.
+/// Gives the node an address, and removes the last test's packet filter rules, as all tests share one network namespace.
 const NETWORK: &str = r#"
 set -e
 ip link delete node0 || true
@@ -31,6 +31,7 @@ ip link set node0 up
 ip route add default dev node0
 iptables --table filter --flush
 iptables --table nat --flush
+iptables --table raw --flush
 nft delete table inet test 2>/dev/null || true
 "#;
 
@@ -81,7 +82,7 @@ impl Node {
         Ok(Self { cluster: start().await?, _turn: turn })
     }
 
-    /// Makes `image` one that does nothing until it is stopped, and has BusyBox at `/bin/busybox`.
+    /// Uploads an image that does nothing until it is stopped, and has BusyBox at `/bin/busybox`.
     pub async fn push_pause(&self, image: &str) -> Result<()> {
         push_pause(image).await
     }
@@ -93,7 +94,7 @@ impl Node {
         output(&mut xtask).await.map(drop)
     }
 
-    /// Makes `image` one that runs a program of this machine, with any shared libraries that it needs.
+    /// Uploads an image that runs a program of this machine, with any shared libraries that the program needs.
     pub async fn push_program(&self, image: &str, program: &Path) -> Result<()> {
         push(image, program, &[]).await
     }
@@ -111,8 +112,8 @@ async fn start() -> Result<Cluster> {
     ensure!(rustix::process::geteuid().is_root(), "the tests with a node need root");
     ensure!(
         Path::new(PLUGINS).exists() && Path::new(BUSYBOX).exists(),
-        "the tests with a node need Debian's containerd, runc, containernetworking-plugins, iptables, nftables, \
-         iproute2 and busybox-static"
+        "the tests with a node need Debian's containerd, runc, containernetworking-plugins, conntrack, iptables, \
+         nftables, iproute2 and busybox-static"
     );
     isolate().await?;
     output(tokio::process::Command::new("sh").args(["-c", NETWORK, "network", Node::ADDRESS])).await?;
@@ -137,10 +138,9 @@ async fn start() -> Result<Cluster> {
     plane.run(Tool::KubeProxy, &flags).await?;
 
     let cluster = Site::new(plane, Workloads::Untouched)?.handle().await?;
-    let ready = cluster.wait_for(kind::NODE, "", Node::NAME, |node| {
-        condition(node, "Ready")["status"] == "True" && node["spec"]["taints"].is_null()
-    });
-    let ready = ready.await;
+    let is_ready = |node: &Value| condition(node, "Ready")["status"] == "True" && node["spec"]["taints"].is_null();
+    let ready = cluster.wait_for(kind::NODE, "", Node::NAME, is_ready).await;
+    // The log of a component that has ended explains more than the failed wait does.
     cluster.plane()?.ensure_running()?;
     ready.map(|_| cluster)
 }

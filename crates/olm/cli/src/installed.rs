@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use olm_api::csv::{ClusterServiceVersion, Reason};
-use olm_api::{names, subscription::Subscription};
+use olm_api::names;
+use olm_api::subscription::{OptionKey, Subscription};
 use olm_install::{Api, Installed, ObjectId};
 use serde_json::value::RawValue;
 
@@ -44,8 +45,10 @@ pub async fn subscriptions(cluster: &Cluster, namespace: Option<&str>) -> Result
 pub fn subscribed(subscription: &ObjectId, package: &str) -> String {
     let namespace = subscription.namespace.as_deref().unwrap_or_default();
     let name = &subscription.name;
+    let on_delete = OptionKey::OnDelete;
     format!(
         "the {subscription} manages {package}, and its catalog would undo this; \
-         `kubectl delete subscription -n {namespace} {name}` ends that and leaves the operator running"
+         `kubectl delete subscription -n {namespace} {name}` ends that, and leaves the operator running unless the \
+         Subscription has the annotation {on_delete}"
     )
 }

@@ -55,7 +55,8 @@ pub async fn run(args: &Args, package: &str) -> Result<(), Failure> {
     };
     let mut cluster = args.connection.open().await.map_err(|error| unknown(format!("{error:#}")))?;
     let catalogs = served::load(&cluster).await.map_err(|error| unknown(format!("{error:#}")))?;
-    let offer = find(&catalogs, package, args.package.source.as_deref()).map_err(unknown)?;
+    let mut existing = subscription_to(&cluster, package).await?;
+    let offer = find(&catalogs, package, args.package.source.as_deref(), existing.as_ref()).map_err(unknown)?;
     let (channel, head) = head(offer, package, args.package.channel.as_deref())?;
     let suggested = head.annotations().get(SUGGESTED_NAMESPACE).filter(|name| olm_api::validity::is_dns_label(name));
     // A catalog in the current namespace cannot serve the suggested namespace.
@@ -65,10 +66,9 @@ pub async fn run(args: &Args, package: &str) -> Result<(), Failure> {
         && is_global
     {
         cluster.namespace.clone_from(suggested);
+        existing = subscription_to(&cluster, package).await?;
     }
 
-    let existing =
-        super::list(&cluster, Some(&cluster.namespace)).await?.into_iter().find(|it| it.spec.name == package);
     let subscription = subscription(args, &cluster.namespace, existing.as_ref(), offer, package, channel)?;
     let mut objects = surroundings(&cluster, args, &head).await?;
     objects.push(serde_json::from_value(json!(subscription)).map_err(anyhow::Error::from)?);
@@ -111,10 +111,28 @@ pub async fn run(args: &Args, package: &str) -> Result<(), Failure> {
     super::settle(&cluster, existing.as_ref().unwrap_or(&subscription), None, args.patience.start()).await
 }
 
-fn find<'a>(catalogs: &'a [Loaded], package: &str, source: Option<&str>) -> Result<&'a Loaded, String> {
+/// The Subscription to a package in the cluster's chosen namespace.
+async fn subscription_to(cluster: &Cluster, package: &str) -> Result<Option<Subscription>> {
+    let subscriptions = super::list(cluster, Some(&cluster.namespace)).await?;
+    Ok(subscriptions.into_iter().find(|subscription| subscription.spec.name == package))
+}
+
+/// The catalog that `source` names. Without `source`, a Subscription that exists stays with its catalog.
+fn find<'a>(
+    catalogs: &'a [Loaded],
+    package: &str,
+    source: Option<&str>,
+    existing: Option<&Subscription>,
+) -> Result<&'a Loaded, String> {
     let full_name = |it: &Loaded| format!("{}/{}", it.namespace.as_deref().unwrap_or_default(), it.name);
     let mut offers: Vec<_> = catalogs.iter().filter(|it| it.catalog.package(package).is_some()).collect();
     offers.retain(|it| source.is_none_or(|source| source == it.name || source == full_name(it)));
+    if let Some(Subscription { spec, .. }) = existing {
+        let followed = format!("{}/{}", spec.source_namespace, spec.source);
+        if let Some(offer) = offers.iter().find(|offer| full_name(offer) == followed) {
+            return Ok(offer);
+        }
+    }
     match offers[..] {
         [only] => Ok(only),
         [] => {
@@ -269,4 +287,30 @@ async fn preview(
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use olm_catalog::{Keep, Reader};
+
+    use super::*;
+
+    fn catalog_with_shop(name: &str) -> Loaded {
+        let mut reader = Reader::new(Keep::Listings);
+        reader.read("shop.json", json!({"schema": "olm.package", "name": "shop"}).to_string().as_bytes()).unwrap();
+        let catalog = reader.finish().unwrap().into();
+        Loaded { namespace: Some("olm".into()), name: name.into(), is_named: true, catalog }
+    }
+
+    #[test]
+    fn a_subscription_stays_with_its_catalog_unless_another_is_named() {
+        let catalogs = [catalog_with_shop("first"), catalog_with_shop("second")];
+        let spec = SubscriptionSpec { source: "second".into(), source_namespace: "olm".into(), ..Default::default() };
+        let existing = Subscription::new("shop", spec);
+        let found = |source, existing| find(&catalogs, "shop", source, existing).map(|offer| offer.name.as_str());
+
+        assert_eq!(found(None, Some(&existing)), Ok("second"));
+        assert_eq!(found(Some("first"), Some(&existing)), Ok("first"));
+        assert_eq!(found(None, None), Err("choose among olm/first and olm/second with --source".into()));
+    }
 }

@@ -18,7 +18,7 @@ pub fn command() -> Command {
     command
 }
 
-/// Runs a command with its output on our terminal, and fails if it does.
+/// Runs a command with its output on our terminal, and fails if the command fails.
 pub fn run(command: &mut Command) -> Result<()> {
     let status = command.status().context("starting cargo")?;
     let args: Vec<_> = command.get_args().map(|arg| arg.to_string_lossy()).collect();

@@ -20,7 +20,7 @@ pub fn run(args: &Args) -> Result<()> {
         (olm_api::crds(), &["deploy/crds/olm", "charts/olm-operator/files/crds"][..]),
         (olm_api::catalog_crds(), &["deploy/crds/olm/catalog", "charts/olm-operator/files/catalog-crds"]),
         (dns_api::crds(), &["deploy/crds/dns", "charts/dns-status-operator/files/crds"]),
-        // In no chart: other software takes these for the sign of OpenShift.
+        // No chart has these CRDs, because other software takes them as the sign of an OpenShift cluster.
         (dns_api::openshift_crds(), &["deploy/crds/openshift"]),
     ];
     // `None` for a file that should not be there.
@@ -44,7 +44,9 @@ pub fn run(args: &Args) -> Result<()> {
     ensure!(!args.check || stale.is_empty(), "run `cargo xtask generate-crds`, as these are out of date:{stale}");
     for (path, content) in wanted {
         println!("{} {}", if content.is_some() { "writing" } else { "removing" }, path.display());
-        path.parent().map(fs::create_dir_all).transpose()?;
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder)?;
+        }
         match content {
             Some(yaml) => fs::write(path, yaml)?,
             None => fs::remove_file(path)?,

@@ -118,7 +118,7 @@ pub async fn run(args: Args) -> Result<()> {
     })
     .await?;
 
-    let (dns, _watchman) = step("Start two DNS replicas and dns-status-operator", async {
+    let (dns, _dns_operator) = step("Start two DNS replicas and dns-status-operator", async {
         println!("    The replicas are small servers on loopback that the API lists as Ready. The queries are real.");
         let dns = match args.kubeconfig {
             Some(_) => FakeClusterDns::beside(cluster.client(), NAMESPACE).await?,
@@ -177,7 +177,7 @@ async fn olm_operator(cluster: &Cluster, line: &str) -> Result<()> {
     println!("    $ olm-operator {line} -n {NAMESPACE}");
     let mut command = cluster.command(paths::binary("olm-operator")?);
     let status = command.args(line.split(' ')).args(["-n", NAMESPACE]).status().await?;
-    ensure!(status.success(), "it ended with {status}");
+    ensure!(status.success(), "`olm-operator {line}` ended with {status}");
     Ok(())
 }
 

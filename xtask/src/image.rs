@@ -110,8 +110,8 @@ fn recipe(name: &str, binary: &Path, architecture: &str) -> Result<Recipe> {
     Ok(recipe)
 }
 
-/// Mozilla's list, without which no registry can be trusted. This machine's own would make the image differ from one
-/// machine to the next, and might publish a private authority.
+/// Mozilla's root certificates, without which no registry can be trusted. The build machine's certificates would make
+/// the image differ from one machine to the next, and might publish a private authority.
 fn public_authorities() -> String {
     let mut file =
         "# Mozilla's root certificates, from the Common CA Database, under CDLA-Permissive-2.0.\n".to_owned();
@@ -126,7 +126,7 @@ pub fn build_static() -> Result<PathBuf> {
     build_static_for(env::consts::ARCH)
 }
 
-/// The same for an architecture as Rust names it. Another than this machine's takes its target, and Debian's gcc for it.
+/// [`build_static`] for an architecture as Rust names it. A cross build needs that Rust target and Debian's cross gcc.
 fn build_static_for(architecture: &str) -> Result<PathBuf> {
     ensure!(
         cfg!(all(target_os = "linux", target_env = "gnu")),
@@ -139,7 +139,7 @@ fn build_static_for(architecture: &str) -> Result<PathBuf> {
     let mut flags = vec![
         "-Ctarget-feature=+crt-static".to_owned(),
         format!("--remap-path-prefix={}=/cargo", cargo_home.display()),
-        // The linker script goes by the crates in a function's name, and only this scheme names those of its types.
+        // The linker script matches the crates in a symbol. Only v0 symbols name the crates of type arguments.
         "-Csymbol-mangling-version=v0".to_owned(),
         "-Clink-arg=-T".to_owned(),
         format!("-Clink-arg={}", paths::workspace(LINKER_SCRIPT).display()),
@@ -151,7 +151,7 @@ fn build_static_for(architecture: &str) -> Result<PathBuf> {
     if architecture == "x86_64" && reads_packed_relocations(&String::from_utf8_lossy(&glibc.stdout)) {
         flags.push("-Clink-arg=-Wl,-z,pack-relative-relocs".to_owned());
     }
-    // A folder of its own, so that other builds neither wait for this one nor undo it.
+    // With a target folder of its own, the static build neither blocks nor invalidates other builds.
     let folder = paths::target("static")?;
     cargo::run(
         cargo::command()

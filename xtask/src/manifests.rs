@@ -77,7 +77,7 @@ async fn render(chart: &str, args: &[&str]) -> Result<String> {
     render_folder(chart, &paths::workspace("charts").join(chart), &[&own, args].concat()).await
 }
 
-/// The same for a chart in any folder, with its own values.
+/// [`render`] for a chart in any folder, with the image that the chart's values name.
 async fn render_folder(chart: &str, folder: &Path, args: &[&str]) -> Result<String> {
     let mut helm = Command::new(Tool::Helm.path().await?);
     helm.args(["template", chart, "--namespace", chart, "--no-hooks", "--kube-version=1.34.0"]).arg(folder);

@@ -22,7 +22,7 @@ use tokio_rustls::TlsAcceptor;
 
 const CERTIFICATES: &str = "/tmp/k8s-webhook-server/serving-certs";
 const LARGEST_WIDGET: u64 = 10;
-/// How long it goes on answering after SIGTERM, while the Service is taken off it.
+/// How long the server goes on answering after SIGTERM, while its pod is taken out of the Service.
 const LINGER: Duration = Duration::from_secs(5);
 
 #[tokio::main(flavor = "current_thread")]

@@ -39,7 +39,7 @@ async fn olm_operator_keeps_to_its_request_budgets() -> Result<()> {
     let broken = olm::csv("app", "1.1.0").replaces("1.0.0").image("example.test/broken:1");
     let stuck = cluster.submit("tenant-0", broken).await?;
     cluster.wait_phase("tenant-0", &stuck, "Installing").await?;
-    // Its last step, once the wait has lasted, is to start watching the pods.
+    // The operator's last step for a stuck upgrade, after a delay, is to start watching the pods.
     let mut attempt = Requests::default();
     eventually("the pods to be watched", async || {
         attempt.0.extend(audit.take_all()?.0);

@@ -40,7 +40,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// Whether it asked for a change.
+    /// Whether the request asked for a change.
     pub fn is_write(&self) -> bool {
         !matches!(self.verb.as_str(), "get" | "list" | "watch")
     }
@@ -51,22 +51,22 @@ impl Request {
 pub struct Requests(pub Vec<Request>);
 
 impl Requests {
-    /// How many there are.
+    /// The number of requests.
     pub fn count(&self) -> usize {
         self.0.len()
     }
 
-    /// How many asked for a change.
+    /// How many requests asked for a change.
     pub fn writes(&self) -> usize {
         self.0.iter().filter(|request| request.is_write()).count()
     }
 
-    /// How many were refused or failed.
+    /// How many requests were refused or failed.
     pub fn failed(&self) -> usize {
         self.0.iter().filter(|request| request.code >= 400).count()
     }
 
-    /// Those that match.
+    /// The requests that match.
     pub fn only(&self, keep: impl Fn(&Request) -> bool) -> Self {
         Self(self.0.iter().filter(|request| keep(request)).cloned().collect())
     }

@@ -6,7 +6,9 @@ use anyhow::Result;
 use image_builder::Recipe;
 use serde_json::{Value, json};
 
-use crate::{Cluster, Operator, Process, Tool, condition, eventually, free_address, http_get, items, kind, olm, text};
+use crate::{
+    Cluster, Operator, Process, Sandbox, Tool, condition, eventually, free_address, http_get, items, kind, olm, text,
+};
 
 /// The global catalog namespace.
 pub const GLOBAL: &str = "olm";
@@ -18,9 +20,9 @@ pub const FOLDER_LABEL: &str = "operators.operatorframework.io.index.configs.v1"
 pub struct Bundle {
     /// The app, which is also the package.
     pub app: String,
-    /// Its CSV.
+    /// The CSV.
     pub csv: Value,
-    /// Its other objects, of which the first is the app's CRD.
+    /// The other objects, of which the first is the app's CRD.
     pub objects: Vec<Value>,
 }
 
@@ -30,7 +32,7 @@ pub fn bundle(app: &str, version: &str) -> Bundle {
 }
 
 impl Bundle {
-    /// Makes it require the CRD of another app.
+    /// Makes the operator require the CRD of another app.
     #[must_use]
     pub fn needs(mut self, app: &str) -> Self {
         let owned = olm::csv(app, "0.0.0").body["spec"]["customresourcedefinitions"]["owned"].take();
@@ -38,14 +40,14 @@ impl Bundle {
         self
     }
 
-    /// Gives it an image that cannot be pulled.
+    /// Gives the operator an image that cannot be pulled.
     #[must_use]
     pub fn broken(self) -> Self {
         let image = format!("example.test/broken:{}", text(&self.csv, "/spec/version"));
         self.running(&image)
     }
 
-    /// Sets its operator's image.
+    /// Sets the operator's image.
     #[must_use]
     pub fn running(mut self, image: &str) -> Self {
         self.csv["spec"]["install"]["spec"]["deployments"][0]["spec"]["template"]["spec"]["containers"][0]["image"] =
@@ -60,7 +62,7 @@ impl Bundle {
         self
     }
 
-    /// Its image.
+    /// The bundle's image.
     pub fn recipe(&self) -> Recipe {
         let annotations = json!({"annotations": {"operators.operatorframework.io.bundle.package.v1": self.app}});
         let mut recipe = Recipe::new().data("/metadata/annotations.yaml", annotations.to_string()).compressed();
@@ -70,7 +72,7 @@ impl Bundle {
         recipe
     }
 
-    /// The repository and tag of that image.
+    /// The repository and tag of the bundle's image.
     pub fn tag(&self) -> String {
         format!("{}-bundle:{}", self.app, text(&self.csv, "/spec/version"))
     }
@@ -143,9 +145,9 @@ pub fn example_sequel() -> [Bundle; 2] {
 
 /// A registry that speaks plain HTTP and asks for no credentials. It keeps its images in memory.
 pub struct Registry {
-    /// Its host and port.
+    /// The host and port.
     pub address: String,
-    /// Its process, to stop it by.
+    /// The server's process, which a test may kill.
     pub process: Process,
     port: u16,
 }
@@ -153,13 +155,7 @@ pub struct Registry {
 impl Cluster {
     /// Starts a registry that is reached at `host`, which is loopback or else the address of a test's own node.
     pub async fn registry(&self, host: Ipv4Addr) -> Result<Registry> {
-        let port = free_address()?.port();
-        let listen = format!("--address={}:{port}", if host.is_loopback() { host } else { Ipv4Addr::UNSPECIFIED });
-        let mut command = Command::new(Tool::Crane.path().await?);
-        let process =
-            self.sandbox().spawn(&format!("registry-{port}"), command.args(["registry", "serve", &listen]))?;
-        eventually("the registry", async || http_get(&format!("http://127.0.0.1:{port}/v2/")).await).await?;
-        Ok(Registry { address: format!("{host}:{port}"), process, port })
+        Registry::start_at(self.sandbox(), host).await
     }
 
     /// Applies the CRDs of all roles, and makes the namespace [`GLOBAL`].
@@ -221,7 +217,7 @@ impl Cluster {
         .await
     }
 
-    /// Subscribes to an app of the global source `main`, with this patch merged into the Subscription's two parts.
+    /// Subscribes to an app of the global source `main`, with the fields of the patch's `metadata` and `spec` added.
     pub async fn subscribe(&self, namespace: &str, app: &str, patch: Value) -> Result<()> {
         let spec = json!({"name": app, "channel": "stable", "source": "main", "sourceNamespace": GLOBAL});
         let mut subscription = json!({"apiVersion": kind::SUBSCRIPTION.0, "kind": "Subscription", "metadata": {"name": app}, "spec": spec});
@@ -258,6 +254,20 @@ impl Cluster {
 }
 
 impl Registry {
+    /// Starts a registry on loopback, with no need for a cluster.
+    pub async fn start(sandbox: &Sandbox) -> Result<Self> {
+        Self::start_at(sandbox, Ipv4Addr::LOCALHOST).await
+    }
+
+    async fn start_at(sandbox: &Sandbox, host: Ipv4Addr) -> Result<Self> {
+        let port = free_address()?.port();
+        let listen = format!("--address={}:{port}", if host.is_loopback() { host } else { Ipv4Addr::UNSPECIFIED });
+        let mut command = Command::new(Tool::Crane.path().await?);
+        let process = sandbox.spawn(&format!("registry-{port}"), command.args(["registry", "serve", &listen]))?;
+        eventually("the registry", async || http_get(&format!("http://127.0.0.1:{port}/v2/")).await).await?;
+        Ok(Self { address: format!("{host}:{port}"), process, port })
+    }
+
     /// Uploads an image as `REPOSITORY:TAG`, and returns its whole name.
     pub async fn push(&self, tag: &str, recipe: Recipe) -> Result<String> {
         crate::install_tls_provider();

@@ -27,7 +27,7 @@ pub struct Cluster {
     site: Arc<Site>,
 }
 
-/// What handles share. It holds no client, since each test has a runtime of its own.
+/// What the handles of one cluster share. There is no client here, since each test has a runtime of its own.
 pub(crate) struct Site {
     _stand_in: Option<oneshot::Sender<()>>,
     /// `None` for a cluster that somebody else runs.

@@ -34,7 +34,7 @@ impl Release<'_> {
         output(helm.args([verb, self.chart, "--namespace", self.chart]).args(flags)).await
     }
 
-    /// Makes its namespace, which enforces the restricted Pod Security profile.
+    /// Makes the release's namespace, which enforces the restricted Pod Security profile.
     pub async fn create_namespace(&self) -> Result<()> {
         self.cluster.create_namespace(self.chart).await?;
         let label = "pod-security.kubernetes.io/enforce=restricted";

@@ -11,7 +11,7 @@ use crate::Tool;
 const LEFT: &str = "STEWARD_OUTER_NETWORK";
 
 /// The first process of the namespaces. When it ends, the kernel kills the rest and drops their mounts and files.
-/// The kernel gives it no signal that it has no handler for, hence the trap.
+/// The kernel sends a first process only the signals that the process handles, hence the trap.
 const INIT: &str = r#"
 set -e
 trap 'exit 130' INT TERM HUP

@@ -26,7 +26,7 @@ kinds! {
         NAMESPACE "Namespace", POD "Pod", SERVICE "Service", SERVICE_ACCOUNT "ServiceAccount", SECRET "Secret",
         CONFIG_MAP "ConfigMap", EVENT "Event", NODE "Node"
     }
-    "apps/v1" { DEPLOYMENT "Deployment", REPLICA_SET "ReplicaSet", DAEMON_SET "DaemonSet" }
+    "apps/v1" { DEPLOYMENT "Deployment", DAEMON_SET "DaemonSet" }
     "discovery.k8s.io/v1" { ENDPOINT_SLICE "EndpointSlice" }
     "coordination.k8s.io/v1" { LEASE "Lease" }
     "rbac.authorization.k8s.io/v1" {

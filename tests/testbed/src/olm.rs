@@ -92,7 +92,7 @@ impl Csv {
         self
     }
 
-    /// Makes it the successor of another version of the app.
+    /// Makes the CSV the successor of another version of the app.
     pub fn replaces(self, version: &str) -> Self {
         let name = format!("{}.v{version}", self.app);
         self.set("/spec/replaces", json!(name))
@@ -143,7 +143,7 @@ impl Csv {
         self.set("/spec/webhookdefinitions", json!(hooks))
     }
 
-    /// Makes it own the aggregated API `v1.api.<app>.example.com`, with the kind Gadget.
+    /// Makes the CSV own the aggregated API `v1.api.<app>.example.com`, with the kind Gadget.
     pub fn api_service(self) -> Self {
         let owned = json!([{
             "name": "gadgets", "group": format!("api.{}.example.com", self.app), "version": "v1", "kind": "Gadget",
@@ -218,7 +218,7 @@ impl Cluster {
 fn grant(namespace: &str, owner: &Value, index: usize, permission: &Value, cluster_wide: bool) -> [Value; 2] {
     let csv = text(owner, "/name");
     let account = text(permission, "/serviceAccountName");
-    // The two never share a name, since a global group gives the Role a cluster-wide twin under its own.
+    // The ClusterRole must not have the Role's name, since a global group copies the Role to a ClusterRole of that name.
     let (kind, name, owners) = match cluster_wide {
         true => ("ClusterRole", format!("{csv}-{namespace}-cluster-{index}"), json!([])),
         false => ("Role", format!("{csv}-{account}-{index}"), json!([owner])),
@@ -250,7 +250,7 @@ fn rule_as_go_writes_it(rule: &Value) -> String {
     format!("{{{}}}", fields.join(","))
 }
 
-/// Written apart from the operator's own, so that a mistake there does not hide itself.
+/// The operator's own hash function is not used here, so that a mistake in that function fails a test.
 fn base62_sha224(content: &str) -> String {
     const DIGITS: &[u8] = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
     let digits = num_bigint::BigUint::from_bytes_be(&Sha224::digest(content)).to_radix_be(62);

@@ -69,7 +69,7 @@ impl<'a> Launch<'a> {
         self
     }
 
-    /// Names its user and its log, to tell replicas apart.
+    /// Names the operator's user and log, to tell replicas apart.
     pub fn user(mut self, user: &str) -> Self {
         user.clone_into(&mut self.user);
         self
@@ -87,14 +87,14 @@ impl<'a> Launch<'a> {
         self
     }
 
-    /// Starts it and waits until it is ready.
+    /// Starts the operator and waits until it is ready.
     pub async fn start(self) -> Result<Operator> {
         let mut operator = self.spawn()?;
         operator.ready().await?;
         Ok(operator)
     }
 
-    /// Starts it and does not wait.
+    /// Starts the operator and does not wait.
     pub fn spawn(self) -> Result<Operator> {
         let program = self.program.map_or_else(|| paths::binary(self.binary), |path| Ok(std::path::absolute(path)?))?;
         let kubeconfig = self.kubeconfig.map_or_else(|| self.cluster.kubeconfig_for(&self.user), Ok)?;
@@ -118,24 +118,24 @@ pub struct Operator {
 }
 
 impl Operator {
-    /// The user under which its requests are audited.
+    /// The user under which the operator's requests are audited.
     pub fn user(&self) -> &str {
         &self.user
     }
 
-    /// Where it serves health and metrics.
+    /// Where the operator serves health and metrics.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
-    /// Kills it if it is running, and starts it again without waiting.
+    /// Kills the operator if it is running, and starts it again without waiting.
     pub fn respawn(&mut self) -> Result<()> {
         self.process.kill();
         self.process = self.sandbox.spawn(&self.user, &mut self.command)?;
         Ok(())
     }
 
-    /// [`respawn`](Self::respawn), then waits until it is ready.
+    /// [`respawn`](Self::respawn), then waits until the operator is ready.
     pub async fn restart(&mut self) -> Result<()> {
         self.respawn()?;
         self.ready().await
@@ -163,7 +163,7 @@ impl Operator {
         .await
     }
 
-    /// The status and body of one of its routes.
+    /// The status and body of one of the operator's routes.
     pub async fn http(&self, path: &str) -> Result<(u16, String)> {
         http_get(&format!("http://{}{path}", self.address)).await
     }

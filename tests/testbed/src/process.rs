@@ -21,7 +21,7 @@ const JANITOR: &str = r#"read -r _; kill -KILL "-$1"; rm -rf "$2" || { sleep 1; 
 
 /// A process group and a scratch folder, both of which go when this is dropped or the program ends.
 pub struct Sandbox {
-    /// Leads the group, so that its id stays ours for as long as the janitor may use it.
+    /// Leads the process group, so that the group's id stays ours for as long as the janitor may signal that id.
     leader: Child,
     janitor: Child,
     dir: PathBuf,
@@ -126,7 +126,7 @@ impl Process {
         bail!("the process ended with {status}. {} ends:\n{end}", self.log.display())
     }
 
-    /// All that it has printed.
+    /// All that the process has printed.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }
@@ -145,7 +145,7 @@ impl Process {
         Ok(Duration::from_millis(ticks * 10))
     }
 
-    /// The most resident memory that it has had, in MiB.
+    /// The most resident memory that the process has had, in MiB.
     pub fn peak_mib(&self) -> Result<f64> {
         self.memory("VmHWM:")
     }
@@ -155,7 +155,7 @@ impl Process {
         self.memory("VmRSS:")
     }
 
-    /// The part of that which is mapped from files, and so is mostly the program's code.
+    /// The resident memory that is mapped from files, in MiB. Most of that is the program's code.
     pub fn mapped_mib(&self) -> Result<f64> {
         self.memory("RssFile:")
     }
@@ -167,7 +167,7 @@ impl Process {
     }
 
     fn signal(&mut self, signal: Signal) -> Result<()> {
-        // Once reaped, its id may be another's.
+        // Once the child has been reaped, another process may have its id.
         self.ensure_running()?;
         Ok(kill_process(Pid::from_child(&self.child), signal)?)
     }

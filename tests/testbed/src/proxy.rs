@@ -30,24 +30,24 @@ use crate::{Cluster, client, pki};
 /// Something that goes wrong with one request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mishap {
-    /// It is answered with this status and never forwarded.
+    /// The request is answered with this status and never forwarded.
     Refused(u16),
-    /// It is forwarded late.
+    /// The request is forwarded late.
     Delayed(Duration),
-    /// It is neither forwarded nor answered, and the connection stays open until [`Proxy::clear`].
+    /// The request is neither forwarded nor answered, and the connection stays open until [`Proxy::clear`].
     Stalled,
-    /// Its connection is cut before it is forwarded.
+    /// The connection is cut before the request is forwarded.
     Cut,
-    /// It takes effect, but its connection is cut before the reply.
+    /// The request takes effect, but its connection is cut before the reply.
     ReplyLost,
     /// Every connection is cut, watches included.
     AllCut,
 }
 
-/// Decides what happens to a request, given its method, path and body.
 const REFUSAL: &str = "refused by the test's proxy";
 const DENIAL: &str = r#"admission webhook "proxy.example.com" denied the request: not today"#;
 
+/// Decides what happens to a request, given its method, path and body.
 type Weather = Box<dyn FnMut(&Method, &str, &str) -> Option<Mishap> + Send>;
 
 /// The proxy. It runs on the current runtime until it is dropped.
@@ -204,7 +204,7 @@ impl Shared {
         Ok(reply?)
     }
 
-    /// Returns how many were left before this one.
+    /// Counts a write against the limit, if there is a limit, and returns how many writes were left before.
     fn spend_a_write(&self) -> Option<u32> {
         self.writes_left.lock().as_mut().map(|left| std::mem::replace(left, left.saturating_sub(1)))
     }

@@ -106,8 +106,8 @@ impl Tool {
     }
 }
 
-/// The API server streams lists only from an etcd that calls itself 3.4.31 or later, and conda-forge has none. What it
-/// needs is there in this one, so a copy is given a later number.
+/// The API server streams lists only from an etcd that calls itself 3.4.31 or later, and conda-forge has none. The
+/// pinned etcd has all that streaming needs, so this makes a copy of the program with a later version number.
 fn streaming_etcd(original: &Path) -> Result<PathBuf> {
     let copy = original.with_file_name("etcd-streaming");
     if !copy.exists() {

@@ -63,7 +63,7 @@ pub async fn measure(program: &Path, scale: Scale, figures: &mut Figures) -> Res
     let mut meter = Meter::start(&cluster, agent, figures)?;
     meter.operator.ready().await?;
     meter.held("DNS agent: start", 0).await?;
-    // The kubelet asks this often.
+    // The kubelet probes readiness every ten seconds.
     for _ in 0..REST_SECONDS / 10 {
         tokio::time::sleep(Duration::from_secs(10)).await;
         meter.operator.ready().await?;

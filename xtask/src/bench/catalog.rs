@@ -18,8 +18,9 @@ const COPIES: usize = 10;
 pub struct Bench {
     worker: PathBuf,
     cases: PathBuf,
-    /// The full catalog, and the one that is ten times as large.
+    /// The real catalog.
     once: PathBuf,
+    /// Ten renamed copies of the real catalog.
     tenfold: PathBuf,
 }
 
@@ -73,7 +74,8 @@ impl Bench {
     }
 
     pub fn measure(&self, figures: &mut Figures) -> Result<()> {
-        let (once, tenfold): (Load, Load) = (self.run("load", &self.once)?, self.run("load", &self.tenfold)?);
+        let once: Load = self.run("load", &self.once)?;
+        let tenfold: Load = self.run("load", &self.tenfold)?;
         ensure!(tenfold.bundles == COPIES * once.bundles, "the copies have {} bundles", tenfold.bundles);
         for load in [once, tenfold] {
             let catalog = format!("a catalog of {} bundles", load.bundles);

@@ -4,8 +4,11 @@ use std::{fs, path::Path};
 
 use anyhow::{Context, Result};
 use image_builder::Recipe;
-use serde_json::json;
-use testbed::{Sandbox, Tool, catalog, eventually, free_address, http_get, output};
+use testbed::{
+    Sandbox,
+    catalog::{self, Registry},
+    output,
+};
 use tokio::process::Command;
 
 use super::figures::{Figures, Metric};
@@ -23,11 +26,8 @@ pub async fn measure(program: &Path, scale: f64, figures: &mut Figures) -> Resul
     let filter = [&program, "catalog", "filter", PACKAGE, "--catalog", &real_catalog, "--to", "small"];
     figures.record("filtering the real catalog", &timed(folder, &filter).await?);
 
-    let address = free_address()?.to_string();
-    let mut serve = std::process::Command::new(Tool::Crane.path().await?);
-    let _registry = sandbox.spawn("registry", serve.args(["registry", "serve", "--address", &address]))?;
-    eventually("the registry", async || http_get(&format!("http://{address}/v2/")).await).await?;
-    let images = publish(&address, (IMAGE_BYTES * scale) as usize, folder).await?;
+    let registry = Registry::start(&sandbox).await?;
+    let images = publish(&registry.address, (IMAGE_BYTES * scale) as usize, folder).await?;
 
     let size = format!("{:.0} MB of images", IMAGES as f64 * IMAGE_BYTES * scale / 1e6);
     let mirror = [&program, "mirror", "shop", "--catalog", "main=catalog.json", "--to", "oci:ours"];
@@ -54,9 +54,7 @@ async fn publish(registry: &str, image_bytes: usize, folder: &Path) -> Result<Ve
     for index in 0..IMAGES {
         let image = format!("{registry}/shop:{index}");
         Recipe::new().data("/program", vec![index as u8; image_bytes]).build()?.push(&image).await?;
-        let mut bundle = catalog::bundle("shop", &format!("1.{index}.0"));
-        bundle.csv["spec"]["install"]["spec"]["deployments"][0]["spec"]["template"]["spec"]["containers"][0]["image"] =
-            json!(image);
+        let bundle = catalog::bundle("shop", &format!("1.{index}.0")).running(&image);
         let bundle_image = format!("{registry}/{}", bundle.tag());
         bundle.recipe().build()?.push(&bundle_image).await?;
         images.extend([image, bundle_image]);

@@ -18,7 +18,7 @@ const LEFT: f64 = 260.0;
 const LONGEST: f64 = 380.0;
 const PANEL_HEIGHT: usize = 54;
 
-/// An SVG document, if both have the figures.
+/// An SVG document, if both programs have every figure of the chart.
 pub fn draw(ours: &Figures, peer: &Figures, caption: &str) -> Option<String> {
     let mut shapes = String::new();
     for (index, (title, workload, metric)) in PANELS.into_iter().enumerate() {

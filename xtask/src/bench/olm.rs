@@ -31,7 +31,7 @@ const CSV_BYTES: usize = 30_000;
 pub struct Subject {
     pub program: PathBuf,
     pub crds: PathBuf,
-    /// `None` for our own.
+    /// A peer's arguments, or `None` for our own program.
     pub peer_args: Option<String>,
 }
 
@@ -83,8 +83,7 @@ impl Arena {
 
     async fn upgrade(&self, namespace: &str, app: &str) -> Result<()> {
         let old = format!("{app}.v1.0.0");
-        let new = self.cluster.submit(namespace, csv(app, "1.1.0").replaces("1.0.0"));
-        let new = new.await?;
+        let new = self.cluster.submit(namespace, csv(app, "1.1.0").replaces("1.0.0")).await?;
         let done = self
             .progress
             .until(|seen| seen.succeeded(namespace, &new) == Some(true) && seen.succeeded(namespace, &old).is_none());

@@ -32,7 +32,7 @@ pub fn image(real: &Path, registry: &str, bundles: &[Bundle]) -> Result<Recipe> 
     Ok(recipe)
 }
 
-/// A CRD costs the API server far more than it costs us.
+/// A bundle with no CRD. The API server's work on CRDs would otherwise dwarf what is measured.
 pub fn without_crd(app: &str, version: &str) -> Bundle {
     let mut bundle = bundle(app, version);
     bundle.csv["spec"]["customresourcedefinitions"] = json!({});
@@ -79,7 +79,7 @@ pub async fn measure(program: &Path, scale: Scale, figures: &mut Figures) -> Res
     meter.timed("all roles: Subscriptions in many namespaces, until Ready", installing).await?;
     note_memory(&mut meter, "with those Subscriptions")?;
 
-    // These wait for approval, so that they cost the cluster no Deployments.
+    // These Subscriptions wait for approval, so that they cost the cluster no Deployments.
     let others = (0..scale.of(450)).map(|number| format!("other{number}"));
     let subscribe = async |namespace: String| {
         cluster.namespace_with_group(&namespace, json!({"targetNamespaces": [namespace]})).await?;

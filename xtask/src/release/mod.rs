@@ -19,7 +19,7 @@ use testbed::paths;
 
 use crate::image::{self, OPERATORS};
 
-/// Each as Rust names it, and as Kubernetes does.
+/// Each architecture's name in Rust and in Kubernetes.
 const ARCHITECTURES: [(&str, &str); 2] = [("x86_64", "amd64"), ("aarch64", "arm64")];
 
 #[derive(clap::Args)]
@@ -42,9 +42,9 @@ pub struct Args {
 
 /// The programs for one architecture.
 pub struct Build {
-    /// As Rust names it.
+    /// The architecture's name in Rust.
     target: &'static str,
-    /// As Kubernetes names it.
+    /// The architecture's name in Kubernetes.
     architecture: &'static str,
     folder: PathBuf,
 }

@@ -33,7 +33,7 @@ async fn sign_with(mut cosign: Command, key: &Path, reference: &str) -> Result<(
 mod tests {
     use container_image::{Image, Limits, Policy, RegistryOptions, parse_reference};
     use serde_json::json;
-    use testbed::{Sandbox, eventually, free_address, http_get};
+    use testbed::{Sandbox, catalog::Registry};
 
     use super::*;
 
@@ -41,11 +41,8 @@ mod tests {
     async fn a_signed_release_meets_a_policy_with_its_key() -> Result<()> {
         testbed::install_tls_provider();
         let sandbox = Sandbox::new("signing")?;
-        let address = free_address()?.to_string();
-        let mut serve = std::process::Command::new(Tool::Crane.path().await?);
-        let _registry = sandbox.spawn("registry", serve.args(["registry", "serve", "--address", &address]))?;
-        eventually("the registry", async || http_get(&format!("http://{address}/v2/")).await).await?;
-        let name = format!("{address}/olm-operator:1");
+        let registry = Registry::start(&sandbox).await?;
+        let name = format!("{}/olm-operator:1", registry.address);
         let images = [image_builder::Recipe::new().data("/program", "").build()?];
         let digest = image_builder::push_index(&images, &parse_reference(&name)?, &RegistryOptions::default()).await?;
 

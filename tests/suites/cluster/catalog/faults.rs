@@ -60,7 +60,7 @@ async fn a_kill_or_a_lost_reply_at_any_write_makes_no_second_plan_and_loses_no_s
     cluster.source(GLOBAL, "main", json!({"address": address})).await?;
     let mut audit = cluster.audit("catalog")?;
 
-    // The plan, its Subscription and its steps, the eleven steps, and the plan's end come to at least this many.
+    // The plan, its Subscription and its steps, the eleven steps, and the plan's end take at least 15 writes.
     for writes in 1..=15 {
         let namespace = format!("killed{writes}");
         audit.until_quiet(Duration::from_millis(300)).await?;
@@ -120,13 +120,14 @@ async fn meddle(server: String, fate: watch::Receiver<Stream>) -> Result<String>
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let address = listener.local_addr()?.to_string();
     let forward = async move |client: TcpStream, server: String, mut fate: watch::Receiver<Stream>| {
-        let ((mut from_client, mut to_client), now) = (client.into_split(), *fate.borrow_and_update());
+        let (mut from_client, mut to_client) = client.into_split();
+        let now = *fate.borrow_and_update();
         let (mut from_server, mut to_server) = TcpStream::connect(server).await?.into_split();
         let replies = async {
             if now == Stream::Reset {
                 return reset_at_the_shop(&mut from_server, &mut to_client).await;
             }
-            // This is past the first bundle and short of the last.
+            // 600 bytes reach past the first bundle and stop short of the last.
             copy(&mut (&mut from_server).take(if now == Stream::Whole { u64::MAX } else { 600 }), &mut to_client)
                 .await?;
             match now {
@@ -152,7 +153,8 @@ async fn meddle(server: String, fate: watch::Receiver<Stream>) -> Result<String>
 #[tokio::test]
 async fn nothing_is_planned_from_part_of_a_catalog_or_beside_a_rival() -> Result<()> {
     let cluster = Cluster::start_for_packages(Workloads::StatusOnly).await?;
-    let ((server, _registry), fate) = (serve(&cluster).await?, watch::Sender::new(Stream::Stalled));
+    let (server, _registry) = serve(&cluster).await?;
+    let fate = watch::Sender::new(Stream::Stalled);
     let launch = cluster.olm_operator().args(["--roles=csv,catalog", "--pull=direct"]);
     let operator = launch.env("POD_NAMESPACE", GLOBAL).env("POD_NAME", "steward-1-1").start().await?;
     cluster.source(GLOBAL, "main", json!({"address": meddle(server, fate.subscribe()).await?})).await?;
@@ -195,7 +197,7 @@ async fn nothing_is_planned_from_part_of_a_catalog_or_beside_a_rival() -> Result
     let metadata = json!({"name": "catalog-operator", "labels": {"app": "catalog-operator"}});
     let spec = olm::deployment_spec("catalog-operator", "example.test/olm:1");
     let rival = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec});
-    // The one in a tenant's namespace has no rights, and so never counts.
+    // The Deployment in a tenant's namespace has no rights, and so never counts as a rival.
     tokio::try_join!(cluster.create(GLOBAL, rival.clone()), cluster.create("partial", rival))?;
     operator.logged("leaving Subscriptions to the catalog operator in Deployment olm/catalog-operator").await?;
     subscribe(&cluster, "rivalled").await?;

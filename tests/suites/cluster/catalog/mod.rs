@@ -50,7 +50,7 @@ impl Site {
 }
 
 impl App<'_> {
-    /// Returns once the source has read the new catalog. Each has a tag of its own, so nothing needs to be polled.
+    /// Returns once the source has read the new catalog. Each catalog is a new image, so no poll is needed.
     async fn publish(&self, bundles: &[Bundle]) -> Result<()> {
         let image = self.registry.publish(&format!("{}-{}", self.name, fastrand::u32(..)), bundles).await?;
         self.cluster.source(self.name, "main", json!({"image": image})).await?;

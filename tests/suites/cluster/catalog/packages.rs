@@ -118,7 +118,7 @@ async fn lists_work_beside_more_watches_than_the_limit(site: &Site) -> Result<()
     Ok(())
 }
 
-/// The API server would stop such a caller itself, so these go to our port directly.
+/// The API server would stop such a caller itself, so these requests go straight to our port.
 async fn a_caller_without_rights_gets_nothing(site: &Site) -> Result<()> {
     let cluster = &site.cluster;
     let registered = cluster.get(kind::API_SERVICE, "", "v1.packages.operators.coreos.com").await?;

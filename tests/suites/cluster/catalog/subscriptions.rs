@@ -109,8 +109,8 @@ async fn a_plan_goes_on_when_its_api_appears(site: &Site) -> Result<()> {
     app.says("later", "Ready", "Kind=VerticalPodAutoscaler not found on the cluster").await?;
 
     let mut crd = olm::crd("", &["v1"]);
-    (crd["metadata"]["name"], crd["spec"]["group"]) =
-        (json!("verticalpodautoscalers.autoscaling.k8s.io"), json!("autoscaling.k8s.io"));
+    crd["metadata"]["name"] = json!("verticalpodautoscalers.autoscaling.k8s.io");
+    crd["spec"]["group"] = json!("autoscaling.k8s.io");
     crd["metadata"]["annotations"] = json!({"api-approved.kubernetes.io": "unapproved"});
     crd["spec"]["names"] = json!({"plural": "verticalpodautoscalers", "kind": monitor.1});
     site.cluster.apply_crd(crd).await?;
@@ -128,8 +128,8 @@ async fn an_object_is_created_when_its_api_appears(site: &Site) -> Result<()> {
     app.says("monitored", "ObjectsLeftOut", "ServiceMonitor monitored").await?;
 
     let mut crd = olm::crd("", &["v1"]);
-    (crd["metadata"]["name"], crd["spec"]["group"]) =
-        (json!("servicemonitors.monitoring.coreos.com"), json!("monitoring.coreos.com"));
+    crd["metadata"]["name"] = json!("servicemonitors.monitoring.coreos.com");
+    crd["spec"]["group"] = json!("monitoring.coreos.com");
     crd["spec"]["names"] = json!({"plural": "servicemonitors", "kind": monitor.1});
     site.cluster.apply_crd(crd).await?;
     site.cluster

@@ -161,7 +161,7 @@ async fn every_real_csv_keeps_what_upstreams_crd_keeps() -> Result<()> {
         let csv = documents(file.context("no CSV")?)?.pop().context("no CSV")?;
         let kept = stored(&cluster, kind::CSV, &csv["spec"]).await;
         let upstream = match stored(&cluster, REFERENCE, &csv["spec"]).await {
-            // Some are valid only after a catalog, or `install`, has filled in their blanks.
+            // Some CSVs are valid only after a catalog, or `install`, has filled in their blanks.
             Err(refusal) if refusal.to_string().contains("Required value") => {
                 assert!(kept.is_err(), "{}: only upstream says {refusal}", bundle.display());
                 continue;

@@ -50,7 +50,9 @@ async fn further_objects_are_placed_skipped_and_pruned() -> Result<()> {
     let user = User::of("extras").await?;
     let app = "extras";
     let object = |api_version: &str, kind: &str, mut body: Value| {
-        (body["apiVersion"], body["kind"], body["metadata"]) = (json!(api_version), json!(kind), json!({"name": app}));
+        body["apiVersion"] = json!(api_version);
+        body["kind"] = json!(kind);
+        body["metadata"] = json!({"name": app});
         body
     };
     let subjects = json!([{"kind": "ServiceAccount", "name": app, "namespace": "placeholder"}]);

@@ -38,7 +38,7 @@ struct Run {
     stdout: String,
     /// The standard output and then the standard error.
     text: String,
-    /// What it asked the API server to change, rehearsals aside.
+    /// The command's writes to the API server, without dry runs.
     writes: Requests,
 }
 

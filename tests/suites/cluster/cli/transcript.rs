@@ -14,7 +14,8 @@ const PRIORITY_CLASS: Kind<'_> = Kind("scheduling.k8s.io/v1", "PriorityClass");
 /// One object of each sort that the installer treats in a way of its own.
 fn objects() -> Vec<Value> {
     let object = |kind: Kind<'_>, name: &str, mut body: Value| {
-        (body["apiVersion"], body["kind"]) = (json!(kind.0), json!(kind.1));
+        body["apiVersion"] = json!(kind.0);
+        body["kind"] = json!(kind.1);
         body["metadata"]["name"] = json!(name);
         body
     };

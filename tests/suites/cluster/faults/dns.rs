@@ -14,7 +14,7 @@ use super::{
     storm::{Exposed, Incident, Weather},
 };
 
-/// It writes seldom, so nearly every write is its last.
+/// The DNS operator writes seldom, so it is killed after nearly every write.
 const WEATHERS: [Weather; 2] = [Weather::Kills { at_most_every: 2 }, Weather::BadNetwork];
 
 #[tokio::test]

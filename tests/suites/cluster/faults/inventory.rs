@@ -46,8 +46,8 @@ impl Inventory {
     pub async fn restored(&self, cluster: &Cluster) -> Result<()> {
         eventually("the cluster to be as it was", async || {
             let now = Self::take(cluster).await?.0;
-            let (leaked, lost): (Vec<_>, Vec<_>) =
-                (now.difference(&self.0).collect(), self.0.difference(&now).collect());
+            let leaked: Vec<_> = now.difference(&self.0).collect();
+            let lost: Vec<_> = self.0.difference(&now).collect();
             ensure!(leaked.is_empty() && lost.is_empty(), "leaked: {leaked:#?}\nlost: {lost:#?}");
             Ok(())
         })

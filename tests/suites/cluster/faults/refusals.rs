@@ -50,7 +50,7 @@ async fn no_room_for_a_status(cluster: &Cluster) -> Result<()> {
     /// etcd's limit on one request.
     const LIMIT: usize = 3 << 19;
     cluster.tenant("big").await?;
-    // The largest that can be stored, to within less than any status.
+    // Find the largest CSV that can be stored, in steps that are smaller than any status.
     let mut padding = LIMIT - 1000;
     while cluster.create("big", olm::csv("big", "1.0.0").padded(padding).body).await.is_err() {
         padding -= 200;

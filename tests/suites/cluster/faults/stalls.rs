@@ -1,4 +1,4 @@
-//! Requests that are never answered. Waiting one out takes a whole deadline, so this is kept out of the seeds.
+//! Requests that are never answered. Each takes a whole deadline to fail, so the seeded tests leave them out.
 
 use std::{
     sync::{

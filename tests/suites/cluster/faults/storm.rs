@@ -30,7 +30,7 @@ pub enum Incident {
 pub struct Exposed {
     pub operator: Operator,
     proxy: Proxy,
-    /// How often it has been killed.
+    /// How often the operator has been killed.
     pub kills: u32,
 }
 
@@ -88,7 +88,7 @@ async fn suffer(
 ) -> Result<Infallible> {
     match weather {
         Weather::Kills { at_most_every } => loop {
-            // The first comes early, so that even the shortest stage has one.
+            // The first kill comes early, so that even the shortest stage has a kill.
             let most = if kills.get() == 0 { at_most_every.div_ceil(5) } else { at_most_every };
             proxy.halt_after(rng.u32(1..=most)).await;
             operator.ensure_running()?;
@@ -118,7 +118,7 @@ fn mishap(rng: &mut Rng, method: &http::Method) -> Option<Mishap> {
         3 | 4 => Some(Mishap::Delayed(Duration::from_millis(rng.u64(..1000)))),
         5 => Some(Mishap::Cut),
         6 => Some(Mishap::ReplyLost),
-        // Each of these brings a new request for every watch, so reads must not set off the next.
+        // Cutting all connections restarts every watch. If a read could cut them again, the cuts would never end.
         7 if method != http::Method::GET => Some(Mishap::AllCut),
         7 => Some(Mishap::Cut),
         _ => None,

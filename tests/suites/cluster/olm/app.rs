@@ -18,7 +18,7 @@ pub const CONTAINER: &str = "/spec/template/spec/containers/0";
 pub const CSV_POD: &str = "/spec/install/spec/deployments/0/spec/template/spec";
 pub const CSV_CONTAINER: &str = "/spec/install/spec/deployments/0/spec/template/spec/containers/0";
 
-/// Long enough for the operator to act on what it has been shown, where a test is that it does not.
+/// How long a test watches to see that the operator leaves something alone. The operator would act well within this.
 pub const A_WHILE: Duration = Duration::from_millis(1500);
 
 pub const VALIDATING: &str = "ValidatingAdmissionWebhook";

@@ -58,7 +58,7 @@ async fn deletions_and_edits_are_caught_up_with(cluster: &Cluster, operator: &mu
     }
     edited.runs_image("example.test/pause:1.0.0").await?;
     edited.reaches(&edited_csv, "Succeeded").await?;
-    // The years for which nobody looked do not count against an install.
+    // The time while the operator was down does not count towards an install's timeout.
     slow.stays(kind::CSV, &slow_csv, |csv| csv["status"]["phase"] == "Installing").await
 }
 
@@ -73,7 +73,7 @@ async fn an_api_service_is_repaired_and_swept(cluster: &Cluster, operator: &mut 
     csv = csv.set("/spec/install/spec/deployments", json!(deployments));
     let name = app.submit(csv.set("/spec/apiservicedefinitions/required", required)).await?;
     app.says(&name, "InstallWaiting", &format!("APIService {api} is not available")).await?;
-    // An API that it only requires is not its to adopt, and holds up nothing that comes later.
+    // The CSV must not adopt an API that it only requires, and that API must not hold up the later steps of the install.
     app.get(kind::DEPLOYMENT, "second").await?;
     app.owns(kind::VALIDATING_WEBHOOKS, &name, 1).await?;
     assert_eq!(text(&app.owns(kind::API_SERVICE, &name, 1).await?[0], "/metadata/name"), api);

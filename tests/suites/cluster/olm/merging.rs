@@ -98,7 +98,7 @@ async fn add_as_another_manager(app: &App) -> Result<()> {
     Ok(())
 }
 
-/// Where another's item stands among ours depends on when it came, so each is moved to the end of its list.
+/// The Deployments' specs. The place of another manager's list item depends on when it was added, so such items go last.
 async fn specs(app: &App) -> Result<Vec<Value>> {
     let mut specs = Vec::new();
     for at in 0..DEPLOYMENTS {

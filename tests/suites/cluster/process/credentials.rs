@@ -17,13 +17,13 @@ const CONTROLLER: &str = "--listen-address=127.0.0.1:0";
 const COMMAND: &str = "status";
 
 /// A home folder, and a port that stands for whatever is to be reached first.
-struct Scene {
+struct Workstation {
     home: Sandbox,
     listener: TcpListener,
     address: String,
 }
 
-impl Scene {
+impl Workstation {
     async fn new(name: &str) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         Ok(Self { home: Sandbox::new(name)?, address: listener.local_addr()?.to_string(), listener })
@@ -66,18 +66,22 @@ impl Scene {
 
 #[tokio::test]
 async fn a_missing_file_is_passed_over_and_a_token_file_may_end_in_a_newline() -> Result<()> {
-    let scene = Scene::new("kubeconfig-list").await?;
-    scene.home.write("token", "secret\r\n")?;
-    scene.write_kubeconfig("present", &format!("http://{}", scene.address), json!({"tokenFile": "token"}))?;
-    scene.both_send(&[("KUBECONFIG", "missing:present:")], "authorization: Bearer secret\r\n").await
+    let workstation = Workstation::new("kubeconfig-list").await?;
+    workstation.home.write("token", "secret\r\n")?;
+    workstation.write_kubeconfig(
+        "present",
+        &format!("http://{}", workstation.address),
+        json!({"tokenFile": "token"}),
+    )?;
+    workstation.both_send(&[("KUBECONFIG", "missing:present:")], "authorization: Bearer secret\r\n").await
 }
 
 #[tokio::test]
 async fn a_broken_kubeconfig_is_an_error_even_in_a_pod() -> Result<()> {
-    let scene = Scene::new("kubeconfig-broken").await?;
-    scene.home.write("broken", "clusters: [")?;
-    scene.home.write(".kube/config", "clusters: [")?;
-    let port = scene.listener.local_addr()?.port().to_string();
+    let workstation = Workstation::new("kubeconfig-broken").await?;
+    workstation.home.write("broken", "clusters: [")?;
+    workstation.home.write(".kube/config", "clusters: [")?;
+    let port = workstation.listener.local_addr()?.port().to_string();
     for (argument, kubeconfig, blamed) in [
         (CONTROLLER, "broken", "KUBECONFIG (broken)"),
         (COMMAND, "broken", "KUBECONFIG (broken)"),
@@ -87,7 +91,7 @@ async fn a_broken_kubeconfig_is_an_error_even_in_a_pod() -> Result<()> {
         let variables =
             [("KUBECONFIG", kubeconfig), ("KUBERNETES_SERVICE_HOST", "127.0.0.1"), ("KUBERNETES_SERVICE_PORT", &port)];
         let failure =
-            output(&mut scene.command(argument, &variables)?).await.err().context("it succeeded")?.to_string();
+            output(&mut workstation.command(argument, &variables)?).await.err().context("it succeeded")?.to_string();
         assert!(failure.contains("cannot use the credentials in") && failure.contains(blamed), "{failure}");
     }
     Ok(())
@@ -105,8 +109,8 @@ async fn an_expired_oidc_token_is_refreshed() -> Result<()> {
         }
         mock::reply("200 OK", json!({"token_endpoint": format!("https://{address}/token")}).to_string())
     })?;
-    let scene = Scene::new("kubeconfig-oidc").await?;
-    scene.home.write("issuer.pem", certificate)?;
+    let workstation = Workstation::new("kubeconfig-oidc").await?;
+    workstation.home.write("issuer.pem", certificate)?;
     let config = json!({
         "id-token": expired,
         "refresh-token": "again",
@@ -115,22 +119,22 @@ async fn an_expired_oidc_token_is_refreshed() -> Result<()> {
         "client-secret": "test",
     });
     let user = json!({"auth-provider": {"name": "oidc", "config": config}});
-    scene.write_kubeconfig(".kube/config", &format!("http://{}", scene.address), user)?;
-    scene.both_send(&[("SSL_CERT_FILE", "issuer.pem")], &format!("Bearer {fresh}")).await
+    workstation.write_kubeconfig(".kube/config", &format!("http://{}", workstation.address), user)?;
+    workstation.both_send(&[("SSL_CERT_FILE", "issuer.pem")], &format!("Bearer {fresh}")).await
 }
 
 #[tokio::test]
 async fn a_proxy_is_used_as_kubectl_uses_it() -> Result<()> {
-    let scene = Scene::new("kubeconfig-proxy").await?;
-    let proxy = scene.address.as_str();
+    let workstation = Workstation::new("kubeconfig-proxy").await?;
+    let proxy = workstation.address.as_str();
     let tunnel = "CONNECT api.example.invalid:6443 ";
-    scene.write_kubeconfig(".kube/config", "https://api.example.invalid:6443", json!({}))?;
-    scene.both_send(&[("HTTPS_PROXY", proxy), ("NO_PROXY", "other.invalid,")], tunnel).await?;
+    workstation.write_kubeconfig(".kube/config", "https://api.example.invalid:6443", json!({}))?;
+    workstation.both_send(&[("HTTPS_PROXY", proxy), ("NO_PROXY", "other.invalid,")], tunnel).await?;
     let socks_greeting = "\x05\x01\x00";
-    scene.both_send(&[("https_proxy", &format!("socks5://{proxy}"))], socks_greeting).await?;
+    workstation.both_send(&[("https_proxy", &format!("socks5://{proxy}"))], socks_greeting).await?;
 
     // The port is now both the server and the proxy, and is greeted as a server.
-    scene.write_kubeconfig(".kube/config", &format!("https://{proxy}"), json!({}))?;
+    workstation.write_kubeconfig(".kube/config", &format!("https://{proxy}"), json!({}))?;
     let tls_handshake = "\x16\x03\x01";
-    scene.both_send(&[("HTTPS_PROXY", &format!("http://{proxy}"))], tls_handshake).await
+    workstation.both_send(&[("HTTPS_PROXY", &format!("http://{proxy}"))], tls_handshake).await
 }

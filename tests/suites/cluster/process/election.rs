@@ -50,7 +50,7 @@ async fn only_the_holder_of_the_lease_writes_through_stops_stalls_and_outages() 
     let requests = audit.take_all()?;
     assert!(requests.count() > 0 && requests.writes() == 0, "{requests}");
 
-    // Nor does a process that elects no leader, such as one on a laptop.
+    // While the Lease is held, a process that elects no leader, as on a laptop, writes nothing either.
     let mut audit = cluster.audit("laptop")?;
     let mut laptop = cluster.olm_operator().user("laptop").start().await?;
     laptop.logged("standing by").await?;

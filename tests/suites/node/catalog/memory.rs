@@ -13,7 +13,7 @@ use tokio::net::TcpListener;
 use super::OLM;
 
 const MIB: usize = 1 << 20;
-/// A debug build reads these one after another.
+/// The operator reads the catalogs one after another, and a debug build reads slowly.
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(240);
 
 fn lines(objects: impl IntoIterator<Item = Value>) -> String {

@@ -38,7 +38,7 @@ async fn every_alert_passes_a_promtool_test_and_has_a_runbook() -> Result<()> {
 
 pub async fn prometheus_feeds_the_alerts_and_dashboards(node: &Node) -> Result<()> {
     let prometheus = Prometheus::start(node).await?;
-    // Between them these give every series something to say.
+    // Together, the following objects give every series a sample.
     node.tenant(APP).await?;
     let paused = node.install(APP, olm::csv(APP, "1.0.0").webhook("ValidatingAdmissionWebhook")).await?;
     node.patch(kind::CSV, APP, &paused, json!({"metadata": {"annotations": {"steward.dev/paused": "true"}}})).await?;

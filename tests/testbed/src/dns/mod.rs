@@ -31,11 +31,11 @@ const SERVICE: &str = "kube-dns";
 pub struct Replica {
     /// The pod's name.
     pub pod: String,
-    /// The name of its node.
+    /// The name of the pod's node.
     pub node: String,
-    /// Its address in the EndpointSlice.
+    /// The pod's address in the EndpointSlice.
     pub ip: IpAddr,
-    /// What answers for it.
+    /// The server that answers for the pod.
     pub server: Server,
 }
 
@@ -93,7 +93,7 @@ impl FakeClusterDns {
         for (letter, host) in [('a', 10), ('b', 11)] {
             let pod = format!("coredns-{letter}");
             let node = format!("node-{letter}");
-            // Reserved for documentation, and so nobody's.
+            // These addresses are reserved for documentation, so no real host has them.
             let ip = Ipv4Addr::new(192, 0, 2, host).into();
             replicas.push(Replica { pod, node, ip, server: Server::start(&zone).await? });
         }

@@ -36,36 +36,36 @@ impl Zone {
 /// How a [`Server`] misbehaves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Fault {
-    /// It does not.
+    /// Answers correctly.
     #[default]
     None,
-    /// It answers nothing.
+    /// Answers nothing.
     Deaf,
-    /// It answers only over TCP.
+    /// Answers only over TCP.
     DropsUdp,
-    /// It answers only over UDP.
+    /// Answers only over UDP.
     DropsTcp,
-    /// It goes on serving the zone as it was when this was set.
+    /// Goes on serving the zone as it was when the fault was set.
     Stale,
-    /// It answers every name with an address that is not the Service's.
+    /// Answers every name with an address that is not the Service's.
     WrongAddress,
-    /// It answers SERVFAIL for names outside the cluster.
+    /// Answers SERVFAIL for names outside the cluster.
     NoForwarding,
-    /// It answers NXDOMAIN for names outside the cluster, the root included.
+    /// Answers NXDOMAIN for names outside the cluster, the root included.
     DeniesOutsideNames,
-    /// It answers SERVFAIL for names outside the cluster, except for the root.
+    /// Answers SERVFAIL for names outside the cluster, except for the root.
     KnowsOnlyTheRoot,
-    /// It answers NXDOMAIN to every query for an AAAA record.
+    /// Answers NXDOMAIN to every query for an AAAA record.
     DeniesAaaa,
-    /// It replies with bytes that are no DNS message.
+    /// Replies with bytes that are no DNS message.
     Garbage,
-    /// It marks every reply as truncated.
+    /// Marks every reply as truncated.
     Truncated,
-    /// It replies under another query's ID.
+    /// Replies under another query's ID.
     WrongId,
-    /// It never answers the first UDP source port that it sees.
+    /// Never answers the first UDP source port that it sees.
     IgnoresFirstPort,
-    /// It answers none of the UDP source ports that it has answered before this was set.
+    /// Answers none of the UDP source ports that were answered before the fault was set.
     IgnoresKnownPorts,
 }
 
@@ -107,12 +107,12 @@ impl Server {
         Self::listen(Ipv4Addr::LOCALHOST.into(), State { backends, ..State::default() }).await
     }
 
-    /// Where it listens.
+    /// Where the server listens.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
-    /// Makes it misbehave from now on, or with [`Fault::None`] heals it.
+    /// Makes the server misbehave from now on. [`Fault::None`] heals the server.
     pub fn set(&self, fault: Fault) {
         let mut state = self.state.lock();
         let records = state.zone.0.lock().clone();
@@ -121,12 +121,12 @@ impl Server {
         state.first_port = None;
     }
 
-    /// Makes it answer SERVFAIL for the cluster names that it lacks, as CoreDNS does while it cannot list endpoints.
+    /// Makes the server answer SERVFAIL for unknown cluster names, as CoreDNS does while it cannot list endpoints.
     pub fn lose_endpoints(&self) {
         self.state.lock().lacks_endpoints = true;
     }
 
-    /// How often it has been asked for each name.
+    /// How often the server has been asked for each name.
     pub fn asked(&self) -> BTreeMap<String, usize> {
         let mut totals = BTreeMap::new();
         for ((name, _), count) in &self.state.lock().asked {

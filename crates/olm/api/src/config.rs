@@ -15,10 +15,10 @@ kind! {
     "OLMConfig", "v1", "olmconfigs", ClusterResourceScope
 }
 
-impl OlmConfig {
+impl OlmConfigSpec {
     /// Whether operators of global groups go without copies.
     pub fn copies_disabled(&self) -> bool {
-        self.spec.features.as_ref().and_then(|features| features.disable_copied_csvs).unwrap_or(false)
+        self.features.as_ref().and_then(|features| features.disable_copied_csvs).unwrap_or(false)
     }
 }
 

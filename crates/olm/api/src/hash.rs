@@ -26,7 +26,8 @@ pub fn base62_sha224(bytes: impl AsRef<[u8]>) -> String {
         let mut remainder = 0;
         for byte in number.iter_mut() {
             let dividend = remainder << 8 | usize::from(*byte);
-            (*byte, remainder) = ((dividend / 62) as u8, dividend % 62);
+            *byte = (dividend / 62) as u8;
+            remainder = dividend % 62;
         }
         digits.push(char::from(DIGITS[remainder]));
     }

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::kind::{is_default, kind, wire_enum};
 use crate::schema;
 
-/// Annotation on a Failed plan, with the value `true`: the plan is tried again. We set it when a plan fails, so a plan
-/// that failed under upstream, perhaps months ago, stays as it is until somebody sets it.
+/// Annotation on a Failed plan, with the value `true`: the plan is tried again. We set the annotation when a plan
+/// fails. A plan that failed under upstream, perhaps months ago, lacks the annotation and is not retried.
 pub const RETRY: &str = "steward.dev/retry";
 /// The annotation that holds a [`PlanRecord`] as JSON. Plans by upstream, by release 0.1 or by hand lack it.
 pub const RECORD: &str = "steward.dev/plan";
@@ -22,7 +22,7 @@ pub const INSTALLED: &str = "Installed";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PlanRecord {
-    /// The plan's bundles, each with those of the others that it cannot be installed without.
+    /// For each bundle of the plan, the other bundles of the plan that it needs.
     pub bundles: BTreeMap<String, BTreeSet<String>>,
     /// Whether the plan undoes an upgrade.
     #[serde(skip_serializing_if = "is_default")]

@@ -91,8 +91,8 @@ pub fn owner_labels(kind: &str, namespace: &str, name: &str) -> BTreeMap<String,
     [(OWNER, name), (OWNER_NAMESPACE, namespace), (OWNER_KIND, kind)].map(|(k, v)| (k.into(), v.into())).into()
 }
 
-/// The reference by which an object goes with its owner. It claims no control, since an upgrade gives an object two
-/// owners for a while, and it does not hold up the owner's deletion, which would take further rights.
+/// The reference by which an object is deleted with its owner. `controller` is false, since an upgrade gives an object
+/// two owners for a while. `blockOwnerDeletion` is false, since setting that field takes further rights.
 pub fn owner_reference(api_version: &str, kind: &str, name: &str, uid: &str) -> OwnerReference {
     OwnerReference {
         api_version: api_version.into(),
@@ -107,6 +107,11 @@ pub fn owner_reference(api_version: &str, kind: &str, name: &str, uid: &str) -> 
 /// An API as [`PROVIDED_APIS`] lists it.
 pub fn provided_api(kind: &str, version: &str, group: &str) -> String {
     format!("{kind}.{version}.{group}")
+}
+
+/// The APIService for one version of an API group.
+pub fn api_service(version: &str, group: &str) -> String {
+    format!("{version}.{group}")
 }
 
 /// The label on the targets of the OperatorGroup with this UID.
@@ -217,7 +222,7 @@ pub fn cluster_permission_role(namespace: &str, csv: &str, permission: &Strategy
     with_hash(csv, &permission_hash(csv, namespace, permission))
 }
 
-/// The catalog operator leaves the dash out of its count, so a name that just fits is 64 long.
+/// Upstream leaves the dash out when it checks the length, so a name can be 64 bytes long. Our names must match.
 fn with_hash(prefix: &str, hash: &str) -> String {
     let prefix = if prefix.len() + hash.len() > MAX_LABEL { cut(prefix, MAX_LABEL - hash.len() - 1) } else { prefix };
     format!("{prefix}-{hash}")

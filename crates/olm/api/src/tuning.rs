@@ -82,7 +82,7 @@ impl Tuning {
 
     /// The name of an image at its mirror. The longest source that fits counts.
     pub fn mirrored(&self, image: &str) -> Option<String> {
-        // A longer source sorts after one that it begins with.
+        // A source sorts after its own prefixes, so in reverse order the longest match comes first.
         self.image_mirrors.iter().rev().find_map(|(source, mirror)| {
             let rest = image.strip_prefix(source.trim_end_matches('/'))?;
             let ends_a_name =

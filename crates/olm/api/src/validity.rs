@@ -119,8 +119,8 @@ pub fn repeated_install_mode(modes: &[InstallMode]) -> Option<usize> {
     modes.iter().position(|mode| mode.type_ != InstallModeType::Unknown && !seen.insert(mode.type_))
 }
 
-/// Whether these modes suit a CSV with a conversion webhook. A CRD has one conversion for the whole cluster, so its
-/// operator must be the only one there is.
+/// Whether these modes suit a CSV with a conversion webhook. A CRD has one conversion for the whole cluster, so the
+/// operator may be installed only once, for all namespaces.
 pub fn modes_allow_conversion(modes: &[InstallMode]) -> bool {
     modes.iter().all(|mode| mode.supported == (mode.type_ == InstallModeType::AllNamespaces))
 }

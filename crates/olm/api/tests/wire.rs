@@ -20,7 +20,8 @@ fn webhook_hashes_match_go() {
 #[test]
 fn role_names_and_hashes_match_go() {
     let strategy = csv().unwrap().spec.install.spec;
-    let (local, global) = (&strategy.permissions[0], &strategy.cluster_permissions[0]);
+    let local = &strategy.permissions[0];
+    let global = &strategy.cluster_permissions[0];
     assert_eq!(
         hash::rule_json(&local.rules[0]),
         r#"{"verbs":["get"],"apiGroups":[""],"resources":["pods"],"resourceNames":["\u003ca\u0026b\u003e\u2028é\t\b\u0001\""]}"#
@@ -59,7 +60,7 @@ fn sparse_and_foreign_objects_decode() {
     assert_eq!((csv.phase(), csv.reason()), (Phase::Unknown, Reason::Unknown));
     assert_eq!(csv.status.unwrap().conditions[0].reason.as_str(), "APIServiceInstallFailed");
 
-    assert!(!serde_json::from_value::<OlmConfig>(json!({"metadata": {}})).unwrap().copies_disabled());
+    assert!(!serde_json::from_value::<OlmConfig>(json!({"metadata": {}})).unwrap().spec.copies_disabled());
     let timeless = json!({"type": "Upgradeable", "status": "True", "reason": "Admin", "message": ""});
     let condition: OperatorCondition = serde_json::from_value(json!({"spec": {"overrides": [timeless]}})).unwrap();
     assert_eq!(json!(condition)["spec"]["overrides"], json!([timeless]));

@@ -54,6 +54,8 @@ fn any_content(scope: &str) -> Term {
 pub(crate) fn unreadable_candidates(index: Index<'_>) -> Option<Term> {
     let scope = match index {
         Index::LabelledOwner(..) | Index::OwnedByCsv(_) | Index::Component(_) | Index::CopiedFrom(..) => return None,
+        // A plan that finds no successor under this index goes on to list the whole namespace.
+        Index::Replaces(..) => return None,
         Index::User(namespace, _) | Index::UserGroup(namespace, _) => namespace,
         Index::Defines(group, _) => group,
         Index::Covers(_)

@@ -78,7 +78,7 @@ impl Cluster for CachedCluster<'_> {
 
     fn copy_content(&self, copy: &Meta) -> CopyContent {
         self.sources.copies.get(copy).unwrap_or_else(|| {
-            // More than a few are all read together, so the names of the rest would only take up memory.
+            // Beyond `FEW` unknown copies, one list request reads them all, so more questions would only take memory.
             if self.unknown_copies.get() <= copies::FEW {
                 self.unknown_copies.update(|count| count + 1);
                 self.snapshot.ask(Question::Copy(copy.target()));

@@ -29,7 +29,7 @@ impl Controller for CsvController {
 
     const QUEUES: &'static [QueueSpec] = &[
         QueueSpec::new(INSTALLS, 8),
-        // Many, so that a tenant's few copies never wait for a worker. The engine bounds their requests.
+        // Many workers, so that a tenant's few copies never wait for a worker. The engine bounds the requests.
         QueueSpec::new(FAN_OUTS, 16),
         QueueSpec::new(SUMMARIES, 16).delayed(Duration::from_millis(250)),
     ];

@@ -103,7 +103,7 @@ impl CopyContents {
         Ok(())
     }
 
-    /// An entry goes when its copy leaves the cache, so none is made for a copy that is not there.
+    /// An entry is removed when its copy leaves the cache. An entry for an uncached copy would leak, so none is made.
     fn note(&self, target: &Target, uid: &str, revision: u64, content: CopyContent) {
         if self.cache.as_ref().is_some_and(|cache| matches!(cache.get(&key(target)), Ok(Some(_)))) {
             self.known.lock().insert(Term::of(uid), (revision, content));

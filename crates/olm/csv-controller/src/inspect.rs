@@ -76,6 +76,6 @@ async fn fill(sources: &Sources, filled: impl Future) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Callers may spawn it, which only the compiler can check.
+/// Fails to compile unless the future of [`inspect`] can be spawned.
 #[cfg(test)]
 const _: fn(Client) = |client| drop(tokio::spawn(inspect(client, None, None)));

@@ -6,6 +6,7 @@ use anyhow::Context;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::{Client, api::ListParams, core::Selector};
+use olm_api::names;
 use olm_csv_plan::{Discovery, Issued, Kind, Meta, Settings, Target};
 use parking_lot::Mutex;
 use queueinformer::{Informers, Watch};
@@ -164,7 +165,7 @@ impl Sources {
     }
 
     fn api_service_revision(&self, kind: &GroupVersionKind) -> Option<u64> {
-        let api_service = Target::new(Kind::ApiService, "", &format!("{}.{}", kind.version, kind.group));
+        let api_service = Target::new(Kind::ApiService, "", &names::api_service(&kind.version, &kind.group));
         self.caches.get(&api_service).map(|live| live.meta().revision())
     }
 
@@ -173,7 +174,7 @@ impl Sources {
         let watch = Watch::resource(Kind::Pod.resource()).namespace(namespace).labels(selector).page_size(20);
         let pods = self.informers.temporary(watch, caches::projection(Kind::Pod));
         self.waker.follow(&pods);
-        // If they come later they wake the task.
+        // Pods that are listed after the timeout wake the task.
         let _ = timeout(PATIENCE, pods.synced()).await;
         Ok(pods)
     }

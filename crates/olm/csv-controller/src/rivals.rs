@@ -1,4 +1,4 @@
-//! Other `olm-operator`s. Two would fight over every CSV, so we hold still while one runs.
+//! Other `olm-operator`s. Two controllers would fight over every CSV, so we write nothing while a rival runs.
 
 use std::sync::Arc;
 

@@ -35,7 +35,7 @@ impl Writes<'_> {
         Ok(())
     }
 
-    /// Makes writes that do not depend on each other, so that a namespace which refuses one holds up no other.
+    /// Makes writes that do not depend on each other, so that a refusal in one namespace holds up no other namespace.
     pub async fn side_by_side(&self, plan: &Plan) -> anyhow::Result<()> {
         self.confirm_absences(plan).await?;
         let source = self.copy_source(plan).await?;
@@ -136,13 +136,13 @@ impl Writes<'_> {
     async fn roll_out(&self, writer: &Writer<'_>, target: &Target, rollout: &Rollout) -> Result<Reply, Error> {
         let address = address(target);
         let live: Value = serde_json::from_str(&self.applier.read(|reader| reader.get(&address)).await?)?;
-        // The plan judged whose it is from the cache.
+        // The plan checked the owner of the cached Deployment, so a new Deployment of that name must not be written.
         if self.sources.caches.get(target).is_none_or(|cached| live["metadata"]["uid"] != cached.meta().uid()) {
             return Err(Error::new(Cause::Conflict, "it has been replaced"));
         }
         let [merged, plain] = rollout.replacements(&live);
         match writer.replace(&address, &merged).await {
-            // What others have set on it may be what makes our spec invalid.
+            // What others have set on the Deployment may be what makes our spec invalid.
             Err(error) if error.code == Some(422) && merged != plain => writer.replace(&address, &plain).await,
             outcome => outcome,
         }

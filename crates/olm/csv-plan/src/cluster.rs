@@ -136,7 +136,7 @@ impl Inputs<'_> {
         (!self.is_installed(csv), csv.meta.seniority())
     }
 
-    /// Nothing can be created in such a namespace, and all in it is about to go.
+    /// Whether a namespace is being deleted, in which case nothing can be created there.
     pub(crate) fn is_terminating(&self, namespace: &str) -> bool {
         self.get(NAMESPACE, "", namespace).is_some_and(|namespace| namespace.meta.is_deleting())
     }

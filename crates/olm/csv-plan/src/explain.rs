@@ -115,7 +115,7 @@ impl Inputs<'_> {
 
     /// The namespace and name of each Deployment of an `olm-operator` that has a ready pod.
     ///
-    /// Any tenant can set the label, so only one counts whose account may drive CSVs in the whole cluster.
+    /// Any tenant can set the label, so a Deployment counts only if its account may drive CSVs in the whole cluster.
     pub fn olm_operators(&self) -> Vec<(String, String)> {
         let needed = rules::rule(&["update"], olm_api::GROUP, "clusterserviceversions/status", None);
         let mut labelled = self.find(DEPLOYMENT, Index::OlmOperator);

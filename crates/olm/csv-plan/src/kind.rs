@@ -2,6 +2,8 @@ use std::fmt;
 
 use kube_core::ApiResource;
 
+pub(crate) const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+
 /// Every kind of object that a plan reads or writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::VariantArray)]
 #[allow(missing_docs, reason = "most variants are the name of a Kubernetes kind")]
@@ -86,10 +88,15 @@ impl Kind {
         self.names().0
     }
 
-    /// Where the API server serves it.
+    /// The two parts of the `apiVersion`. The name of the core group is empty.
+    pub(crate) fn group_and_version(self) -> (&'static str, &'static str) {
+        self.api_version().split_once('/').unwrap_or(("", self.api_version()))
+    }
+
+    /// Where the API server serves the kind.
     pub fn resource(self) -> ApiResource {
         let (api_version, kind, plural) = self.names();
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let (group, version) = self.group_and_version();
         ApiResource {
             group: group.into(),
             version: version.into(),

@@ -46,6 +46,6 @@ pub use explain::{CertificateReport, CsvSummary, DeploymentReport, Explanation, 
 pub use kind::{Kind, Target};
 pub use plan::{Account, Action, Blocker, Event, Fallback, Plan, Rollout, Warning, Write};
 pub use scheduling::Lock;
-pub use settings::{COMPONENTS, FIELD_MANAGER, PAUSED, ROTATE, Settings};
+pub use settings::{COMPONENTS, FIELD_MANAGER, ROTATE, Settings};
 pub use task::{Lane, Task};
 pub use view::{CopyContent, CopySource, Index, Meta, Object, decode};

@@ -1,4 +1,4 @@
-//! What the controller needs in order to run tasks side by side: their locks, and a word for a CSV that has to wait.
+//! What the controller needs in order to run tasks side by side: their locks, and a message for a stalled CSV.
 
 use olm_api::{Targets, csv::Phase};
 

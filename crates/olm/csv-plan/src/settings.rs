@@ -7,8 +7,6 @@ use jiff::{SignedDuration, Timestamp};
 
 /// The field manager of our writes. The name is upstream's, so that either controller can take back what the other set.
 pub const FIELD_MANAGER: &str = "olm";
-/// The annotation that, set to `true` on a CSV, pauses its management.
-pub const PAUSED: &str = olm_api::names::PAUSED;
 /// The annotation that, set to `true` on a certificate's Secret, has it replaced at once.
 pub const ROTATE: &str = "steward.dev/rotate";
 /// The keys of an `--annotations` file.

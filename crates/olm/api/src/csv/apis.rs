@@ -7,10 +7,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::kind::{is_default, wire_enum};
-use crate::schema;
+use crate::{names, schema};
 
 /// The Service port of a webhook or APIService that names none.
 const DEFAULT_PORT: i32 = 443;
+
+/// The Service port for a description's `containerPort`, which decodes as 0 if it was left out.
+pub fn service_port(container_port: i32) -> i32 {
+    if container_port == 0 { DEFAULT_PORT } else { container_port }
+}
 
 /// The CRDs of an operator.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -116,12 +121,12 @@ pub struct ApiServiceDescription {
 impl ApiServiceDescription {
     /// The name of the APIService object.
     pub fn api_service_name(&self) -> String {
-        format!("{}.{}", self.version, self.group)
+        names::api_service(&self.version, &self.group)
     }
 
     /// The Service port.
     pub fn port(&self) -> i32 {
-        if self.container_port == 0 { DEFAULT_PORT } else { self.container_port }
+        service_port(self.container_port)
     }
 }
 
@@ -230,7 +235,7 @@ pub struct WebhookDescription {
 impl WebhookDescription {
     /// The Service port.
     pub fn port(&self) -> i32 {
-        if self.container_port == 0 { DEFAULT_PORT } else { self.container_port }
+        service_port(self.container_port)
     }
 }
 

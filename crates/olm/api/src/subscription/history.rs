@@ -17,7 +17,7 @@ const KEPT_RUNS: usize = 20;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct History {
-    /// The versions that it has left or is about to leave, oldest first.
+    /// The versions that the Subscription has left or is about to leave, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub runs: Vec<Run>,
     /// When each newer bundle was first seen. It is kept only under a policy with a minimum age.
@@ -26,8 +26,8 @@ pub struct History {
     /// The ConfigMaps, as `namespace/name`, of bundles that are held back with no plan. These are not collected.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub held_bundles: BTreeSet<String>,
-    /// The CSV that was installed when a plan was found waiting that another catalog operator had made, or an empty
-    /// name if none was. The next step from there needs an approval, whatever the Subscription says.
+    /// Set when we find a waiting plan that another catalog operator made. Names the CSV that was installed then, and
+    /// is empty if no CSV was. The next step from that CSV needs an approval, whatever the Subscription says.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub frozen_at: Option<String>,
     /// The UID of a failing CSV whose code has run with no older pod beside it. Its pods may no longer show that.
@@ -35,7 +35,7 @@ pub struct History {
     pub ran_alone: Option<String>,
 }
 
-/// One version's time as the installed one.
+/// A period in which one version was installed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     /// The name of its CSV.
@@ -104,7 +104,7 @@ impl History {
         self.runs.drain(..self.runs.len().saturating_sub(KEPT_RUNS));
     }
 
-    /// The version to go back to from `csv`: the latest other one that has not been undone since it ran.
+    /// The version to go back to from `csv`: the latest other version that has not been undone since it ran.
     pub fn last_good(&self, csv: &str) -> Option<&Run> {
         let mut excluded = BTreeSet::from([csv]);
         for run in self.runs.iter().rev() {

@@ -66,7 +66,7 @@ impl Grants {
         Self::bound_in(inputs, account, "", counts)
     }
 
-    /// What it holds in a namespace, through bindings of both kinds.
+    /// What an account holds in a namespace, through bindings of both kinds.
     pub fn in_namespace(
         inputs: &Inputs<'_>,
         account: AccountName<'_>,

@@ -1,8 +1,8 @@
 //! The limits of an OperatorGroup that names a ServiceAccount.
 //!
 //! Whoever writes a CSV under such a group is a tenant, and may have written its annotations and status too. An install
-//! is made with the account's token, so the API server holds it to the account's rights. Whatever we write with our own
-//! rights has to ask here first.
+//! is made with the account's token, so the API server holds the install to the account's rights. Code that writes
+//! with our own rights has to check with [`ScopedAccount`] first.
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use olm_api::Targets;
@@ -10,10 +10,9 @@ use olm_api::Targets;
 use super::{Grants, rules::rule};
 use crate::{
     Account, Inputs,
+    kind::RBAC_GROUP,
     view::{ApiService, Cached, Crd, Csv, GROUP, Group, View},
 };
-
-const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// The ServiceAccount whose rights limit the CSVs of one namespace.
 pub(crate) struct ScopedAccount {
@@ -59,7 +58,7 @@ impl ScopedAccount {
     /// Tells for each rule whether the API server would let the account grant it in the whole cluster.
     pub fn could_grant_cluster_wide(&self, inputs: &Inputs<'_>) -> impl Fn(&PolicyRule) -> bool + use<> {
         let rights = self.cluster_rights(inputs);
-        let may = |verbs: &[&str], resource: &str| rights.allow(&rule(verbs, RBAC, resource, None));
+        let may = |verbs: &[&str], resource: &str| rights.allow(&rule(verbs, RBAC_GROUP, resource, None));
         let may_create = may(&["create"], "clusterroles") && may(&["create"], "clusterrolebindings");
         let may_escalate = may(&["escalate", "bind"], "clusterroles");
         move |wanted| may_create && (may_escalate || rights.allow(wanted))

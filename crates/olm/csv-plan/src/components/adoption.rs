@@ -35,8 +35,8 @@ pub(crate) fn plan_subscription(inputs: &Inputs<'_>, namespace: &str, name: &str
         .filter(|other| other.package == subscription.package)
         .filter_map(|other| other.install_plan.as_deref())
         .collect();
-    // A label that lands while a plan runs makes the catalog operator lose its progress and run it again, which brings
-    // back CSVs that have been replaced since.
+    // Label only InstallPlans that are at rest. A write to a running plan makes the catalog operator lose its progress
+    // and run the plan again, which brings back CSVs that have been replaced since.
     let plans = inputs.within(INSTALL_PLAN, namespace);
     for install_plan in plans.iter().filter(|plan| plan.is_at_rest && subscription.install_plan.is_some()) {
         if current.contains(&install_plan.name()) {

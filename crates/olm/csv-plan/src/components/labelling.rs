@@ -1,11 +1,10 @@
 //! Objects from before OLM labelled what it manages. The catalog operator sees only those that are labelled.
 
-use k8s_openapi::api::rbac::v1::RoleRef;
 use olm_api::{hash, names};
 
 use crate::{
     Inputs, Kind, Meta, Plan, Target, Write,
-    view::{CLUSTER_ROLE, CLUSTER_ROLE_BINDING, is_olm},
+    view::{CLUSTER_ROLE, CLUSTER_ROLE_BINDING, is_olm, role_ref},
 };
 
 pub(crate) fn is_due(object: &Meta) -> bool {
@@ -22,12 +21,9 @@ pub(crate) fn plan(inputs: &Inputs<'_>, target: &Target) -> Plan {
         Kind::ClusterRole => {
             inputs.get(CLUSTER_ROLE, "", &target.name).map(|role| hash::role_hash(&role.rules.unpack()))
         }
-        Kind::ClusterRoleBinding => inputs.get(CLUSTER_ROLE_BINDING, "", &target.name).map(|binding| {
-            let kind = binding.role_kind.name().into();
-            let name = binding.role.to_string();
-            let role = RoleRef { api_group: "rbac.authorization.k8s.io".into(), kind, name };
-            hash::binding_hash(&role, &binding.subjects.unpack())
-        }),
+        Kind::ClusterRoleBinding => inputs
+            .get(CLUSTER_ROLE_BINDING, "", &target.name)
+            .map(|binding| hash::binding_hash(&role_ref(binding.role_kind, &binding.role), &binding.subjects.unpack())),
         _ => None,
     };
     let hash = hash.map(|hash| (names::PERMISSIONS_HASH, hash));

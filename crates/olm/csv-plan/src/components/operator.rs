@@ -1,5 +1,7 @@
 //! Operator objects, each of which lists everything that bears its label.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use olm_api::{
     csv::Phase,
@@ -38,8 +40,8 @@ pub(crate) const COMPONENT_KINDS: [Kind; 16] = [
 /// Components of these kinds stay when their operator is removed, and alone are no reason for an Operator to exist.
 const OUTLIVING: [Kind; 3] = [Kind::Crd, Kind::ClusterRole, Kind::ClusterRoleBinding];
 
-/// Up to this many new components are published one to a write, in the order in which they came. Watchers written
-/// against upstream count on seeing each arrive.
+/// While at most this many components are new, each status write adds only the oldest new component. Clients that were
+/// written against upstream count on seeing each component arrive.
 const TRICKLE: usize = 2;
 
 pub(crate) fn is_component(object: &Meta) -> bool {
@@ -66,7 +68,8 @@ pub(crate) fn plan(inputs: &Inputs<'_>, name: &str) -> Plan {
 
     let stored = live.status.unpack();
     if let Some(listed) = &stored.components {
-        let is_new = |new: &RichReference| !listed.refs.iter().any(|old| identity(old) == identity(new));
+        let known: BTreeSet<_> = listed.refs.iter().map(identity).collect();
+        let is_new = |reference: &RichReference| !known.contains(&identity(reference));
         let arrivals: Vec<_> =
             refs.iter().filter(|(_, reference)| is_new(reference)).map(|(revision, _)| *revision).collect();
         if arrivals.len() <= TRICKLE

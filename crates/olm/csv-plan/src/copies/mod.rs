@@ -22,7 +22,7 @@ use crate::{
 const BATCH: usize = 256;
 /// Up to this many copies follow every step of an install.
 const FEW: usize = 16;
-/// More wait this long for the install to come to rest, so that each is written once.
+/// More than [`FEW`] copies wait this long for the install to come to rest, so that each copy is written only once.
 const SETTLE: SignedDuration = SignedDuration::from_secs(5);
 
 /// The namespaces that should hold a copy. Terminating namespaces are left out, since Kubernetes deletes their content.
@@ -89,7 +89,7 @@ pub(crate) fn plan(inputs: &Inputs<'_>, namespace: &str, name: &str) -> Plan {
     }
     let creations = missing.iter().filter_map(|target| {
         match (inputs.get(CSV, target, name), inputs.get(COPY, target, name)) {
-            // A copy that has lost its label is out of the copies' sight, so it is made anew.
+            // The cache of copies cannot see a copy that has lost its label. Delete that copy, so that it is made anew.
             (Some(other), _) if other.reason == Reason::Copied => Write::delete(&other.meta),
             (None, None) => Some(copy_to(target, None)),
             _ => None,

@@ -23,7 +23,7 @@ pub(crate) struct ReplacementChain {
     pub unrelated: Vec<Cached<Csv>>,
     /// The CSVs that replace each other in a cycle, if this CSV is among them. Their `replaces` links are ignored.
     pub cycle: Option<Vec<String>>,
-    /// Whether only its nearest relatives are listed, which is enough to say that it waits, and for nothing else.
+    /// Whether only the nearest relatives are listed. Such a chain shows that the CSV must wait, and nothing more.
     pub is_partial: bool,
 }
 
@@ -71,7 +71,7 @@ impl ReplacementChain {
         // near the front of the chain.
         let mut descendants = Vec::new();
         if line == Line::ToBeDeleted {
-            descendants = inputs.live_csvs(Scope::Index(Index::replacing(csv.namespace(), csv.name())));
+            descendants = inputs.live_csvs(Scope::Index(Index::Replaces(csv.namespace(), csv.name())));
             descendants.retain(|next| next.namespace() == csv.namespace() && next.spec.replaces == csv.name());
             if descendants.is_empty() {
                 return None;

@@ -15,7 +15,7 @@ use crate::{
     view::{API_SERVICE, Csv, DEPLOYMENT, View},
 };
 
-/// Other people's Services and Secrets are not watched, so a CSV that waits for one to go looks again after this long.
+/// Other people's Services and Secrets are not watched, so a CSV that they block looks again after this long.
 pub(super) const RECHECK: SignedDuration = SignedDuration::from_secs(30);
 
 fn conflict(message: &str, blocker: Blocker) -> CsvState {
@@ -33,7 +33,7 @@ pub(super) fn crd_conflict(inputs: &Inputs<'_>, csv: &View<Csv>, chain: &Replace
     })
 }
 
-/// An APIService, Service or Deployment of one of its names that is someone else's.
+/// Fails a CSV that needs the name of someone else's APIService, Service, Secret or Deployment.
 pub(super) fn taken_names(inputs: &Inputs<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Option<CsvState> {
     let is_relative = |name: &str| !chain.unrelated.iter().any(|other| other.name() == name);
     let belongs_to = |object: &Meta, owner: Option<(&str, &str)>| {

@@ -33,7 +33,7 @@ pub(crate) fn plan(inputs: &Inputs<'_>, namespace: &str, name: &str) -> Plan {
         return Plan::of([wanted.create(inputs, &json!({"spec": spec}))]);
     };
     let spec = live.spec.unpack();
-    let is_right = (&spec.service_accounts, &spec.deployments) == (&accounts, &deployments);
+    let is_right = spec.service_accounts == accounts && spec.deployments == deployments;
     let content = (!is_right).then(|| json!({"spec": {"serviceAccounts": accounts, "deployments": deployments}}));
     if let Some(write) = wanted.correct(&live.meta, content) {
         return Plan::of([write]);

@@ -1,4 +1,4 @@
-//! Cluster-scoped objects whose owner is gone. Only labels tie them to it, so no garbage collector takes them.
+//! Cluster-scoped objects whose owner is gone. The garbage collector misses them, since only labels name the owner.
 
 use std::sync::Arc;
 
@@ -11,8 +11,8 @@ use crate::{
 /// Requests are cut off first, then rights.
 const KINDS: [Kind; 5] =
     [Kind::ValidatingWebhook, Kind::MutatingWebhook, Kind::ApiService, Kind::ClusterRoleBinding, Kind::ClusterRole];
-/// A restore from backup brings a CSV's rights before the CSV, and nothing would make them again. So those that we
-/// did not make are given this long from their creation, as long as the CSV's namespace is there for it to arrive in.
+/// A restore from backup brings a CSV's ClusterRoles and bindings before the CSV, and nothing would make them again.
+/// So while the CSV's namespace exists, roles and bindings that we did not make are kept until they are this old.
 const GRACE: SignedDuration = SignedDuration::from_mins(10);
 
 /// The CSV or OperatorGroup whose loss would orphan this object.
@@ -25,7 +25,7 @@ pub(crate) fn owner_of(object: &Meta) -> Option<Target> {
     (!namespace.is_empty() && !name.is_empty()).then(|| Target::new(kind, namespace, name))
 }
 
-/// What bears an owner's labels, less what it shares with other installs.
+/// The objects that bear an owner's labels, except the bindings that several installs share.
 pub(crate) fn labelled(inputs: &Inputs<'_>, kind: Kind, namespace: &str, name: &str) -> Vec<Arc<dyn Object>> {
     let scope = Scope::Index(Index::LabelledOwner(kind.name(), namespace, name));
     let all = KINDS.into_iter().flat_map(|kind| inputs.cluster.list(kind, scope));

@@ -1,7 +1,9 @@
 //! A CSV whose management an admin has paused.
 
+use olm_api::names::PAUSED;
+
 use crate::{
-    Blocker, Inputs, PAUSED, Plan,
+    Blocker, Inputs, Plan,
     plan::StatusUpdate,
     view::{Csv, View},
 };
@@ -10,7 +12,7 @@ use crate::{
 pub(super) fn plan(inputs: &Inputs<'_>, csv: &View<Csv>) -> Plan {
     let note = format!("management is paused by the annotation {PAUSED}");
     let mut update = StatusUpdate::new(inputs, csv);
-    // The history never holds the note, so the message comes out the same however often it is made.
+    // The history never holds the note, so planning again does not add the note twice.
     update.status.message = match update.status.conditions.last() {
         Some(last) if !last.message.is_empty() => format!("{}; {note}", last.message),
         _ => note,

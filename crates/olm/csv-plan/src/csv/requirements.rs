@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::SignedDuration;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use olm_api::{
-    csv::{DependentStatus, GroupVersionKind, RequirementState as State, RequirementStatus},
-    hash,
+    csv::{DependentStatus, GroupVersionKind, Phase, RequirementState as State, RequirementStatus},
+    hash, names,
 };
 
 use super::ReplacementChain;
 use crate::{
     Blocker, Discovery, Index, Inputs, Kind, Target,
     access::Grants,
+    kind::RBAC_GROUP,
     view::{API_SERVICE, ApiEntry, CRD, Csv, SERVICE_ACCOUNT, View},
 };
 
@@ -33,7 +34,7 @@ pub(super) struct Requirements {
 }
 
 fn entry(kind: Kind, name: &str, status: State, message: &str) -> RequirementStatus {
-    let (group, version) = kind.api_version().split_once('/').unwrap_or(("", kind.api_version()));
+    let (group, version) = kind.group_and_version();
     RequirementStatus {
         group: group.into(),
         version: version.into(),
@@ -167,7 +168,7 @@ impl Requirements {
         version: &str,
         kind: &str,
     ) -> Result<String, String> {
-        let service = inputs.get(API_SERVICE, "", &format!("{version}.{group}")).ok_or("is missing")?;
+        let service = inputs.get(API_SERVICE, "", &names::api_service(version, group)).ok_or("is missing")?;
         if let Some(reason) = &service.outage {
             return Err(format!("is not available ({reason})"));
         }
@@ -179,7 +180,7 @@ impl Requirements {
                 answer => {
                     self.recheck = Some(REDISCOVER);
                     // A failed read is not absence, so it cannot fail an operator that runs.
-                    answer != Discovery::Absent && csv.phase == olm_api::csv::Phase::Succeeded
+                    answer != Discovery::Absent && csv.phase == Phase::Succeeded
                 }
             },
         };
@@ -188,11 +189,11 @@ impl Requirements {
 
     fn native_api(&mut self, inputs: &Inputs<'_>, csv: &Csv, api: &GroupVersionKind) {
         let GroupVersionKind { group, version, kind } = api.clone();
-        let name = format!("{version}.{group}");
+        let name = names::api_service(&version, &group);
         let (status, message) = if self.served(inputs, csv, &group, &version, &kind).is_ok() {
             (State::Present, "Native API exists".into())
         } else {
-            let object = format!("API {}", olm_api::names::provided_api(&kind, &version, &group));
+            let object = format!("API {}", names::provided_api(&kind, &version, &group));
             self.unmet.push(Blocker::new(object, "is not served", "enable it, or use a cluster that has it"));
             (State::NotPresent, "Native API does not exist".into())
         };
@@ -251,7 +252,7 @@ impl Requirements {
                 self.unmet.push(Blocker::new(&object, format!("lacks the {scope} right to {}", in_words(rule)), step));
             }
             status.dependents.push(DependentStatus {
-                group: "rbac.authorization.k8s.io".into(),
+                group: RBAC_GROUP.into(),
                 version: "v1".into(),
                 kind: "PolicyRule".into(),
                 status: if is_allowed { State::Satisfied } else { State::NotSatisfied },

@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub(crate) struct MembershipCheck {
-    /// What its membership annotations should be; `None` removes one.
+    /// What the CSV's membership annotations should be. `None` removes the annotation.
     pub annotations: BTreeMap<&'static str, Option<String>>,
     pub membership: Membership,
 }
@@ -110,7 +110,7 @@ fn sole_group(inputs: &Inputs<'_>, csv: &View<Csv>) -> Result<Cached<Group>, Mem
     Err(Membership::Refused(state))
 }
 
-/// Why we cannot even tell which APIs it provides.
+/// The fault in a CSV's spec that keeps us from telling which APIs the CSV provides.
 fn unusable(csv: &Csv) -> Option<String> {
     if csv.malformed.is_some() {
         return csv.malformed.clone();

@@ -60,9 +60,10 @@ pub(crate) fn missing_account(inputs: &Inputs<'_>, group: &View<Group>) -> Optio
     })
 }
 
-/// The namespaces that its spec selects, or why its status cannot follow the spec.
+/// The namespaces that a group's spec selects, or why the status cannot follow the spec.
 fn targets(inputs: &Inputs<'_>, group: &View<Group>) -> Result<Targets, Blocker> {
-    // Once a group has targets they follow its spec, or deleting the account would keep rights from being taken back.
+    // A missing account holds only a group that has no targets yet. Otherwise a tenant could delete the account, and
+    // keep its rights in a namespace that the admin has taken out of the spec.
     if group.targets.is_empty()
         && let Some(blocker) = missing_account(inputs, group)
     {
@@ -124,7 +125,8 @@ fn status(inputs: &Inputs<'_>, group: &View<Group>, account: Option<&View<()>>) 
         .then(|| Write::status(&group.meta, &OperatorGroupStatus { last_updated: Some(inputs.time()), ..status }))
 }
 
-/// Gives a namespace the label of each group that targets it, by which webhooks are scoped, and no other's.
+/// Labels a namespace for each group that targets it, and removes the labels of other groups. Webhooks select
+/// namespaces by these labels.
 pub(crate) fn plan_namespace(inputs: &Inputs<'_>, name: &str) -> Plan {
     let mut groups = inputs.find(GROUP, Index::Covers(name));
     groups.retain(|group| group.targets.contains(name));

@@ -29,7 +29,7 @@ pub(super) fn writes(inputs: &Inputs<'_>, group: &View<Group>, members: &[Cached
             None => apis.extend(csv.provided_apis()),
         }
     }
-    // Claims follow the members' own word, unless an admin has fixed them.
+    // Under a scoped group, the claims come from a tenant's CSVs and prove nothing, unless they are static.
     if scoped.is_none() || group.spec.static_provided_apis {
         apis.extend(group.claims.iter().cloned());
     }

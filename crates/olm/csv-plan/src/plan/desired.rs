@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::{
-    api::rbac::v1::{PolicyRule, RoleRef, Subject},
+    api::rbac::v1::{PolicyRule, Subject},
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
 use olm_api::names;
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Action, Inputs, Kind, Meta, Target, Write,
-    view::{Binding, Role, View},
+    view::{Binding, Role, View, role_ref},
 };
 
 /// The metadata that one of our objects should have. Whatever else it has is left alone.
@@ -92,7 +92,7 @@ impl Desired {
     /// with our owner's name is dropped: that owner is gone, and an object may have only one controller.
     pub fn owners(&self, live: &[OwnerReference]) -> Vec<OwnerReference> {
         let Some(owner) = &self.owner else { return live.to_vec() };
-        let others = live.iter().filter(|other| (&other.kind, &other.name) != (&owner.kind, &owner.name));
+        let others = live.iter().filter(|other| other.kind != owner.kind || other.name != owner.name);
         others.chain([owner]).cloned().collect()
     }
 
@@ -127,12 +127,11 @@ impl Desired {
         (role_kind, role): (Kind, &str),
         subjects: &[Subject],
     ) -> Option<Write> {
-        let role_ref =
-            RoleRef { api_group: "rbac.authorization.k8s.io".into(), kind: role_kind.name().into(), name: role.into() };
+        let role_ref = role_ref(role_kind, role);
         match live {
             None => Some(self.create(inputs, &json!({"roleRef": role_ref, "subjects": subjects}))),
-            // The role of a binding cannot be changed. Its deletion wakes us to make it again.
-            Some(live) if (live.role_kind, &*live.role) != (role_kind, role) => Write::delete(&live.meta),
+            // The role of a binding cannot be changed. Deleting the binding wakes the task, which creates it anew.
+            Some(live) if !live.refers_to(role_kind, role) => Write::delete(&live.meta),
             Some(live) if live.subjects.unpack() == subjects => self.correct(&live.meta, None),
             Some(live) => self.correct(&live.meta, Some(json!({"subjects": subjects}))),
         }

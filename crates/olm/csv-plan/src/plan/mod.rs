@@ -98,7 +98,7 @@ pub enum Action {
     },
 }
 
-/// Leaves bodies out, since one may hold a key.
+/// Leaves bodies out, since a body may hold a private key.
 impl std::fmt::Debug for Action {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
@@ -186,7 +186,7 @@ impl Write {
         Self::new(object.target(), Action::Status(object.revision(), json!(status)))
     }
 
-    /// Nothing if it is already on its way out. A Deployment stays until its pods have gone.
+    /// `None` if the object is already being deleted. A Deployment stays until its pods have gone.
     pub(crate) fn delete(object: &Meta) -> Option<Self> {
         let foreground = object.kind() == crate::Kind::Deployment;
         let action = Action::Delete { uid: object.uid().into(), revision: object.revision(), foreground };

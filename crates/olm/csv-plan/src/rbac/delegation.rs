@@ -46,8 +46,8 @@ fn bindings(inputs: &Inputs<'_>, service: &str) -> [Slot; 2] {
 
 pub(crate) fn join(inputs: &Inputs<'_>, csv: &Meta, service: &str, account: &str) -> Vec<Write> {
     let subject = rules::account(Some(csv.namespace()), account);
-    let join = |(wanted, role, live): Slot| match live {
-        Some(live) if (live.role_kind, &*live.role) == role => {
+    let join = |(wanted, (role_kind, role), live): Slot| match live {
+        Some(live) if live.refers_to(role_kind, role) => {
             let mut subjects = live.subjects.unpack();
             if subjects.contains(&subject) {
                 return wanted.correct(&live.meta, None);
@@ -57,7 +57,7 @@ pub(crate) fn join(inputs: &Inputs<'_>, csv: &Meta, service: &str, account: &str
         }
         live => {
             let wanted = if wanted.target.namespace.is_empty() { wanted.labelled_for(csv) } else { wanted };
-            wanted.binding(inputs, live.as_deref(), role, std::slice::from_ref(&subject))
+            wanted.binding(inputs, live.as_deref(), (role_kind, role), std::slice::from_ref(&subject))
         }
     };
     bindings(inputs, service).into_iter().filter_map(join).collect()

@@ -46,8 +46,7 @@ impl<'a> NamedAccess<'a> {
 
     fn foreign_binding(&self) -> Option<&Meta> {
         let binding = self.binding.as_ref()?;
-        let binds_our_role =
-            (binding.role_kind, &*binding.role) == (Kind::Role, self.name) && self.foreign_role().is_none();
+        let binds_our_role = binding.refers_to(Kind::Role, self.name) && self.foreign_role().is_none();
         (!self.is_ours(&binding.meta, binds_our_role && binding.meta.is_managed())).then_some(&binding.meta)
     }
 

@@ -44,7 +44,7 @@ fn copied_status(original: ClusterServiceVersionStatus, origin: &str) -> Cluster
     ClusterServiceVersionStatus { reason: Reason::Copied, message, ..original }
 }
 
-/// What a copy holds, as two hashes: all that we remember of one.
+/// What a copy holds, as two hashes. We keep nothing else of a copy's content.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct CopyContent {
     /// Of its spec, labels and annotations.

@@ -5,7 +5,7 @@ use olm_api::{
     Targets,
     csv::{
         ClusterServiceVersionStatus, GroupVersionKind, InstallMode, Phase, Reason, StrategyDeploymentPermissions,
-        WebhookDescription,
+        WebhookDescription, service_port,
     },
     names,
     properties::{self, Property},
@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Detail, Index, Meta, Packed, View, Wire, parse};
-use crate::{PAUSED, fields::digest};
+use crate::fields::digest;
 
 /// A CSV less all that is only for show: its icon, descriptions and descriptors.
 #[derive(PartialEq)]
@@ -117,11 +117,11 @@ impl ApiEntry {
     }
 
     pub fn api_service(&self) -> String {
-        format!("{}.{}", self.version, self.group)
+        names::api_service(&self.version, &self.group)
     }
 
     pub fn port(&self) -> i32 {
-        if self.container_port == 0 { 443 } else { self.container_port }
+        service_port(self.container_port)
     }
 }
 
@@ -163,7 +163,7 @@ impl Detail for Csv {
 
     fn indexes(&self, meta: &Meta, found: &mut dyn FnMut(Index<'_>)) {
         if !self.spec.replaces.is_empty() {
-            found(Index::replacing(meta.namespace(), &self.spec.replaces));
+            found(Index::Replaces(meta.namespace(), &self.spec.replaces));
         }
         self.serving_deployments().for_each(|entry| found(Index::ServesThrough(&names::service(&entry.name))));
         self.reports_to.iter().for_each(|name| found(Index::ReportsTo(name)));
@@ -184,7 +184,7 @@ impl Csv {
     }
 
     pub fn is_paused(&self) -> bool {
-        self.annotation(PAUSED) == Some("true")
+        self.annotation(names::PAUSED) == Some("true")
     }
 
     pub fn strategy(&self) -> &Strategy {
@@ -213,7 +213,11 @@ impl Csv {
         self.spec.crds.owned.iter().any(|crd| crd.name == name)
     }
 
-    /// The properties of the bundle that it came in.
+    pub fn owns_api_service(&self, name: &str) -> bool {
+        self.spec.api_services.owned.iter().any(|api| api.api_service() == name)
+    }
+
+    /// The properties of the bundle that the CSV came in.
     pub fn properties(&self) -> serde_json::Result<Vec<Property>> {
         self.annotation(names::PROPERTIES).map_or(Ok(Vec::new()), properties::from_annotation)
     }

@@ -59,7 +59,9 @@ pub struct Meta {
 /// A new `resourceVersion` alone is no change, except in a copy, whose content we do not see.
 impl PartialEq for Meta {
     fn eq(&self, other: &Self) -> bool {
-        (&self.text, self.deleting, &self.owners) == (&other.text, other.deleting, &other.owners)
+        self.text == other.text
+            && self.deleting == other.deleting
+            && self.owners == other.owners
             && (self.kind != Kind::Copy || self.revision == other.revision)
     }
 }

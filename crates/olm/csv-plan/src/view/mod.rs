@@ -55,18 +55,12 @@ pub enum Index<'a> {
     ServesThrough(&'a str),
     /// CSVs, by the ClusterOperator that they report to.
     ReportsTo(&'a str),
+    /// CSVs, by their namespace and `spec.replaces`.
+    Replaces(&'a str, &'a str),
     /// CSVs that target all namespaces.
     Global,
     /// Deployments of an `olm-operator` that have a ready pod.
     OlmOperator,
-}
-
-impl<'a> Index<'a> {
-    /// CSVs, by their namespace and `spec.replaces`. A new variant would break the programs that match on this enum,
-    /// so this takes the form of an owner whose kind cannot exist.
-    pub(crate) fn replacing(namespace: &'a str, name: &'a str) -> Self {
-        Self::LabelledOwner("spec.replaces", namespace, name)
-    }
 }
 
 /// The view of an object of any kind.

@@ -8,6 +8,7 @@ use olm_api::{
     condition::{OperatorConditionSpec, OperatorConditionStatus},
     config::{OlmConfigSpec, OlmConfigStatus},
     group::{OperatorGroupSpec, OperatorGroupStatus},
+    install_plan::PlanPhase,
     names,
     operator::OperatorStatus,
     subscription::SubscriptionConfig,
@@ -82,9 +83,8 @@ pub(crate) struct Config {
 
 impl Detail for Config {
     fn project(wire: &Wire<'_>) -> serde_json::Result<Option<Self>> {
-        let features = parse::<OlmConfigSpec>(wire.spec)?.features;
         Ok(Some(Self {
-            copies_disabled: features.and_then(|features| features.disable_copied_csvs).unwrap_or(false),
+            copies_disabled: parse::<OlmConfigSpec>(wire.spec)?.copies_disabled(),
             conditions: parse::<OlmConfigStatus>(wire.status)?.conditions,
         }))
     }
@@ -158,12 +158,13 @@ impl Detail for InstallPlan {
         #[serde(default, rename_all = "camelCase")]
         struct Part {
             cluster_service_version_names: Box<[String]>,
-            phase: String,
+            phase: PlanPhase,
         }
         let spec: Part = parse(wire.spec)?;
         let status: Part = parse(wire.status)?;
-        let installing = if status.phase == "Installing" { spec.cluster_service_version_names } else { Box::default() };
-        let is_at_rest = matches!(status.phase.as_str(), "Complete" | "Failed" | "RequiresApproval");
+        let installing =
+            if status.phase == PlanPhase::Installing { spec.cluster_service_version_names } else { Box::default() };
+        let is_at_rest = matches!(status.phase, PlanPhase::Complete | PlanPhase::Failed | PlanPhase::RequiresApproval);
         Ok(Some(Self { installing, is_at_rest }))
     }
 }

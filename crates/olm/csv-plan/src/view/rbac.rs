@@ -1,7 +1,7 @@
 use k8s_openapi::api::rbac::v1::{AggregationRule, PolicyRule, RoleRef, Subject};
 
 use super::{Detail, Index, Meta, Packed, Wire, parse};
-use crate::Kind;
+use crate::{Kind, kind::RBAC_GROUP};
 
 pub(crate) fn user_name(namespace: &str, account: &str) -> String {
     format!("system:serviceaccount:{namespace}:{account}")
@@ -11,6 +11,11 @@ pub(crate) fn user_name(namespace: &str, account: &str) -> String {
 pub(crate) fn account_of<'a>(subject: &'a Subject, scope: &'a str) -> Option<(&'a str, &'a str)> {
     let namespace = subject.namespace.as_deref().filter(|namespace| !namespace.is_empty()).unwrap_or(scope);
     (subject.kind == Kind::ServiceAccount.name()).then_some((namespace, &subject.name))
+}
+
+/// The `roleRef` of a binding to this Role or ClusterRole.
+pub(crate) fn role_ref(kind: Kind, name: &str) -> RoleRef {
+    RoleRef { api_group: RBAC_GROUP.into(), kind: kind.name().into(), name: name.into() }
 }
 
 /// A Role or ClusterRole.
@@ -33,6 +38,12 @@ pub(crate) struct Binding {
     pub role_kind: Kind,
     pub role: Box<str>,
     pub subjects: Packed<Vec<Subject>>,
+}
+
+impl Binding {
+    pub fn refers_to(&self, role_kind: Kind, role: &str) -> bool {
+        self.role_kind == role_kind && &*self.role == role
+    }
 }
 
 impl Detail for Binding {

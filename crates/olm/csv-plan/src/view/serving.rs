@@ -57,7 +57,7 @@ pub(crate) struct Secret {
 
 impl Detail for Secret {
     fn project(wire: &Wire<'_>) -> serde_json::Result<Option<Self>> {
-        let is_ours = wire.metadata.name.ends_with("-service-cert");
+        let is_ours = wire.metadata.name.ends_with(&names::cert_secret(&names::service("")));
         let data: BTreeMap<String, Option<ByteString>> = if is_ours { parse(wire.data)? } else { BTreeMap::new() };
         let entry = |key: &str| data.get(key).and_then(Option::as_ref).map_or(&[][..], |bytes| &bytes.0);
         let has_its_key = certs::is_key_of(entry("tls.key"), entry("tls.crt"));

@@ -46,8 +46,7 @@ pub fn items<'a>(object: &'a Value, pointer: &str) -> &'a [Value] {
 impl Model {
     pub fn new() -> Self {
         let now: Timestamp = "2030-01-01T00:00:00Z".parse().unwrap();
-        let mut settings = Settings::default();
-        (settings.started, settings.interval) = (now, SignedDuration::from_hours(1));
+        let settings = Settings { started: now, interval: SignedDuration::from_hours(1), ..Settings::default() };
         Self {
             objects: BTreeMap::new(),
             revision: 0,
@@ -147,7 +146,8 @@ impl Model {
             Action::Rollout(rollout) => {
                 let [new, _] = rollout.replacements(self.object(target));
                 self.edit(target, |object| {
-                    (object["metadata"], object["spec"]) = (new["metadata"].clone(), new["spec"].clone())
+                    object["metadata"] = new["metadata"].clone();
+                    object["spec"] = new["spec"].clone();
                 });
             }
             Action::Copy { source, existing, .. } => {

@@ -8,8 +8,11 @@ use crate::{fixtures::*, model::*};
 fn openshift(release: &str) -> Model {
     let mut model = Model::tenant();
     let settings = &mut model.settings;
-    (settings.status_name, settings.package_status_name) = ("olm".into(), "packages".into());
-    (settings.release_version, settings.version, settings.namespace) = (release.into(), "0.1.0".into(), HOME.into());
+    settings.status_name = "olm".into();
+    settings.package_status_name = "packages".into();
+    settings.release_version = release.into();
+    settings.version = "0.1.0".into();
+    settings.namespace = HOME.into();
     model
 }
 

@@ -1,5 +1,6 @@
 //! Replacement, and the ways out of a bad one.
 
+use olm_api::names::PAUSED;
 use olm_csv_plan::Kind;
 use serde_json::json;
 
@@ -40,7 +41,7 @@ fn only_the_ends_of_a_long_chain_read_all_of_it() {
         let lists = [10, 30].map(|length| {
             let mut model = long_chain(length, 0, |csv| csv);
             if phase == "Pending" {
-                model.patch(&v(1), json!({"metadata": {"annotations": {olm_csv_plan::PAUSED: "true"}}}));
+                model.patch(&v(1), json!({"metadata": {"annotations": {PAUSED: "true"}}}));
             } else {
                 (1..length).for_each(|version| model.force(&v(version), "Replacing", "BeingReplaced"));
                 model.edit(&v(length), |last| *last = needy(last.clone()));
@@ -219,12 +220,12 @@ fn a_cycle_is_named_and_stops_no_operator_that_runs() {
 fn a_paused_csv_is_left_alone_says_so_and_resumes() {
     let mut model = Model::tenant().running(plain());
     let before = model.pod().clone();
-    model.patch(&v(1), json!({"metadata": {"annotations": {olm_csv_plan::PAUSED: "true"}}}));
+    model.patch(&v(1), json!({"metadata": {"annotations": {PAUSED: "true"}}}));
     model.edit(&deployment(), |live| live["spec"]["template"]["spec"]["containers"][0]["image"] = "debug".into());
     model.settle();
     assert_eq!(text(model.pod(), "/containers/0/image"), "debug");
     assert!(model.message(&v(1)).ends_with("no errors; management is paused by the annotation steward.dev/paused"));
-    model.patch(&v(1), json!({"metadata": {"annotations": {olm_csv_plan::PAUSED: null}}}));
+    model.patch(&v(1), json!({"metadata": {"annotations": {PAUSED: null}}}));
     model.settle();
     assert_eq!((model.pod(), model.message(&v(1))), (&before, "install strategy completed with no errors"));
 }

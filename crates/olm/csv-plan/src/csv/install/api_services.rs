@@ -64,11 +64,9 @@ impl Installer<'_> {
     }
 
     pub(super) fn remove_stale_api_services(&mut self) {
-        let is_wanted = |name: &str| self.csv.spec.api_services.owned.iter().any(|api| api.api_service() == name);
         let owned = self.inputs.labelled_for(API_SERVICE, &self.csv.meta);
-        self.found
-            .writes
-            .extend(owned.iter().filter(|live| !is_wanted(live.name())).filter_map(|live| Write::delete(&live.meta)));
+        let stale = owned.iter().filter(|live| !self.csv.owns_api_service(live.name()));
+        self.found.writes.extend(stale.filter_map(|live| Write::delete(&live.meta)));
     }
 }
 

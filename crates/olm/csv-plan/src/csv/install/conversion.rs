@@ -1,6 +1,8 @@
 //! The conversion settings of CRDs. A wrong setting makes stored objects unreadable. So we touch only the CRDs that a
 //! ConversionWebhook describes, or that would be left calling a Service of ours with nothing behind it.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use k8s_openapi::{
     ByteString,
     apiextensions_apiserver::pkg::apis::apiextensions::v1::{
@@ -22,7 +24,7 @@ use crate::{
 };
 
 /// Each CRD that a CSV converts, with the description that says so. The last to name a CRD counts.
-fn converted(csv: &Csv) -> std::collections::BTreeMap<&str, &WebhookDescription> {
+fn converted(csv: &Csv) -> BTreeMap<&str, &WebhookDescription> {
     let descriptions = csv.spec.webhooks.iter().filter(|webhook| webhook.type_ == WebhookType::Conversion);
     let crds = descriptions.flat_map(|webhook| webhook.conversion_crds.iter().map(move |crd| (crd.as_str(), webhook)));
     crds.filter(|(crd, _)| csv.owns_crd(crd)).collect()
@@ -90,7 +92,8 @@ impl Installer<'_> {
     }
 }
 
-/// An upgrade replaces a CRD whole. Until the successor takes over, its objects are ours to keep readable.
+/// An upgrade replaces a CRD whole, and so drops its conversion. Until the successor takes over, the CSV that is being
+/// replaced sets the conversion again, so that stored objects stay readable.
 pub(in crate::csv) fn hold_conversions(inputs: &Inputs<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Vec<Write> {
     let crds = converted(csv);
     if crds.is_empty() || chain.descendants.iter().any(|next| inputs.is_installed(next)) {
@@ -120,7 +123,7 @@ pub(in crate::csv) fn release_conversions(
         let crd = inputs.get(CRD, "", name)?;
         let service = converter(&crd, csv.namespace())?;
         let is_ours = service == names::service(&description.deployment_name)
-            || (service.ends_with("-service")
+            || (service.ends_with(&names::service(""))
                 && inputs.get(SERVICE, csv.namespace(), &service).is_none()
                 && may_have_inherited(csv));
         let mut others = chain.relatives().chain(chain.unrelated.iter().filter(|other| inputs.is_installed(other)));
@@ -147,7 +150,7 @@ fn switch_off(crd: &View<Crd>) -> Write {
 pub(super) fn abandoned(inputs: &Inputs<'_>, csv: &View<Csv>, chain: &ReplacementChain) -> Vec<Write> {
     let described = converted(csv);
     let namespace = csv.namespace();
-    let undescribed: std::collections::BTreeSet<_> =
+    let undescribed: BTreeSet<_> =
         csv.spec.crds.owned.iter().map(|crd| crd.name.as_str()).filter(|name| !described.contains_key(name)).collect();
     let release = |name| {
         let crd = inputs.get(CRD, "", name)?;
@@ -163,7 +166,7 @@ pub(super) fn abandoned(inputs: &Inputs<'_>, csv: &View<Csv>, chain: &Replacemen
     undescribed.into_iter().filter_map(release).collect()
 }
 
-/// Whether it may have been left a conversion to take on, by a predecessor that was deleted first.
+/// Whether a predecessor that was deleted first may have left a conversion for this CSV to take on.
 fn may_have_inherited(csv: &Csv) -> bool {
     !csv.spec.replaces.is_empty()
 }

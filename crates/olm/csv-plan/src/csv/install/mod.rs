@@ -25,7 +25,7 @@ use crate::{
 
 #[derive(Default)]
 pub(super) struct Installation {
-    /// In an order that is safe to stop anywhere in.
+    /// Ordered so that stopping after any write is safe.
     pub writes: Vec<Write>,
     /// The differences that call for an install. Any other write is a repair, made without a change of phase, so
     /// that nothing which admission or another controller does to our objects can set the phases spinning.
@@ -129,7 +129,8 @@ impl Installer<'_> {
         self.found
     }
 
-    /// Adds a write to something that routes requests: at once if it already goes to this Service.
+    /// Adds a write to a webhook, APIService or conversion. Unless that object already points at the Service, the write
+    /// comes after the Deployments' writes.
     fn route(&mut self, is_in_place: bool, write: Option<Write>) {
         if is_in_place { &mut self.found.writes } else { &mut self.routes }.extend(write);
     }

@@ -79,7 +79,7 @@ impl Serving {
 }
 
 impl Installer<'_> {
-    /// The Secret may already have been overwritten, so the old CAs come from those who trust them now.
+    /// The Secret may already have been overwritten, so the old CAs are read from the `caBundle`s that trust them.
     fn bundle(&mut self, deployment: &str, service: &str, ca: String) -> String {
         let live = self.inputs.get(DEPLOYMENT, self.csv.namespace(), deployment);
         let Some(state) = live.as_ref().and_then(|live| live.state.as_deref()) else { return ca };
@@ -188,7 +188,7 @@ impl Installer<'_> {
         let live = self.inputs.get(SERVICE, self.csv.namespace(), &serving.service);
         let is_right = |live: &Cached<view::Service>| {
             let has = |port: &ServicePort| {
-                live.ports.iter().any(|p| (p.port, &p.target_port) == (port.port, &port.target_port))
+                live.ports.iter().any(|other| other.port == port.port && other.target_port == port.target_port)
             };
             live.selector == serving.selector && ports.iter().all(has) && wanted.is_met_by(&live.meta)
         };

@@ -1,5 +1,5 @@
-//! The DeploymentSpec that a CSV asks for. Its pod template is upstream's to the order of each list, so that a change
-//! of controller restarts nothing. It stays JSON, so that fields newer than our types come through.
+//! The DeploymentSpec that a CSV asks for. The pod template equals upstream's, down to the order of each list, so that
+//! a change of controller restarts nothing. The spec stays JSON, so that fields newer than our types come through.
 
 use std::collections::BTreeMap;
 
@@ -17,14 +17,14 @@ use serde_json::{Map, Value, json};
 
 use super::serving::Serving;
 use crate::{
-    Inputs, PAUSED,
+    Inputs,
     csv::ReplacementChain,
     view::{Csv, DeploymentEntry, PROXY, Proxy, View},
 };
 
 const PROXY_VARIABLES: [&str; 3] = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"];
 
-/// `None` if it would select every pod, which the server does not allow of a Deployment.
+/// `None` if the selector would match every pod, which the server does not allow of a Deployment.
 pub(crate) fn pod_selector(entry: &DeploymentEntry) -> Option<LabelSelector> {
     let selector: LabelSelector = serde_json::from_value(entry.spec.unpack().get_mut("selector")?.take()).ok()?;
     let parts = selector.match_labels.iter().flatten().count() + selector.match_expressions.iter().flatten().count();
@@ -50,10 +50,7 @@ impl Overrides {
         }
         let has_own_proxy = own.config.env.iter().any(|it| PROXY_VARIABLES.iter().any(|name| it["name"] == *name));
         let mut tunings = Vec::new();
-        if !has_own_proxy {
-            tunings.push(own);
-            tunings.extend(cluster_proxy(inputs));
-        } else {
+        if has_own_proxy {
             // The Deployments that the config does not select still need the cluster's proxy.
             let others = csv.strategy().deployments.iter().filter(|entry| !is_for(&own, entry));
             for entry in others {
@@ -62,6 +59,9 @@ impl Overrides {
                 tunings.push(proxy);
             }
             tunings.push(own);
+        } else {
+            tunings.push(own);
+            tunings.extend(cluster_proxy(inputs));
         }
         for json in csv.annotations.get(CONFIG).into_iter().chain(subscription.iter().flat_map(|it| &it.tunings)) {
             match Tuning::parse(json) {
@@ -72,7 +72,7 @@ impl Overrides {
         Self { tunings, fault }
     }
 
-    /// The annotations for a Deployment and its pods, or without one, for APIServices.
+    /// The annotations for a Deployment and its pods or, if `entry` is `None`, for APIServices.
     pub fn annotations(&self, entry: Option<&DeploymentEntry>) -> BTreeMap<String, String> {
         let counts = |tuning: &&Tuning| match entry {
             Some(entry) => is_for(tuning, entry),
@@ -179,7 +179,7 @@ pub(super) fn render(
 
     let annotations = object(object(template, "metadata"), "annotations");
     annotations.extend(serving.map(|serving| (names::CA_HASH.into(), serving.ca_hash.as_str().into())));
-    let inherited = csv.annotations.iter().filter(|(key, _)| *key != PAUSED && *key != CONFIG);
+    let inherited = csv.annotations.iter().filter(|(key, _)| *key != names::PAUSED && *key != CONFIG);
     annotations.extend(inherited.map(|(key, value)| (key.clone(), value.as_str().into())));
     for (key, value) in overrides.annotations(Some(entry)) {
         annotations.entry(key).or_insert(value.into());
@@ -202,7 +202,7 @@ fn variable(name: &str, value: &str) -> Value {
     json!(EnvVar { name: name.into(), value: Some(value.into()), value_from: None })
 }
 
-/// Whatever is not an object becomes one. The server then says what the spec lacks.
+/// Replaces any other value with an empty object. The server then says what the spec lacks.
 fn as_object(value: &mut Value) -> &mut Map<String, Value> {
     match value {
         Value::Object(fields) => fields,
@@ -225,7 +225,7 @@ fn listed<'a>(
     parent.get_mut(field).and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_object_mut)
 }
 
-/// Edits a list, which is left out if that leaves it empty.
+/// Edits a list, and removes the field if the list ends up empty.
 fn edit_list(parent: &mut Map<String, Value>, field: &str, edit: impl FnOnce(&mut Vec<Value>)) {
     let mut list = if let Some(Value::Array(list)) = parent.remove(field) { list } else { Vec::new() };
     edit(&mut list);

@@ -59,13 +59,13 @@ fn group_admitting(inputs: &Inputs<'_>, csv: &View<Csv>) -> Option<Arc<View<Grou
     }
 }
 
-/// An operator that has lost its APIs to another must stop reconciling them.
+/// An operator that has lost its APIs to another operator must stop reconciling those APIs.
 fn evictions(inputs: &Inputs<'_>, csv: &View<Csv>, reason: Reason) -> Vec<Write> {
     if !matches!(reason, Reason::InterOperatorGroupOwnerConflict | Reason::CannotModifyStaticOperatorGroupProvidedApis)
     {
         return Vec::new();
     }
-    // With no pods behind them, these would fail the requests that are meant for the operator that stays.
+    // Without pods, the webhooks and APIServices would fail requests that are meant for the operator that stays.
     let webhooks = install::webhook_configurations(inputs, &csv.meta);
     let api_services = inputs.labelled_for(API_SERVICE, &csv.meta);
     let mut deployments = inputs.labelled_for(DEPLOYMENT, &csv.meta);

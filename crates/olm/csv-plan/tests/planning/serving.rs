@@ -70,6 +70,55 @@ fn an_upgrade_keeps_the_certificate_and_rolls_out_once() {
     assert_eq!(model.object(&deployment())["metadata"]["generation"], 2);
 }
 
+/// A successor of version 1 that takes over the aggregated API, and whose pods never start.
+fn start_bad_upgrade(model: &mut Model) {
+    model.submit(&v(2), broken(with(aggregating(), "/spec", json!({"replaces": "app.v1"}))));
+    model.settle();
+    assert_eq!(model.phase(&v(1)), "Replacing");
+    assert_eq!(api_service_owner(model), "app.v2");
+}
+
+fn api_service_owner(model: &Model) -> &str {
+    text(model.object(&at(Kind::ApiService, "", API)), "/metadata/labels/olm.owner")
+}
+
+#[test]
+fn undoing_an_upgrade_hands_the_api_service_back_without_deleting_it() {
+    let api_service = at(Kind::ApiService, "", API);
+    let mut model = Model::tenant().running(aggregating());
+    let before = model.object(&api_service).clone();
+    start_bad_upgrade(&mut model);
+
+    // The finalizer runs to its end before the predecessor's task can take the APIService back.
+    model.delete(&v(2));
+    while !model.run(&Task::csv(HOME, "app.v2")).writes.is_empty() {}
+    assert_eq!(model.phase(&v(2)), "gone");
+    assert_eq!(api_service_owner(&model), "app.v1");
+
+    model.settle();
+    assert_eq!(model.phase(&v(1)), "Succeeded");
+    assert_eq!(model.object(&api_service)["metadata"]["uid"], before["metadata"]["uid"]);
+    assert_eq!(model.object(&api_service)["spec"], before["spec"]);
+}
+
+#[test]
+fn an_api_service_is_not_handed_to_a_predecessor_that_does_not_serve_it() {
+    let mut without_the_api = Model::tenant().running(plain());
+    start_bad_upgrade(&mut without_the_api);
+
+    let mut never_installed = Model::tenant();
+    never_installed.submit(&v(1), with(aggregating(), "/spec", json!({"minKubeVersion": "9.0.0"})));
+    never_installed.settle();
+    start_bad_upgrade(&mut never_installed);
+
+    for (case, mut model) in [("without the API", without_the_api), ("never installed", never_installed)] {
+        model.delete(&v(2));
+        model.settle();
+        assert_eq!(model.phase(&v(2)), "gone", "{case}");
+        assert!(model.all(Kind::ApiService).is_empty(), "{case}");
+    }
+}
+
 #[test]
 fn conversion_is_held_until_a_successor_takes_it_and_ends_with_the_last_csv() {
     let mut model = Model::with_group(json!({})).running(converting());

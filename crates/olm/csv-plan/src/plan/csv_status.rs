@@ -14,7 +14,8 @@ use crate::{
 const HISTORY: usize = 20;
 const MOST_BLOCKERS: usize = 5;
 const MOST_MESSAGE_BYTES: usize = 1000;
-/// A refusal's message is kept while this much of it stays the same: further on come ports and request IDs.
+/// Two refusals count as the same if their messages begin with this many equal bytes. The rest may hold ports and
+/// request IDs, and each new message would cost a write.
 const STABLE_BYTES: usize = 160;
 
 /// Where a CSV should be, and why.
@@ -54,7 +55,7 @@ impl CsvState {
 
 /// One line of bounded length, whatever users' text went into it.
 fn bounded(message: &str) -> String {
-    let mut line = message.replace(char::is_control, " ");
+    let mut line = message.replace(olm_api::text::is_active, " ");
     if line.len() > MOST_MESSAGE_BYTES {
         line.truncate(line.floor_char_boundary(MOST_MESSAGE_BYTES - 3));
         line.push_str("...");
@@ -81,23 +82,25 @@ impl StatusUpdate {
         Self { target, revision, now: inputs.time(), status: stored.clone(), stored, events: Vec::new() }
     }
 
-    /// When it entered its phase.
+    /// When the CSV entered its phase.
     pub fn since(&self) -> Timestamp {
         self.status.last_transition_time.as_ref().unwrap_or(&self.now).0
     }
 
-    /// Returns whether that is a transition, and not just a new message.
+    /// Moves the status to `state`. Returns whether the phase or the reason has changed, and not just the message.
     pub fn enter(&mut self, state: &CsvState) -> bool {
         let CsvState { phase, reason, .. } = *state;
         let before = self.status.last_transition_time.as_ref().map(|since| (self.status.phase, since.0));
         let status = &mut self.status;
-        let moves = (status.phase, status.reason) != (phase, reason);
+        let moves = status.phase != phase || status.reason != reason;
         status.last_transition_time = Some(Time(conditions::transition_time(before, phase, self.now.0)));
-        (status.phase, status.reason, status.message) = (phase, reason, bounded(&state.message));
+        status.phase = phase;
+        status.reason = reason;
+        status.message = bounded(&state.message);
         if !moves {
             return false;
         }
-        if status.conditions.last().is_none_or(|last| (last.phase, last.reason) != (phase, reason)) {
+        if status.conditions.last().is_none_or(|last| last.phase != phase || last.reason != reason) {
             status.conditions.push(ClusterServiceVersionCondition {
                 phase,
                 reason,
@@ -125,8 +128,8 @@ impl StatusUpdate {
 
     /// If the phase and reason are back at their stored values, drops the transitions and Events in between.
     pub fn forget_round_trip(&mut self) {
-        if (self.status.phase, self.status.reason) == (self.stored.phase, self.stored.reason) && !self.events.is_empty()
-        {
+        let is_back = self.status.phase == self.stored.phase && self.status.reason == self.stored.reason;
+        if is_back && !self.events.is_empty() {
             self.status.conditions.clone_from(&self.stored.conditions);
             self.status.last_transition_time.clone_from(&self.stored.last_transition_time);
             self.events.clear();

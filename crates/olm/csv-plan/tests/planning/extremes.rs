@@ -62,7 +62,8 @@ fn extremes(kind: Kind, time: &str) -> Value {
 /// A running operator, and at least one object of every kind.
 fn with_every_kind() -> Model {
     let mut model = Model::with_group(json!({}));
-    (model.settings.status_name, model.settings.package_status_name) = ("olm".into(), "packageserver".into());
+    model.settings.status_name = "olm".into();
+    model.settings.package_status_name = "packageserver".into();
     model.subscribe(json!({}), json!({"installedCSV": "app.v1", "installPlanRef": {"name": "plan"}}));
     model.create(&at(Kind::InstallPlan, HOME, "plan"), json!({"status": {"phase": "Complete"}}));
     let mutating = with(webhook("MutatingAdmissionWebhook"), "", json!({"generateName": "mutate.example.com"}));
@@ -190,4 +191,14 @@ fn a_status_does_not_repeat_more_rules_than_fit_beside_the_spec() {
     let permissions = json!({"permissions": [{"serviceAccountName": "app", "rules": many}]});
     let model = Model::tenant().running(with(plain(), "/spec/install/spec", permissions));
     assert!(model.object(&v(1))["status"].to_string().len() < 10_000);
+}
+
+#[test]
+fn a_status_message_cannot_reorder_the_line_that_shows_it() {
+    let mut model = Model::tenant();
+    let required = json!([{"name": "a\u{202e}b\u{1b}c.example.com", "version": "v1", "kind": "Odd"}]);
+    model.submit(&v(1), csv(json!({"customresourcedefinitions": {"required": required}})));
+    model.settle();
+    let message = model.message(&v(1));
+    assert!(message.ends_with("a b c.example.com is missing"), "{message:?}");
 }

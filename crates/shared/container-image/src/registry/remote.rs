@@ -31,6 +31,8 @@ impl Remote {
         for place in mirror::places(&reference, &options.mirrors) {
             match Self::find_at(&place, options, &demands, known).await {
                 Ok(found) => return Ok(found),
+                // Every other place would need the same memory, and the caller tries again only after this very error.
+                Err(Error::Busy) => return Err(Error::Busy),
                 Err(error) => failures.push((place, error)),
             }
         }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use container_image::{Error, Image, Logins, Memory, RegistryOptions};
+use container_image::{Error, Image, Logins, Memory, Mirror, RegistryOptions};
 use serde_json::{Value, json};
 
 use super::{Example, LIMITS, Reply, digest, expected, pull, reply, serve, tar};
@@ -170,4 +170,17 @@ async fn the_window_of_a_zstd_layer_counts_against_the_memory() {
     let within = |mib: u64| RegistryOptions { memory: Memory::limited_to(mib << 20), ..RegistryOptions::default() };
     assert_eq!(pull(&image, &within(65)).await.unwrap()[0]["a"], "b");
     assert!(matches!(pull(&image, &within(32)).await, Err(Error::TooLarge { .. })));
+}
+
+#[tokio::test]
+async fn a_pull_through_a_mirror_says_that_it_waits_for_memory() {
+    let repository = || example_behind(|_| None).trim_end_matches(":1").to_owned();
+    let source = repository();
+    let memory = Memory::limited_to(1 << 20);
+    let mut of_other_pulls = memory.reservation();
+    of_other_pulls.grow(1 << 20).unwrap();
+    let mirrors = [Mirror::new(source.clone(), vec![repository()])].into();
+    let options = RegistryOptions { mirrors, memory, ..RegistryOptions::default() };
+    let error = pull(&format!("{source}:1"), &options).await.unwrap_err();
+    assert!(matches!(error, Error::Busy), "{error}");
 }

@@ -20,7 +20,8 @@ use super::{
 };
 
 const RETRY: Backoff = Backoff { first: Duration::from_millis(500), most: Duration::from_secs(60) };
-/// Discovery lags behind a new CRD. After so many looks, the CRD is taken not to serve the version that we read.
+/// Discovery lags behind a new or changed CRD. After so many looks, the CRD is taken not to serve the version that we
+/// read, until a CRD changes again.
 const LOOKS_FOR_A_NEW_KIND: u32 = 5;
 
 /// A kind that only OpenShift has.
@@ -103,8 +104,15 @@ impl ClusterConfig {
         let mut configs = Caches::<ImageConfig>::of(&IMAGE_CONFIG);
         let mut policies = Caches::<ImagePolicy>::of(&POLICIES);
         let mut mirror_sets = Caches::<MirrorSet>::of(&MIRROR_SETS);
+        let mut known_definitions = Vec::new();
         let mut looks = 0;
+        let mut failures = 0;
         loop {
+            let definitions = watcher.definitions.all();
+            if definitions != known_definitions {
+                known_definitions = definitions;
+                looks = 0;
+            }
             let read = async {
                 let is_settled = watcher.definitions.is_synced()
                     & configs.update(&watcher).await?
@@ -121,13 +129,14 @@ impl ClusterConfig {
                     {
                         publish(Self::new(configs.first().map(|config| &**config), &mirror_sets, &policies));
                     }
+                    failures = 0;
                     looks = if is_settled { 0 } else { looks + 1 };
                     if is_settled || looks > LOOKS_FOR_A_NEW_KIND { Duration::MAX } else { RETRY.after(looks) }
                 }
                 Err(error) => {
                     tracing::warn!(%error, "cannot learn which of OpenShift's kinds about images are served");
-                    looks += 1;
-                    RETRY.after(looks)
+                    failures += 1;
+                    RETRY.after(failures)
                 }
             };
             let _ = timeout(wait, watcher.changed.notified()).await;
@@ -184,5 +193,67 @@ impl<V: DeserializeOwned + PartialEq + Send + Sync + 'static> Caches<V> {
             );
         }
         Some(all)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        convert::Infallible,
+        sync::atomic::{AtomicBool, Ordering},
+    };
+
+    use http::{Request, Response};
+    use kube::client::Body;
+    use queueinformer::Metrics;
+    use serde_json::{Value, json};
+    use tokio::time::Instant;
+    use tokio_util::sync::CancellationToken;
+
+    use super::*;
+
+    const UPGRADE: Duration = Duration::from_secs(300);
+
+    fn streamed_list(name: &str, revision: &str) -> String {
+        let object = json!({"metadata": {"name": name, "resourceVersion": revision}});
+        let end = json!({"resourceVersion": revision, "annotations": {"k8s.io/initial-events-end": "true"}});
+        let bookmark = json!({"apiVersion": "v1", "kind": "Any", "metadata": end});
+        // The type has to come first, as it does from a real server.
+        let event = |kind: &str, object: Value| format!(r#"{{"type": "{kind}", "object": {object}}}"#);
+        format!("{}\n{}\n", event("ADDED", object), event("BOOKMARK", bookmark))
+    }
+
+    /// A cluster whose CRD of ClusterImagePolicies gains `v1` at the [`UPGRADE`]. Discovery lags by one request.
+    fn upgraded_cluster() -> Client {
+        let started = Instant::now();
+        let has_caught_up = Arc::new(AtomicBool::new(false));
+        let answer = move |request: Request<Body>| {
+            let is_upgraded = started.elapsed() >= UPGRADE;
+            let uri = request.uri().to_string();
+            let body = if uri == "/apis/config.openshift.io/v1" {
+                let is_served = is_upgraded && has_caught_up.swap(true, Ordering::Relaxed);
+                let resource = json!({"name": "clusterimagepolicies"});
+                json!({"groupVersion": "", "resources": Vec::from_iter(is_served.then_some(resource))}).to_string()
+            } else if !uri.contains("watch=true") {
+                json!({"metadata": {"resourceVersion": "2"}}).to_string()
+            } else if uri.contains("customresourcedefinitions") {
+                streamed_list("clusterimagepolicies.config.openshift.io", if is_upgraded { "2" } else { "1" })
+            } else {
+                streamed_list("signed", "2")
+            };
+            std::future::ready(Ok::<_, Infallible>(Response::new(Body::from(body.into_bytes()))))
+        };
+        Client::new(tower::service_fn(answer), "default")
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_version_that_a_crd_gains_later_is_watched_although_discovery_lags() {
+        let client = upgraded_cluster();
+        let metrics = Metrics::new(&Default::default()).unwrap();
+        let informers = Informers::new(client.clone(), &metrics, CancellationToken::new());
+        let policies = parking_lot::Mutex::new(None);
+        let publish = |config: ClusterConfig| *policies.lock() = Some(config.policies().count());
+        let _ = timeout(2 * UPGRADE, ClusterConfig::follow(client, informers, publish)).await;
+        assert_eq!(*policies.lock(), Some(1));
     }
 }

@@ -83,7 +83,7 @@ pub fn subcommand_first(mut words: Vec<OsString>, root: &clap::Command) -> Vec<O
     words
 }
 
-/// The command line of one of upstream's other two programs, as ours has it.
+/// Turns the command line of upstream's `catalog` or `package-server` into the command line of that role.
 pub fn as_role(role: &str, mut words: Vec<OsString>, root: &clap::Command) -> Vec<OsString> {
     // Upstream's older manifests give long flags one dash.
     for word in &mut words {
@@ -226,9 +226,12 @@ impl Controller {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let mut roles = Roles { pod: variable("POD_NAMESPACE").zip(variable("POD_NAME")), ..Roles::default() };
         let release_version = variable("RELEASE_VERSION").unwrap_or_default();
-        let given = Some(self.namespace.clone()).filter(|namespace| !namespace.is_empty());
-        let global_namespace =
-            variable("GLOBAL_CATALOG_NAMESPACE").or(self.packages.global_namespace.clone()).or(given);
+        let namespaces = [
+            variable("GLOBAL_CATALOG_NAMESPACE"),
+            self.packages.global_namespace.clone(),
+            Some(self.namespace.clone()),
+        ];
+        let global_namespace = namespaces.into_iter().flatten().find(|name| !name.is_empty());
         let global_namespace = global_namespace.unwrap_or_else(|| "olm".into());
 
         roles.sources.interval = interval.unwrap_or(roles.sources.interval);
@@ -237,7 +240,8 @@ impl Controller {
             process.roles.push("catalog");
             let catalog = roles.catalog.insert(self.catalog.into_settings());
             catalog.global_namespace.clone_from(&global_namespace);
-            (catalog.interval, catalog.pod) = (roles.sources.interval, roles.pod.clone());
+            catalog.interval = roles.sources.interval;
+            catalog.pod.clone_from(&roles.pod);
             catalog.release_version.clone_from(&release_version);
             if !has_csv && catalog.status_name.is_empty() {
                 catalog.status_name.clone_from(&self.status_name);
@@ -310,6 +314,13 @@ mod tests {
         for line in ["--tls-min-version=VersionTLS10", "--tls-min-version=VersionTLS13", "--tls-min-version="] {
             assert!(parse(line).is_ok(), "{line}");
         }
+    }
+
+    #[test]
+    fn an_empty_value_of_a_package_servers_flag_means_its_default() {
+        let line = CommandLine::parse_from(["olm", "--tls-cipher-suites=", "--global-namespace=", "--namespace=ours"]);
+        let (_, roles) = line.controller.into_settings().unwrap();
+        assert_eq!((roles.tls_profile, &*roles.sources.pull.global_namespace), (None, "ours"));
     }
 
     #[test]

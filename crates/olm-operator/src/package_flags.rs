@@ -14,7 +14,7 @@ use serde_json::json;
 #[derive(Args)]
 #[command(next_help_heading = "Packages role")]
 pub struct PackageFlags {
-    /// The same as --namespace
+    /// The namespace whose CatalogSources serve all namespaces [default: --namespace]
     #[arg(long, value_name = "NAMESPACE")]
     pub global_namespace: Option<String>,
     /// The port of the package API
@@ -46,7 +46,7 @@ pub struct PackageFlags {
     tls_cipher_suites: Vec<String>,
 }
 
-/// Kubernetes' names. Upstream's manifests may also pass an empty one, for the default.
+/// Kubernetes' names. Upstream's manifests may also pass an empty name, for the default.
 fn tls_versions() -> PossibleValuesParser {
     let names = ["VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13"].map(PossibleValue::new);
     PossibleValuesParser::new(names.into_iter().chain([PossibleValue::new("").hide(true)]))
@@ -54,11 +54,13 @@ fn tls_versions() -> PossibleValuesParser {
 
 impl PackageFlags {
     pub fn tls_profile(&self) -> anyhow::Result<Option<TlsSecurityProfile>> {
-        if self.tls_min_version.is_none() && self.tls_cipher_suites.is_empty() {
+        // As in Go, an empty value is an empty list. An empty name would match no suite, and so turn TLS 1.2 off.
+        let ciphers: Vec<_> = self.tls_cipher_suites.iter().filter(|name| !name.is_empty()).collect();
+        if self.tls_min_version.is_none() && ciphers.is_empty() {
             return Ok(None);
         }
         let version = self.tls_min_version.as_deref().unwrap_or("VersionTLS12");
-        let profile = match (version, &self.tls_cipher_suites[..]) {
+        let profile = match (version, &ciphers[..]) {
             ("VersionTLS13", _) => json!({"type": "Modern"}),
             (_, []) => json!({"type": "Intermediate"}),
             (_, ciphers) => json!({"type": "Custom", "custom": {"minTLSVersion": version, "ciphers": ciphers}}),

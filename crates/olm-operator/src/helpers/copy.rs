@@ -48,7 +48,8 @@ pub fn content(args: &ContentArgs) -> Result<()> {
     for (from, to) in std::iter::once((&args.catalog_from, &args.catalog_to)).chain(cache) {
         // A container that is restarted finds what it copied before.
         if to.exists() {
-            fs::remove_dir_all(to).with_context(|| format!("cannot clear {}", to.display()))?;
+            let cleared = if to.is_dir() { fs::remove_dir_all(to) } else { fs::remove_file(to) };
+            cleared.with_context(|| format!("cannot clear {}", to.display()))?;
         }
         copy(from, to)?;
     }
@@ -94,6 +95,17 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_restarted_container_copies_a_catalog_of_one_file_again() {
+        let root = tempfile::tempdir().unwrap();
+        let catalog_from = root.path().join("index.json");
+        fs::write(&catalog_from, "{}").unwrap();
+        let args = ContentArgs { catalog_from, catalog_to: root.path().join("copy"), cache_from: None, cache_to: None };
+        content(&args).unwrap();
+        content(&args).unwrap();
+        assert_eq!(fs::read_to_string(args.catalog_to).unwrap(), "{}");
+    }
 
     #[test]
     fn a_bundle_is_found_where_its_annotations_say() {

@@ -106,13 +106,13 @@ impl Download {
 pub struct PulledBundle {
     /// The entries of each ConfigMap.
     pub parts: Vec<BTreeMap<String, Vec<u8>>>,
-    /// The annotations of the first, among them [`DIGEST`].
+    /// The annotations of the first ConfigMap, among them [`DIGEST`].
     pub annotations: BTreeMap<String, String>,
     _memory: Reservation,
 }
 
 impl PulledBundle {
-    /// Each file is compressed as it arrives, so that the bundle is never in memory as it is.
+    /// Each file is compressed as it arrives, so that the bundle is never in memory uncompressed.
     pub(crate) fn of(image: &Image, reference: &str, stop: &CancellationToken) -> Result<Self> {
         let mut packed = BTreeMap::new();
         let mut metadata = Vec::new();
@@ -140,6 +140,11 @@ impl PulledBundle {
         annotations.insert(DIGEST.into(), image.digest().unwrap_or_default().into());
         Ok(Self { parts, annotations, _memory: memory })
     }
+}
+
+/// The reference with this digest, in place of any digest that it had.
+pub(crate) fn pinned(reference: &str, digest: &str) -> String {
+    format!("{}@{digest}", reference.split('@').next().unwrap_or_default())
 }
 
 fn read_whole(file: &mut dyn Read, size: u64) -> Result<Vec<u8>> {

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Place, Unusable,
     blocking::{Stoppable, abandonable},
-    bundle::Download,
+    bundle::{self, Download},
 };
 
 /// An image holds its catalog, a cache of about that size, and a base system.
@@ -42,7 +42,7 @@ pub(crate) enum Content {
 }
 
 impl Content {
-    /// This blocks.
+    /// Reads the image's labels. This blocks.
     pub(crate) fn of(image: &Image) -> Result<Self> {
         let labels = image.labels()?;
         match labels.get(FOLDER_LABEL) {
@@ -67,7 +67,7 @@ impl CatalogFolder {
         &self.path
     }
 
-    /// On another thread, so that Ctrl-C is heard.
+    /// Reads the catalog on another thread, so that Ctrl-C is heard.
     async fn read(&self, keep: Keep) -> Result<Catalog> {
         let path = self.path.clone();
         let name = self.name.clone();
@@ -141,12 +141,12 @@ async fn bundle_as_catalog(place: &Place, image: Image) -> Result<Option<Catalog
     let name = place.to_string();
     // The catalog has to name the bundle by an image that can be pulled.
     let (Place::Image(reference), Some(digest)) = (place, image.digest()) else { return Ok(None) };
-    let pinned = format!("{}@{digest}", reference.split('@').next().unwrap_or_default());
+    let pinned = bundle::pinned(reference, digest);
     let download = abandonable(move |stop| Download::of(&image, stop)).await?;
     if !download.is_bundle() {
         return Ok(None);
     }
-    let temporary = tempfile::tempdir().context("cannot make a temporary folder; TMPDIR says where")?;
+    let temporary = temporary_folder()?;
     let path = temporary.path().join("catalog.json");
     fs::write(&path, download.into_catalog(&pinned, None)?)?;
     Ok(Some(CatalogFolder { path, name, _temporary: Some(temporary) }))
@@ -169,13 +169,17 @@ async fn unpack_image(place: &Place, image: Image, content: Content) -> Result<C
         }
     };
     // The folder belongs to this future and not to the thread, so that Ctrl-C removes it.
-    let temporary = tempfile::tempdir().context("cannot make a temporary folder; TMPDIR says where")?;
+    let temporary = temporary_folder()?;
     let path = temporary.path().to_owned();
     let name = format!("{place}/{folder}").trim_end_matches('/').to_owned();
     let root = path.clone();
     let unpacking = abandonable(move |stop| unpack(&image, &folder, &root, stop, |_| Ok(true)));
     unpacking.await.with_context(|| place.to_string())?;
     Ok(CatalogFolder { path, name, _temporary: Some(temporary) })
+}
+
+fn temporary_folder() -> Result<TempDir> {
+    tempfile::tempdir().context("cannot make a temporary folder; TMPDIR says where")
 }
 
 /// Writes the files of an image's `folder` into `root`. They are all unpacked before any is read, since an

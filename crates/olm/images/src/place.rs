@@ -24,7 +24,7 @@ impl Place {
             return Self::Path(layout.into());
         }
         let names_registry = text.split_once('/').is_some_and(|(host, _)| {
-            !host.starts_with('.') && (host == "localhost" || host.contains(['.', ':'])) && !Path::new(host).exists()
+            !host.starts_with('.') && container_image::is_registry(host) && !Path::new(host).exists()
         });
         let explicit = text.strip_prefix("docker://").or(text.strip_prefix("oci://"));
         match explicit.or(names_registry.then_some(text)) {

@@ -1,8 +1,9 @@
 //! The files of a container image, streamed from a registry or an archive.
 //!
-//! [`push`] writes and copies images. In reading, nothing is written to the disk, and no layer is held in memory, so a caller keeps only what it wants of each file.
+//! Reading writes nothing to the disk and holds no layer in memory, so a caller keeps only what it wants of each file.
 //! Layers may be plain, gzip or zstd. Everything that a registry or an archive sends is bounded in size, and a
 //! registry that all but stops sending is given up. [`Image::pull`] is where a signature [`Policy`] is enforced.
+//! The module [`push`] writes and copies images.
 //!
 //! ```no_run
 //! use container_image::{Error, Image, Limits, RegistryOptions};
@@ -42,6 +43,6 @@ pub use memory::{Memory, Reservation};
 pub use oci_spec::distribution::Reference;
 pub use registry::{
     Access, Blob, Logins, Mirror, RawManifest, RegistryOptions, Reply, Repository, check_reference, is_loopback,
-    parse_reference,
+    is_registry, parse_reference,
 };
 pub use signature::{Identity, Policy, PublicKey, Requirement, SignatureRule};

@@ -11,13 +11,15 @@ use olm_catalog::Catalog;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::turns::TurnsByKey;
+
 const MIB: u64 = 1 << 20;
 /// What the pulls under way may hold, for the admin's sources and for all others together.
 const ADMIN_PULL_BYTES: u64 = 48 * MIB;
 const TENANT_PULL_BYTES: u64 = 32 * MIB;
 /// How many pulls of either kind run at once. Each has a connection with its buffers, and a thread.
 const PULLS_AT_ONCE: usize = 24;
-/// How many of those one namespace gets, so that its slow registries cannot take every turn.
+/// How many pulls of one namespace run at once, so that its slow registries cannot take every turn.
 const PULLS_OF_A_NAMESPACE: usize = 8;
 
 /// Whose source something is pulled for.
@@ -25,7 +27,7 @@ const PULLS_OF_A_NAMESPACE: usize = 8;
 pub enum Owner {
     /// The source is in the global namespace.
     Admin,
-    /// It is in this other namespace.
+    /// The source is in this other namespace.
     Tenant(String),
 }
 
@@ -46,27 +48,22 @@ pub struct Budget {
     tenants: Share,
     /// Parsing takes the most memory and waits for nobody, so only one thing is parsed at a time.
     parsing: Arc<Semaphore>,
-    /// Only one tenant stands in line for parsing, so the admin never waits for more than one.
+    /// Only one tenant stands in line for parsing, so the admin never waits for more than one tenant.
     tenants_parsing: Arc<Semaphore>,
-    /// The turns of each namespace that is pulling.
-    namespace_turns: Mutex<HashMap<String, Weak<Semaphore>>>,
-    /// For the admin's catalogs while they come from gRPC servers. Those of tenants draw on the tenants' pulls.
+    pulls_by_namespace: TurnsByKey,
+    /// For the admin's catalogs while they come from gRPC servers. Tenants' catalogs use the tenants' share.
     admin_servers: Memory,
 }
 
-/// Leave to pull or to parse, until it is dropped.
+/// The permission to pull or to parse, which ends when the turn is dropped.
 pub struct Turn {
     _among_tenants: Option<OwnedSemaphorePermit>,
     _among_all: OwnedSemaphorePermit,
 }
 
 impl Turn {
-    async fn wait(among_tenants: Option<Arc<Semaphore>>, among_all: &Arc<Semaphore>) -> Result<Self> {
-        let _among_tenants = match among_tenants {
-            Some(line) => Some(line.acquire_owned().await?),
-            None => None,
-        };
-        Ok(Self { _among_tenants, _among_all: among_all.clone().acquire_owned().await? })
+    async fn wait(among_tenants: Option<OwnedSemaphorePermit>, among_all: &Arc<Semaphore>) -> Result<Self> {
+        Ok(Self { _among_tenants: among_tenants, _among_all: among_all.clone().acquire_owned().await? })
     }
 }
 
@@ -76,14 +73,14 @@ struct Share {
     memory: Memory,
 }
 
-/// A catalog counts once in the total, and in the share of each owner who holds it. If it counted only for the first,
-/// tenants could keep every old version of the admin's catalogs in memory at the admin's cost.
+/// A catalog counts once in the total, and in the share of each owner who holds it. If it counted only for its first
+/// owner, tenants could keep every old version of the admin's catalogs in memory at the admin's cost.
 struct Kept {
     catalog: Weak<Catalog>,
     bytes: u64,
     /// The owner of each source that holds it, by the source's UID.
     holders: HashMap<String, Owner>,
-    /// What it is shared under, if it came from an image.
+    /// The key under which sources share the catalog, if it came from an image.
     key: Option<String>,
 }
 
@@ -94,10 +91,10 @@ impl Budget {
             limit,
             kept: Mutex::default(),
             admin: share(ADMIN_PULL_BYTES),
-            tenants: share(TENANT_PULL_BYTES.max(limit / 3)),
+            tenants: share(TENANT_PULL_BYTES.max(room_of_a_namespace(limit))),
             parsing: Arc::new(Semaphore::new(1)),
             tenants_parsing: Arc::new(Semaphore::new(1)),
-            namespace_turns: Mutex::default(),
+            pulls_by_namespace: TurnsByKey::new(PULLS_OF_A_NAMESPACE),
             admin_servers: Memory::limited_to(ADMIN_PULL_BYTES.max(limit)),
         }
     }
@@ -116,28 +113,23 @@ impl Budget {
 
     /// A catalog that is larger could never be admitted, so its reading stops there.
     pub fn most_for_a_catalog(&self, owner: &Owner) -> usize {
-        (if *owner == Owner::Admin { self.limit } else { self.limit / 3 }) as usize
+        (if *owner == Owner::Admin { self.limit } else { room_of_a_namespace(self.limit) }) as usize
     }
 
     pub async fn turn_to_pull(&self, owner: &Owner) -> Result<Turn> {
         let of_namespace = match owner {
             Owner::Admin => None,
-            Owner::Tenant(namespace) => Some(self.turns_of(namespace)),
+            Owner::Tenant(namespace) => Some(self.pulls_by_namespace.wait(namespace).await?),
         };
         Turn::wait(of_namespace, &self.share(owner).turns).await
     }
 
-    fn turns_of(&self, namespace: &str) -> Arc<Semaphore> {
-        let mut all = self.namespace_turns.lock();
-        all.retain(|_, turns| turns.strong_count() > 0);
-        let turns = all.get(namespace).and_then(Weak::upgrade);
-        let turns = turns.unwrap_or_else(|| Arc::new(Semaphore::new(PULLS_OF_A_NAMESPACE)));
-        all.insert(namespace.to_owned(), Arc::downgrade(&turns));
-        turns
-    }
-
     pub async fn turn_to_parse(&self, owner: &Owner) -> Result<Turn> {
-        Turn::wait((*owner != Owner::Admin).then(|| self.tenants_parsing.clone()), &self.parsing).await
+        let among_tenants = match owner {
+            Owner::Admin => None,
+            Owner::Tenant(_) => Some(self.tenants_parsing.clone().acquire_owned().await?),
+        };
+        Turn::wait(among_tenants, &self.parsing).await
     }
 
     /// The catalog that a source holds now.
@@ -195,20 +187,25 @@ impl Budget {
         }
         let by_namespace =
             used_beside(holder, others, |kept| kept.holders.values().any(|owner| *owner == holder.owner));
-        check_room(self.limit / 3, "the catalogs of one namespace", by_namespace, bytes)?;
+        check_room(room_of_a_namespace(self.limit), "the catalogs of one namespace", by_namespace, bytes)?;
         let by_tenants = used_beside(holder, others, |kept| kept.holders.values().any(|owner| *owner != Owner::Admin));
         check_room(self.limit / 2, "the catalogs outside the global namespace", by_tenants, bytes)
     }
 }
 
-/// What some catalogs take. The one that the source holds now is about to go and does not count, or else a catalog that
-/// takes more than half of its room could never be updated.
+/// What the catalogs of one tenant's namespace may take, if all catalogs may take `limit`.
+fn room_of_a_namespace(limit: u64) -> u64 {
+    limit / 3
+}
+
+/// The memory that the selected catalogs take. The source's present catalog is about to be replaced and does not count.
+/// Otherwise a catalog that takes more than half of its room could never be updated.
 fn used_beside(holder: &Holder, catalogs: &[&Kept], counts: impl Fn(&Kept) -> bool) -> u64 {
     let stays = |kept: &Kept| kept.catalog.strong_count() > 0 && !kept.holders.contains_key(&holder.source);
     catalogs.iter().filter(|kept| stays(kept) && counts(kept)).map(|kept| kept.bytes).sum()
 }
 
-/// The message leaves out what is used, which would change it at every try and tell a tenant about others.
+/// The message leaves out `used`, which differs at every try and would tell a tenant about other tenants.
 fn check_room(room: u64, whose: &str, used: u64, bytes: u64) -> Result<()> {
     ensure!(
         used + bytes <= room,

@@ -116,7 +116,7 @@ impl Disk {
         let mut usage = self.usage.lock();
         let needed = known_size.unwrap_or(0);
         let room = self.limit.saturating_sub(usage.granted + needed);
-        let may_evict = !is_tenants || usage.granted_to_tenants + needed <= self.limit / 2;
+        let may_evict = !is_tenants || usage.granted_to_tenants + needed <= room_of_tenants(self.limit);
         usage.stored = self.clear_down_to(if may_evict { room } else { self.limit });
 
         let create = || {
@@ -171,11 +171,17 @@ impl Disk {
     }
 }
 
+/// Tenants together get half of the cache at most, so that their slow downloads cannot keep the admin's catalogs out.
+fn room_of_tenants(limit: u64) -> u64 {
+    limit / 2
+}
+
 impl Usage {
-    /// Tenants together get half at most, so that their slow downloads cannot keep the admin's catalogs out.
+    /// Sets room aside for a catalog on its way in, and returns whether there was enough.
     fn grant(&mut self, bytes: u64, is_tenants: bool, limit: u64) -> bool {
         let for_tenants = if is_tenants { bytes } else { 0 };
-        let fits = self.stored + self.granted + bytes <= limit && self.granted_to_tenants + for_tenants <= limit / 2;
+        let fits = self.stored + self.granted + bytes <= limit
+            && self.granted_to_tenants + for_tenants <= room_of_tenants(limit);
         if fits {
             self.granted += bytes;
             self.granted_to_tenants += for_tenants;
@@ -226,7 +232,8 @@ impl Unpacking {
     pub fn has_room(&mut self, bytes: u64) -> Result<bool> {
         let limit = self.disk.limit;
         self.needed = self.needed.saturating_add(bytes);
-        if self.needed > if self.is_tenants { limit / 2 } else { limit } {
+        let room = if self.is_tenants { room_of_tenants(limit) } else { limit };
+        if self.needed > room {
             let share =
                 if self.is_tenants { ", of which a source outside the global namespace may use half" } else { "" };
             let mib = limit >> 20;

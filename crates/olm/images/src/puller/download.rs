@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     blocking::abandonable,
-    bundle::Download,
+    bundle::{self, Download},
     catalog::{self, Content, FILE_OVERHEAD},
 };
 
@@ -43,7 +43,7 @@ impl Puller {
             Downloaded::Catalog(unpacking) => Ok(Unpacked::Files(unpacking)),
             Downloaded::Sqlite => Ok(Unpacked::NeedsPod("the image is an SQLite catalog".into())),
             Downloaded::Other(files) if files.is_bundle() => {
-                let pinned = format!("{}@{digest}", name_without_digest(&request.image));
+                let pinned = bundle::pinned(&request.image, digest);
                 self.bundle_as_catalog(files, pinned, &request.holder.owner).await.map(Unpacked::Files)
             }
             Downloaded::Other(_) => {
@@ -93,8 +93,4 @@ fn fill(disk: &Arc<Disk>, is_tenants: bool, write: impl Fn(&mut Unpacking) -> Re
     write(&mut second)?;
     ensure!(second.missed_size().is_none(), "its catalog has outgrown the room that was made for it in the cache");
     Ok(second)
-}
-
-fn name_without_digest(reference: &str) -> &str {
-    reference.split('@').next().unwrap_or_default()
 }

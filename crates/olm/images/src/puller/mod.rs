@@ -7,18 +7,17 @@ mod budget;
 mod disk;
 mod download;
 mod rate_limits;
+mod turns;
 
 use std::{
-    collections::HashMap,
     path::{Path, PathBuf},
-    sync::{Arc, Weak},
+    sync::Arc,
     time::Duration,
 };
 
 use anyhow::{Context, Result, bail};
 use container_image::{Image, Memory, RegistryOptions, SignatureRule};
 use olm_catalog::{Catalog, Impact};
-use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tokio::time::{sleep, timeout};
 
@@ -28,14 +27,15 @@ use self::{
     disk::{Disk, LastPull, Unpacking},
     download::Unpacked,
     rate_limits::RateLimits,
+    turns::TurnsByKey,
 };
 use crate::{PulledBundle, Unusable, blocking::abandonable, bundle, catalog};
 
-/// Follows the news that a catalog is too large to be read.
+/// The advice that ends a message about a catalog that is too large to be read.
 pub const MEMORY_ADVICE: &str = "--catalog-memory sets the memory for catalogs, of which one namespace may use a third";
 
 const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
-/// A pull that finds the memory taken by others tries again so often, and so far apart, before it says so.
+/// How often a pull is tried while other pulls hold the memory that it needs.
 const TRIES_WHILE_BUSY: u32 = 10;
 const WAIT_WHILE_BUSY: Duration = Duration::from_secs(1);
 
@@ -44,7 +44,7 @@ const WAIT_WHILE_BUSY: Duration = Duration::from_secs(1);
 pub struct Capacity {
     /// Where unpacked catalogs are kept.
     pub cache_folder: PathBuf,
-    /// The most that they may come to there.
+    /// The most that the catalogs in that folder may come to.
     pub cache_bytes: u64,
     /// The most that all catalogs may keep in memory.
     pub catalog_memory_bytes: u64,
@@ -101,18 +101,18 @@ pub struct Puller {
     disk: Arc<Disk>,
     budget: Arc<Budget>,
     rate_limits: RateLimits,
-    /// A lock for each catalog that is being loaded, on which the other sources of that catalog wait.
-    loading: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
+    /// One source at a time loads a catalog. The other sources of that catalog wait, and then share the same copy.
+    loading: TurnsByKey,
 }
 
 impl Puller {
-    /// It touches neither the disk nor the network yet.
+    /// A puller that has touched neither the disk nor the network yet.
     pub fn new(capacity: Capacity) -> Self {
         Self {
             disk: Arc::new(Disk::new(capacity.cache_folder, capacity.cache_bytes)),
             budget: Arc::new(Budget::new(capacity.catalog_memory_bytes)),
             rate_limits: RateLimits::default(),
-            loading: Mutex::default(),
+            loading: TurnsByKey::new(1),
         }
     }
 
@@ -164,14 +164,13 @@ impl Puller {
     /// What this source has last pulled from the same image under the same signature rule, if the cache still has it.
     pub async fn last_pulled(&self, request: &CatalogRequest, rule: &SignatureRule) -> Option<PulledCatalog> {
         let last = self.last_pull(request).filter(|last| last.verified_by.as_deref() == rule.fingerprint())?;
-        let lock = self.lock_for(&last.key);
-        let _loading = lock.lock().await;
+        let _loading = self.loading.wait(&last.key).await.ok()?;
         let catalog = self.cached(&last.key, request).await.ok()??;
         self.budget.hold_only(&request.holder.source, Some(&catalog));
         Some(PulledCatalog { catalog, digest: last.digest })
     }
 
-    /// The memory that the catalogs of gRPC servers share while they are read, and the most that one may come to.
+    /// The memory that the catalogs of gRPC servers share while they are read, and the limit for one catalog.
     pub fn room_for_a_server(&self, owner: &Owner) -> (Memory, usize) {
         (self.budget.memory_for_servers(owner), self.budget.most_for_a_catalog(owner))
     }
@@ -195,17 +194,8 @@ impl Puller {
         (last.image == request.image && last.folder == request.folder).then_some(last)
     }
 
-    fn lock_for(&self, key: &str) -> Arc<tokio::sync::Mutex<()>> {
-        let mut loading = self.loading.lock();
-        loading.retain(|_, lock| lock.strong_count() > 0);
-        let lock = loading.get(key).and_then(Weak::upgrade).unwrap_or_default();
-        loading.insert(key.to_owned(), Arc::downgrade(&lock));
-        lock
-    }
-
     async fn load(&self, image: Image, request: &CatalogRequest, pull: LastPull, is_update: bool) -> Result<Outcome> {
-        let lock = self.lock_for(&pull.key);
-        let _loading = lock.lock().await;
+        let _loading = self.loading.wait(&pull.key).await?;
         let catalog = match self.cached(&pull.key, request).await? {
             Some(catalog) => catalog,
             None => match self.download(image, request, &pull.digest).await? {
@@ -303,8 +293,8 @@ fn with_blame(error: olm_catalog::Error) -> anyhow::Error {
     }
 }
 
-/// What a catalog is shared and cached under. A bundle that serves as a catalog names its own image in it, so the name
-/// of the repository that was asked for counts beside the name of the one that answered.
+/// The key under which a catalog is shared and cached. A catalog that is made from a bundle names the bundle's image,
+/// so the key has the repository that was asked for as well as the repository that answered.
 fn key_of(image: &Image, request: &CatalogRequest) -> String {
     let asked = container_image::parse_reference(&request.image).ok();
     let asked = asked.as_ref().map(|name| [name.registry(), name.repository()]);

@@ -33,7 +33,7 @@ impl Default for Digester {
 }
 
 impl Digester {
-    /// One that can verify this digest, if it is well formed.
+    /// A digester for the algorithm of this digest. Fails if the digest is malformed.
     pub(crate) fn for_digest(digest: &str) -> Result<Self, Error> {
         match digest.split_once(':').map(|(algorithm, value)| (algorithm, hex::decode(value).unwrap_or_default().len()))
         {

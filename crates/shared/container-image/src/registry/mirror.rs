@@ -9,18 +9,18 @@ use super::reference::split_port;
 pub struct Mirror {
     /// A registry, a repository or what lies between, such as `quay.io/team`. `*.example.com` stands for those hosts.
     pub source: String,
-    /// What takes the place of that in an image's name, in the order in which to try them.
+    /// What takes the place of `source` in an image's name, in the order in which to try them.
     pub mirrors: Vec<String>,
-    /// Whether it counts for an image that is named by its digest.
+    /// Whether the mirrors serve an image that is named by its digest.
     pub serves_digests: bool,
-    /// Whether it counts for one that is named by a tag.
+    /// Whether the mirrors serve an image that is named by a tag.
     pub serves_tags: bool,
     /// Whether the source itself must not be tried.
     pub hides_source: bool,
 }
 
 impl Mirror {
-    /// One that counts for tags and digests, and falls back on the source.
+    /// Mirrors that serve tags and digests, with the source as the last resort.
     pub fn new(source: String, mirrors: Vec<String>) -> Self {
         Self { source, mirrors, serves_digests: true, serves_tags: true, hides_source: false }
     }

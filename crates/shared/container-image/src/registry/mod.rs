@@ -22,7 +22,7 @@ pub use self::{
     manifests::RawManifest,
     mirror::Mirror,
     options::RegistryOptions,
-    reference::{check_reference, is_loopback, parse_reference},
+    reference::{check_reference, is_loopback, is_registry, parse_reference},
     reply::Reply,
     repository::{Access, Repository},
 };

@@ -24,7 +24,7 @@ static GRAMMAR: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("^(?<name>{name})(?::(?<tag>{tag}))?(?:@(?<digest>{digest}))?$")).unwrap()
 });
 
-/// Reads the name of an image. One with neither a tag nor a digest gets the tag `latest`.
+/// Reads the name of an image. A name with neither a tag nor a digest gets the tag `latest`.
 pub fn parse_reference(text: &str) -> Result<Reference, Error> {
     parse(text).map_err(|error| Error::InvalidReference(error.to_string()))
 }
@@ -37,6 +37,11 @@ pub fn parse_reference(text: &str) -> Result<Reference, Error> {
 /// ```
 pub fn check_reference(reference: &str) -> Result<(), Error> {
     parse_reference(reference).map(drop)
+}
+
+/// Whether the part of an image's name before the first `/` names a registry, and not a namespace of Docker Hub.
+pub fn is_registry(first_part: &str) -> bool {
+    first_part == "localhost" || first_part.contains(['.', ':'])
 }
 
 /// Whether a registry, given as `HOST` or `HOST:PORT`, is on this machine.
@@ -95,11 +100,11 @@ fn parse(text: &str) -> Result<Reference, ParseError> {
     })
 }
 
-/// The registry and the repository. A name whose first part is no host is one of Docker Hub's.
+/// The registry and the repository. A name whose first part is no host belongs to Docker Hub.
 fn split_name(name: &str) -> (String, String) {
     let (registry, repository) = match name.split_once('/') {
         Some(("index.docker.io", rest)) => (DOCKER_HUB, rest),
-        Some((host, rest)) if host == "localhost" || host.contains(['.', ':']) => (host, rest),
+        Some((host, rest)) if is_registry(host) => (host, rest),
         _ => (DOCKER_HUB, name),
     };
     let is_official = registry == DOCKER_HUB && !repository.contains('/');
@@ -124,7 +129,8 @@ mod tests {
     fn names_in_ascii_are_read_as_oci_spec_reads_them() {
         let hosts =
             ["", "/", "localhost/", "Team/", "docker.io/", "index.docker.io/", "A-1.example:5000/", "-a.example/"];
-        let (longest, too_long) = ("a".repeat(255), "a".repeat(256));
+        let longest = "a".repeat(255);
+        let too_long = "a".repeat(256);
         let paths = ["", "app", "team/app", "a__b--c.d", "a___b", "a..b", "app-", "App", "a//b", &longest, &too_long];
         let tags = ["", ":", ":v1.0_A-b", ":.v1", &format!(":{}", "t".repeat(128)), &format!(":{}", "t".repeat(129))];
         let digest = |algorithm, length| format!("@{algorithm}:{}", "a".repeat(length));

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::{Error, Memory, Reservation, limits::PARSED_GROWTH};
 
 /// How long we wait for a reply to start, and then for each [`PROGRESS_BYTES`] of it. A limit on the whole download
-/// would refuse a large image on a slow link, and one on each read would let a trickle go on for ever.
+/// would refuse a large image on a slow link, and a limit on each read would let a trickle go on for ever.
 const PATIENCE: Duration = Duration::from_secs(30);
 pub(super) const PROGRESS_BYTES: usize = 256 << 10;
 /// A token or an error reply.

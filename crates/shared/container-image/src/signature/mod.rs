@@ -1,7 +1,7 @@
 //! Signature policies in the format of containers-policy.json(5), and the cosign signatures that meet them.
 //!
 //! A [`Policy`] gives the requirements for an image's name. [`Demands`] then looks through the signatures in the
-//! image's repository until each requirement has been met by one. Whatever cannot be checked counts as not met.
+//! image's repository until each requirement has been met. A requirement that cannot be checked is never met.
 
 mod cosign;
 mod file;

@@ -9,7 +9,7 @@ use super::{
     Identity, PublicKey,
     identity::{Name, Version, canonical_prefix},
 };
-use crate::{parse_reference, registry::reference::split_port};
+use crate::{is_registry, parse_reference, registry::reference::split_port};
 
 /// What images must meet, by their names. Only the most specific scope that has an image in it counts.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,8 +49,7 @@ impl Policy {
             _ => scope.to_owned(),
         };
         let registry = as_image.split('/').next().unwrap_or_default();
-        let names_registry = registry == "localhost" || registry.contains(['.', ':']);
-        if !names_registry || parse_reference(&as_image).is_err() {
+        if !is_registry(registry) || parse_reference(&as_image).is_err() {
             return Err(format!(
                 "the scope {scope:?} matches no image; write it as registry.example, registry.example/team or *.example"
             ));

@@ -67,7 +67,7 @@ pub async fn run(args: Args) -> Result<()> {
     }
     let api = Api::<ConfigMap>::namespaced(client, &args.namespace);
 
-    // The first is written last, since its annotations say that the bundle is whole.
+    // The first ConfigMap is written last, since its annotations say that the bundle is whole.
     for (index, entries) in parts.into_iter().enumerate().rev() {
         let name = unpacked::part_name(&args.config_map_name, index);
         let mut config_map = match api.get(&name).await {

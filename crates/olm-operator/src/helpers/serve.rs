@@ -58,8 +58,10 @@ fn choose_temporary_folder(preferred: Option<PathBuf>) {
 }
 
 pub async fn folder(args: FolderArgs) -> Result<()> {
-    if let (Some(folder), true) = (&args.cache_dir, args.cache_only) {
-        // A registry pod copies this folder out of the image, and a build may leave an empty one out.
+    if args.cache_only
+        && let Some(folder) = &args.cache_dir
+    {
+        // A registry pod copies this folder out of the image, and a build may leave out an empty folder.
         let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(folder.join("no-cache"), ""));
         written.with_context(|| format!("cannot write to {}", folder.display()))?;
     }

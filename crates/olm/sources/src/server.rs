@@ -31,7 +31,7 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 const READ_LIMIT: Duration = Duration::from_secs(600);
 const ROUTING: Duration = Duration::from_secs(5);
 const RETRY: Backoff = Backoff { first: Duration::from_millis(200), most: Duration::from_secs(15) };
-/// A reading that finds the memory taken by other readings starts again so often before its source says so.
+/// How often a reading starts again for lack of shared memory before the failure shows on its source.
 const QUIET_TRIES: u32 = 6;
 const KEEPALIVE: Duration = Duration::from_secs(30);
 const BUFFER_BYTES: usize = 64 << 10;
@@ -50,7 +50,7 @@ pub(crate) async fn follow(address: &str, refresh: Option<Duration>, account: Ac
         let started = Instant::now();
         match session(address, refresh, &account, &report).await {
             Ok(()) => report(Event::Connecting),
-            // A Service leads to its pod only a moment after that has become ready.
+            // A Service leads to its pod only a moment after the pod has become ready.
             Err(_) if refresh.is_none() && first_try.elapsed() < ROUTING => {}
             Err(error) if matches!(error.downcast_ref(), Some(Error::Busy)) && failures < QUIET_TRIES => {}
             Err(error) => report(Event::Failed(format!("{address}: {error:#}"))),

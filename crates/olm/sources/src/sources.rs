@@ -70,7 +70,8 @@ enum Origin {
     Service { address: String, pod: String },
 }
 
-/// What a user can change about a source. After a change the catalog is read again, and the old one serves meanwhile.
+/// What a user can change about a source. After a change the catalog is read again, while the old catalog
+/// goes on serving.
 #[derive(PartialEq)]
 struct Stamp {
     generation: Option<i64>,
@@ -170,13 +171,15 @@ impl Sources {
         self.shared.pulls_catalog(source)
     }
 
-    /// Whether it pulls those bundles of this source itself that are [unrestricted](Self::signature_rule).
+    /// Whether the process itself pulls those bundles of this source that are [unrestricted](Self::signature_rule).
     pub fn pulls_bundles(&self, source: &CatalogSource) -> bool {
         self.shared.settings.pull.is_direct && !direct::asks_for_pods(source)
     }
 
-    /// What the signature policies ask of an image that a source in `namespace` names. It does no I/O. An image under an enforced rule may come only from
-    /// [`pull_bundle`](Self::pull_bundle), or from a ConfigMap whose [`VERIFIED_BY`] has the rule's fingerprint.
+    /// What the signature policies ask of an image that a source in `namespace` names. This does no I/O.
+    ///
+    /// An image under an enforced rule may come only from [`pull_bundle`](Self::pull_bundle), or from a ConfigMap whose
+    /// [`VERIFIED_BY`] has the rule's fingerprint.
     pub fn signature_rule(&self, namespace: &str, image: &str) -> SignatureRule {
         self.shared.access.signature_rule(namespace, image)
     }
@@ -184,8 +187,8 @@ impl Sources {
     /// Pulls a bundle with the credentials of its source, and holds it to the signature policies.
     pub async fn pull_bundle(&self, source: CatalogSource, image: String) -> anyhow::Result<PulledBundle> {
         let Shared { access, puller, .. } = &*self.shared;
-        let rule = access.signature_rule(&source.namespace().unwrap_or_default(), &image);
         let options = access.options(&source, &image).await?;
+        let rule = SignatureRule::of(&image, &options.policies);
         let mut bundle = puller.bundle(&image, &access.owner(&source), &options).await?;
         bundle.annotations.extend(rule.fingerprint().map(|policy| (VERIFIED_BY.into(), policy.into())));
         Ok(bundle)
@@ -297,11 +300,11 @@ impl Shared {
 
     fn report(&self, key: &ObjectKey, event: Event, stop: &CancellationToken) {
         let mut slots = self.slots.lock();
-        // A reader is stopped under this lock, so one that has been replaced can no longer speak for the source.
-        let Some(slot) = slots.get_mut(key) else { return };
+        // A reader is stopped under this lock, so a replaced reader can no longer change the feed.
         if stop.is_cancelled() {
             return;
         }
+        let Some(slot) = slots.get_mut(key) else { return };
         let Some(feed) = feed::after(&slot.feed, event, Timestamp::now()) else { return };
         match feed.failure.as_ref().or(feed.poll_failure.as_ref()) {
             Some(cause) => tracing::warn!(source = %key, cause, "cannot read the catalog"),

@@ -64,8 +64,12 @@ impl<K> State<K> {
 impl<K: Clone + Eq + Hash + Display> Queue<K> {
     /// An empty queue; `name` appears in logs and metrics.
     pub fn new(name: &'static str, metrics: &Metrics) -> Self {
-        let (due, running, set_aside) = Default::default();
-        let state = Mutex::new(State { line: VecDeque::new(), due, running, set_aside });
+        let state = Mutex::new(State {
+            line: VecDeque::new(),
+            due: HashSet::new(),
+            running: HashSet::new(),
+            set_aside: HashSet::new(),
+        });
         let idle_since = watch::Sender::new(Some(Instant::now()));
         Self(Arc::new(Shared { name, state, added: Notify::new(), idle_since, metrics: metrics.queue(name) }))
     }

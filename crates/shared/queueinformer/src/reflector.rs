@@ -162,7 +162,8 @@ impl Reflector {
         loop {
             // The revisions of our earlier writes mean nothing to a restored server, so the cache forgets them too.
             self.step(Step::BeginList);
-            (self.position, self.newest_write) = (None, 0);
+            self.position = None;
+            self.newest_write = 0;
             self.set_health(false, None);
             tokio::select! {
                 biased;
@@ -202,7 +203,8 @@ impl Reflector {
             let position = self.position.clone();
             let end = self.follow(streamed.take()).await;
             if self.position != position || started.elapsed() > STEADY {
-                (last_error, short_watches) = (None, 0);
+                last_error = None;
+                short_watches = 0;
             }
             match end {
                 Ok(End::Regular) => continue,

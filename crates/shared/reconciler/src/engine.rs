@@ -173,7 +173,7 @@ impl<C: Controller> Engine<C> {
         applier: &Applier<'_>,
     ) -> anyhow::Result<Outcome> {
         let changes = AtomicU64::new(0);
-        // The locks are taken in the same breath as the plan is made, so no other holder's writes can come between.
+        // Nothing is awaited between making the plan and taking its locks, so no other holder's writes come between.
         let plan_and_lock = |snapshot: &Snapshot<'_, C::Lookups>| {
             changes.store(self.queues.changes(), Ordering::Relaxed);
             let mut plan = controller.plan(task, snapshot);

@@ -17,8 +17,6 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 use super::proxy::ProxyVariables;
 
 /// Finds credentials as Go controllers do: `KUBECONFIG`, then the pod's, then the home kubeconfig.
-///
-/// A source that is present but broken is an error. Falling through to the next could reach another cluster.
 pub async fn credentials() -> anyhow::Result<Config> {
     credentials_for(None).await
 }

@@ -40,6 +40,16 @@ pub enum EventType {
     Warning,
 }
 
+impl EventType {
+    /// The spelling on the wire.
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Normal => "Normal",
+            Self::Warning => "Warning",
+        }
+    }
+}
+
 /// Records Events. Cheap to clone.
 #[derive(Clone)]
 pub struct Recorder {
@@ -143,7 +153,7 @@ impl Publisher {
                 ..ObjectMeta::default()
             },
             involved_object: note.object,
-            type_: Some(format!("{:?}", note.kind)),
+            type_: Some(note.kind.as_str().to_owned()),
             reason: Some(note.reason),
             message: Some(note.message),
             count: Some(1),

@@ -131,9 +131,9 @@ groups:
           summary: No replica of olm-operator may write.
           description: No replica holds the Lease. Their logs say why.
       - alert: OlmOperatorHasRival
-        expr: max by (cluster) (steward_rival_controllers) > 0
+        expr: max by (cluster) (steward_rival_controllers > 0 or steward_rival_catalog_operators > 0)
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Another olm-operator runs in the cluster.
-          description: This one has stopped writing so that the two do not fight. Scale one of them to zero.
+          summary: Upstream's olm-operator or catalog operator runs beside Steward.
+          description: Steward has stopped that role's writes, so that the two do not fight. Scale one of the two to zero.

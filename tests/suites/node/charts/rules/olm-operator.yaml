@@ -149,8 +149,22 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: Another olm-operator runs in the cluster.
-              description: This one has stopped writing so that the two do not fight. Scale one of them to zero.
+              summary: Upstream's olm-operator or catalog operator runs beside Steward.
+              description: Steward has stopped that role's writes, so that the two do not fight. Scale one of the two to zero.
+
+  - name: a rival of the catalog role alone alerts too
+    interval: 1m
+    input_series:
+      - {series: 'steward_rival_controllers{instance="a"}', values: '0x9'}
+      - {series: 'steward_rival_catalog_operators{instance="a"}', values: '1x9'}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: OlmOperatorHasRival
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Upstream's olm-operator or catalog operator runs beside Steward.
+              description: Steward has stopped that role's writes, so that the two do not fight. Scale one of the two to zero.
 
   - name: absent once its last replica has gone, whatever else is scraped
     interval: 1m

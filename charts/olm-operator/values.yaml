@@ -48,7 +48,8 @@ pull:
   plainHttpRegistries: []
   # The most that unpacked catalogs may take of the node's disk, in MiB.
   cacheSize: 1024
-  # The most memory that catalogs may keep, in MiB. The default of 96 fits the memory limit below; raise both together.
+  # The most memory that catalogs may keep, in MiB. The default of 96 fits the memory limit below.
+  # If you raise this, raise that limit by twice as much.
   catalogMemory:
   # A containers-policy.json, as a YAML object or as JSON text. Only images that meet it are used, in either mode.
   # Give keys as `keyData`, since the pod has no other file of yours.

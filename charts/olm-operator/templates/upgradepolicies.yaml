@@ -1,5 +1,8 @@
 {{- /* Unlike a catalog, a policy that somebody else made is not passed over: Helm then fails, and no rule is dropped unseen. */}}
 {{- $served := .Capabilities.APIVersions.Has "steward.dev/v1alpha1/UpgradePolicy" }}
+{{- if and .Values.upgradePolicies (not $served) (not (include "olm-operator.readsCatalogs" .)) }}
+{{- fail "upgradePolicies need the catalog role, and this release runs only the csv role. See the values roles and watchedNamespaces" }}
+{{- end }}
 {{- range .Values.upgradePolicies }}
 {{- if $served }}
 {{- $found := lookup "steward.dev/v1alpha1" "UpgradePolicy" "" .name }}

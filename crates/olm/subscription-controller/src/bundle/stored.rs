@@ -89,13 +89,12 @@ pub async fn read(reader: &Reader, namespace: &str, name: &str) -> Result<Arc<Ma
     }
     let first = decode_config_map(&target(0), reader.get(&target(0)).await)?;
     let key = key_of(&first);
-    let count = first.annotations().get(unpacked::PARTS).and_then(|count| count.parse().ok()).unwrap_or(1);
+    let count = unpacked::stated_parts(first.annotations());
     let digest = first.annotations().get(olm_sources::DIGEST).cloned();
     let mut config_maps = vec![first];
-    for index in 1..unpacked::MOST_PARTS.min(count) {
+    for index in 1..count {
         config_maps.push(decode_config_map(&target(index), reader.get(&target(index)).await)?);
     }
-    let count = config_maps.len();
     let is_encoded = config_maps.iter().any(|it| it.annotations().contains_key(unpacked::ENCODING));
     let mut entries = Vec::new();
     for config_map in config_maps {

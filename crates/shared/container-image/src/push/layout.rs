@@ -30,8 +30,9 @@ const CHUNK_BYTES: u64 = 256 << 10;
 /// An OCI image layout. A blob appears in it only once it is whole and verified.
 pub struct Layout {
     folder: PathBuf,
-    /// The entries of the index, by name, or by digest where they have no name.
-    entries: Mutex<BTreeMap<String, Value>>,
+    /// The entries of the index, by name, or by digest where they have no name. Other tools give one name to an
+    /// entry for each platform.
+    entries: Mutex<BTreeMap<String, Vec<Value>>>,
 }
 
 #[derive(Deserialize)]
@@ -52,10 +53,10 @@ impl Layout {
         let file = File::open(&path).map_err(unreadable)?.take(INDEX_BYTES);
         let index: Index =
             serde_json::from_reader(io::BufReader::new(file)).map_err(|error| unreadable(error.into()))?;
-        let mut entries = BTreeMap::new();
+        let mut entries = BTreeMap::<_, Vec<_>>::new();
         for entry in index.manifests.into_iter().flatten() {
             let name = entry["annotations"][NAME_ANNOTATION].as_str().or(entry["digest"].as_str());
-            entries.insert(name.unwrap_or_default().to_owned(), entry);
+            entries.entry(name.unwrap_or_default().to_owned()).or_default().push(entry);
         }
         Ok(Self { folder: folder.to_owned(), entries: Mutex::new(entries) })
     }
@@ -77,15 +78,15 @@ impl Layout {
         Ok(layout)
     }
 
-    /// The digest of each image, by its name.
+    /// The digest of each image, by its name. Of several entries with one name, the last counts.
     pub fn images(&self) -> BTreeMap<String, String> {
         let digest = |entry: &Value| entry["digest"].as_str().unwrap_or_default().to_owned();
-        self.entries().iter().map(|(name, entry)| (name.clone(), digest(entry))).collect()
+        self.entries().iter().filter_map(|(name, entries)| Some((name.clone(), digest(entries.last()?)))).collect()
     }
 
     /// Writes the index. Until then, the images that were added have no names on the disk.
     pub fn save(&self) -> Result<(), Error> {
-        let manifests: Vec<_> = self.entries().values().cloned().collect();
+        let manifests: Vec<_> = self.entries().values().flatten().cloned().collect();
         let index = json!({"schemaVersion": 2, "mediaType": INDEX_TYPE, "manifests": manifests});
         let mut file = Unfinished::create(self.folder.join(INDEX))?;
         file.write(format!("{index:#}\n").as_bytes())?;
@@ -100,7 +101,7 @@ impl Layout {
             "size": manifest.bytes.len(),
             "annotations": {NAME_ANNOTATION: name},
         });
-        self.entries().insert(name, entry);
+        self.entries().insert(name, vec![entry]);
     }
 
     pub(super) fn manifest(&self, digest: &str) -> Result<ManifestText, Error> {
@@ -160,7 +161,7 @@ impl Layout {
         Ok(self.folder.join("blobs").join(digest.replace(':', "/")))
     }
 
-    fn entries(&self) -> MutexGuard<'_, BTreeMap<String, Value>> {
+    fn entries(&self) -> MutexGuard<'_, BTreeMap<String, Vec<Value>>> {
         self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -257,4 +258,22 @@ impl Drop for Unfinished {
 
 fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
     move |cause| Error::Unwritable { path: path.to_owned(), cause }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn saving_keeps_entries_that_share_a_name() {
+        let folder = tempfile::tempdir().unwrap();
+        let entry = |digest: &str| json!({"digest": digest, "annotations": {NAME_ANNOTATION: "shop:v1"}});
+        let manifests = json!([entry("sha256:amd64"), entry("sha256:arm64")]);
+        let index = folder.path().join(INDEX);
+        fs::write(&index, json!({"schemaVersion": 2, "manifests": manifests}).to_string()).unwrap();
+
+        Layout::open(folder.path()).unwrap().save().unwrap();
+        let saved: Value = serde_json::from_slice(&fs::read(index).unwrap()).unwrap();
+        assert_eq!(saved["manifests"], manifests);
+    }
 }

@@ -42,10 +42,13 @@ async fn a_source_is_pulled_with_its_own_means_and_outlasts_its_registry() -> Re
     let image = site.registry.publish("lasting", &chain("lasting", &["1.0.0"])).await?;
     cluster.create_namespace("lasting").await?;
     cluster.offer("lasting", "main", &image).await?;
+    let last_poll = |source: &Value| source["status"]["latestImageRegistryPoll"].clone();
+    let first_poll = last_poll(&cluster.get(kind::CATALOG_SOURCE, "lasting", "main").await?);
     let mut audit = cluster.audit(site.operator.user())?;
     tokio::time::sleep(Duration::from_secs(7)).await;
     let polling = audit.take()?.only(|request| request.namespace == "lasting");
     assert!(polling.count() <= 5, "a poll of an unchanged catalog makes one request at most: {polling}");
+    cluster.wait_for(kind::CATALOG_SOURCE, "lasting", "main", |source| last_poll(source) != first_poll).await?;
 
     site.registry.process.kill();
     site.operator.restart().await?;

@@ -81,10 +81,12 @@ async fn a_policy_comes_with_its_crd_and_follows_the_values(cluster: &Cluster) -
         release.deploy(verb, &with_age(age), &[]).await?;
         assert_eq!(cluster.get(kind::UPGRADE_POLICY, "", "production").await?["spec"]["minimumAge"], age);
     }
-    for role in cluster.list(kind::CLUSTER_ROLE, "", &format!("app.kubernetes.io/name={OLM}")).await? {
-        for rule in items(&role, "/rules").iter().filter(|rule| rule["apiGroups"] == json!(["steward.dev"])) {
-            assert_eq!(rule["verbs"], json!(["get", "list", "watch"]), "only an admin may write a policy");
-        }
+    let roles = cluster.list(kind::CLUSTER_ROLE, "", &format!("app.kubernetes.io/name={OLM}")).await?;
+    let mut rules: Vec<_> = roles.iter().flat_map(|role| items(role, "/rules")).collect();
+    rules.retain(|rule| rule["apiGroups"] == json!(["steward.dev"]));
+    assert!(!rules.is_empty(), "no role may read policies");
+    for rule in rules {
+        assert_eq!(rule["verbs"], json!(["get", "list", "watch"]), "only an admin may write a policy");
     }
     release.deploy("upgrade", &json!({"upgradePolicies": []}), &[]).await?;
     cluster.wait_gone(kind::UPGRADE_POLICY, "", "production").await?;
@@ -224,8 +226,18 @@ async fn the_service_monitor_sends_a_token_that_can_only_scrape(cluster: &Cluste
     let account = format!("--as=system:serviceaccount:{chart}:{account}");
     eventually("the right to scrape", async || cluster.kubectl(&["auth", "can-i", &account, "get", "/metrics"]).await)
         .await?;
-    assert!(cluster.kubectl(&["auth", "can-i", &account, "list", "pods", "--namespace", chart]).await.is_err());
+    assert!(!is_allowed(cluster, &account, &format!("list pods --namespace={chart}")).await?);
     Ok(())
+}
+
+/// Asks `kubectl auth can-i`, which also exits with a failure when its answer is no.
+async fn is_allowed(cluster: &Cluster, as_account: &str, request: &str) -> Result<bool> {
+    let question: Vec<_> = ["auth", "can-i", as_account].into_iter().chain(request.split(' ')).collect();
+    match cluster.kubectl(&question).await {
+        Ok(_) => Ok(true),
+        Err(error) if error.to_string().lines().any(|line| line == "no") => Ok(false),
+        Err(error) => Err(error),
+    }
 }
 
 async fn the_dns_operator_gets_no_more_than_it_uses(cluster: &Cluster) -> Result<()> {
@@ -249,10 +261,8 @@ async fn the_dns_operator_gets_no_more_than_it_uses(cluster: &Cluster) -> Result
         ("update dnsreports/other --subresource=status", false),
         ("patch leases/kube-scheduler --namespace=kube-system", false),
     ] {
-        let question: Vec<_> = ["auth", "can-i", &account].into_iter().chain(request.split(' ')).collect();
         eventually(request, async || {
-            let answer = cluster.kubectl(&question).await;
-            ensure!(answer.is_ok() == allowed, "{answer:?}");
+            ensure!(is_allowed(cluster, &account, request).await? == allowed, "the answer should be {allowed}");
             Ok(())
         })
         .await?;

@@ -48,6 +48,7 @@ async fn a_node_is_named_for_as_long_as_its_agent_is_ready_to_vouch_for_that() -
     let mut audit = cluster.audit("cut-off")?;
     agents[2].restart().await?;
     let after_restart = audit.take_all()?;
+    assert!(after_restart.count() > 0, "the audit log has missed the agent");
     assert_eq!(after_restart.writes(), 0, "{after_restart}");
     let is_its_own = |resource: &str| ["dnsprobeplans", "dnsnodereports"].contains(&resource);
     assert!(after_restart.0.iter().all(|request| is_its_own(&request.resource)), "{after_restart}");

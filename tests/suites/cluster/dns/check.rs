@@ -36,7 +36,9 @@ async fn tells_healthy_from_faulty_from_unknown_and_writes_nothing() -> Result<(
     let (status, printed) = run(&["-o", "json"]).await?;
     let printed: Value = serde_json::from_str(&printed)?;
     assert_eq!((status, text(&printed, "/verdict")), (1, "Faulty"));
-    for probe in items(&printed, "/probes").iter().filter(|probe| probe["kind"] == "Endpoint") {
+    let probes: Vec<_> = items(&printed, "/probes").iter().filter(|probe| probe["kind"] == "Endpoint").collect();
+    assert!(probes.iter().any(|probe| probe["result"] == "WrongAddress"), "{printed}");
+    for probe in probes {
         let asks_for_an_address = probe["nameKind"] == "Cluster" || probe["nameKind"] == "Newest";
         let is_wrong = probe["pod"] == "coredns-b" && asks_for_an_address;
         assert_eq!(probe["result"], if is_wrong { "WrongAddress" } else { "Success" }, "{probe}");

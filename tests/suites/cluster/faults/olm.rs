@@ -197,6 +197,7 @@ async fn running(cluster: &Cluster, app: &str, version: &str) -> Result<()> {
         let pod = &cluster.get(kind::DEPLOYMENT, app, app).await?["spec"]["template"];
         ensure!(text(pod, "/spec/containers/0/image").ends_with(version), "the pods are {pod}");
         let hash = "/metadata/annotations/olmcahash";
+        ensure!(!text(&secret, hash).is_empty(), "the Secret has no hash");
         ensure!(text(pod, hash) == text(&secret, hash), "the pods have another certificate than the Secret");
         let trusted = if app == GLOBAL {
             let crd = cluster.get(kind::CRD, "", "widgets.global.example.com").await?;

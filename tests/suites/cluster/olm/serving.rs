@@ -79,6 +79,7 @@ async fn a_rotation_trusts_both_authorities_until_the_pods_have_moved() -> Resul
         cluster.wait_for(kind, "", name, |truster| decoded(truster, bundle) == new).await?;
     }
     let hash = "/metadata/annotations/olmcahash";
+    assert_ne!(text(&reissued, hash), "");
     assert_eq!(text(&app.deployment().await?["spec"]["template"], hash), text(&reissued, hash));
     assert_eq!(authority(&app.get(kind::SECRET, &secret).await?), new);
     app.remove(kind::CSV, &name).await
@@ -93,7 +94,8 @@ async fn a_deleted_service_and_secret_come_back_and_are_trusted() -> Result<()> 
     app.cluster.delete(kind::SECRET, app.name, &app.secret_name()).await?;
     let secret = app.wait_for(kind::SECRET, &app.secret_name(), |_| true).await?;
     let hooks = app.owns(kind::VALIDATING_WEBHOOKS, &name, 1).await?;
-    assert!(decoded(&hooks[0], WEBHOOK_BUNDLE).contains(&decoded(&secret, "/data/olmCAKey")));
+    let ca = decoded(&secret, "/data/olmCAKey");
+    assert!(!ca.is_empty() && decoded(&hooks[0], WEBHOOK_BUNDLE).contains(&ca));
     app.reaches(&name, "Succeeded").await.map(drop)
 }
 

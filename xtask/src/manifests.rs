@@ -37,15 +37,16 @@ pub async fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// Writes the plain manifests of a released chart into `files`. The CRDs have a file of their own, because to delete them
-/// deletes every object of theirs, and `kubectl delete -f` on the operator's manifest must not do that.
+/// Writes the plain manifests of a released chart into `files`. The CRDs have a file of their own, because to delete
+/// them deletes every object of theirs, and `kubectl delete -f` on the operator's manifest must not do that.
 pub async fn write_release(name: &str, chart: &Path, files: &Path) -> Result<()> {
     let crds = render_folder(name, chart, &["--show-only=templates/crds.yaml"]).await?;
     fs::write(files.join(format!("{name}-crds.yaml")), crds)?;
 
     let mut args = vec!["--set=crds.install=false"];
     if name == "olm-operator" {
-        // To delete the group's namespace would delete the operators in it. `install` makes a group where one is needed.
+        // To delete the group's namespace would delete the operators in it. `install` makes a group where one is
+        // needed.
         args.push("--set=globalOperatorGroup.create=false");
     }
     let manifest = namespace(name) + &render_folder(name, chart, &args).await?;

@@ -60,8 +60,8 @@ pub fn spread_for(nodes: usize) -> Duration {
     SPREAD_PER_NODE.saturating_mul(nodes.next_power_of_two().try_into().unwrap_or(u32::MAX)).min(LONGEST_SPREAD)
 }
 
-/// The replicas that agents are to probe. Up to half are `troubled` ones, on which a second opinion is wanted. The choice
-/// goes by a hash, so that it is spread over nodes and zones and hardly changes when replicas come and go.
+/// The replicas that agents are to probe. Up to half are `troubled` ones, on which a second opinion is wanted. The
+/// choice goes by a hash, so that it is spread over nodes and zones and hardly changes when replicas come and go.
 pub fn sample(snapshot: &Snapshot, troubled: &BTreeSet<IpAddr>) -> BTreeSet<IpAddr> {
     let mut replicas: Vec<_> = snapshot.replicas().into_keys().collect();
     if replicas.len() <= MAX_REPLICAS {
@@ -89,7 +89,8 @@ pub fn plan(
     let wanted =
         snapshot.targets.iter().filter(|to| to.kind == TargetKind::Service || sample.contains(&to.address.ip()));
     let mut targets: Vec<_> = wanted.map(|to| PlannedTarget::new(to.kind, to.address, to.transport)).collect();
-    // Without a Service, clients talk to the given servers. With a Service, a given server that is link-local is a cache.
+    // Without a Service, clients talk to the given servers. With a Service, a given server that is link-local is a
+    // cache.
     let given_kind = if targets.is_empty() { TargetKind::Service } else { TargetKind::Server };
     let given = servers.iter().filter(|server| given_kind == TargetKind::Service || is_link_local(server.ip()));
     let found = snapshot.nodes.iter().flat_map(|nodes| &nodes.cache_addresses);

@@ -21,7 +21,8 @@ const PLUGINS: &str = "/usr/lib/cni";
 const BUSYBOX: &str = "/bin/busybox";
 const SANDBOX_IMAGE: &str = "example.test/pause:sandbox";
 
-/// Gives the node an address, and removes the last test's packet filter rules, as all tests share one network namespace.
+/// Gives the node an address, and removes the last test's packet filter rules, as all tests share one network
+/// namespace.
 const NETWORK: &str = r#"
 set -e
 ip link delete node0 || true
@@ -87,7 +88,8 @@ impl Node {
         push_pause(image).await
     }
 
-    /// Uploads both operators' images under the names that the charts use in [`Release::deploy`](crate::Release::deploy).
+    /// Uploads both operators' images under the names that the charts use in
+    /// [`Release::deploy`](crate::Release::deploy).
     pub async fn push_operators(&self) -> Result<()> {
         let mut xtask = tokio::process::Command::new(paths::binary("xtask")?);
         xtask.args(["image", "--push", Self::REGISTRY, "--prebuilt"]).arg(paths::image_programs()?);

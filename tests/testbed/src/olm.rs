@@ -218,7 +218,8 @@ impl Cluster {
 fn grant(namespace: &str, owner: &Value, index: usize, permission: &Value, cluster_wide: bool) -> [Value; 2] {
     let csv = text(owner, "/name");
     let account = text(permission, "/serviceAccountName");
-    // The ClusterRole must not have the Role's name, since a global group copies the Role to a ClusterRole of that name.
+    // The ClusterRole must not have the Role's name, since a global group copies the Role to a ClusterRole of that
+    // name.
     let (kind, name, owners) = match cluster_wide {
         true => ("ClusterRole", format!("{csv}-{namespace}-cluster-{index}"), json!([])),
         false => ("Role", format!("{csv}-{account}-{index}"), json!([owner])),

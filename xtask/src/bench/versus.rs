@@ -95,7 +95,8 @@ async fn package_server(cluster: &Cluster, program: &Path, figures: &mut Figures
         .apply("", json!({"apiVersion": kind::API_SERVICE.0, "kind": "APIService", "metadata": metadata, "spec": spec}))
         .await?;
 
-    // Upstream authorizes only with the credentials of a pod, so the program gets a token and a CA in a mount namespace.
+    // Upstream authorizes only with the credentials of a pod, so the program gets a token and a CA in a mount
+    // namespace.
     let bind =
         format!("create clusterrolebinding packages --clusterrole=cluster-admin --serviceaccount={GLOBAL}:default");
     cluster.kubectl(&bind.split(' ').collect::<Vec<_>>()).await?;

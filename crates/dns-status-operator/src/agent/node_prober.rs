@@ -79,7 +79,8 @@ impl<N: Network> NodeProber<N> {
         summarize(faults.map(|(fault, _)| fault).collect(), replicas.len())
     }
 
-    /// The questions about forwarding that are due. A node cache forwards by itself, so the operator cannot speak for it.
+    /// The questions about forwarding that are due. A node cache forwards by itself, so the operator cannot speak for
+    /// it.
     fn outside_questions(&self, plan: &DnsProbePlanSpec, now: Timestamp) -> Vec<Arc<Question>> {
         if !self.rounds.is_multiple_of(FORWARDING_ROUNDS) && !self.history.has_lately_failed(QuestionKind::External) {
             return Vec::new();

@@ -93,8 +93,8 @@ impl Cluster {
         })
     }
 
-    /// What the kubelet gives the pod as cluster DNS. The kubelet's settings are not in the API, so this goes by custom: the
-    /// Service's address, unless the node has a cache that listens only elsewhere.
+    /// What the kubelet gives the pod as cluster DNS. The kubelet's settings are not in the API, so this goes by
+    /// custom: the Service's address, unless the node has a cache that listens only elsewhere.
     pub fn cluster_nameserver(&self, pod: &Pod) -> Option<IpAddr> {
         let service = self.service_addresses().next().map(|(address, _)| address.ip());
         match self.cache_for(pod) {

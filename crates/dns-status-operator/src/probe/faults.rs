@@ -4,7 +4,8 @@ use dns_api::{FaultTarget, NodeFault, Symptom, TargetKind, Transport};
 use dns_probe::{History, Impairment, QuestionKind, Streak, Target};
 use jiff::Timestamp;
 
-/// The lasting trouble with the basic name, and since when, in a fixed order. Transports that fare alike share an entry.
+/// The lasting trouble with the basic name, and since when, in a fixed order. Transports that fare alike share an
+/// entry.
 pub fn faults_in(history: &History) -> Vec<(NodeFault, Timestamp)> {
     let mut by_target = std::collections::BTreeMap::new();
     for impaired in history.impaired() {

@@ -244,8 +244,8 @@ impl Diagnoser {
         own.iter().filter_map(unheard).collect()
     }
 
-    /// Keeps each finding of the stored report until its rounds are used up. A finding that is found again keeps its old
-    /// time.
+    /// Keeps each finding of the stored report until its rounds are used up. A finding that is found again keeps its
+    /// old time.
     fn carry_over(&mut self, findings: &mut Vec<Finding>) {
         self.inherited.retain_mut(|Inherited { finding: old, rounds_left }| {
             if let Some(again) = findings.iter_mut().find(|new| identity(new) == identity(old)) {

@@ -56,7 +56,8 @@ impl<'a> Replicas<'a> {
         replicas
     }
 
-    /// A fault that had already set Degraded when the rollout began still counts. A younger fault is due to the rollout.
+    /// A fault that had already set Degraded when the rollout began still counts. A younger fault is due to the
+    /// rollout.
     fn belongs_to_rollout(&self, since: Timestamp) -> bool {
         // Never less than the second that stored times are rounded by.
         let grace = self.delays.degraded_after.max(Duration::from_secs(1));

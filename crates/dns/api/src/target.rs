@@ -46,7 +46,8 @@ pub enum NameKind {
     Cluster,
     /// The most recently created Service, which a server with a stale zone does not know.
     Newest,
-    /// A name outside the cluster: one that was given with --external-name, or else those that test forwarding by default.
+    /// A name outside the cluster: one that was given with --external-name, or else those that test forwarding by
+    /// default.
     External,
 }
 

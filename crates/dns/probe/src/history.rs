@@ -10,8 +10,8 @@ use crate::{
     round::ROUNDS_TO_FAIL, target::Route,
 };
 
-/// Rounds in a row that make a failure of a Service address a fact while some of its endpoints fail too. Until then, the
-/// queries may only have met the bad endpoints by chance.
+/// Rounds in a row that make a failure of a Service address a fact while some of its endpoints fail too. Until then,
+/// the queries may only have met the bad endpoints by chance.
 const UNLUCKY_ROUNDS_TO_FAIL: u32 = 30;
 /// Rounds in a row that end a failure, so that a target which answers now and then does not make Degraded flap.
 const ROUNDS_TO_RECOVER: u32 = 2;
@@ -27,7 +27,8 @@ pub struct Streak {
     pub question: Arc<Question>,
     /// When it began to fail.
     pub since: Timestamp,
-    /// How the target fails. A new kind of failure shows here only after it has lasted, since each change costs a write.
+    /// How the target fails. A new kind of failure shows here only after it has lasted, since each change costs a
+    /// write.
     pub failure: Failure,
     /// Whether right and wrong answers take turns, and too many are wrong.
     pub intermittent: bool,

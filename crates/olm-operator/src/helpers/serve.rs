@@ -11,7 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 #[derive(clap::Args)]
 pub struct ServerArgs {
-    #[arg(short, long, default_value_t = grpc::PORT)]
+    #[arg(short, long, default_value_t = olm_api::catalog_source::GRPC_PORT)]
     port: u16,
     /// Has no effect, since the pod takes the last line of output
     #[arg(short, long)]

@@ -144,7 +144,8 @@ impl Matcher {
     }
 }
 
-/// The CEL interpreter recurses, so a requirement that has a rule is judged on a stack that is known to be large enough.
+/// The CEL interpreter recurses, so a requirement that has a rule is judged on a stack that is known to be large
+/// enough.
 fn with_room_for<T>(requirement: &Requirement, judge: impl FnOnce() -> Result<T, TooCostly>) -> Result<T, TooCostly> {
     if requirement.has_rule() { on_large_stack(judge) } else { judge() }
 }

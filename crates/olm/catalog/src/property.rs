@@ -122,7 +122,8 @@ impl Property {
         }
     }
 
-    /// The API that the bundle requires, if the property states that. An API within a compound constraint does not count.
+    /// The API that the bundle requires, if the property states that. An API within a compound constraint does not
+    /// count.
     pub fn required_api(&self) -> Option<&Api> {
         let Meaning::Requires { requirement, .. } = self.meaning() else { return None };
         match &**requirement {

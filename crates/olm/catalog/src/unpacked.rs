@@ -68,8 +68,8 @@ pub fn annotations(image: &str, parts: usize, metadata: &[u8]) -> BTreeMap<Strin
     annotations
 }
 
-/// Reads a count of a bundle's ConfigMaps, such as the value of [`PARTS`]. The text comes from the cluster, so the count
-/// is kept between one and [`MOST_PARTS`].
+/// Reads a count of a bundle's ConfigMaps, such as the value of [`PARTS`]. The text comes from the cluster, so the
+/// count is kept between one and [`MOST_PARTS`].
 pub fn part_count(text: &str) -> Option<usize> {
     Some(text.parse::<usize>().ok()?.clamp(1, MOST_PARTS))
 }
@@ -118,7 +118,8 @@ pub fn join(entries: impl IntoIterator<Item = (String, Vec<u8>)>) -> BTreeMap<St
     joined
 }
 
-/// Takes the files that may hold a Secret out of the entries of a bundle's ConfigMaps, and leaves an empty entry for each.
+/// Takes the files that may hold a Secret out of the entries of a bundle's ConfigMaps, and leaves an empty entry for
+/// each.
 pub fn take_secret_files(parts: &mut [BTreeMap<String, Vec<u8>>], parse: Parse) -> BTreeMap<String, Vec<u8>> {
     let mut taken = BTreeMap::new();
     for (key, entry) in join(parts.iter().flatten().map(|(key, entry)| (key.clone(), entry.clone()))) {

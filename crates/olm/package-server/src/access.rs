@@ -1,4 +1,5 @@
-//! Who is calling. The API server says so in headers, which count only on a connection that it has proved to be its own.
+//! Who is calling. The API server says so in headers, which count only on a connection that it has proved to be its
+//! own.
 
 use std::{collections::BTreeMap, sync::Arc};
 

@@ -47,7 +47,8 @@ pub struct Item {
     package: Arc<Summary>,
 }
 
-/// Clients may compare resourceVersions that are numbers, and expect them to rise. A hash does not, so it gets a letter.
+/// Clients may compare resourceVersions that are numbers, and expect them to rise. A hash does not, so it gets a
+/// letter.
 pub fn resource_version(hash: u64) -> String {
     format!("h{hash:x}")
 }

@@ -1,4 +1,5 @@
-//! Registers the API without help: a certificate in a Secret that all replicas serve, and the APIService that trusts it.
+//! Registers the API without help: a certificate in a Secret that all replicas serve, and the APIService that trusts
+//! it.
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::{

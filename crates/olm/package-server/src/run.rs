@@ -116,7 +116,8 @@ pub async fn run(
     let room = Arc::new(Semaphore::new(MOST_CONNECTIONS));
 
     let serving = async {
-        // Without the authorities, the API server's certificate would prove nothing for as long as its connection lasts.
+        // Without the authorities, the API server's certificate would prove nothing for as long as its connection
+        // lasts.
         authorities.synced().await;
         while let Ok(place) = room.clone().acquire_owned().await {
             let Ok((socket, _)) = listener.accept().await else {

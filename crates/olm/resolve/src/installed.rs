@@ -60,8 +60,9 @@ impl<'a> Namespace<'a> {
         namespace
     }
 
-    /// A Subscription that was made again, or restored without its status, would clash with its own CSV for ever. A name
-    /// alone does not identify a bundle, so the CSV must state the package, and the source must have that very version.
+    /// A Subscription that was made again, or restored without its status, would clash with its own CSV for ever. A
+    /// name alone does not identify a bundle, so the CSV must state the package, and the source must have that very
+    /// version.
     fn adopt(&mut self, sources: &[&Source], originals: &HashSet<&str>, resolution: &mut Resolution) {
         let replaced: HashSet<_> = self.csvs.iter().map(|csv| csv.installed.replaces.as_str()).collect();
         let mut orphans = HashMap::<&str, Vec<usize>>::new();

@@ -173,7 +173,8 @@ impl Subproblem<'_, '_> {
         false
     }
 
-    /// Explains why a Subscription misses its best candidate. The choices of the Subscriptions before it count as fixed.
+    /// Explains why a Subscription misses its best candidate. The choices of the Subscriptions before it count as
+    /// fixed.
     fn report_withheld(&mut self, choices: &[Choice]) {
         let chosen: HashSet<_> = choices.iter().map(|choice| choice.node).collect();
         let mut given = Vec::new();

@@ -16,4 +16,4 @@ mod sources;
 pub use feed::RegistryPod;
 pub use olm_images::{DIGEST, PulledBundle, SignatureRule};
 pub use settings::{PullSettings, Settings};
-pub use sources::{Sources, VERIFIED_BY, poll_interval};
+pub use sources::{Sources, poll_interval};

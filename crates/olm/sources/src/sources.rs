@@ -9,7 +9,7 @@ use std::{
 use jiff::Timestamp;
 use kube::ResourceExt;
 use olm_api::catalog_source::{Backing, CatalogSource};
-use olm_catalog::Feed;
+use olm_catalog::{Feed, unpacked::VERIFIED_BY};
 use olm_images::{PulledBundle, Puller, SignatureRule};
 use parking_lot::Mutex;
 use queueinformer::{Cache, Informers, ObjectKey, Projection, Watch};
@@ -22,9 +22,6 @@ use crate::{
     feed::{self, Event, RegistryPod},
     server::{self, Account},
 };
-
-/// The annotation that records which [`SignatureRule`] a bundle's image has met, by the rule's fingerprint.
-pub const VERIFIED_BY: &str = "steward.dev/verified-by";
 
 /// The CatalogSources and their catalogs. Clones share them.
 #[derive(Clone)]

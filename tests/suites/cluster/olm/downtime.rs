@@ -73,7 +73,8 @@ async fn an_api_service_is_repaired_and_swept(cluster: &Cluster, operator: &mut 
     csv = csv.set("/spec/install/spec/deployments", json!(deployments));
     let name = app.submit(csv.set("/spec/apiservicedefinitions/required", required)).await?;
     app.says(&name, "InstallWaiting", &format!("APIService {api} is not available")).await?;
-    // The CSV must not adopt an API that it only requires, and that API must not hold up the later steps of the install.
+    // The CSV must not adopt an API that it only requires, and that API must not hold up the later steps of the
+    // install.
     app.get(kind::DEPLOYMENT, "second").await?;
     app.owns(kind::VALIDATING_WEBHOOKS, &name, 1).await?;
     assert_eq!(text(&app.owns(kind::API_SERVICE, &name, 1).await?[0], "/metadata/name"), api);

@@ -98,7 +98,8 @@ async fn add_as_another_manager(app: &App) -> Result<()> {
     Ok(())
 }
 
-/// The Deployments' specs. The place of another manager's list item depends on when it was added, so such items go last.
+/// The Deployments' specs. The place of another manager's list item depends on when it was added, so such items go
+/// last.
 async fn specs(app: &App) -> Result<Vec<Value>> {
     let mut specs = Vec::new();
     for at in 0..DEPLOYMENTS {

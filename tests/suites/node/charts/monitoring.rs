@@ -121,8 +121,8 @@ struct Prometheus {
 }
 
 impl Prometheus {
-    /// Finds and scrapes the pods as docs/operating/metrics.md says, and loads their alerts less the waiting times, which
-    /// promtool's tests cover.
+    /// Finds and scrapes the pods as docs/operating/metrics.md says, and loads their alerts less the waiting times,
+    /// which promtool's tests cover.
     async fn start(node: &Node) -> Result<Self> {
         let mut rule_files = Vec::new();
         for chart in [OLM, DNS] {

@@ -10,9 +10,6 @@ mod tests;
 pub use self::client::{Meter, snapshot};
 pub use self::server::serve;
 
-/// The port on which registry pods listen.
-pub const PORT: u16 = olm_api::catalog_source::GRPC_PORT;
-
 const LIST_PACKAGES: &str = "/api.Registry/ListPackages";
 const GET_PACKAGE: &str = "/api.Registry/GetPackage";
 const LIST_BUNDLES: &str = "/api.Registry/ListBundles";

@@ -225,7 +225,8 @@ impl Removal<'_> {
         Ok(())
     }
 
-    /// With rights in one namespace, the Subscription and the CSVs can be deleted. The controller removes what they own.
+    /// With rights in one namespace, the Subscription and the CSVs can be deleted. The controller removes what they
+    /// own.
     async fn as_tenant(&self, args: &Args) -> Result<(), Failure> {
         let package = &self.package;
         let namespace = &self.cluster.namespace;

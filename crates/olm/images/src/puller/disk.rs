@@ -90,7 +90,8 @@ impl Disk {
         read_json(&self.root.join(SOURCES).join(source))
     }
 
-    /// Records what a source has pulled, or that it is gone. What it had before is removed unless another source has it.
+    /// Records what a source has pulled, or that it is gone. What it had before is removed unless another source has
+    /// it.
     pub fn set_last_pull(&self, source: &str, pull: Option<&LastPull>) -> io::Result<()> {
         let before = self.last_pull(source);
         if before.as_ref() == pull {

@@ -42,8 +42,8 @@ pub fn choice_of(resolution: &Resolution, draft: &Draft) -> Option<usize> {
     resolution.install.iter().position(|install| install.subscriptions.iter().any(|name| name == draft.name()))
 }
 
-/// Whether it is still open which plan installs a Subscription's choice. A CSV that somebody has deleted is not put back
-/// while its plan is there, since that is also how people begin to uninstall.
+/// Whether it is still open which plan installs a Subscription's choice. A CSV that somebody has deleted is not put
+/// back while its plan is there, since that is also how people begin to uninstall.
 pub fn is_open(namespace: &Namespace, draft: &Draft, choice: &Install) -> bool {
     draft.status.current_csv != choice.bundle || plan_of(namespace, draft).is_none_or(|plan| namespace.is_idle(plan))
 }

@@ -145,8 +145,8 @@ fn review_all(
     let mut is_narrowed = false;
     for (place, askers) in askers {
         let install = &resolution.install[place];
-        // If the bundle has a Subscription of its own, only that Subscription is kept from the bundle. The resolver then
-        // works out what follows for the Subscriptions that depend on the bundle.
+        // If the bundle has a Subscription of its own, only that Subscription is kept from the bundle. The resolver
+        // then works out what follows for the Subscriptions that depend on the bundle.
         let mut owners = askers.clone();
         owners.retain(|index| install.subscriptions.iter().any(|name| name == drafts[*index].name()));
         let concerned = if owners.is_empty() { &askers } else { &owners };

@@ -65,8 +65,8 @@ fn note_freeze(namespace: &Namespace, draft: &mut Draft, plan: Option<&PlanView>
 }
 
 /// The phase to report for a plan. An approved plan that we have just made gets its status in a moment, so it counts as
-/// Installing already, which saves a write. A plan that needs approval keeps its real phase, since nobody should be asked
-/// to approve a plan whose steps cannot be seen.
+/// Installing already, which saves a write. A plan that needs approval keeps its real phase, since nobody should be
+/// asked to approve a plan whose steps cannot be seen.
 pub fn phase_of(plan: &PlanView) -> PlanPhase {
     if plan.is_empty() && plan.spec.approved { PlanPhase::Installing } else { plan.phase() }
 }

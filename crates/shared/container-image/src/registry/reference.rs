@@ -1,7 +1,7 @@
 //! The name of an image, by the grammar of the distribution specification.
 //!
-//! oci-spec has a parser too, but its pattern allows any letter of Unicode at each of a tag's 128 places. Compiled, that
-//! takes 7 MiB for as long as the process lives, and no registry takes such a tag.
+//! oci-spec has a parser too, but its pattern allows any letter of Unicode at each of a tag's 128 places. Compiled,
+//! that takes 7 MiB for as long as the process lives, and no registry takes such a tag.
 
 use std::{net::IpAddr, sync::LazyLock};
 

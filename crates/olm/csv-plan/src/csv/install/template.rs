@@ -31,8 +31,8 @@ pub(crate) fn pod_selector(entry: &DeploymentEntry) -> Option<LabelSelector> {
     (parts > 0).then_some(selector)
 }
 
-/// What admins have asked for in an operator's pods, in the order in which it is applied: the Subscription's config, with
-/// the cluster's proxy among its variables, and then the annotations of the CSV and of the Subscription.
+/// What admins have asked for in an operator's pods, in the order in which it is applied: the Subscription's config,
+/// with the cluster's proxy among its variables, and then the annotations of the CSV and of the Subscription.
 pub(super) struct Overrides {
     tunings: Vec<Tuning>,
     /// Why the config cannot be applied. The Deployments then stay as they are, since they may need what it says.

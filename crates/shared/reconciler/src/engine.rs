@@ -129,6 +129,7 @@ impl<C: Controller> Engine<C> {
         join_all(workers).await;
         self.queues.set_open(false);
         self.memories.lock().clear();
+        self.locks.forget_waiters();
     }
 
     /// Returns after how long to reconcile the task again at the latest.
@@ -178,17 +179,20 @@ impl<C: Controller> Engine<C> {
             changes.store(self.queues.changes(), Ordering::Relaxed);
             let mut plan = controller.plan(task, snapshot);
             match self.locks.try_lock(task, std::mem::take(&mut plan.locks)) {
-                Ok(guard) => Some((plan, guard)),
-                Err(holder) => {
-                    snapshot.depend_on(holder);
-                    None
+                Ok(guard) => Ok((plan, guard)),
+                Err(refusal) => {
+                    snapshot.depend_on(refusal.topic());
+                    Err(refusal)
                 }
             }
         };
         let on_read = |topics| self.queues.subscribe(task, topics, changes.load(Ordering::Relaxed));
         let decided =
             decide_with(controller.lookups(), &mut memory.answers, plan_and_lock, on_read, applier.session.on_stall);
-        let planned = match decided.await? {
+        let decided = decided.await;
+        let refusal = if let Ok(Ok(Err(refusal))) = &decided { Some(*refusal) } else { None };
+        self.locks.note_outcome(task, refusal);
+        let planned = match decided? {
             Ok(planned) => planned,
             Err(unknown) => {
                 memory.unknown.take_if(|(earlier, _)| *earlier != unknown);
@@ -202,7 +206,7 @@ impl<C: Controller> Engine<C> {
             }
         };
         memory.unknown = None;
-        let Some((plan, _guard)) = planned else { return Ok(Outcome::Waiting(None)) };
+        let Ok((plan, _guard)) = planned else { return Ok(Outcome::Waiting(None)) };
         if plan.retires {
             self.queues.unsubscribe(task);
         }

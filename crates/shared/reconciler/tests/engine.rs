@@ -275,6 +275,20 @@ async fn a_stalled_write_holds_up_only_the_tasks_that_want_its_lock() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn tasks_that_are_always_due_again_cannot_keep_another_from_its_lock() {
+    let planner: Planner = |rig, task, snapshot| {
+        if task != "waiter" {
+            return Plan::new(vec![own(task)]).locks([Lock::shared("key")]).wake_at(Some(snapshot.now()));
+        }
+        let is_done = snapshot.get(&rig.counts, &ObjectKey::new("ns", task)).is_some();
+        if is_done { Plan::new(Vec::new()) } else { Plan::new(vec![own(task)]).locks([Lock::exclusive("key")]) }
+    };
+    let log = run(&["slow-1-secret", "slow-2-secret", "waiter"], planner, async |_| {}).await;
+    assert_eq!(log.times("controller creates waiter"), [31]);
+    assert_eq!(log.times("controller creates slow-1-secret")[..2], [0, 31]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn each_write_of_a_batch_has_its_own_outcome_and_stalled_ones_make_room() {
     let planner: Planner = |_, _, _| {
         let slow = (0..20).map(|number| format!("slow-{number}"));

@@ -11,6 +11,9 @@ use testbed::{Cluster, Workloads, eventually, kind, paths, text};
 
 use super::{BAD_BUNDLE, TIMED_OUT, User};
 
+/// The first package says so in `minKubeVersion`. The CRDs of the second use CEL's `format` library.
+const NEED_KUBERNETES_1_31: [&str; 2] = ["cert-manager-operator", "kubernetes-nmstate-operator"];
+
 fn children(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut all = std::fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     all.retain(|path| path.is_dir());
@@ -99,10 +102,11 @@ async fn they_install_in_version_order_and_uninstall_without_a_trace() -> Result
     let mut packages = children(&bundles)?;
     packages.retain(|package| !special.contains(&name(package)));
     let mut left_out = 2;
-    // This package asks for Kubernetes 1.31.
     if cluster.client().apiserver_version().await?.minor == "30" {
-        packages.retain(|package| name(package) != "cert-manager-operator");
-        left_out += children(&bundles.join("cert-manager-operator"))?.len();
+        for too_new in NEED_KUBERNETES_1_31 {
+            packages.retain(|package| name(package) != too_new);
+            left_out += children(&bundles.join(too_new))?.len();
+        }
     }
     // A few at a time, since every CRD costs the API server memory, and deleting a namespace is mostly waiting.
     let counts = stream::iter(&packages).map(async |package| {

@@ -103,7 +103,7 @@ impl<N: Network> Prober<N> {
     ) -> Vec<Outcome> {
         let mut first = self.ask(target, basic).await;
         if self.deserves_repeats(target, &first.reply) && take_from(allowance, target) {
-            first.repeats = join_all((0..REPEATS).map(|_| self.network.ask(target, basic))).await;
+            first.repeats = self.repeat(target, basic).await;
             if first.reply.is_lost()
                 && let Some(came) = first.repeats.iter_mut().find(|reply| !reply.is_lost())
             {
@@ -114,17 +114,32 @@ impl<N: Network> Prober<N> {
             return vec![first];
         }
 
+        let fitting = further.iter().filter(|question| question.is_for(target));
+        let mut outcomes = join_all(fitting.map(|question| self.ask(target, question))).await;
+        // One reply to the basic question can be luck. Before a kind of name is blamed for silence, test the way again.
+        let has_silence_to_explain = outcomes.iter().any(|outcome| self.is_unexpected_silence(outcome));
+        if has_silence_to_explain && first.repeats.is_empty() && take_from(allowance, target) {
+            first.repeats = self.repeat(target, basic).await;
+        }
+
         let has_lately_lost = self.suspects.get(target).is_some_and(|suspect| suspect.clean_rounds < ROUNDS_TO_FAIL);
         let is_losing = has_lately_lost || first.replies().any(Reply::is_lost);
-        let mut outcomes = vec![first];
-        let fitting = further.iter().filter(|question| question.is_for(target));
-        for mut outcome in join_all(fitting.map(|question| self.ask(target, question))).await {
-            // A server may pass a name that it lacks on to its upstream, and then the silence is not its own.
-            let may_be_forwarded = outcome.question.kind == QuestionKind::Missing;
-            outcome.inconclusive = outcome.reply.is_lost() && (is_losing || may_be_forwarded);
-            outcomes.push(outcome);
+        for outcome in &mut outcomes {
+            outcome.inconclusive = outcome.reply.is_lost() && (is_losing || may_be_forwarded(&outcome.question));
         }
+        outcomes.insert(0, first);
         outcomes
+    }
+
+    async fn repeat(&self, target: &Target, question: &Question) -> Vec<Reply> {
+        join_all((0..REPEATS).map(|_| self.network.ask(target, question))).await
+    }
+
+    fn is_unexpected_silence(&self, outcome: &Outcome) -> bool {
+        let question = &outcome.question;
+        // `recheck_kept_ports` looks into the silence of a kept port.
+        let is_rechecked = question.kind == QuestionKind::KeptPort;
+        outcome.reply.is_lost() && question.has_to_work(self.forwarding) && !may_be_forwarded(question) && !is_rechecked
     }
 
     /// A kept port leads to one replica. Its failure points to connection tracking only if no reply comes at all, and no
@@ -181,6 +196,11 @@ impl<N: Network> Prober<N> {
             }
         }
     }
+}
+
+/// A server may pass a name that it lacks on to its upstream, and then a silence is not the server's own.
+fn may_be_forwarded(question: &Question) -> bool {
+    question.kind == QuestionKind::Missing
 }
 
 /// Whether there is room to repeat a question to `target`. There always is for what clients talk to.

@@ -88,6 +88,19 @@ fn loss_and_slowness_are_found_stay_found_and_heal() {
 }
 
 #[test]
+fn loss_that_has_just_begun_is_not_blamed_on_one_kind_of_name() {
+    let mut misled = Vec::new();
+    for seed in 0..2000 {
+        let mut bench = Bench::new(seed, Thresholds::default());
+        bench.run(1, 0.0, 0.0);
+        if bench.run(8, 0.2, 0.0).iter().any(|(_, failing)| failing.is_some()) {
+            misled.push(seed);
+        }
+    }
+    assert_eq!(misled, [0_u64; 0]);
+}
+
+#[test]
 fn a_rare_slow_or_lost_reply_is_no_fault() {
     for (lost, late) in [(0.01, 0.0), (0.0, 0.05)] {
         assert!(Bench::new(1, Thresholds::default()).run(3000, lost, late).iter().all(|round| *round == (None, None)));

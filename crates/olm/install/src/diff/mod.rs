@@ -58,23 +58,23 @@ impl fmt::Display for Difference {
 pub fn between_bundles(old: &Bundle, new: &Bundle) -> Vec<Difference> {
     let before: Vec<_> = old.objects().collect();
     let after: Vec<_> = new.objects().collect();
-    between(Some(&old.csv), &before, &new.csv, &after)
+    between(Some(&old.csv), &before, new, &after)
 }
 
-/// What changes from the `installed` CSV and its objects to `csv` and its objects, in the order of the topics.
+/// What changes from the `installed` CSV and its objects to `bundle` and its objects, in the order of the topics.
 pub(crate) fn between(
     installed: Option<&ClusterServiceVersion>,
     objects_before: &[&Object],
-    csv: &ClusterServiceVersion,
+    bundle: &Bundle,
     objects_after: &[&Object],
 ) -> Vec<Difference> {
     let nothing_installed = ClusterServiceVersion::default();
     let old = &installed.unwrap_or(&nothing_installed).spec;
-    let new = &csv.spec;
+    let new = &bundle.csv.spec;
 
     let mut differences = Differences(Vec::new());
     differences.permissions(old, new);
-    differences.borrowed_accounts(old, new, objects_after);
+    differences.borrowed_accounts(old, bundle);
     differences.objects(objects_before, objects_after);
     differences.webhooks(old, new);
     differences.sets(Topic::Dependency, ["needs", "no longer needs"], &required_apis(old), &required_apis(new));

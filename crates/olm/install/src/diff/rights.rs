@@ -7,7 +7,12 @@ use olm_api::csv::{ClusterServiceVersionSpec, StrategyDeploymentPermissions};
 use serde::Deserialize;
 
 use super::{Difference, Differences, Topic, pod_specs};
-use crate::{object::Object, rbac::DEFAULT_ACCOUNT, review::Risk};
+use crate::{
+    bundle::Bundle,
+    object::Object,
+    rbac::{DEFAULT_ACCOUNT, is_own_account},
+    review::Risk,
+};
 
 /// A rule stands for the product of its lists, so a short rule can stand for billions of rights.
 const MOST_RIGHTS: usize = 20_000;
@@ -22,18 +27,9 @@ impl Differences {
     }
 
     /// Pods have the rights of the account that they name, and that account can be another operator's.
-    pub(super) fn borrowed_accounts(
-        &mut self,
-        old: &ClusterServiceVersionSpec,
-        new: &ClusterServiceVersionSpec,
-        new_objects: &[&Object],
-    ) {
-        let strategy = &new.install.spec;
-        for account in accounts_of_pods(new).difference(&accounts_of_pods(old)) {
-            let mut permissions = strategy.permissions.iter().chain(&strategy.cluster_permissions);
-            let has_permissions = permissions.any(|permission| permission.service_account_name == *account);
-            let is_carried = new_objects.iter().any(|it| it.kind() == "ServiceAccount" && it.name() == account);
-            if !has_permissions && !is_carried && account != DEFAULT_ACCOUNT {
+    pub(super) fn borrowed_accounts(&mut self, old: &ClusterServiceVersionSpec, new: &Bundle) {
+        for account in accounts_of_pods(&new.csv.spec).difference(&accounts_of_pods(old)) {
+            if !is_own_account(new, account) && account != DEFAULT_ACCOUNT {
                 self.push_gain(format!(
                     "runs pods as ServiceAccount {account}, whose rights the bundle does not define"
                 ));

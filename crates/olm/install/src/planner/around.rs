@@ -154,7 +154,7 @@ impl<'a> Planner<'a> {
         let after: Vec<_> = written.filter(|object| shipped.contains(&(object.kind(), object.name()))).collect();
         let mut before = leftovers.to_vec();
         before.extend(after.iter().filter_map(|object| self.facts.objects.get(&object.id())?.as_ref()));
-        self.plan.differences = diff::between(installed.as_ref(), &before, &bundle.csv, &after);
+        self.plan.differences = diff::between(installed.as_ref(), &before, bundle, &after);
     }
 }
 
